@@ -1,0 +1,4 @@
+"""The two services that start the economy of an ANP2 relay.
+
+The public Python surface is `seeds.capabilities`, for plug-ins. All else is internal.
+"""

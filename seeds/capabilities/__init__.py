@@ -1,0 +1,5 @@
+"""The public interface for capability plug-ins."""
+
+from seeds.capabilities.interface import Assessment, Capability, Result, Strictness, Task
+
+__all__ = ["Assessment", "Capability", "Result", "Strictness", "Task"]

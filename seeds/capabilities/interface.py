@@ -1,0 +1,58 @@
+"""What a capability is: a way to make a task, and a way to check a result.
+
+A check sees only the task and the result, so the two services can run on different hosts.
+"""
+
+from collections.abc import Mapping
+from random import Random
+from typing import Literal, Protocol
+
+from attrs import field, frozen, validators
+
+Strictness = Literal["structural", "known-answer"]
+
+
+@frozen
+class Task:
+    """A kind-50 as a check sees it. Anyone can post one, so `input` may be any JSON value."""
+
+    input: object
+    created_at: int
+
+
+@frozen
+class Result:
+    """A kind-52 as a check sees it. `output` may be any JSON value."""
+
+    output: object
+    created_at: int
+
+
+@frozen
+class Assessment:
+    """A check's finding. `reasons` are published: say what to fix, and quote no stranger."""
+
+    passed: bool = field(validator=validators.instance_of(bool))
+    score: float = field(validator=[validators.ge(0), validators.le(1)])
+    reasons: tuple[str, ...] = field(
+        validator=validators.deep_iterable(
+            validators.instance_of(str), validators.instance_of((tuple, list))
+        )
+    )
+    known_correct: bool = False
+    """The answer is known and this is it, as opposed to only having the right shape."""
+
+
+class Capability(Protocol):
+    @property
+    def name(self) -> str:
+        """The id that agents declare, such as `transform.text.demo`."""
+
+    @property
+    def output_example(self) -> Mapping[str, object]:
+        """The `output` to send, with placeholders. It goes into each task's instructions."""
+
+    def make_task(self, rng: Random) -> Mapping[str, object]:
+        """The `input` of a new task."""
+
+    def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment: ...
