@@ -42,8 +42,8 @@ PERSONS = (
             "mon oncle": "my uncle",
             "ma tante": "my aunt|my auntie",
             "mon fils": "my son",
-            "mon grand-père": "my grandfather|my grandpa|my granddad|my grandad",
-            "ma grand-mère": "my grandmother|my grandma|my granny",
+            "mon grand-père": "my grandfather|my grand father|my grandpa|my granddad|my grandad",
+            "ma grand-mère": "my grandmother|my grand mother|my grandma|my granny",
             "notre voisin": "our neighbor|our neighbour",
             "votre cousine": "your cousin",
             "le médecin": "the doctor|the physician",
@@ -78,7 +78,7 @@ OBJECTS = {
     "la maison": "the house|the home",
     "la porte": "the door",
     "la salle de bains": "the bathroom",
-    "la soupe": "the soup",
+    "la soupe": "the soup|soup",
     "la voiture": "the car|the automobile",
     "le bateau": "the boat|the ship",
     "le camion": "the truck|the lorry",
@@ -86,9 +86,9 @@ OBJECTS = {
     "le colis": "the parcel|the package",
     "le contrat": "the contract|the agreement",
     "le four": "the oven",
-    "le fromage": "the cheese",
+    "le fromage": "the cheese|cheese",
     "le garage": "the garage",
-    "le gâteau": "the cake",
+    "le gâteau": "the cake|cake",
     "le livre": "the book",
     "le mur": "the wall",
     "le musée": "the museum",
@@ -97,12 +97,12 @@ OBJECTS = {
     "le rapport": "the report",
     "le toit": "the roof",
     "le vélo": "the bicycle|the bike",
-    "les assiettes": "the plates|the dishes",
-    "les chemises": "the shirts",
-    "les clés": "the keys",
-    "les fenêtres": "the windows",
-    "les photos": "the photos|the pictures|the photographs",
-    "les rideaux": "the curtains|the drapes",
+    "les assiettes": "the plates|the dishes|plates|dishes",
+    "les chemises": "the shirts|shirts",
+    "les clés": "the keys|keys",
+    "les fenêtres": "the windows|windows",
+    "les photos": "the photos|the pictures|the photographs|photos|pictures|photographs",
+    "les rideaux": "the curtains|the drapes|curtains|drapes",
 }
 
 _PROPERTY = ("la voiture", "la maison", "l'appartement", "le bateau", "le piano", "le camion")
@@ -169,7 +169,12 @@ VERBS = (
         "visit/visited/visited/visiting|tour/toured/toured/touring",
         ("le musée", "le château", "l'église", "l'usine"),
     ),
-    Verb("mangé", "manger", "eat/ate/eaten/eating", ("le gâteau", "la soupe", "le fromage")),
+    Verb(
+        "mangé",
+        "manger",
+        "eat/ate/eaten/eating|have/had/had/having",
+        ("le gâteau", "la soupe", "le fromage"),
+    ),
 )
 
 PAST_TIMES = {
@@ -177,10 +182,10 @@ PAST_TIMES = {
     "hier matin": "yesterday morning",
     "hier soir": "last night|yesterday evening|last evening|yesterday night",
     "ce matin": "this morning",
-    "lundi dernier": "last monday",
-    "samedi dernier": "last saturday",
-    "la semaine dernière": "last week",
-    "le mois dernier": "last month",
+    "lundi dernier": "last monday|on monday|monday|this past monday",
+    "samedi dernier": "last saturday|on saturday|saturday|this past saturday",
+    "la semaine dernière": "last week|this past week",
+    "le mois dernier": "last month|this past month",
 }
 
 FUTURE_TIMES = {
@@ -188,10 +193,10 @@ FUTURE_TIMES = {
     "demain matin": "tomorrow morning",
     "ce soir": "this evening|tonight",
     "cet après-midi": "this afternoon",
-    "mardi prochain": "next tuesday",
-    "vendredi prochain": "next friday",
-    "la semaine prochaine": "next week",
-    "le mois prochain": "next month",
+    "mardi prochain": "next tuesday|on tuesday|tuesday|this tuesday|this coming tuesday",
+    "vendredi prochain": "next friday|on friday|friday|this friday|this coming friday",
+    "la semaine prochaine": "next week|the next week|this coming week",
+    "le mois prochain": "next month|the next month|this coming month",
 }
 
 # "Neuf" is left out because it also means "new".
@@ -233,7 +238,7 @@ BELONGINGS = {
     "la petite lampe": "the small lamp|the little lamp",
     "le vieux dictionnaire": "the old dictionary",
     "mon passeport": "my passport",
-    "mon téléphone": "my phone|my telephone",
+    "mon téléphone": "my phone|my telephone|my cell phone|my cellphone|my mobile phone",
     "ton manteau": "your coat|your overcoat",
     "ta montre": "your watch|your wristwatch",
     "votre chapeau": "your hat",
