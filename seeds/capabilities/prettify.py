@@ -63,7 +63,14 @@ class Prettify:
 
 
 def prettify(text: str) -> str | None:
-    """The answer for `text`, or None if it is not strict JSON."""
+    """The answer for `text`, or None if it is not strict JSON within the depth limit."""
+    try:
+        return _lay_out(text)
+    except (_TooDeepError, RecursionError):
+        return None
+
+
+def _lay_out(text: str) -> str | None:
     try:
         value = json.loads(text)
         _require_shallow(value)
@@ -73,11 +80,11 @@ def prettify(text: str) -> str | None:
 
 
 def _assess(source: str | None, answer: str) -> Assessment:
-    known = prettify(source) if source else None
+    known = _lay_out(source) if source else None
     if known is None and len(answer) > MAX_SOURCE_CHARS:
         return findings.answer_too_long(MAX_SOURCE_CHARS)
     # With no JSON in the task, all that can be asked is that the answer is itself well laid out.
-    if fault := _fault(known or prettify(answer), answer):
+    if fault := _fault(known or _lay_out(answer), answer):
         return findings.failed(fault)
     return findings.correct("The JSON is laid out correctly.") if known else findings.well_formed()
 
