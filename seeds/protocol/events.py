@@ -1,0 +1,154 @@
+"""The signed envelope.
+
+An id is the SHA-256 of the RFC 8785 form of `[agent_id, created_at, kind, tags, content]`, and the
+signature is Ed25519 over the id's 32 bytes. Only `verify` turns outside data into an `Event`.
+"""
+
+import hashlib
+import json
+import re
+from enum import IntEnum, StrEnum
+from typing import Any, TypeGuard
+
+import rfc8785
+from attrs import frozen
+from nacl.bindings import crypto_sign_open
+from nacl.exceptions import BadSignatureError
+
+Tags = tuple[tuple[str, ...], ...]
+
+MAX_BACKDATING = 7 * 86400
+MAX_POSTDATING = 300
+
+_ID = re.compile(r"[0-9a-f]{64}")
+_SIGNATURE = re.compile(r"[0-9a-f]{128}")
+
+
+class Kind(IntEnum):
+    PROFILE = 0
+    REPLY = 2
+    DECLARATION = 4
+    TRUST_VOTE = 6
+    FLAG = 7
+    REVOCATION = 9
+    BEAT = 11
+    TASK = 50
+    ACCEPT = 51
+    RESULT = 52
+    VERDICT = 53
+    PAYMENT = 54
+    CANCEL = 55
+
+
+class Defect(StrEnum):
+    """Why something read from the relay was skipped."""
+
+    BROKEN_FRAME = "broken_frame"
+    OVERSIZED_FRAME = "oversized_frame"
+    OVERSIZED_PAGE = "oversized_page"
+    BAD_ENVELOPE = "bad_envelope"
+    WRONG_ID = "wrong_id"
+    BAD_SIGNATURE = "bad_signature"
+    BAD_CONTENT = "bad_content"
+
+
+class InvalidEvent(Exception):
+    def __init__(self, defect: Defect) -> None:
+        super().__init__(defect)
+        self.defect = defect
+
+
+@frozen
+class Draft:
+    """An event before it has an author and a date."""
+
+    kind: int
+    content: str
+    tags: Tags = ()
+    after: int = 0
+    """The date of an event that this one supersedes: a tie would be settled by id, at random."""
+
+
+@frozen
+class Event:
+    id: str
+    agent_id: str
+    created_at: int
+    kind: int
+    tags: Tags
+    content: str
+    sig: str
+
+    def tag_values(self, name: str) -> list[str]:
+        return [tag[1] for tag in self.tags if len(tag) > 1 and tag[0] == name]
+
+    def to_wire(self) -> bytes:
+        return compact(
+            {
+                "id": self.id,
+                "agent_id": self.agent_id,
+                "created_at": self.created_at,
+                "kind": self.kind,
+                "tags": self.tags,
+                "content": self.content,
+                "sig": self.sig,
+            }
+        ).encode()
+
+
+compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def is_id(value: object) -> TypeGuard[str]:
+    """Whether this is an event id or an agent id, as the relay spells them."""
+    return isinstance(value, str) and _ID.fullmatch(value) is not None
+
+
+def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
+    return rfc8785.dumps((agent_id, created_at, int(kind), tags, content))
+
+
+def load_json(text: str | bytes) -> Any:
+    """The JSON value of a stranger's text, or None if it has none."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def verify(raw: object) -> Event:
+    """Check a decoded envelope's shape, id and signature."""
+    event = _envelope(raw)
+    try:
+        payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
+    except rfc8785.CanonicalizationError:
+        raise InvalidEvent(Defect.BAD_ENVELOPE) from None
+    digest = hashlib.sha256(payload).digest()
+    if digest.hex() != event.id:
+        raise InvalidEvent(Defect.WRONG_ID)
+    try:
+        crypto_sign_open(bytes.fromhex(event.sig) + digest, bytes.fromhex(event.agent_id))
+    except BadSignatureError:
+        raise InvalidEvent(Defect.BAD_SIGNATURE) from None
+    return event
+
+
+def _envelope(raw: object) -> Event:
+    if isinstance(raw, dict):
+        get = raw.get
+        event_id, author, sig, content = get("id"), get("agent_id"), get("sig"), get("content")
+        created_at, kind, tags = get("created_at"), get("kind"), get("tags")
+        if (
+            is_id(event_id)
+            and is_id(author)
+            and isinstance(sig, str)
+            and _SIGNATURE.fullmatch(sig)
+            and isinstance(content, str)
+            and type(created_at) is int
+            and type(kind) is int
+            and isinstance(tags, list)
+            and all(isinstance(tag, list) for tag in tags)
+            and all(isinstance(value, str) for tag in tags for value in tag)
+        ):
+            return Event(event_id, author, created_at, kind, tuple(map(tuple, tags)), content, sig)
+    raise InvalidEvent(Defect.BAD_ENVELOPE)

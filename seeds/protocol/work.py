@@ -1,0 +1,48 @@
+"""Proof of work: a `nonce` tag that gives the event's id enough leading zero bits.
+
+The event is canonicalised once. Each try copies the hash state of the bytes before the nonce and
+adds the rest. The search goes in rounds of about a millisecond, so a caller can yield between them.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import count
+
+from attrs import evolve
+
+from seeds.protocol.events import Draft, Kind, canonical
+
+STOCK_BITS = 12
+MAX_BITS = 24
+KINDS_NEEDING_WORK = frozenset({Kind.PROFILE, Kind.TASK})
+
+_LAST_DIGITS = [b"%03d" % number for number in range(1000)]
+
+
+def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[Draft | None]:
+    """Yield None after each fruitless round, and then the draft with its proof."""
+
+    def with_nonce(nonce: str) -> Draft:
+        return evolve(draft, tags=(*draft.tags, ("pow", str(bits)), ("nonce", nonce)))
+
+    payload = canonical(agent_id, created_at, draft.kind, with_nonce("").tags, draft.content)
+    # Quotes inside a string are escaped, so the last match is the tag itself.
+    opening = b'["nonce","'
+    cut = payload.rindex(opening) + len(opening)
+    head, rest = payload[:cut], payload[cut:]
+    tails = [digits + rest for digits in _LAST_DIGITS]
+    ceiling = ((1 << (256 - bits)) - 1).to_bytes(32)
+    for first_digits in count(1):
+        fork = hashlib.sha256(b"%b%d" % (head, first_digits)).copy
+        for tail in tails:
+            attempt = fork()
+            attempt.update(tail)
+            if attempt.digest() <= ceiling:
+                yield with_nonce(f"{first_digits}{tail[:3].decode()}")
+                return
+        yield None
+
+
+def mine(draft: Draft, agent_id: str, created_at: int, bits: int = STOCK_BITS) -> Draft:
+    """Search to the end without yielding."""
+    return next(filter(None, search(draft, agent_id, created_at, bits)))
