@@ -1,0 +1,111 @@
+"""The relay's ledger, one task at a time.
+
+- The payee is the author of the earliest result, whoever that is.
+- Verdicts are per task. Those of the requester, the payee and the treasury do not count.
+- At least one `passed` and no `failed` pays. Deadlines and cancels only release the lock.
+- Revoked and hidden events do not exist.
+"""
+
+from enum import StrEnum
+
+from attrs import frozen
+
+from seeds.economy.facts import Record, Thread, visible
+from seeds.protocol.bodies import Delivery, Verdict
+
+
+class State(StrEnum):
+    OPEN = "open"
+    PASSED = "passed"
+    FAILED = "failed"
+    DISPUTED = "disputed"
+    CANCELLED = "cancelled"
+    HIDDEN = "hidden"
+
+
+@frozen
+class Account:
+    balance: int = 0
+    verified_tasks: int = 0
+    spent: int = 0
+
+    def __add__(self, other: "Account") -> "Account":
+        return Account(
+            self.balance + other.balance,
+            self.verified_tasks + other.verified_tasks,
+            self.spent + other.spent,
+        )
+
+    def __neg__(self) -> "Account":
+        return Account(-self.balance, -self.verified_tasks, -self.spent)
+
+
+@frozen
+class Settlement:
+    """A thread as the ledger reads it."""
+
+    thread: Thread
+    state: State
+    result: Record[Delivery] | None
+    """The earliest visible result."""
+    verdicts: list[Record[Verdict]]
+    """The verdicts that count."""
+
+    @property
+    def id(self) -> str:
+        return self.thread.task.id
+
+    @property
+    def payee(self) -> str | None:
+        return self.result.author if self.result else None
+
+    @property
+    def pays(self) -> bool:
+        return self.state is State.PASSED and self.thread.task.body.amount is not None
+
+    @property
+    def lock_ends(self) -> int | None:
+        """The last second in which an open task's reward is locked. A result locks it for good."""
+        return None if self.result else self.thread.task.body.deadline
+
+    def is_late(self) -> bool:
+        deadline = self.thread.task.body.deadline
+        return bool(self.result and deadline is not None and self.result.created_at > deadline)
+
+
+def settle(thread: Thread, treasury: str) -> Settlement:
+    task = thread.task
+    result = next((result for result in thread.results if not result.hidden), None)
+    interested = (task.author, treasury, result.author if result else None)
+    verdicts = [v for v in thread.verdicts if not v.hidden and v.author not in interested]
+    said = {verdict.body.verdict for verdict in verdicts}
+    if task.hidden:
+        state = State.HIDDEN
+    elif "failed" in said:
+        state = State.DISPUTED if "passed" in said else State.FAILED
+    elif "passed" in said and result:
+        state = State.PASSED
+    elif not visible(thread.accepts) and cancelled_at(thread) is not None:
+        state = State.CANCELLED
+    else:
+        state = State.OPEN
+    return Settlement(thread, state, result, verdicts)
+
+
+def cancelled_at(thread: Thread) -> int | None:
+    dates = (c.created_at for c in visible(thread.cancels) if c.author == thread.task.author)
+    return next(dates, None)
+
+
+def fee(amount: int) -> int:
+    return amount // 10
+
+
+def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tuple[str, Account]]:
+    """What one paid task adds to each account. The balances sum to zero."""
+    earns_standing = requester != payee and amount > 0
+    return [
+        (requester, Account(balance=-amount, spent=amount)),
+        (payee, Account(balance=amount - fee(amount), verified_tasks=int(earns_standing))),
+        (treasury, Account(balance=fee(amount))),
+    ]
