@@ -1,0 +1,45 @@
+"""Key files: 64 hex digits, the Ed25519 seed, as `anp2-client` writes them."""
+
+import os
+import re
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from seeds.errors import SetupError
+from seeds.protocol.keys import Key
+
+
+def read_key(path: Path) -> Key:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            digits = file.read(4096).strip()
+    except OSError as error:
+        raise SetupError(f"cannot read the key file {path}: {error.strerror}") from None
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", digits):
+        raise SetupError(
+            f"the key file {path} is damaged: it must hold 64 hex digits, as plain UTF-8 text"
+        )
+    return Key(bytes.fromhex(digits))
+
+
+def create_key(path: Path) -> Key:
+    """The file appears whole or not at all, and never replaces one that a rival process made."""
+    try:
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".new-") as file:
+            file.write(secrets.token_hex(32))
+            file.flush()
+            os.fsync(file.fileno())
+            with suppress(FileExistsError):
+                os.link(file.name, path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+    except OSError as error:
+        raise SetupError(f"cannot create the key file {path}: {error.strerror}") from None
+    return read_key(path)
+
+
+def throwaway_key() -> Key:
+    return Key(secrets.token_bytes(32))

@@ -1,0 +1,108 @@
+"""One key's signed events that the log does not yet have.
+
+An event is on disk before it is first sent, so after any crash the same bytes can be sent again.
+"""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from attrs import asdict, define, field, frozen
+
+from seeds.economy.outcomes import Priority
+from seeds.economy.reasons import Reason
+from seeds.errors import SetupError
+from seeds.protocol.events import Event, InvalidEvent, load_json, verify
+from seeds.store import schema
+from seeds.store.database import Database
+
+
+@frozen
+class Purpose:
+    """Why an event was signed: enough to ask later whether it is still wanted."""
+
+    subject: str
+    reason: Reason = field(converter=Reason)
+    priority: Priority = field(converter=Priority)
+    fresh_for: float
+    basis: str = ""
+    """The event that it answers or follows."""
+    payer: str = ""
+    amount: int = 0
+    waiting_since: float = 0
+
+
+@define
+class Entry:
+    event: Event
+    purpose: Purpose
+    failures: int = 0
+    due: float = 0
+    in_doubt_until: float = 0
+    """Until then, a request that got no answer may still be on its way."""
+    refused: bool = False
+    """The relay has said that these bytes will never do."""
+    hold: Reason | None = None
+    """Why its replacement should wait."""
+
+
+class Outbox:
+    def __init__(self, path: Path, owner: str, former_owners: Collection[str] = ()) -> None:
+        self.db = Database(path, schema.OUTBOX, durable=True)
+        self._settled: list[tuple[str]] = []
+        try:
+            self.db.check_integrity()
+            self._claim(owner, former_owners)
+            self.entries = {entry.event.id: entry for entry in self._load()}
+        except BaseException:
+            self.db.close()
+            raise
+
+    def add(self, entry: Entry) -> None:
+        row = (entry.event.id, entry.event.to_wire(), json.dumps(asdict(entry.purpose)))
+        with self.db.transaction():
+            self._delete_settled()
+            self.db.run("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?)", row)
+        self.entries[entry.event.id] = entry
+
+    def confirm(self, event_id: str) -> Entry | None:
+        """The log has it. Its row goes with the next write: a leftover is found on the log."""
+        entry = self.entries.pop(event_id, None)
+        if entry:
+            self._settled.append((event_id,))
+        return entry
+
+    def drop(self, event_id: str) -> None:
+        self.confirm(event_id)
+        with self.db.transaction():
+            self._delete_settled()
+
+    def subjects(self) -> set[str]:
+        return {entry.purpose.subject for entry in self.entries.values()}
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _delete_settled(self) -> None:
+        self.db.run_many("DELETE FROM outbox WHERE id = ?", self._settled)
+        self._settled = []
+
+    def _claim(self, owner: str, former_owners: Collection[str]) -> None:
+        known = self.db.recall("owner")
+        if known == owner:
+            return
+        if known is not None and known not in former_owners:
+            raise SetupError(
+                f"{self.db.path} belongs to another key, {known}. Restore that key; or, to change "
+                "keys, list an old issuer in requester.former_ids or delete an old verifier's file"
+            )
+        with self.db.transaction():
+            self.db.run("DELETE FROM outbox")
+            self.db.remember("owner", owner)
+
+    def _load(self) -> list[Entry]:
+        rows = self.db.run("SELECT event, purpose FROM outbox ORDER BY rowid")
+        try:
+            return [Entry(verify(load_json(e)), Purpose(**load_json(p))) for e, p in rows]
+        except (InvalidEvent, TypeError, ValueError) as error:
+            raise self.db.damaged("an entry is unreadable") from error
