@@ -1,0 +1,192 @@
+"""Every metric. Labels come from closed sets, and each series exists from the start.
+
+Counters and histograms are what this process has done. Gauges are read from a `Status` at each
+scrape, so they follow the log and are right after a restart.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import StrEnum
+from itertools import product
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from seeds.economy.outcomes import Service
+from seeds.economy.reasons import HINT_REASONS, ISSUE_REASONS, VERDICT_REASONS, Reason
+from seeds.monitoring.status import Status
+from seeds.protocol.bodies import KINDS_READ
+from seeds.protocol.events import Defect
+
+NAMESPACE = "anp2_seeds"
+_REQUEST_BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+_WAIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60, 300, 1800, 3600, 21600, 86400)
+_LARGEST_GAUGE = 10**300
+
+
+class Operation(StrEnum):
+    PUBLISH = "publish"
+    STREAM = "stream"
+    HISTORY = "history"
+    POLL = "poll"
+    LOOKUP = "lookup"
+
+
+class Cause(StrEnum):
+    UNREACHABLE = "unreachable"
+    NO_ANSWER = "no_answer"
+    RATE_LIMITED = "rate_limited"
+    FORBIDDEN = "forbidden"
+    REFUSED = "refused"
+    UNAVAILABLE = "unavailable"
+    SERVER_ERROR = "server_error"
+    BAD_RESPONSE = "bad_response"
+
+
+def verdict_of(reason: Reason) -> str:
+    return "passed" if reason is Reason.CHECK_PASSED else "failed"
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(namespace=NAMESPACE, registry=self.registry)
+        counter, histogram = self._counter, self._histogram
+
+        self.signups = counter("signups", "Agents that became eligible for a first task.")
+        self.tasks_issued = counter(
+            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, Reason.KEEPALIVE]
+        )
+        self.verdicts = Counter(
+            f"{NAMESPACE}_verdicts",
+            "Verdicts that we gave, on issuers' tasks and on open ones.",
+            ["origin", "verdict", "reason"],
+            registry=self.registry,
+        )
+        for origin, reason in product(("issuer", "open"), VERDICT_REASONS):
+            self.verdicts.labels(origin, verdict_of(reason), reason)
+        self.announcements = counter(
+            "announcements", "Kind 54s that we published.", disposition=["release", "refund"]
+        )
+        self.hints = counter("hints", "Hints that we sent.", reason=HINT_REASONS)
+        self.trust_votes = counter("trust_votes", "Trust votes that we cast.")
+        self.time_to_task = histogram(
+            "time_to_task", "From a newcomer's eligibility to its first task.", _WAIT_BUCKETS
+        )
+        self.time_to_verdict = histogram(
+            "time_to_verdict", "From a result for an issuer's task to our verdict.", _WAIT_BUCKETS
+        )
+        self.time_to_first_credit = histogram(
+            "time_to_first_credit", "From a newcomer's eligibility to its payment.", _WAIT_BUCKETS
+        )
+
+        events = counter("events", "Events added to the mirror.", kind=map(str, KINDS_READ))
+        self.events_by_kind = {kind: events.labels(kind) for kind in KINDS_READ}
+        self.events_rejected = counter(
+            "events_rejected", "Events, frames and pages that were unusable.", reason=Defect
+        )
+        self.events_missed = counter("events_swept", "Events that only the sweep found.")
+        self.reconnects = counter("stream_reconnects", "Times that the stream was opened again.")
+        self.rebuilds = counter("mirror_rebuilds", "Times that the relay had lost events.")
+        self.relay_errors = counter(
+            "relay_errors", "Requests to the relay that failed.", operation=Operation, cause=Cause
+        )
+        self.relay_latency = histogram(
+            "relay_request_duration",
+            "How long the relay took to answer.",
+            _REQUEST_BUCKETS,
+            operation=[op for op in Operation if op is not Operation.STREAM],
+        )
+        self.outbox_dropped = counter(
+            "outbox_dropped", "Signed events given up as stale or refused.", service=Service
+        )
+        self.plugin_failures = counter("plugin_failures", "Plug-in calls that raised or hung.")
+        self.heartbeat_changes = counter(
+            "heartbeat_changes", "Changes of the relay's heartbeat.md."
+        )
+
+    def report(self, status: Callable[[], Status]) -> None:
+        self.registry.register(_Gauges(status))
+
+    def _counter(self, name: str, text: str, **labels: Iterable[str]) -> Counter:
+        counter = Counter(f"{NAMESPACE}_{name}", text, list(labels), registry=self.registry)
+        _start_at_zero(counter, labels)
+        return counter
+
+    def _histogram(
+        self, name: str, text: str, buckets: Sequence[float], **labels: Iterable[str]
+    ) -> Histogram:
+        name = f"{NAMESPACE}_{name}_seconds"
+        histogram = Histogram(name, text, list(labels), buckets=buckets, registry=self.registry)
+        _start_at_zero(histogram, labels)
+        return histogram
+
+
+def _start_at_zero(metric: Counter | Histogram, labels: Mapping[str, Iterable[str]]) -> None:
+    for values in product(*labels.values()) if labels else ():
+        metric.labels(*values)
+
+
+def _gauge(
+    name: str, text: str, value: float | Mapping[str, float], label: str = ""
+) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"{NAMESPACE}_{name}", text, labels=[label] if label else [])
+    for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
+        # A stranger's reward can make the treasury too large for a float.
+        family.add_metric([key] if label else [], math.inf if number > _LARGEST_GAUGE else number)
+    return family
+
+
+class _Gauges(Collector):
+    def __init__(self, status: Callable[[], Status]) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        status = self._status()
+        relay, credit = status.relay, status.credit
+        yield _gauge("build_info", "The release that is running.", {status.version: 1}, "version")
+        yield _gauge("ready", "1 when caught up with the relay and not stuck.", status.ready)
+        yield _gauge("stream_connected", "1 while the stream is open.", relay.stream_connected)
+        yield _gauge("last_sweep_timestamp_seconds", "The last complete sweep.", relay.last_sweep)
+        yield _gauge("mirror_events", "Events in the mirror.", relay.mirror_events)
+        yield _gauge("missing_events", "Events that cannot be fetched.", relay.missing_events)
+        yield _gauge("clock_skew_seconds", "Our clock minus the relay's.", relay.clock_skew)
+        yield _gauge("supply_credits", "Credit that the issuers have paid out.", credit.supply)
+        yield _gauge("locked_credits", "Credit locked in the issuers' open tasks.", credit.locked)
+        yield _gauge("treasury_credits", "The treasury's balance.", credit.treasury)
+
+        for name, field, text in (
+            ("oldest_waiting_seconds", "oldest_waiting", "The longest wait for a task or verdict."),
+            ("outbox_events", "outbox", "Signed events that the log does not yet have."),
+            ("quota_used_events", "quota_used", "Requests sent in the relay's rate window."),
+            ("quota_limit_events", "quota_limit", "Requests allowed in the relay's rate window."),
+            ("pow_difficulty", "pow_bits", "Leading zero bits of proof of work in use."),
+            (
+                "duplicate_instance",
+                "duplicate_instance",
+                "1 if another process signs with the key.",
+            ),
+        ):
+            values = {service: getattr(s, field) for service, s in status.services.items()}
+            yield _gauge(name, text, values, "service")
+
+        if verifier := status.services.get(Service.VERIFIER):
+            yield _gauge("tasks", "Tasks, by where they stand.", verifier.reasons, "reason")
+        if issuance := status.issuance:
+            agents = status.services[Service.REQUESTER].reasons
+            ceiling = math.inf if credit.max_supply is None else credit.max_supply
+            used, limit = issuance.budget_used, issuance.budget_limit
+            yield _gauge("agents", "Agents, by where they stand.", agents, "reason")
+            yield _gauge("funnel_agents", "Agents that reached a stage.", issuance.funnel, "stage")
+            yield _gauge("paused", "1 while issuance is paused.", issuance.paused)
+            yield _gauge("max_supply_credits", "The ceiling on credit paid plus promised.", ceiling)
+            yield _gauge("budget_used_tasks", "Reserved tasks in a rolling window.", used, "window")
+            yield _gauge("budget_limit_tasks", "Reserved tasks allowed in it.", limit, "window")

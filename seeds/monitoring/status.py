@@ -1,0 +1,56 @@
+"""One moment's state of a process: the source of every gauge, of `/status` and of `status`."""
+
+from attrs import frozen
+
+
+@frozen(kw_only=True)
+class RelayStatus:
+    url: str
+    stream_connected: bool
+    last_sweep: float
+    mirror_events: int
+    missing_events: int
+    clock_skew: float
+
+
+@frozen(kw_only=True)
+class ServiceStatus:
+    id: str
+    reasons: dict[str, int]
+    """How many agents (the requester's) or tasks (the verifier's) stand at each reason."""
+    oldest_waiting: float
+    outbox: int
+    quota_used: int
+    quota_limit: int
+    pow_bits: int
+    duplicate_instance: bool
+
+
+@frozen(kw_only=True)
+class CreditStatus:
+    supply: int
+    locked: int
+    treasury: int
+    max_supply: int | None
+
+
+@frozen(kw_only=True)
+class IssuanceStatus:
+    paused: bool
+    funnel: dict[str, int]
+    budget_used: dict[str, int]
+    budget_limit: dict[str, int]
+
+
+@frozen(kw_only=True)
+class Status:
+    version: str
+    dry_run: bool
+    ready: bool
+    problems: list[str]
+    """Why it is not ready."""
+    relay: RelayStatus
+    services: dict[str, ServiceStatus]
+    credit: CreditStatus
+    issuance: IssuanceStatus | None
+    """None in a process that runs only the Verifier."""

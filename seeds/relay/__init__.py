@@ -1,0 +1,1 @@
+"""Talking to the relay: following its log and publishing to it."""

@@ -1,0 +1,278 @@
+"""Getting one key's events onto the log, each exactly once.
+
+- Work is asked for only when there is quota for it, so nothing goes stale in a queue.
+- An event is signed once and stored. The same bytes are sent until the log has them.
+- Before a resend, the service is asked whether it still wants the event. If not, or if it has grown
+  stale, it is dropped, but only once the relay has said that it does not have it.
+- A failing event backs off by itself. The whole key slows down only when several fail.
+- Requests go one at a time. The next event is mined while the relay works on the last.
+"""
+
+import math
+import re
+from collections import deque
+from typing import Protocol
+
+import trio
+from attrs import frozen
+
+from seeds.economy.outcomes import Priority, Service
+from seeds.economy.reasons import Reason
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Cause, Metrics
+from seeds.protocol import work
+from seeds.protocol.events import Draft, Event, Kind
+from seeds.protocol.keys import Key
+from seeds.relay.client import RelayClient, RelayError
+from seeds.relay.follower import Follower, Sink
+from seeds.relay.pacer import WINDOW, Pacer
+from seeds.relay.timing import Clock, Signal, backoff, wait
+from seeds.store.outbox import Entry, Outbox, Purpose
+
+_IN_DOUBT_FOR = 30
+_STUCK_AFTER = 30
+_OUTWORKED_FOR = 600  # longer than any wait between two tries
+_WORK_DEMAND = re.compile(r"pow_below_minimum \(declared (\d{1,3}), min (\d{1,3})\)")
+_NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
+_ABOUT_THE_KEY = (Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.RATE_LIMITED)
+
+
+@frozen
+class Job:
+    draft: Draft
+    purpose: Purpose
+
+
+class Source(Protocol):
+    """A service, as its publisher sees it."""
+
+    def next_job(self, lowest: Priority, now: float) -> Job | float:
+        """The most urgent job of at least that priority, or else when to ask again."""
+
+    def still_wants(self, purpose: Purpose, now: float) -> bool: ...
+    def published(self, entry: Entry) -> None: ...
+    def refused(self, purpose: Purpose, reason: Reason, until: float | None = None) -> None: ...
+
+
+@frozen
+class Link:
+    """What the publishers of one process share."""
+
+    client: RelayClient
+    follower: Follower
+    sink: Sink
+    changed: Signal
+    clock: Clock
+    metrics: Metrics
+
+
+class Publisher:
+    def __init__(
+        self,
+        service: Service,
+        key: Key,
+        outbox: Outbox,
+        source: Source,
+        link: Link,
+        pacer: Pacer,
+        max_bits: int,
+    ) -> None:
+        self.key = key
+        self.outbox = outbox
+        self.pacer = pacer
+        self.bits = min(work.STOCK_BITS, max_bits)
+        self.signed: deque[str] = deque(outbox.entries, maxlen=1000)
+        """Our latest ids, to tell a late echo from another process's event."""
+        self._service = service
+        self._source = source
+        self._link = link
+        self._max_bits = max_bits
+        self._log = log.bind(service=service.value)
+        self._turn = trio.Semaphore(1)
+        self._sending: Entry | None = None
+        self._resume_at = 0.0
+        self._failing: set[str] = set()
+        """The events that have failed since the last success."""
+        self._failing_since = math.inf
+        self._last_error: RelayError | None = None
+        self._rate_limits = 0
+        self._outworked_until = 0.0
+        self._prefer_new = False
+
+    def problem(self) -> str | None:
+        now, error = self._link.clock.now(), self._last_error
+        if now < self._outworked_until:
+            return f"the {self._service} is stuck: {Reason.WORK_TOO_HARD.meaning}"
+        if error is None:
+            return None
+        shut_out = error.cause in (Cause.UNAVAILABLE, Cause.FORBIDDEN)
+        if shut_out or (len(self._failing) > 1 and now - self._failing_since > _STUCK_AFTER):
+            return f"the {self._service} cannot publish: {error.cause}"
+        return None
+
+    def confirm(self, event_id: str) -> None:
+        if entry := self.outbox.confirm(event_id):
+            if entry.event.kind == Kind.TASK:
+                self._outworked_until = 0
+            self._source.published(entry)
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            while True:
+                entry = await self._next_entry()
+                await self._turn.acquire()
+                if self._link.sink.live and self._link.clock.now() >= self._resume_at:
+                    self._sending, on_the_wire = entry, trio.Event()
+                    nursery.start_soon(self._send, entry, on_the_wire)
+                    await on_the_wire.wait()
+                else:
+                    self._turn.release()
+
+    async def _next_entry(self) -> Entry:
+        while True:
+            changed, now = self._link.changed.upcoming, self._link.clock.now()
+            lowest = self.pacer.lowest_allowed(now)
+            if not self._link.sink.live:
+                found: Entry | float = math.inf
+            elif now < self._resume_at:
+                found = self._resume_at
+            elif lowest is None:
+                found = self.pacer.next_easing(now)
+            else:
+                # Lesser work is not prepared ahead, where it would stand before a newcomer's.
+                found = await self._pick(
+                    min(lowest, Priority.ANNOUNCEMENT) if self._sending else lowest
+                )
+            if isinstance(found, Entry):
+                return found
+            if found <= now:
+                await trio.lowlevel.checkpoint()
+            else:
+                await wait(changed, min(found, self.pacer.next_easing(now)) - now)
+
+    async def _pick(self, lowest: Priority) -> Entry | float:
+        now = self._link.clock.now()
+        waiting = [
+            entry
+            for entry in self.outbox.entries.values()
+            if entry is not self._sending and entry.purpose.priority <= lowest
+        ]
+        earliest = min(waiting, key=lambda entry: entry.due, default=None)
+        resend_at = earliest.due if earliest else math.inf
+        # Resends and new work take turns, so that neither can starve the other.
+        if resend_at > now or self._prefer_new:
+            self._prefer_new = False
+            job = self._source.next_job(lowest, now)
+            if isinstance(job, Job):
+                return await self._sign(job) or now
+            return min(job, resend_at)
+        assert earliest is not None
+        self._prefer_new = True
+        return earliest if await self._should_resend(earliest, now) else now
+
+    async def _sign(self, job: Job) -> Entry | None:
+        draft, clock = job.draft, self._link.clock
+        created_at = max(int(clock.now()), draft.after + 1)
+        if draft.kind in work.KINDS_NEEDING_WORK:
+            changed = self._link.changed.upcoming
+            for proven in work.search(draft, self.key.id, created_at, self.bits):
+                if proven:
+                    draft = proven
+                else:
+                    await trio.lowlevel.checkpoint()
+            if changed.is_set() and not self._source.still_wants(job.purpose, clock.now()):
+                return None
+        entry = Entry(self.key.sign(draft, created_at), job.purpose)
+        if draft.kind != Kind.BEAT:  # a beat is never on the log, so there is nothing to await
+            self.signed.append(entry.event.id)
+            self.outbox.add(entry)
+        return entry
+
+    async def _should_resend(self, entry: Entry, now: float) -> bool:
+        event, purpose = entry.event, entry.purpose
+        fresh = now < event.created_at + purpose.fresh_for
+        if fresh and not entry.refused and self._source.still_wants(purpose, now):
+            return True
+        if now < entry.in_doubt_until:
+            entry.due = entry.in_doubt_until
+            return False
+        try:
+            on_the_log = await self._link.client.has(event.id)
+        except RelayError:
+            entry.failures += 1
+            entry.due = self._link.clock.now() + backoff(entry.failures, 0.25, 15)
+            return False
+        if on_the_log:
+            self._accepted(event)
+        elif event.id in self.outbox.entries:
+            self._log.warning("dropped an unsent event", id=event.id, reason=purpose.reason.value)
+            self._link.metrics.outbox_dropped.labels(self._service).inc()
+            self.outbox.drop(event.id)
+            if entry.hold:
+                self._source.refused(purpose, entry.hold)
+        return False
+
+    async def _send(self, entry: Entry, on_the_wire: trio.Event) -> None:
+        clock = self._link.clock
+        self.pacer.take(clock.now())
+        try:
+            await self._link.client.publish(entry.event, on_the_wire.set)
+        except RelayError as error:
+            self.pacer.answered(clock.now(), counted=error.cause not in _NOT_COUNTED)
+            self._failed(entry, error, clock.now())
+        else:
+            self.pacer.answered(clock.now(), counted=True)
+            self._failing.clear()
+            self._failing_since, self._last_error, self._rate_limits = math.inf, None, 0
+            if entry.event.kind == Kind.BEAT:
+                self._source.published(entry)
+            elif entry.event.id in self.outbox.entries:  # the echo nearly always came first
+                self._accepted(entry.event)
+        self._sending = None
+        self._turn.release()
+        on_the_wire.set()
+        self._link.changed.fire()
+
+    def _accepted(self, event: Event) -> None:
+        self._link.sink.store([event], self._link.clock.now())
+        self.confirm(event.id)
+
+    def _failed(self, entry: Entry, error: RelayError, now: float) -> None:
+        event = entry.event
+        self._log.warning("publishing failed", kind=event.kind, id=event.id, error=str(error))
+        if error.cause is Cause.REFUSED:
+            entry.refused, entry.hold = True, self._hold_for(event, error, now)
+            if entry.hold is None:
+                return
+        entry.failures += 1
+        entry.due = now if entry.refused else now + backoff(entry.failures, 0.25, 15)
+        self._failing.add(entry.purpose.subject)
+        self._failing_since, self._last_error = min(self._failing_since, now), error
+        pause = backoff(len(self._failing), 0.05, 10)
+        if error.cause is Cause.RATE_LIMITED:
+            # Even a refused request uses the address's quota, which newcomers share.
+            self._rate_limits += 1
+            pause = error.retry_after or backoff(self._rate_limits, 2, WINDOW)
+        elif error.cause is Cause.NO_ANSWER:
+            entry.in_doubt_until = now + _IN_DOUBT_FOR
+        self._resume_at = now + max(pause, error.retry_after)
+        if error.cause not in _ABOUT_THE_KEY:
+            self._link.follower.sweep_soon()  # the relay, or its clock, may have changed
+        if entry.failures > 2 and event.id in self.outbox.entries:
+            self._source.refused(entry.purpose, Reason.RELAY_REFUSED, until=entry.due + 1)
+
+    def _hold_for(self, event: Event, error: RelayError, now: float) -> Reason | None:
+        """None if more proof of work will mend the refusal, and we can do it."""
+        demand = _WORK_DEMAND.search(str(error))
+        if demand is None or int(demand[2]) <= int(demand[1]):
+            return Reason.RELAY_REFUSED
+        bits = int(demand[2])
+        if bits > self._max_bits:
+            self._log.error("the relay wants more proof of work than relay.max_pow_bits", bits=bits)
+            if event.kind == Kind.TASK:
+                self._outworked_until = now + _OUTWORKED_FOR
+            return Reason.WORK_TOO_HARD
+        if bits > self.bits:
+            self._log.warning("the relay has raised its proof of work", bits=bits)
+            self.bits = bits
+        return None

@@ -1,0 +1,84 @@
+"""The live feed. It gives speed and promises nothing: the sweep says when to hang up."""
+
+from collections.abc import Callable
+
+import trio
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
+
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Cause, Metrics
+from seeds.relay.client import RelayClient, RelayError
+from seeds.relay.timing import backoff
+
+_PROVEN_AFTER = 30  # a connection that opens and soon closes must not reset the back-off
+
+
+def retry_for_ever(first: float, longest: float, message: str) -> AsyncRetrying:
+    """Retries a `RelayError` with jittered back-off, or later if the relay says so."""
+
+    def delay(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        assert isinstance(error, RelayError)
+        seconds = max(backoff(state.attempt_number, first, longest), error.retry_after)
+        log.warning(message, error=str(error), retry_in=round(seconds, 2))
+        return seconds
+
+    return AsyncRetrying(retry=retry_if_exception_type(RelayError), wait=delay, sleep=trio.sleep)
+
+
+class Stream:
+    def __init__(
+        self,
+        client: RelayClient,
+        metrics: Metrics,
+        on_frame: Callable[[str], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self._client = client
+        self._metrics = metrics
+        self._on_frame = on_frame
+        self._on_change = on_change
+        self._permitted = trio.Event()
+        self._scope = trio.CancelScope()
+        self._attempts = 0
+        self.connection: int | None = None
+        """A number that names the open connection."""
+
+    def permit(self) -> None:
+        self._permitted.set()
+
+    def let_go(self) -> None:
+        """An open stream keeps the relay from exiting, so stay away while it does not answer."""
+        if self._permitted.is_set():
+            self._permitted = trio.Event()
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        self._scope.cancel()
+
+    async def run(self) -> None:
+        while True:
+            await retry_for_ever(0.25, 30, "no stream; the sweep covers for it")(self._listen)
+
+    async def _listen(self) -> None:
+        while not self._permitted.is_set():
+            await self._permitted.wait()
+        if self._attempts:
+            self._metrics.reconnects.inc()
+        self._attempts += 1
+        started = trio.current_time()
+        failure = RelayError(Cause.NO_ANSWER, "we hung up")
+        try:
+            with trio.CancelScope() as self._scope:
+                await self._client.stream(self._opened, self._on_frame)
+        except RelayError as error:
+            failure = error
+        was_open, self.connection = self.connection is not None, None
+        if was_open:
+            self._on_change()
+        if not was_open or trio.current_time() - started < _PROVEN_AFTER:
+            raise failure
+
+    def _opened(self) -> None:
+        self.connection = self._attempts
+        self._on_change()

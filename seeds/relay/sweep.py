@@ -1,0 +1,169 @@
+"""Making the mirror complete.
+
+The relay's count of each kind says whether we lack anything. A shortfall is looked for among the
+newest events, then further and further back. What two such searches leave missing is a gap: it is
+reported, and allowed for from then on. A surplus means that the relay has lost events.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import trio
+
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.bodies import KINDS_READ
+from seeds.protocol.events import MAX_BACKDATING, MAX_POSTDATING
+from seeds.relay.client import Query, RelayClient, RelayError
+from seeds.relay.history import History
+from seeds.relay.timing import Clock
+from seeds.store.mirror import Mirror
+
+_OVERLAP = 2
+_SAVE_EVERY = 60
+_CROWD_REACH, _CROWD_AUTHORS = 300, 5000
+
+
+class Rewound(Exception):
+    """The relay lacks events that we had from it."""
+
+
+class Sweep:
+    def __init__(
+        self,
+        client: RelayClient,
+        mirror: Mirror,
+        clock: Clock,
+        metrics: Metrics,
+        take: Callable[[list[Any], float], Awaitable[None]],
+    ) -> None:
+        self._client = client
+        self._mirror = mirror
+        self._clock = clock
+        self._take = take
+        self._history = History(client, metrics, mirror.policy.capabilities, self._likely_authors)
+        self.load()
+
+    def load(self) -> None:
+        self.complete_at: float = self._mirror.db.recall("complete_at", 0)
+        """Whatever we lack reached the relay after this."""
+        self._scanned_at = self._saved_at = self.complete_at
+        self._gaps: dict[str, int] = self._mirror.db.recall("gaps", {})
+        self._unexplained: dict[int, int] = {}
+
+    @property
+    def missing(self) -> int:
+        return sum(gap for gap in self._gaps.values() if gap > 0)
+
+    async def check_continuity(self) -> None:
+        """Counts alone would miss a restored relay that has since grown by as much as it lost."""
+        for event_id in sorted(self._mirror.log.newest_ids()):
+            if not await self._client.has(event_id):
+                raise Rewound
+
+    async def scan_newest(self, kinds: Sequence[int] = KINDS_READ) -> None:
+        started = self._clock.now()
+        await self._scan(kinds, min(self._scanned_at, started) - _OVERLAP, None)
+        self._scanned_at = started
+
+    async def balance(self, scan_every: float) -> bool:
+        """Returns False if the next sweep must search again."""
+        short = await self._shortfall()
+        if not short:
+            return True
+        await self.check_continuity()
+        now = self._clock.now()
+        floors = [now - 600, now - 86400, min(now, self.complete_at) - MAX_BACKDATING - 3600]
+        if not self.missing:
+            floors.append(0)  # only an import adds older events, so look there once
+        ceiling, grew = None, False
+        for floor in floors:
+            await self._dig(list(short), floor, ceiling, scan_every)
+            earlier, short, ceiling = short, await self._shortfall(), floor
+            if not short:
+                return True
+            grew |= any(count > earlier.get(kind, 0) for kind, count in short.items())
+        # An event that arrived in a stretch already scanned must not be taken for a gap.
+        if not grew and short == self._unexplained:
+            self._accept_gap(short)
+            short = {}
+        self._unexplained = short
+        return not short
+
+    def mark_complete(self, started: float) -> None:
+        self.complete_at = self._scanned_at = started
+        if abs(started - self._saved_at) > _SAVE_EVERY:
+            self._mirror.db.remember("complete_at", started)
+            self._saved_at = started
+
+    async def _shortfall(self) -> dict[int, int]:
+        """Counted before and after asking, as events keep arriving in between."""
+        ours = self._mirror.log
+        before = {kind: ours.count(kind) for kind in KINDS_READ}
+        counts = await self._client.counts()
+        theirs = {kind: counts.get(str(kind), 0) for kind in KINDS_READ}
+        for kind in KINDS_READ:
+            if before[kind] > theirs[kind]:
+                raise Rewound
+            room = theirs[kind] - before[kind] - ours.rejected(kind)
+            if room < self._gaps.get(str(kind), 0):
+                self._set_gap(kind, room)
+
+        def short() -> dict[int, int]:
+            lacking = {k: theirs[k] - self._accounted_for(k) for k in KINDS_READ}
+            return {kind: count for kind, count in lacking.items() if count > 0}
+
+        if short():
+            await self.scan_newest(list(short()))
+        return short()
+
+    async def _dig(
+        self, kinds: Sequence[int], floor: float, ceiling: float | None, scan_every: float
+    ) -> None:
+        """Scan old events, and keep up with new ones meanwhile in case the stream is dead."""
+        failure = None
+
+        async def keep_up() -> None:
+            while True:
+                await trio.sleep(scan_every)
+                try:
+                    await self.scan_newest()
+                except RelayError:
+                    continue  # the scan beside this one reports a lasting failure
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(keep_up)
+            try:
+                await self._scan(kinds, floor, ceiling)
+            except RelayError as error:
+                failure = error
+            nursery.cancel_scope.cancel()
+        if failure:
+            raise failure
+
+    async def _scan(self, kinds: Sequence[int], since: float, until: float | None) -> None:
+        if until is None:
+            until = self._clock.now() + 2 * MAX_POSTDATING
+        query = Query(kinds, max(int(since), 0), int(until))
+        await self._history.scan(query, lambda page: self._take(page, self.complete_at))
+
+    def _accounted_for(self, kind: int) -> int:
+        ours = self._mirror.log
+        return ours.count(kind) + ours.rejected(kind) + self._gaps.get(str(kind), 0)
+
+    def _accept_gap(self, short: dict[int, int]) -> None:
+        for kind, count in short.items():
+            self._set_gap(kind, self._gaps.get(str(kind), 0) + count)
+        if self.missing:
+            log.error("the relay holds events that cannot be fetched", missing_by_kind=self._gaps)
+
+    def _set_gap(self, kind: int, size: int) -> None:
+        self._gaps[str(kind)] = size
+        self._mirror.db.remember("gaps", self._gaps)
+
+    def _likely_authors(self, second: int) -> list[str]:
+        """Our own keys come first: the budget and the once-only promises rest on their events."""
+        policy = self._mirror.policy
+        ours = [*sorted(policy.issuers), *filter(None, [policy.verifier])]
+        reach = (second - _CROWD_REACH, second + _CROWD_REACH)
+        return list(dict.fromkeys(ours + self._mirror.log.authors_between(*reach, _CROWD_AUTHORS)))
