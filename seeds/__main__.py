@@ -1,0 +1,3 @@
+from seeds.cli.main import main
+
+main()

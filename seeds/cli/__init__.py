@@ -1,0 +1,1 @@
+"""The `anp2-seeds` command."""

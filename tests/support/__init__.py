@@ -1,0 +1,1 @@
+"""Shared test equipment: the real relay, agents, and the services as processes."""
