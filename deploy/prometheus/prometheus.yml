@@ -1,0 +1,13 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  # The SeedsDown alert and the health dashboard select `up` by this name.
+  - job_name: anp2-seeds
+    static_configs:
+      # One target for each process, at its --listen address.
+      - targets: ["127.0.0.1:9464"]
