@@ -1,0 +1,19 @@
+# From the repository's root: docker build -f deploy/compose/Dockerfile -t anp2-seeds .
+FROM python:3.11-slim AS build
+# "[demo]" adds the relay.
+ARG EXTRAS=""
+COPY LICENSE README.md pyproject.toml /src/
+COPY seeds /src/seeds
+RUN python -m venv /opt/anp2-seeds \
+ && /opt/anp2-seeds/bin/pip install --no-cache-dir "/src${EXTRAS}"
+
+FROM python:3.11-slim
+COPY --from=build /opt/anp2-seeds /opt/anp2-seeds
+# A new named volume takes its owner from this folder.
+RUN install -d -o 10001 -g 10001 -m 0700 /var/lib/anp2-seeds
+ENV PATH=/opt/anp2-seeds/bin:$PATH
+ENV ANP2_SEEDS_STATE_DIR=/var/lib/anp2-seeds
+ENV ANP2_SEEDS_LISTEN=0.0.0.0:9464
+USER 10001:10001
+EXPOSE 9464
+CMD ["anp2-seeds", "run"]

@@ -1,0 +1,12 @@
+# The Secret anp2-seeds-keys is made by hand: see docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: anp2-seeds
+resources: [namespace.yaml, service.yaml, requester.yaml, verifier.yaml]
+configMapGenerator:
+  - name: anp2-seeds  # named after its content, so a change restarts the pods
+    files: [seeds.toml]
+images:
+  - name: anp2-seeds
+    newName: anp2-seeds  # where you pushed the image
+    newTag: 0.1.0

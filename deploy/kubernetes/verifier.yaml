@@ -1,0 +1,67 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: verifier
+spec:
+  replicas: 1  # one signer per key
+  serviceName: anp2-seeds
+  podManagementPolicy: Parallel  # or a pod with bad settings would block the update that mends it
+  selector:
+    matchLabels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: verifier}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: verifier}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false  # they can add ANP2_SEEDS_* variables, and unknown ones are refused
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: verifier
+          image: anp2-seeds
+          command: [anp2-seeds, verifier]
+          env:
+            - {name: ANP2_SEEDS_CONFIG, value: /etc/anp2-seeds/seeds.toml}
+            - {name: ANP2_SEEDS_VERIFIER_KEY_FILE, value: /run/keys/verifier.key}
+          ports:
+            - {name: http, containerPort: 9464}
+          # Only readiness waits for the catch-up, so no length of log gets the pod killed.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 12
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 128Mi, ephemeral-storage: 1Gi}
+            limits: {cpu: "1", memory: 512Mi, ephemeral-storage: 8Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/anp2-seeds, readOnly: true}
+            - {name: key, mountPath: /run/keys, readOnly: true}
+            - {name: state, mountPath: /var/lib/anp2-seeds}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: settings
+          configMap: {name: anp2-seeds}
+        - name: key
+          secret:
+            secretName: anp2-seeds-keys
+            defaultMode: 0440
+            items: [{key: verifier.key, path: verifier.key}]
+        - name: state  # rebuilt from the relay, so the pod can move to any node
+          emptyDir: {}
+        - name: tmp
+          emptyDir: {}
