@@ -18,26 +18,37 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
     if address.startswith("@"):
         address = "\0" + address[1:]
     watchdog = environ.get("WATCHDOG_USEC", "")
-    interval = min(_INTERVAL, int(watchdog) / 3e6) if watchdog.isdecimal() else _INTERVAL
+    period = int(watchdog) / 1e6 if watchdog.isdecimal() else 0
+    interval = min(_INTERVAL, period / 3) if period else _INTERVAL
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         channel.setblocking(False)
 
-        def send(*lines: str) -> None:
+        def send(*lines: str) -> bool:
             try:
                 channel.sendto("\n".join(lines).encode(), address)
             except OSError as error:
                 log.debug("cannot notify systemd", error=error.strerror)
+                return False
+            return True
 
         try:
             # A first catch-up, or a relay that is down, may outlast any fixed start timeout.
             while found := problems():
-                send(f"STATUS={found[0]}", "EXTEND_TIMEOUT_USEC=60000000")
+                send(_status(found), "EXTEND_TIMEOUT_USEC=60000000")
                 await trio.sleep(_STARTING_INTERVAL)
-            send("READY=1")
+            # Its queue can be full, and without this one message the start times out.
+            while not send("READY=1"):
+                await trio.sleep(interval)
             while True:
                 # Only a stalled loop should trip the watchdog: a restart cannot mend the relay.
-                send("WATCHDOG=1", f"STATUS={(problems() or ['ready'])[0]}")
+                send("WATCHDOG=1", _status(problems()))
                 await trio.sleep(interval)
         finally:
             send("STOPPING=1")
+
+
+def _status(problems: list[str]) -> str:
+    """A problem may quote the relay, and a second line would be read as a directive."""
+    text = problems[0] if problems else "ready"
+    return "STATUS=" + "".join(c if c.isprintable() else " " for c in text)
