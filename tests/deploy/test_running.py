@@ -1,0 +1,148 @@
+"""Each deployment's own command line, environment and settings, run against the real relay."""
+
+import secrets
+import shutil
+import subprocess
+
+import pytest
+
+from tests.deploy.deployments import COMPOSE, read_pod, read_yaml
+from tests.deploy.sandbox import installed
+from tests.support.agents import Actor
+from tests.support.relay import Relay
+from tests.support.services import Process, clean_env
+from tests.support.waiting import wait_until
+
+WAYS = {
+    "systemd together": lambda site: [site.unit("anp2-seeds.service")],
+    "systemd apart": lambda site: [
+        site.unit("anp2-seeds-requester.service"),
+        site.unit("anp2-seeds-verifier.service"),
+    ],
+    "compose": lambda site: [site.container()],
+    "kubernetes": lambda site: [site.pod("requester"), site.pod("verifier")],
+}
+APART = ("systemd apart", "kubernetes")
+
+
+def deploy(site, way):
+    if way in APART:
+        site.name_the_issuer()
+    return WAYS[way](site)
+
+
+def start(sandboxes):
+    return [process.wait_ready() for process in [sandbox.start() for sandbox in sandboxes]]
+
+
+def paid_newcomer(relay):
+    newcomer = Actor(relay)
+    task = newcomer.earn()
+    wait_until(lambda: relay.announcements(task["id"]), "the announcement")
+    return newcomer
+
+
+def waiting_newcomer(relay):
+    newcomer = Actor(relay).join()
+    newcomer.await_task()
+    return newcomer
+
+
+def assert_each_was_paid_once(relay, newcomers):
+    for newcomer in newcomers:
+        (task,) = newcomer.tasks()
+        assert wait_until(lambda task=task: relay.announcements(task["id"])) == ["release"]
+        assert relay.verdicts(task["id"]) == ["passed"]
+        assert relay.balance(newcomer.id) == 9
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_pays_a_newcomer_with_read_only_keys_and_writes_only_to_its_volumes(site, way):
+    sandboxes = deploy(site, way)
+    processes = start(sandboxes)
+    newcomer = paid_newcomer(site.relay)
+
+    assert_each_was_paid_once(site.relay, [newcomer])
+    assert site.relay.balance(site.id_of("requester")) == -10
+    assert [event["agent_id"] for event in site.relay.events(53)] == [site.id_of("verifier")]
+    for sandbox, process in zip(sandboxes, processes, strict=True):
+        assert process.stop() == 0
+        sandbox.assert_confined()
+        assert len(list(sandbox.root.rglob("*.key"))) == (1 if way in APART else 2)
+
+
+@pytest.mark.parametrize("way", APART)
+def test_a_lone_verifier_refuses_to_start_until_the_issuer_is_named(site, way):
+    verifier = WAYS[way](site)[1].start()
+    assert verifier.popen.wait(60) == 2
+    (line,) = verifier.output.splitlines()
+    assert "issuer" in line.replace(str(site.folder), "")
+
+
+def test_pods_that_come_back_with_empty_volumes_carry_on_without_paying_twice(site):
+    relay, processes = site.relay, start(deploy(site, "kubernetes"))
+    paid, waiting = paid_newcomer(relay), waiting_newcomer(relay)
+    for process in processes:
+        process.kill()
+    waiting.answer(waiting.tasks()[0])
+    paid.declare(at=paid.tasks()[0]["created_at"] + 5)
+    joined_meanwhile = Actor(relay).join()
+
+    start(deploy(site, "kubernetes"))
+    joined_meanwhile.answer(joined_meanwhile.await_task())
+    assert_each_was_paid_once(relay, [paid_newcomer(relay), paid, waiting, joined_meanwhile])
+    assert relay.balance(site.id_of("requester")) == -40
+
+
+def test_only_readiness_probes_fail_while_a_pod_cannot_catch_up(site):
+    site.relay.kill()
+    for name, sandbox in zip(("requester", "verifier"), deploy(site, "kubernetes"), strict=True):
+        process, (container,) = sandbox.start(), read_pod(name)["containers"]
+        probes = [container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness")]
+        answers = [process.get(probe["httpGet"]["path"]).status_code for probe in probes]
+        assert answers == [200, 200, 503]
+        assert {probe["httpGet"]["port"] for probe in probes} == {container["ports"][0]["name"]}
+
+
+@pytest.mark.parametrize("way", ["systemd together", "systemd apart", "kubernetes"])
+def test_a_new_issuer_key_pays_nobody_again_and_honours_open_tasks(site, way):
+    relay, before = site.relay, deploy(site, way)
+    processes = start(before)
+    paid, waiting = paid_newcomer(relay), waiting_newcomer(relay)
+    for process in processes:
+        process.stop()
+
+    old_id = site.id_of("requester")
+    site.keys["requester.key"] = secrets.token_hex(32)
+    site.edits["[requester]"] = f'[requester]\nformer_ids = ["{old_id}"]'
+    after = deploy(site, way)
+    if way != "kubernetes":  # a unit keeps its state folder
+        for old, new in zip(before, after, strict=True):
+            shutil.copytree(old.path("/var/lib"), new.path("/var/lib"), dirs_exist_ok=True)
+    start(after)
+
+    waiting.answer(waiting.tasks()[0])
+    assert_each_was_paid_once(relay, [paid_newcomer(relay), paid, waiting])
+    assert (relay.balance(old_id), relay.balance(site.id_of("requester"))) == (-20, -10)
+
+
+def test_the_compose_health_check_passes_once_its_own_relay_is_up(site, tmp_path):
+    services = read_yaml(COMPOSE / "compose.yaml")["services"]
+    relay = site.relay = Relay(tmp_path / "compose-relay")
+    sandbox = site.container()
+    check = sandbox.command(services["seeds"]["healthcheck"]["test"][1:])
+
+    def is_healthy():
+        return subprocess.run(check, env=clean_env(), capture_output=True).returncode == 0
+
+    seeds = sandbox.start()
+    assert seeds.get("/healthz").is_success
+    assert not is_healthy()
+
+    own = {"ANP2_DB": str(relay.db), "ANP2_HOST": "127.0.0.1", "ANP2_PORT": str(relay.port)}
+    assert services["relay"]["environment"].keys() == own.keys()
+    process = Process([*map(installed, services["relay"]["command"])], relay.log_file, own)
+    sandbox.processes.append(process)
+    with relay.http:
+        wait_until(is_healthy, "a healthy container", timeout=120)
+        assert_each_was_paid_once(relay, [paid_newcomer(relay)])

@@ -1,0 +1,52 @@
+"""The units, judged by systemd-analyze."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.deploy.deployments import SYSTEMD
+from tests.deploy.sandbox import installed
+from tests.support.tools import require
+
+pytestmark = pytest.mark.deploy_check
+
+UNITS = sorted(path.name for path in SYSTEMD.glob("*.service"))
+VERIFY = ["verify", "--recursive-errors=no"]
+EXPOSURE_AT_MOST_2 = ["security", "--offline=true", "--threshold=20"]
+
+
+def analyze(check, folder, name, edit=str):
+    """On a copy that names the program where it is installed here: `verify` looks for it."""
+    text = (SYSTEMD / name).read_text()
+    text = text.replace("/opt/anp2-seeds/bin/anp2-seeds", installed("anp2-seeds"))
+    (folder / name).write_text(edit(text))
+    argv = [require("systemd-analyze"), *check, folder / name]
+    return subprocess.run(argv, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", UNITS)
+def test_each_unit_verifies_without_a_word(tmp_path, name):
+    done = analyze(VERIFY, tmp_path, name)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", UNITS)
+def test_each_unit_has_an_exposure_of_2_or_less(tmp_path, name):
+    done = analyze(EXPOSURE_AT_MOST_2, tmp_path, name)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_misspelt_directive_is_caught(tmp_path):
+    done = analyze(VERIFY, tmp_path, UNITS[0], lambda text: text.replace("Watchdog", "Wachdog"))
+    assert done.returncode != 0
+    assert "WachdogSec" in done.stderr
+
+
+def test_a_weaker_sandbox_is_caught(tmp_path):
+    def weaken(text):
+        return re.sub(r"(?m)^(SystemCallFilter|CapabilityBoundingSet)=.*$", "", text)
+
+    done = analyze(EXPOSURE_AT_MOST_2, tmp_path, UNITS[0], weaken)
+    assert done.returncode != 0
+    assert float(re.search(r"exposure level for \S+ ([0-9.]+)", done.stdout)[1]) > 2
