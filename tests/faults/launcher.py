@@ -1,0 +1,80 @@
+"""Runs the real command with one thing done to it from outside.
+
+python launcher.py kill STEP KIND run ...   SIGKILL at that step of publishing that kind
+python launcher.py skew SECONDS run ...     this host's clock is off by so much
+python launcher.py disk BYTES run ...       no file can grow past that size
+"""
+
+import os
+import resource
+import signal
+import sys
+import time
+
+STEPS = ("decided", "signed", "stored", "sent", "echoed", "mirrored")
+
+
+def program(*words):
+    return [sys.executable, "-P", __file__, *map(str, words)]
+
+
+def kill(step, kind):
+    from seeds.protocol.keys import Key
+    from seeds.relay.client import RelayClient
+    from seeds.relay.publisher import Publisher
+    from seeds.services.intake import Intake
+    from seeds.store.log import Log
+    from seeds.store.outbox import Outbox
+
+    signed = set()
+
+    def reached(this_step, this_kind):
+        if (this_step, this_kind) == (step, int(kind)):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def after(owner, name, then):
+        original = getattr(owner, name)
+
+        def wrapped(self, first, *rest):
+            result = original(self, first, *rest)
+            then(first, result)
+            return result
+
+        setattr(owner, name, wrapped)
+
+    def note_signed(_draft, event):
+        signed.add(event.id)
+        reached("signed", event.kind)
+
+    def if_ours(this_step, events):
+        for event in events:
+            if event.id in signed:
+                reached(this_step, event.kind)
+
+    sign, publish = Publisher._sign, RelayClient.publish
+    Publisher._sign = lambda self, job: reached("decided", job.draft.kind) or sign(self, job)
+    RelayClient.publish = lambda self, event, on_sent: publish(
+        self, event, lambda: reached("sent", event.kind) or on_sent()
+    )
+    after(Key, "sign", note_signed)
+    after(Outbox, "add", lambda entry, _: reached("stored", entry.event.kind))
+    after(Log, "add", lambda event, _: if_ours("echoed", [event]))  # inside the transaction
+    after(Intake, "store", lambda events, _: if_ours("mirrored", events))
+
+
+def skew(seconds):
+    true_time = time.time
+    time.time = lambda: true_time() + float(seconds)
+
+
+def disk(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
+
+
+if __name__ == "__main__":
+    mischief = {"kill": kill, "skew": skew, "disk": disk}[sys.argv.pop(1)]
+    mischief(*(sys.argv.pop(1) for _ in range(mischief.__code__.co_argcount)))
+
+    from seeds.cli.main import main
+
+    main()
