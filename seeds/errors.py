@@ -11,3 +11,8 @@ class SetupError(Fatal):
     """Bad settings, keys or state, which a restart would not mend."""
 
     exit_status = 2
+
+
+def printable(text: str) -> str:
+    """One line in which no control character can act on a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

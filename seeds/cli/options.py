@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from seeds.errors import SetupError
 from seeds.monitoring import logs
-from seeds.settings import load
+from seeds.settings import duration, load
 
 Command = Callable[..., Any]
 
@@ -27,6 +28,18 @@ listen = click.option(
 dry_run = click.option(
     "--dry-run", is_flag=True, help="Publish and store nothing. Show what would be published."
 )
+
+
+def timeout(text: str) -> Callable[[Command], Command]:
+    def parse(_context: object, _option: object, value: str) -> int:
+        try:
+            return duration(value)
+        except ValueError as error:
+            raise SetupError(f"--timeout {error}") from None
+
+    return click.option(
+        "--timeout", default="60s", show_default=True, metavar="DURATION", callback=parse, help=text
+    )
 
 
 def with_settings(*, logging: bool = False) -> Callable[[Command], Command]:

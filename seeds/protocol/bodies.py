@@ -61,6 +61,8 @@ class Verdict:
     verdict: str
     """`passed`, `failed`, or empty for anything that the ledger ignores."""
     evidence: Sequence[str]
+    reason: str = ""
+    """The name that our own verdicts give for themselves."""
 
 
 @frozen
@@ -208,7 +210,8 @@ def _verdict(event: Event, fields: Fields) -> Reading:
     if verdict not in ("passed", "failed"):
         return Reading(well_formed=verdict == "disputed")
     results = [tag[1] for tag in event.tags if tag[:1] == ("e",) and tag[2:3] == ("result",)]
-    return _about_task(fields, Verdict(verdict, list(filter(is_id, results))))
+    body = Verdict(verdict, list(filter(is_id, results)), _text(fields.get("reason")))
+    return _about_task(fields, body)
 
 
 def _reply(event: Event, _fields: Fields) -> Reading:

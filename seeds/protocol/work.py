@@ -5,6 +5,7 @@ adds the rest. The search goes in rounds of about a millisecond, so a caller can
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from itertools import count
 
@@ -46,3 +47,9 @@ def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[
 def mine(draft: Draft, agent_id: str, created_at: int, bits: int = STOCK_BITS) -> Draft:
     """Search to the end without yielding."""
     return next(filter(None, search(draft, agent_id, created_at, bits)))
+
+
+def bits_demanded(refusal: str) -> int:
+    """The minimum that the relay names when it refuses too little work, or else 0."""
+    demand = re.search(r"pow_below_minimum \(declared \d+, min (\d{1,3})\)", refusal)
+    return int(demand[1]) if demand else 0
