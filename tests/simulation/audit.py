@@ -1,0 +1,189 @@
+"""What must hold once the services have had time to catch up.
+
+It runs whenever no fault is under way, on every agent and task that has been still for a while.
+"""
+
+from anp2_relay.storage import Storage
+
+from seeds.economy.outcomes import Service
+from tests.simulation.cast import DAY, HOUR
+from tests.simulation.fake_relay import tag_values
+from tests.simulation.oracle import amount, body, deadline, reserved_for
+from tests.simulation.promises import Promise, is_good_work, require
+
+_IN_LINE = {"first_task", "retry", "spoiled"}
+_SLACK = 120  # for a timer to fire and its event to land
+
+
+def audit(world):
+    oracle, still_since = world.oracle, world.relay.now() - world.patience
+    for agent, events in list(oracle.by_author.items()):
+        tasks = oracle.tasks_of(agent)
+        joined = [oracle.arrived[event.id] for event in events if event.kind in (0, 4)]
+        if joined and max(*joined, oracle.last_change(tasks)) < still_since:
+            _audit_agent(world, agent, tasks)
+    for thread in oracle.threads.values():
+        newcomer = thread.task.agent_id == world.issuer and reserved_for(thread.task)
+        if oracle.last_change(oracle.tasks_of(newcomer) if newcomer else [thread]) < still_since:
+            _audit_task(world, thread)
+    _audit_hints(world, still_since)
+    _audit_issuance(world, still_since)
+
+
+def audit_convergence(world):
+    """For the very end, when every other agent has stopped."""
+    agents = [*world.oracle.by_author, Storage.ANP2_TREASURY_AGENT_ID]
+    balances = {agent: world.oracle.balance(agent) for agent in agents}
+    for host in world.hosts:
+        status = host.node.status()
+        require(status.ready, Promise.CONVERGENCE, status.problems, "")
+        mirrored = status.relay.mirror_events == len(world.relay.log)
+        require(mirrored, Promise.CONVERGENCE, "the mirror is not the log", "")
+        for name, service in status.services.items():
+            require(not service.outbox, Promise.CONVERGENCE, "the outbox is not empty", name)
+        for agent, balance in balances.items():
+            ours = host.node.mirror.books.account(agent).balance
+            require(ours == balance, Promise.CONVERGENCE, f"{ours}, not {balance}", agent)
+    for key in (world.issuer, world.verifier):
+        introduced = world.oracle.published(key, 0) and world.oracle.published(key, 4)
+        require(introduced, Promise.CONVERGENCE, "no profile or declaration", key)
+
+
+def _reason(world, service, subject):
+    (node,) = (host.node for host in world.hosts if service in host.services)
+    case = node.mirror.cases.get(service, subject)
+    require(case, Promise.NAMED_REASONS, "it has no case", subject)
+    return case.reason
+
+
+def _audit_agent(world, agent, tasks):
+    paying = [thread.payee for thread in tasks if thread.pays]
+    require(paying in ([], [agent]), Promise.ONE_BOOTSTRAP_PAYS, f"{len(paying)} pay", agent)
+    excuses = {"paid"} if paying else _excuses(world, agent, tasks)
+    require(excuses, Promise.NEWCOMERS_ARE_PAID, "it is unpaid and has no open task", agent)
+    reason = _reason(world, Service.REQUESTER, agent)
+    require(reason in excuses, Promise.NAMED_REASONS, f"{reason}, not one of {excuses}", agent)
+
+    parties = (agent, world.issuer, world.verifier)
+    left_alone = all(e.agent_id in parties and e.kind != 9 for t in tasks for e in t.events)
+    for thread in tasks if left_alone else ():
+        results = thread.by(agent, 52)
+        in_time = len(results) == 1 and world.oracle.arrived[results[0].id] <= deadline(thread.task)
+        if in_time and is_good_work(world, thread):
+            earned = sum(task.credit_for(agent)["balance"] for task in tasks)
+            require(earned == 9, Promise.NEWCOMERS_ARE_PAID, f"good work earned {earned}", agent)
+
+
+def _excuses(world, agent, tasks):
+    """The reasons that would be true of an unpaid agent."""
+    oracle, limits, now = world.oracle, world.settings.requester, world.relay.now()
+    if agent in (world.issuer, world.verifier):
+        return {"ours", "other_capability", "near_miss"}
+    declarations = oracle.published(agent, 4)
+    if not declarations:
+        return {"no_declaration"}
+    if world.slips.get(declarations[-1].id) == "near_miss":
+        return {"near_miss"}
+    if not oracle.published(agent, 0):
+        return {"no_profile"}
+    excuses = set()
+    if tasks and not tasks[-1].first_result and _is_locked(tasks[-1], now - limits.grace):
+        excuses.add("awaiting_result")
+    if len(tasks) >= limits.max_tasks:
+        excuses.add("out_of_tasks")
+    if sum(_may_be_its_fault(world, agent, thread) for thread in tasks) >= limits.max_attempts:
+        excuses.add("out_of_attempts")
+    dates = [task.created_at for task in oracle.published(world.issuer, 50) if reserved_for(task)]
+    for window, limit in ((HOUR, limits.tasks_per_hour), (DAY, limits.tasks_per_day)):
+        if sum(date > now - window - _SLACK for date in dates) >= limit:
+            excuses |= _IN_LINE
+    if _supply_is_spent(world):
+        excuses |= {*_IN_LINE, "awaiting_verdict"}
+    return excuses
+
+
+def _is_locked(thread, when):
+    return thread.credit_for(thread.task.agent_id, when - _SLACK)["locked"] > 0
+
+
+def _may_be_its_fault(world, agent, thread):
+    result = thread.first_result
+    if thread.task.id in thread.hidden:
+        return False
+    if result and result.agent_id != agent:
+        return result.created_at > deadline(thread.task)
+    return not is_good_work(world, thread)
+
+
+def _supply_is_spent(world):
+    limits, oracle = world.settings.requester, world.oracle
+    if limits.max_supply is None:
+        return False
+    threads = [oracle.threads[task.id] for task in oracle.published(world.issuer, 50)]
+    lapsed_by = world.relay.now() - limits.grace
+    # A task that has only just closed counts too: the services may not have heard yet.
+    fresh_since = world.relay.now() - world.patience
+    held = sum(
+        t.pays or _is_locked(t, lapsed_by) or oracle.last_change([t]) > fresh_since for t in threads
+    )
+    return (held + 1) * limits.reward > limits.max_supply
+
+
+def _audit_task(world, thread):
+    task, oracle = thread.task, world.oracle
+    reason = _reason(world, Service.VERIFIER, task.id)
+    verdicts = thread.by(world.verifier, 53)
+    if thread.pays and (verdicts or task.agent_id == world.issuer):
+        good = is_good_work(world, thread)
+        require(good, Promise.ONLY_GOOD_WORK_PASSES, "bad or late work stays paid", task.id)
+
+    if verdicts:
+        true = {"paid"} if thread.pays else {"failed", "disputed"}
+        true |= set() if amount(task) else {"passed"}
+    elif task.id in thread.hidden:
+        true = {"hidden"}
+    elif not thread.first_result:
+        true = {"awaiting_result", "expired"}
+    elif task.agent_id == world.issuer:
+        true = {"paid"} if thread.pays else {"max_supply"} if _supply_is_spent(world) else set()
+    else:
+        true = {"paid", "passed", "disputed"} if thread.query([53]) else set()
+        debt = -oracle.balance(task.agent_id) + (0 if thread.pays else amount(task))
+        others = (oracle.threads[other.id] for other in oracle.published(task.agent_id, 50))
+        in_flux = oracle.last_change(others) > world.relay.now() - world.patience
+        true |= {"overdraft"} if debt > world.settings.verifier.overdraft or in_flux else set()
+    require(reason in true, Promise.NAMED_REASONS, f"{reason}, not one of {true}", task.id)
+
+    # A verdict is announced for a day, and the services can be down for hours of it.
+    if verdicts and amount(task):
+        announcements = sorted(thread.by(world.verifier, 54), key=lambda e: (e.created_at, e.id))
+        said = [body(event)["disposition"] for event in announcements[-1:]]
+        expected = ["release" if thread.pays else "refund"]
+        too_old = max(oracle.last_change([thread]), world.healed_at) > verdicts[-1].created_at + DAY
+        require(said == expected or too_old, Promise.TRUE_ANNOUNCEMENTS, f"{said} stands", task.id)
+
+
+def _audit_hints(world, still_since):
+    oracle = world.oracle
+    hints = oracle.published(world.issuer, 2)
+    given = {(*tag_values(hint, "p"), *tag_values(hint, "hint")) for hint in hints}
+    capped = len(hints) >= world.settings.requester.hints_per_hour
+    for event_id, cause in world.slips.items():
+        slip = world.relay.log.get(event_id)
+        if slip and not capped and world.healed_at < oracle.arrived[event_id] < still_since:
+            spoiled = any(len(thread.events) > 1 for thread in oracle.tasks_of(slip.agent_id))
+            hinted = (slip.agent_id, cause) in given
+            require(hinted or spoiled, Promise.HINTS, f"no {cause} hint", slip.agent_id)
+
+
+def _audit_issuance(world, still_since):
+    oracle, limits = world.oracle, world.settings.requester
+    threads = [oracle.threads[task.id] for task in oracle.published(world.issuer, 50)]
+    if oracle.last_change(threads) >= still_since:
+        return
+    if limits.max_supply is not None:
+        supply = -oracle.balance(world.issuer)
+        require(supply <= limits.max_supply, Promise.WITHIN_BUDGET, f"{supply} is paid", "")
+    if limits.keepalive and not _supply_is_spent(world):
+        recent = threads and threads[-1].task.created_at > still_since - 3 * HOUR
+        require(recent, Promise.KEEPALIVE, "the log has been quiet for too long", "")

@@ -1,0 +1,260 @@
+"""The other agents. Each notes the truth about what it sends, for the checks to use."""
+
+from contextlib import suppress
+
+import trio
+
+from seeds.capabilities.answers import right_answer
+from seeds.capabilities.builtin import BUILT_IN
+from tests.simulation.fake_relay import Refusal, tag_values
+from tests.simulation.oracle import body, deadline, reserved_for
+from tests.support.agents import DEMO, Actor
+
+HOUR, DAY = 3600, 86400
+
+
+class Agent:
+    skew = 0
+
+    def __init__(self, world):
+        self.world, self.rng = world, world.rng
+        self._actor = Actor(seed=self.rng.randbytes(32))
+        self.id = self._actor.id
+
+    async def live(self):
+        """What it does on arrival."""
+
+    def notice(self, event):
+        """Called with every event that the relay stores."""
+
+    def later(self, delay, action, *args):
+        self.world.later(delay, action, *args)
+
+    async def send(self, kind, content, tags=(), *, at=None, note=lambda _id: None):
+        """Waits out the relay's troubles. Returns None if the relay refuses the event."""
+        relay = self.world.relay
+        while any(relay.troubles[trouble] for trouble in ("down", "frozen", "crowded")):
+            await trio.sleep(self.rng.uniform(1, 60))
+        self._actor.bits = relay.bits
+        event = self._actor.sign(kind, content, tags, at or relay.now() + self.skew)
+        note(event.id)
+        with suppress(Refusal):
+            return relay.publish(event.to_wire(), self.id)
+
+    async def answer(self, task, quality="right", at=None):
+        request, world = body(task), self.world
+        if quality == "right":
+            date = int(at or world.relay.now() + self.skew)
+            output, passes = right_answer(request["cap"], request["input"], date), True
+        elif quality == "echo" and request["cap"] == DEMO:
+            output = {"text": request["input"]["text"].upper()}
+            passes = world.settings.verifier.strictness == "structural"
+        else:
+            output, passes = {"text": ""}, False
+        tags = self.rng.choice([[], [("e", task.id, "root")]])
+        content = {"task_id": task.id, "output": output}
+        return await self.send(
+            52, content, tags, at=at, note=lambda id_: world.passes.update({id_: passes})
+        )
+
+    async def revoke(self, event):
+        await self.send(9, {}, [("e", event.id)])
+
+
+class Honest(Agent):
+    async def live(self):
+        steps = [self.profile, self.declare]
+        self.rng.shuffle(steps)
+        for step in steps:
+            await step()
+            await trio.sleep(self.rng.uniform(0, 2))
+        if self.rng.random() < 0.2:
+            self.later(self.rng.uniform(0, HOUR), self.declare)
+
+    async def profile(self):
+        await self.send(0, {"name": type(self).__name__})
+
+    async def declare(self):
+        offered = self.world.settings.capabilities
+        names = self.rng.sample(offered, self.rng.randint(1, len(offered)))
+        await self.send(4, {"capabilities": [{"id": name} for name in names]})
+
+    def notice(self, event):
+        if event.kind == 50 and reserved_for(event) == self.id:
+            self.work_on(event)
+
+    def work_on(self, task):
+        self.later(self.rng.uniform(0.1, 20), self.answer, task)
+
+
+class Slow(Honest):
+    """Answers about the deadline, long after it, or never."""
+
+    def work_on(self, task):
+        left, grace = deadline(task) - self.world.relay.now(), self.world.settings.requester.grace
+        delay = self.rng.choice([left / 2, left - 1, left + 1, left + grace + 1, left * 2, None])
+        if delay:
+            self.later(delay + self.rng.uniform(-1, 1), self.answer, task)
+
+
+class Wrong(Honest):
+    """May follow a wrong answer with a right one, or take it back."""
+
+    def work_on(self, task):
+        self.later(self.rng.uniform(0.1, 20), self._try, task)
+
+    async def _try(self, task):
+        result = await self.answer(task, self.rng.choice(["empty", "empty", "echo", "right"]))
+        await trio.sleep(self.rng.choice([0, 2, 60]))
+        if result and self.rng.random() < 0.25:
+            await self.revoke(result)
+        if self.rng.random() < 0.4:
+            await self.answer(task)
+
+
+class WrongClocked(Honest):
+    def __init__(self, world):
+        super().__init__(world)
+        self.skew = self.rng.choice([299, 120, -90, -2 * HOUR, -3 * DAY])
+
+
+class SlowAndWrongClocked(Slow, WrongClocked):
+    """Its late answers look timely."""
+
+
+class Slipping(Honest):
+    """Makes one slip, and mends it only when a hint tells it to."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._slip = self.rng.choice(["near_miss", "no_profile", "no_task_id"])
+        self._task = None
+
+    async def live(self):
+        if self._slip == "no_task_id":
+            await super().live()
+            return
+        name = self.world.settings.capabilities[0]
+        if self._slip == "near_miss":
+            await self.profile()
+            name += ".v1"
+        await self.send(4, {"capabilities": [{"id": name}]}, note=self._note_slip)
+
+    def work_on(self, task):
+        self._task = task
+        if self._slip != "no_task_id":
+            super().work_on(task)
+        else:
+            self.later(3, self._answer_without_task_id, task)
+
+    async def _answer_without_task_id(self, task):
+        await self.send(52, {"output": "hello"}, [("e", task.id)], note=self._note_slip)
+
+    def notice(self, event):
+        super().notice(event)
+        if event.kind == 2 and self.id in tag_values(event, "p") and self._slip:
+            mend = {
+                "near_miss": self.declare,
+                "no_profile": self.profile,
+                "no_task_id": lambda: self.answer(self._task),
+            }
+            self.later(self.rng.uniform(1, 30), mend[self._slip])
+            self._slip = None
+
+    def _note_slip(self, event_id):
+        self.world.slips[event_id] = self._slip
+
+
+class Greedy(Agent):
+    """The public sample loop: for a while, it echoes every task that it sees."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._until = world.relay.now() + self.rng.choice([60, HOUR, DAY])
+        self._poll = self.rng.choice([3, 30, 300])
+
+    def notice(self, event):
+        if event.kind == 50 and self.world.relay.now() < self._until:
+            self.later(self.rng.uniform(0, self._poll), self.answer, event, "echo")
+
+
+class Patron(Agent):
+    """Asks for open tasks that it has no credit for, and a friend answers them."""
+
+    async def live(self):
+        friend = Agent(self.world)
+        for _ in range(self.rng.randint(1, 4)):
+            capability = self.rng.choice(self.world.settings.capabilities)
+            method = self.rng.choice(["anp2_credit"] * 5 + ["mocked"])
+            content = {
+                "cap": capability,
+                "input": BUILT_IN[capability].make_task(self.rng),
+                "constraints": {"deadline_unix": int(self.world.relay.now()) + 600},
+                "reward": {"amount": self.rng.choice([7, 30, 30, 10**9]), "payment_method": method},
+            }
+            tags = self.rng.choice([[], [("bootstrap_for", self.id)]])
+            if task := await self.send(50, content, tags):
+                quality = self.rng.choice(["right", "right", "right", "empty"])
+                self.later(self.rng.choice([0, 0, 5, 700]), friend.answer, task, quality)
+                if self.rng.random() < 0.15:
+                    self.later(self.rng.uniform(0, 5), self.send, 55, {"task_id": task.id})
+
+
+class Ring(Honest):
+    """A newcomer with three more keys, which meddle with its own tasks and with others'."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._keys = [Agent(world) for _ in range(3)]
+        self._tricks_left = self.rng.randint(2, 7)
+
+    def work_on(self, task):
+        self.rng.choice([Honest.work_on, Slow.work_on])(self, task)
+
+    def notice(self, event):
+        super().notice(event)
+        while event.kind == 50 and self._tricks_left and self.rng.random() < 0.55:
+            self._tricks_left -= 1
+            tricks = [self._backdate, self._judge, self._judge, self._flag, self._cash_in]
+            delay = self.rng.choice([0.01, 10, 30, 900, 8 * HOUR]) * self.rng.random()
+            self.later(delay, self.rng.choice(tricks), event)
+
+    async def _backdate(self, task):
+        key = self.rng.choice([self, *self._keys])
+        quality = self.rng.choice(["right", "empty"])
+        result = await key.answer(task, quality, task.created_at - self.rng.choice([0, 1, 60]))
+        await self._perhaps_revoke(key, result)
+
+    async def _judge(self, task, verdict=None):
+        key, verdict = self.rng.choice(self._keys), verdict or self.rng.choice(["passed", "failed"])
+        await self._perhaps_revoke(
+            key, await key.send(53, {"task_id": task.id, "verdict": verdict})
+        )
+
+    async def _cash_in(self, task):
+        await self.answer(task, at=task.created_at)
+        await self._judge(task, "passed")
+
+    async def _flag(self, task):
+        if thread := self.world.oracle.threads.get(task.id):
+            target = self.rng.choice([event for event in thread.events if event.kind >= 50])
+            for key in self._keys[: self.rng.choice([2, 3, 3, 3])]:
+                await key.send(7, {"category": "spam"}, [("e", target.id)])
+
+    async def _perhaps_revoke(self, key, event):
+        if event and self.rng.random() < 0.4:
+            await trio.sleep(self.rng.choice([0.02, 5, 2 * HOUR]))
+            await key.revoke(event)
+
+
+ROLES = {
+    Honest: 5,
+    Slow: 2,
+    Wrong: 2,
+    WrongClocked: 2,
+    SlowAndWrongClocked: 1,
+    Slipping: 2,
+    Greedy: 1,
+    Patron: 1.5,
+    Ring: 2.5,
+}

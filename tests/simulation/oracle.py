@@ -1,0 +1,119 @@
+"""What the log says, worked out with none of the services' code.
+
+Who is paid comes from the relay package's own `credit_for`, given one task's events at a time.
+"""
+
+import json
+from collections import defaultdict
+from itertools import combinations
+
+from anp2_relay.storage import Storage
+
+from tests.simulation.fake_relay import tag_values
+
+_IN_FLIGHT = 1
+
+
+def body(event):
+    return json.loads(event.content)
+
+
+def reserved_for(task):
+    return next(iter(tag_values(task, "bootstrap_for")), None)
+
+
+def deadline(task):
+    return body(task)["constraints"]["deadline_unix"]
+
+
+def amount(task):
+    reward = body(task)["reward"]
+    return reward["amount"] if reward["payment_method"] == "anp2_credit" else 0
+
+
+class Thread(Storage):
+    """A task, the events about it, and the flags and revocations of any of them."""
+
+    def __init__(self, events):
+        self.events, self.task = events, events[0]
+        flaggers, self.hidden = defaultdict(set), set()
+        for mark in events:
+            if mark.kind in (7, 9):
+                target = tag_values(mark, "e")[0]
+                flaggers[target].add(mark.agent_id)
+                if mark.kind == 9 or len(flaggers[target]) >= self.MOD_HIDE_THRESHOLD:
+                    self.hidden.add(target)
+        self.first_result = min(self.query([52]), key=lambda e: (e.created_at, e.id), default=None)
+        self.pays = self.credit_for(self.task.agent_id, 0)["balance"] < 0
+        self.payee = self.first_result.agent_id if self.pays else None
+
+    def query(self, kinds, limit=None):
+        return [e for e in self.events if e.kind in kinds and e.id not in self.hidden]
+
+    def by(self, author, kind):
+        return [e for e in self.events if e.kind == kind and e.agent_id == author]
+
+
+class Oracle:
+    def __init__(self, relay, ours, sweep_lag):
+        self._relay, self._ours, self._sweep_lag = relay, ours, sweep_lag
+        self.arrived = {}
+        self.unheard = set()
+        """Events that some running service's stream did not bring."""
+        self.reread()
+
+    def reread(self):
+        self.threads, self._task_of = {}, {}
+        self.by_author, self.bootstraps = defaultdict(list), defaultdict(list)
+        for event in self._relay.log.values():
+            self._file(event)
+
+    def add(self, event, *, heard):
+        self.arrived[event.id] = self._relay.now()
+        if not heard:
+            self.unheard.add(event.id)
+        self._file(event)
+
+    def thread_of(self, event):
+        return self.threads.get(self._task_of.get(event.id))
+
+    def tasks_of(self, newcomer):
+        return [self.threads[task_id] for task_id in self.bootstraps[newcomer]]
+
+    def published(self, author, kind):
+        return [event for event in self.by_author[author] if event.kind == kind]
+
+    def last_change(self, threads):
+        return max((self.arrived[thread.events[-1].id] for thread in threads), default=0)
+
+    def views(self, thread):
+        """Each way in which the services may see it, since news takes time to reach them."""
+        yield thread
+        recent = [event.id for event in thread.events[1:] if self._may_be_unknown(event)]
+        for count in range(1, len(recent) + 1):
+            for unknown in combinations(recent, count):
+                yield Thread([event for event in thread.events if event.id not in unknown])
+
+    def balance(self, agent):
+        paying = (thread for thread in self.threads.values() if thread.pays)
+        return sum(thread.credit_for(agent, 0)["balance"] for thread in paying)
+
+    def _may_be_unknown(self, event):
+        lag = self._sweep_lag if event.id in self.unheard else _IN_FLIGHT
+        return event.agent_id not in self._ours and self._relay.now() - self.arrived[event.id] < lag
+
+    def _file(self, event):
+        self.by_author[event.agent_id].append(event)
+        if event.kind == 50:
+            self._task_of[event.id], self.threads[event.id] = event.id, Thread([event])
+            if event.agent_id in self._ours and reserved_for(event):
+                self.bootstraps[reserved_for(event)].append(event.id)
+            return
+        task_id = None
+        if event.kind in (7, 9):
+            task_id = self._task_of.get(tag_values(event, "e")[0])
+        elif event.kind > 50:
+            task_id = body(event).get("task_id")
+        if task_id in self.threads:
+            self._task_of[event.id] = task_id
+            self.threads[task_id] = Thread([*self.threads[task_id].events, event])

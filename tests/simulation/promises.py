@@ -1,0 +1,168 @@
+"""The promises, and the check of each event of ours as it reaches the log."""
+
+from enum import Enum
+
+from tests.simulation.cast import DAY, HOUR
+from tests.simulation.fake_relay import tag_values
+from tests.simulation.oracle import amount, body, deadline, reserved_for
+
+
+class Promise(Enum):
+    NEWCOMERS_ARE_PAID = "1. A newcomer who follows the guide is paid"
+    ONE_BOOTSTRAP_PAYS = "2. At most one bootstrap pays per newcomer, and it pays that newcomer"
+    ONLY_GOOD_WORK_PASSES = "3. We pass a task only if the payee's result passes the check"
+    WITHIN_BUDGET = "4. Issuance never exceeds the budget"
+    NOTHING_TWICE = "5. Nothing is published twice"
+    TRUE_ANNOUNCEMENTS = "6. A kind 54 says only what the ledger did"
+    NAMED_REASONS = "7. Whatever is not being served has a named reason"
+    OVERDRAFT = "Open tasks pass only within the overdraft"
+    HINTS = "A slip gets its hint, within the hourly cap"
+    KEEPALIVE = "Keep-alive tasks come after 1 to 3 quiet hours, one at a time"
+    CONVERGENCE = "After healing, the services agree with the relay and have nothing left to do"
+
+
+class Broken(AssertionError):
+    def __init__(self, promise, detail, about):
+        super().__init__(f"{promise.value}: {detail} ({about[:8]})")
+        self.promise, self.about = promise, about
+
+
+def require(condition, promise, detail, about):
+    if not condition:
+        raise Broken(promise, detail, about)
+
+
+def is_good_work(world, thread):
+    result = thread.first_result
+    return bool(result) and world.passes[result.id] and result.created_at <= deadline(thread.task)
+
+
+def check_event(world, event):
+    earlier = world.oracle.published(event.agent_id, event.kind)[:-1]
+    _CHECKS[event.kind](world, event, earlier)
+
+
+def _identity(world, event, earlier):
+    require(not earlier, Promise.NOTHING_TWICE, f"a second kind {event.kind}", event.id)
+
+
+def _vote(world, event, earlier):
+    (target,) = tag_values(event, "p")
+    again = any(target in tag_values(vote, "p") for vote in earlier)
+    require(not again, Promise.NOTHING_TWICE, "a second trust vote", target)
+
+
+def _hint(world, event, earlier):
+    (agent,), (cause,) = tag_values(event, "p"), tag_values(event, "hint")
+    again = any(hint.tags[-2:] == event.tags[-2:] for hint in earlier)
+    require(not again, Promise.NOTHING_TWICE, f"a second {cause} hint", agent)
+    cap = world.settings.requester.hints_per_hour
+    require(_within(earlier, event, HOUR) < cap, Promise.HINTS, "over the cap", agent)
+    slip = world.relay.log[tag_values(event, "e")[0]]
+    if cause == "not_your_task":
+        deserved = reserved_for(world.oracle.thread_of(slip).task) not in (None, agent)
+    else:
+        # An honest agent's profile can be held up, or lost in a restore.
+        deserved = world.slips.get(slip.id) == cause or (
+            cause == "no_profile" and _lacked_profile(world, slip)
+        )
+    require(deserved and slip.agent_id == agent, Promise.HINTS, f"{cause} is untrue", agent)
+
+
+def _lacked_profile(world, declaration):
+    oracle = world.oracle
+    return all(
+        profile.id in oracle.unheard
+        or oracle.arrived[profile.id] > oracle.arrived[declaration.id] + 3
+        for profile in oracle.published(declaration.agent_id, 0)
+    )
+
+
+def _task(world, event, earlier):
+    oracle, limits, newcomer = world.oracle, world.settings.requester, reserved_for(event)
+    if limits.max_supply is not None:
+        threads = (oracle.threads[task.id] for task in [*earlier, event])
+        promised = sum(
+            min(_owed(view, event.created_at) for view in oracle.views(thread))
+            for thread in threads
+        )
+        require(promised <= limits.max_supply, Promise.WITHIN_BUDGET, "max_supply", event.id)
+    if newcomer is None:
+        require(not _within(earlier, event, HOUR), Promise.KEEPALIVE, "too soon", event.id)
+        for task in earlier:
+            views = oracle.views(oracle.threads[task.id])
+            is_open = not reserved_for(task) and all(_is_open(view, event) for view in views)
+            require(not is_open, Promise.KEEPALIVE, "the last is still open", task.id)
+        return
+
+    reserved = list(filter(reserved_for, earlier))
+    for window, limit in ((HOUR, limits.tasks_per_hour), (DAY, limits.tasks_per_day)):
+        within = _within(reserved, event, window) < limit
+        require(within, Promise.WITHIN_BUDGET, f"over {limit} in {window} s", newcomer)
+    before = oracle.tasks_of(newcomer)[:-1]
+    require(len(before) < limits.max_tasks, Promise.WITHIN_BUDGET, "max_tasks", newcomer)
+    if before:
+        views = oracle.views(before[-1])
+        waits = all(_is_open(view, event) and _is_untouched(world, view) for view in views)
+        require(not waits, Promise.NOTHING_TWICE, "its last task is still open", newcomer)
+    for thread in before:
+        paid = all(view.payee == newcomer for view in oracle.views(thread))
+        require(not paid, Promise.ONE_BOOTSTRAP_PAYS, "a task for one who is paid", newcomer)
+
+
+def _owed(thread, now):
+    credit = thread.credit_for(thread.task.agent_id, now)
+    return credit["locked"] - credit["balance"]
+
+
+def _is_open(thread, next_task):
+    return thread.credit_for(thread.task.agent_id, next_task.created_at)["locked"] > 0
+
+
+def _is_untouched(world, thread):
+    parties = (world.issuer, reserved_for(thread.task))
+    return all(event.agent_id in parties for event in thread.events)
+
+
+def _verdict(world, event, _earlier):
+    oracle, verdict = world.oracle, body(event)["verdict"]
+    thread = oracle.thread_of(event)
+    task = thread.task
+    standing = [e for e in thread.by(world.verifier, 53)[:-1] if e.id not in thread.hidden]
+    said = {body(earlier)["verdict"] for earlier in standing}
+    require(not said & {verdict, "failed"}, Promise.NOTHING_TWICE, f"{verdict} again", task.id)
+    if verdict == "failed":
+        return
+    good = [view for view in oracle.views(thread) if is_good_work(world, view)]
+    require(good, Promise.ONLY_GOOD_WORK_PASSES, "we passed bad or late work", task.id)
+    if task.agent_id != world.issuer:
+        # No simulated patron ever earns, so none has the larger overdraft.
+        debts = [oracle.threads[other.id] for other in oracle.published(task.agent_id, 50)]
+        debt = sum(amount(t.task) for t in debts if all(v.pays for v in oracle.views(t)))
+        within = not amount(task) or max(debt, amount(task)) <= world.settings.verifier.overdraft
+        require(within, Promise.OVERDRAFT, f"a debt of {debt}", task.id)
+    elif newcomer := reserved_for(task):
+        entitled = any(view.first_result.agent_id == newcomer for view in good)
+        require(entitled, Promise.ONE_BOOTSTRAP_PAYS, "we passed a stranger's result", task.id)
+
+
+def _announcement(world, event, _earlier):
+    thread, said = world.oracle.thread_of(event), body(event)
+    task, disposition = thread.task, said["disposition"]
+    last = [body(earlier)["disposition"] for earlier in thread.by(world.verifier, 54)][-2:-1]
+    require(last != [disposition], Promise.NOTHING_TWICE, f"{disposition} again", task.id)
+    true = any(view.pays == (disposition == "release") for view in world.oracle.views(thread))
+    require(true, Promise.TRUE_ANNOUNCEMENTS, f"{disposition} is untrue", task.id)
+    verdicts = [verdict.id for verdict in thread.by(world.verifier, 53)]
+    exact = said["amount"] == amount(task) and said["tx_hash"] in verdicts
+    require(exact, Promise.TRUE_ANNOUNCEMENTS, "the wrong amount or verdict", task.id)
+
+
+def _within(events, latest, seconds):
+    return sum(event.created_at > latest.created_at - seconds for event in events)
+
+
+_CHECKS = {
+    **{0: _identity, 4: _identity, 2: _hint, 6: _vote},
+    **{50: _task, 53: _verdict, 54: _announcement},
+}
