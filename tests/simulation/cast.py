@@ -206,7 +206,7 @@ class Ring(Honest):
     def __init__(self, world):
         super().__init__(world)
         self._keys = [Agent(world) for _ in range(3)]
-        self._tricks_left = self.rng.randint(2, 7)
+        self._tricks_left = self.rng.randint(2, 10)
 
     def work_on(self, task):
         self.rng.choice([Honest.work_on, Slow.work_on])(self, task)
@@ -218,6 +218,11 @@ class Ring(Honest):
             tricks = [self._backdate, self._judge, self._judge, self._flag, self._cash_in]
             delay = self.rng.choice([0.01, 10, 30, 900, 8 * HOUR]) * self.rng.random()
             self.later(delay, self.rng.choice(tricks), event)
+        is_our_verdict = event.kind == 53 and event.agent_id == self.world.verifier
+        if is_our_verdict and self._tricks_left and self.rng.random() < 0.15:
+            self._tricks_left -= 1
+            task = self.world.oracle.thread_of(event).task
+            self.later(self.rng.choice([0, 5]), self.rng.choice([self._flag, self._backdate]), task)
 
     async def _backdate(self, task):
         key = self.rng.choice([self, *self._keys])
@@ -237,7 +242,8 @@ class Ring(Honest):
 
     async def _flag(self, task):
         if thread := self.world.oracle.threads.get(task.id):
-            target = self.rng.choice([event for event in thread.events if event.kind >= 50])
+            targets = [event for event in thread.events if event.kind >= 50]
+            target = self.rng.choice(targets + thread.by(self.world.verifier, 53) * 2)
             for key in self._keys[: self.rng.choice([2, 3, 3, 3])]:
                 await key.send(7, {"category": "spam"}, [("e", target.id)])
 

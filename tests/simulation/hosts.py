@@ -34,6 +34,7 @@ class Host:
             around = Surroundings(world.relay, self._wall, world.cadence, world.rng.getrandbits(32))
             with trio.CancelScope() as self._scope:
                 async with open_node(settings, self.services, around=around) as self.node:
+                    self.node.status()  # a scrape may come before the relay's first answer
                     await self.node.run()
             self.node = None
             while trio.current_time() < self._down_until:

@@ -163,6 +163,11 @@ def _within(events, latest, seconds):
 
 
 _CHECKS = {
-    **{0: _identity, 4: _identity, 2: _hint, 6: _vote},
-    **{50: _task, 53: _verdict, 54: _announcement},
+    0: _identity,
+    4: _identity,
+    2: _hint,
+    6: _vote,
+    50: _task,
+    53: _verdict,
+    54: _announcement,
 }

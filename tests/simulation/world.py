@@ -109,7 +109,7 @@ def _settings(rng, pace, issuer):
             max_tasks=rng.choice([4, 6]),
             tasks_per_hour=rng.choice([2, 5, 300, 300]),
             tasks_per_day=rng.choice([10, 1000, 1000, 1000]),
-            max_supply=rng.choice([None] * 7 + [rng.randrange(40, 160)]),
+            max_supply=rng.choice([None] * 5 + [rng.randrange(20, 120)]),
             keepalive=rng.random() < 0.6,
             hints_per_hour=rng.choice([1, 60, 60]),
         ),
@@ -192,12 +192,16 @@ class World:
     def _plan(self):
         """Agents come in bursts and faults strike during them, when there is most to lose."""
         rng = self.rng
-        for start in [0, *(rng.uniform(0, 0.7 * self.span) for _ in range(3))]:
-            roles = rng.choices(list(ROLES), list(ROLES.values()), k=rng.randint(1, 4))
+        # Each seed has its favourites, so that rare meetings are common in some runs.
+        role_odds = [odds * rng.choice([0.2, 1, 1, 6]) for odds in ROLES.values()]
+        fault_odds = [rng.choice([0.2, 1, 1, 6]) for _ in FAULTS]
+        starts = [0, *(rng.uniform(0, 0.7 * self.span) for _ in range(2))]
+        for start in [*starts, rng.choice(starts) + rng.uniform(30, self.span / 50)]:
+            roles = rng.choices(list(ROLES), role_odds, k=rng.randint(1, 4))
             crowd = [Honest] * 70 if rng.random() < 0.004 else []  # more than a minute's quota
             for role in roles + crowd:
                 self.later(start + rng.uniform(0, 20), self._enter, role)
-            for fault in rng.choices(FAULTS, k=rng.randint(0, 3)):
+            for fault in rng.choices(FAULTS, fault_odds, k=rng.randint(0, 3)):
                 self.later(start + rng.uniform(-5, 30), self._strike, fault)
 
     async def _enter(self, role):
