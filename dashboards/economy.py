@@ -161,8 +161,8 @@ def _payments() -> list[list[Panel]]:
 
 
 def _drop_outs() -> list[list[Panel]]:
-    never_eligible = (Reason.NO_PROFILE, Reason.NO_DECLARATION, Reason.NEAR_MISS)
-    never_eligible += (Reason.OTHER_CAPABILITY, Reason.IGNORED)
+    slips = (Reason.NO_PROFILE, Reason.NO_DECLARATION, Reason.NEAR_MISS)
+    not_for_us = (Reason.OTHER_CAPABILITY, Reason.IGNORED)
     given_up = (Reason.TOO_OLD, Reason.OUT_OF_ATTEMPTS, Reason.OUT_OF_TASKS)
     in_progress = (Reason.AWAITING_RESULT, Reason.AWAITING_VERDICT, Reason.COOLING_OFF)
     failed = increase("verdicts_total", 'origin="issuer"', 'verdict="failed"', over="$__range")
@@ -176,7 +176,7 @@ def _drop_outs() -> list[list[Panel]]:
             bars(
                 "Agents not being served",
                 "They get no further task as things stand. For one agent, run anp2-seeds explain.",
-                {"{{reason}}": _agents(*never_eligible, *given_up)},
+                {"{{reason}}": _agents(*slips, *not_for_us, *given_up)},
             ),
             bars(
                 "Why newcomers' tasks failed",

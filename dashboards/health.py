@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from dashboards.panels import Panel, Steps, board, graph, headline, worse_from
 from dashboards.queries import INSTANCE, among, increase, once, per_minute, quantile, series, total
-from seeds.economy.reasons import HOLD_REASONS
+from seeds.economy.reasons import HOLD_REASONS, TASK_REASONS
 
 _ONE_IS_GOOD: Steps = [(None, "red"), (1, "green")]
 _NONE_IS_GOOD: Steps = [(None, "green"), (1, "red")]
@@ -162,7 +162,8 @@ def _following() -> list[list[Panel]]:
 
 
 def _publishing() -> list[list[Panel]]:
-    held = among("reason", *HOLD_REASONS)
+    held_agents = among("reason", *HOLD_REASONS)
+    held_tasks = among("reason", *(reason for reason in HOLD_REASONS if reason in TASK_REASONS))
     quota = f"{series('quota_used_events')} / {series('quota_limit_events')}"
     return [
         [
@@ -188,8 +189,8 @@ def _publishing() -> list[list[Panel]]:
                 "Blocked work",
                 "Agents and tasks held up by a plug-in, a refusal or too much proof of work.",
                 {
-                    "agents: {{reason}}": once(series("agents", held), "reason"),
-                    "tasks: {{reason}}": once(series("tasks", held), "reason"),
+                    "agents: {{reason}}": once(series("agents", held_agents), "reason"),
+                    "tasks: {{reason}}": once(series("tasks", held_tasks), "reason"),
                 },
             ),
             graph(
