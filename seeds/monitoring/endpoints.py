@@ -40,7 +40,9 @@ def address_of(listener: socket.socket) -> str:
 
 def as_json(status: Status) -> dict[str, Any]:
     def bounded(_owner: object, _field: object, value: object) -> object:
-        return min(value, _LARGEST_JSON_NUMBER) if type(value) is int else value
+        if type(value) is not int:
+            return value
+        return max(-_LARGEST_JSON_NUMBER, min(value, _LARGEST_JSON_NUMBER))
 
     return asdict(status, value_serializer=bounded)
 

@@ -140,9 +140,15 @@ def _gauge(
 ) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"{NAMESPACE}_{name}", text, labels=[label] if label else [])
     for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
-        # A stranger's reward can make the treasury too large for a float.
-        family.add_metric([key] if label else [], math.inf if number > _LARGEST_GAUGE else number)
+        family.add_metric([key] if label else [], _as_float(number))
     return family
+
+
+def _as_float(number: float) -> float:
+    """A reward can be any integer, so a balance can be too large for a float."""
+    if abs(number) > _LARGEST_GAUGE:
+        return math.inf if number > 0 else -math.inf
+    return float(number)
 
 
 class _Gauges(Collector):
