@@ -1,0 +1,112 @@
+"""A real Prometheus on loopback, with the shipped config and rules, and the dashboards' queries."""
+
+import json
+import shutil
+import subprocess
+import time
+
+import httpx
+import yaml
+
+from tests.support.relay import free_port
+from tests.support.tools import ROOT, require
+from tests.support.waiting import wait_until
+
+CONFIG = ROOT / "deploy/prometheus/prometheus.yml"
+RULES = ROOT / "deploy/prometheus/alerts.yml"
+DASHBOARDS = ("economy", "health")
+_SCRAPE_SECONDS = 1
+
+
+def alerts():
+    groups = yaml.safe_load(RULES.read_text())["groups"]
+    return {rule["alert"]: rule for group in groups for rule in group["rules"]}
+
+
+def dashboard(name):
+    return json.loads((ROOT / f"dashboards/{name}.json").read_text())
+
+
+def panels():
+    every = [panel for name in DASHBOARDS for panel in dashboard(name)["panels"]]
+    return [panel for panel in every if panel["type"] != "row"]
+
+
+def promtool(*args, stdin=None):
+    """Its exit status and all that it printed."""
+    done = subprocess.run(
+        [require("promtool"), *args], input=stdin, capture_output=True, text=True, timeout=120
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+class Prometheus:
+    def __init__(self, folder, targets):
+        self._program = require("prometheus")
+        self._folder = folder
+        self._targets = targets
+        self._address = f"127.0.0.1:{free_port()}"
+        self._http = httpx.Client(base_url=f"http://{self._address}", trust_env=False, timeout=60)
+
+    def __enter__(self):
+        config, every = yaml.safe_load(CONFIG.read_text()), f"{_SCRAPE_SECONDS}s"
+        config["global"] = {"scrape_interval": every, "evaluation_interval": every}
+        config["scrape_configs"][0]["static_configs"] = [{"targets": self._targets}]
+        self._folder.mkdir()
+        (self._folder / CONFIG.name).write_text(yaml.safe_dump(config))
+        shutil.copy(RULES, self._folder)
+        command = [
+            self._program,
+            f"--config.file={self._folder / CONFIG.name}",
+            f"--storage.tsdb.path={self._folder / 'data'}",
+            f"--web.listen-address={self._address}",
+        ]
+        with (self._folder / "log").open("w") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        self._http.close()
+
+    def api(self, path, **params):
+        response = self._http.get(f"/api/v1/{path}", params=params)
+        assert response.is_success, f"{params}: {response.text}"
+        return response.json()["data"]
+
+    def query(self, expression, at):
+        return self.api("query", query=expression, time=at)["result"]
+
+    def await_scrape(self):
+        """A moment after now at which every target was up. What is read at it cannot change."""
+        wait_until(self._is_ready, "Prometheus to start", 60)
+        scraped = f"up == 1 and timestamp(up) > {time.time()}"
+
+        def settled_moment():
+            at = time.time() - 1.5 * _SCRAPE_SECONDS  # a scrape begun by then has ended
+            return len(self.query(scraped, at)) == len(self._targets) and at
+
+        return wait_until(settled_moment, "a scrape of every target", 90)
+
+    def read(self, target, at, instance=".+"):
+        """The last value of each series by its legend, asked for as Grafana would."""
+        expression = target["expr"].replace("$instance", instance)
+        expression = expression.replace("$__range", "1h").replace("$__rate_interval", "10m")
+        if target["instant"]:
+            found = [(s["metric"], s["value"]) for s in self.query(expression, at)]
+        else:
+            span = {"start": f"{at - 2:.3f}", "end": f"{at:.3f}", "step": 1}
+            result = self.api("query_range", query=expression, **span)["result"]
+            found = [(s["metric"], s["values"][-1]) for s in result]
+        legend = target["legendFormat"].replace("{{", "{").replace("}}", "}")
+        values = {legend.format(**labels): float(point[1]) for labels, point in found}
+        assert len(values) == len(found), f"two series share a legend: {expression}"
+        return values
+
+    def _is_ready(self):
+        assert self._process.poll() is None, (self._folder / "log").read_text()
+        try:
+            return self._http.get("/-/ready").is_success
+        except httpx.TransportError:
+            return False
