@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from seeds.economy.facts import Record
+from seeds.economy.facts import Hidden, Record
 from seeds.economy.ledger import Settlement, State
 from seeds.economy.outcomes import Outcome
 from seeds.economy.policy import Policy
@@ -69,5 +69,7 @@ def keepalive_due(
         return due
     if latest_keepalive.result is None:
         return max(due, (latest_keepalive.lock_ends or 0) + policy.grace + 1)
-    will_be_judged = latest_keepalive.thread.task.body.capability in policy.capabilities
-    return None if will_be_judged else due
+    thread = latest_keepalive.thread
+    # A verdict that flags have hidden leaves the task open, and is not given again.
+    was_judged = any(verdict.hidden is Hidden.FLAGGED for verdict in thread.verdicts)
+    return None if thread.task.body.capability in policy.capabilities and not was_judged else due

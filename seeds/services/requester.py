@@ -55,7 +55,7 @@ class Requester(Duty):
 
     def still_wants_work(self, purpose: Purpose, now: float) -> bool:
         if purpose.reason in HINT_REASONS:
-            return True
+            return self.mirror.log.has(purpose.basis)
         if self.inquiry.paused:
             return False
         if purpose.reason is Reason.KEEPALIVE:
@@ -148,11 +148,14 @@ class Requester(Duty):
             del self._slips[subject]
             if subject not in self.outbox.subjects() and self._is_owed(slip, now):
                 draft = messages.hint(slip, self._catalogue.output_example(slip.capability))
-                return Job(draft, Purpose(subject, slip.cause, Priority.COURTESY, FRESH_FOR))
+                purpose = Purpose(subject, slip.cause, Priority.COURTESY, FRESH_FOR, slip.event.id)
+                return Job(draft, purpose)
             return now  # one look per turn, so that a crowd of slips delays nobody
         return wake_at
 
     def _is_owed(self, slip: Slip, now: float) -> bool:
+        if not self.mirror.log.has(slip.event.id):  # the relay was restored from a backup
+            return False
         sent = self.mirror.log.hints_to(slip.agent, self.policy.issuers)
         if not hints.is_owed(slip, {hint.body.cause for hint in sent}, self.policy, now):
             return False
