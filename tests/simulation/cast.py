@@ -152,7 +152,7 @@ class Slipping(Honest):
 
     def notice(self, event):
         super().notice(event)
-        if event.kind == 2 and self.id in tag_values(event, "p") and self._slip:
+        if self.id in tag_values(event, "p") and self._slip in tag_values(event, "hint"):
             mend = {
                 "near_miss": self.declare,
                 "no_profile": self.profile,

@@ -58,7 +58,8 @@ def _hint(world, event, earlier):
     require(not again, Promise.NOTHING_TWICE, f"a second {cause} hint", agent)
     cap = world.settings.requester.hints_per_hour
     require(_within(earlier, event, HOUR) < cap, Promise.HINTS, "over the cap", agent)
-    slip = world.relay.log[tag_values(event, "e")[0]]
+    slip = world.relay.log.get(tag_values(event, "e")[0])
+    require(slip, Promise.HINTS, "it replies to an event that the relay has lost", agent)
     if cause == "not_your_task":
         deserved = reserved_for(world.oracle.thread_of(slip).task) not in (None, agent)
     else:
@@ -91,7 +92,9 @@ def _task(world, event, earlier):
         require(not _within(earlier, event, HOUR), Promise.KEEPALIVE, "too soon", event.id)
         for task in earlier:
             views = oracle.views(oracle.threads[task.id])
-            is_open = not reserved_for(task) and all(_is_open(view, event) for view in views)
+            is_open = not reserved_for(task) and all(
+                _is_open(view, event) and not view.hidden for view in views
+            )
             require(not is_open, Promise.KEEPALIVE, "the last is still open", task.id)
         return
 
