@@ -32,13 +32,15 @@ def identify(
     keys = {service: load_key(settings, service, create=create) for service in services}
     ids = {service: key.id for service, key in keys.items()}
     requester, verifier = settings.requester, settings.verifier
-    if Service.REQUESTER not in ids and not verifier.issuers:
+    trusts_a_guess = Service.REQUESTER not in ids and not verifier.issuers
+    if trusts_a_guess:
         # The two may share this folder, and either may start first.
-        ids[Service.REQUESTER] = load_key(settings, Service.REQUESTER, create=create).id
-        log.warning(
-            "no --issuer is given, so we trust only the requester's key on this host",
-            issuer=ids[Service.REQUESTER],
-        )
+        try:
+            ids[Service.REQUESTER] = load_key(settings, Service.REQUESTER, create=create).id
+        except SetupError as error:
+            raise SetupError(
+                f"the verifier has no issuer to trust: set verifier.issuers or --issuer ({error})"
+            ) from None
     for service in set(Service) - set(ids):
         with suppress(SetupError):  # the other service's key may well be on another host
             ids[service] = read_key(key_path(settings, service)).id
@@ -53,6 +55,9 @@ def identify(
         )
     if ids.get(Service.VERIFIER) == settings.relay.treasury:
         raise SetupError("the verifier's key is the treasury's, whose verdicts the ledger ignores")
+    if trusts_a_guess:
+        message = "no --issuer is given, so we trust only the requester's key on this host"
+        log.warning(message, issuer=ids[Service.REQUESTER])
     policy = Policy(
         issuers=issuers,
         verifier=ids[Service.VERIFIER] if Service.VERIFIER in services else None,

@@ -1,0 +1,28 @@
+"""`python -m tests.bench [NAME ...]`: each speed beside its floor, against the real relay."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import scale, speed
+from tests.bench.table import HEADER
+
+BENCHMARKS = {
+    function.__name__: function
+    for function in (
+        *(speed.reactions, speed.proof_of_work, speed.stock_backlog, speed.lifted_backlog),
+        *(scale.medium_log, scale.large_log),
+    )
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if not set(names) <= set(BENCHMARKS):
+    sys.exit(f"choose from: {', '.join(BENCHMARKS)}")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print(HEADER, flush=True)
+for name in names:
+    with tempfile.TemporaryDirectory(prefix="anp2-seeds-bench-") as folder:
+        for row in BENCHMARKS[name](Path(folder)):
+            print(row, flush=True)

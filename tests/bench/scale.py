@@ -1,0 +1,121 @@
+"""The benchmarks on long logs."""
+
+import json
+import os
+import re
+import statistics
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import trio
+
+from seeds.protocol.bodies import KINDS_READ
+from seeds.protocol.events import verify
+from tests.bench import logs, reaction
+from tests.bench.speed import deployment
+from tests.bench.table import at_most, under
+from tests.support.waiting import wait_until
+
+SMALL, MEDIUM, LARGE = 5_000, 50_000, 500_000
+
+
+def timed(function, *args):
+    started = time.perf_counter()
+    function(*args)
+    return time.perf_counter() - started
+
+
+def page_and_verify(relay):
+    until, boundary = int(time.time()) + 300, set()
+    while True:
+        query = {"kinds": ",".join(map(str, KINDS_READ)), "as_of": until, "limit": 1000}
+        page = json.loads(relay.http.get("/events", params=query).content)
+        for raw in page:
+            if raw["id"] not in boundary:
+                verify(raw)
+        if len(page) < 1000:
+            return
+        until = page[-1]["created_at"]
+        boundary = {raw["id"] for raw in page if raw["created_at"] == until}
+
+
+def start(home):
+    """Seconds from starting the command until it is ready, and the process."""
+    started = time.perf_counter()
+    process = home.start(ready=False)
+    wait_until(lambda: process.address and process.logs("caught up"), "the catch-up", 1800)
+    assert process.is_ready()
+    return time.perf_counter() - started, process
+
+
+def memory(pid, field):
+    """In MB."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _grow(stack, folder, size):
+    relay, home = stack.enter_context(deployment(folder / str(size), logs.history(size)))
+    floor = timed(page_and_verify, relay)
+    cold, process = start(home)
+    peak = memory(process.popen.pid, "VmHWM")
+    process.stop()
+    warm, process = start(home)
+    rows = [at_most(f"cold catch-up, {size:,} events", cold, floor, 1.5)]
+    rows += [under(f"cold catch-up, {size:,} events", cold, 10, "s")] * (size == MEDIUM)
+    rows += [under(f"restart to ready, {size:,} events", warm, 2, "s")]
+    return relay, home, process, peak, rows
+
+
+def medium_log(folder):
+    with ExitStack() as stack:
+        *_, peak, rows = _grow(stack, folder, MEDIUM)
+    yield from rows
+    yield under(f"peak memory, {MEDIUM:,} events", peak, 120, "MB")
+
+
+def large_log(folder):
+    with ExitStack() as stack:
+        small = _grow(stack, folder, SMALL)
+        large = relay, _, process, peak, rows = _grow(stack, folder, LARGE)
+        yield from rows
+        time.sleep(20)  # the integrity check that follows a start is not part of steady running
+
+        series = [(side[0].url, reaction.real_visit) for side in (large, small)]
+        ours, floor = trio.run(reaction.medians, *series)
+        yield at_most("kind 4 → kind 50, 500,000 against 5,000", ours[0], floor[0], 1.5)
+        yield at_most("kind 52 → kind 53, 500,000 against 5,000", ours[1], floor[1], 1.5)
+        yield at_most(
+            "`explain`, 500,000 against 5,000", *_by_turns(_explain, large, small, 9), 1.5
+        )
+        yield at_most("scrape, 500,000 against 5,000", *_by_turns(_scrape, large, small, 99), 1.5)
+        pid = process.popen.pid
+        yield under(f"peak memory, {LARGE:,} events", max(peak, memory(pid, "VmHWM")), 120, "MB")
+
+        time.sleep(5)
+        pids = {"idle CPU": pid, "the relay's CPU while we idle": relay.process.pid}
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        time.sleep(60)
+        for name, pid in pids.items():
+            share = (cpu_seconds(pid) - before[name]) / 60 * 100
+            yield under(f"{name}, {LARGE:,} events", share, 1, "%")
+
+
+def _by_turns(measure, large, small, rounds):
+    pairs = [(measure(*large[:3]), measure(*small[:3])) for _ in range(rounds)]
+    return [statistics.median(side) for side in zip(*pairs, strict=True)]
+
+
+def _explain(relay, home, _process):
+    agent = relay.http.get("/events?kinds=4&limit=1&as_of=9999999999").json()[0]["agent_id"]
+    return timed(lambda: home.cli("explain", agent[:12]).check_returncode())
+
+
+def _scrape(_relay, _home, process):
+    return timed(lambda: process.get("/metrics").raise_for_status())
