@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture
 def demo(tmp_path):
-    """Starts the demo in a process group and a folder of its own, and checks that both end empty."""
+    """Starts the demo in its own process group and folder, and checks that both end empty."""
     (scratch := tmp_path / "scratch").mkdir()
     output, started = tmp_path / "output", []
 
