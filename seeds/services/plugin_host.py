@@ -44,10 +44,13 @@ def _answer(capability: Capability, request: dict[str, Any]) -> object:
 
 
 def main(name: str) -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a plug-in's print must not reach the pipe
+    # The pipes move aside, so that a plug-in's own reads and prints cannot touch them.
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
     capability = None
-    for line in sys.stdin:
+    for line in requests:
         signal.alarm(_ORPHAN_LIMIT)
         try:
             capability = capability or _load(name)

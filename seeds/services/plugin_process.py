@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -28,14 +30,7 @@ class PluginProcess:
 
     async def call(self, call: str, **arguments: object) -> dict[str, Any]:
         if self._process is None:
-            self._process = await trio.lowlevel.open_process(
-                [sys.executable, "-P", "-m", plugin_host.__name__, self._name],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={k: v for k, v in os.environ.items() if not k.startswith("ANP2_")},
-                start_new_session=True,  # Ctrl-C is for the service to handle
-            )
+            self._process = await self._start()
             try:
                 self.output_example = await self._exchange({"call": "describe"}, LOAD_TIMEOUT)
             except PluginError:
@@ -46,10 +41,24 @@ class PluginProcess:
     async def aclose(self) -> None:
         process, self._process = self._process, None
         if process and process.stdio:
-            process.kill()
+            with suppress(ProcessLookupError, PermissionError):  # all of them have exited
+                os.killpg(process.pid, signal.SIGKILL)  # whatever it started goes with it
             with trio.CancelScope(shield=True):
                 await process.wait()
                 await process.stdio.aclose()
+
+    async def _start(self) -> trio.Process:
+        try:
+            return await trio.lowlevel.open_process(
+                [sys.executable, "-P", "-m", plugin_host.__name__, self._name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={k: v for k, v in os.environ.items() if not k.startswith("ANP2_")},
+                start_new_session=True,  # Ctrl-C is for the service to handle
+            )
+        except OSError as error:
+            raise PluginError(f"its process cannot start: {error.strerror}") from None
 
     async def _exchange(self, request: dict[str, object], seconds: float) -> dict[str, Any]:
         assert self._process is not None and self._process.stdio is not None
