@@ -1,0 +1,126 @@
+"""Tasks by anyone who is not an issuer."""
+
+import pytest
+
+from tests.settlement.network import BAD, GOOD, ago
+
+PASSED = "passed: check_passed"
+
+
+def commission(net, requester, amount, provider=None, **options):
+    task = requester.request(amount, **options).id
+    (provider or net.actor()).result(task, GOOD)
+    return task
+
+
+def test_bootstrap_for_means_nothing_on_an_open_task(net):
+    requester, named, provider = net.actor(), net.actor(), net.actor()
+    task = commission(net, requester, 20, provider, tags=[("bootstrap_for", named.id)])
+    net.await_announcement(task, "release")
+    assert net.balances(requester, named, provider) == [-20, 0, 18]
+
+
+def test_a_wrong_answer_is_failed_and_refunded(net):
+    requester, provider = net.actor(), net.actor()
+    task = requester.request().id
+    provider.result(task, BAD)
+    net.await_announcement(task, "refund")
+    assert net.verdicts(task) == ["failed: check_failed"]
+    assert net.balances(requester, provider) == [0, 0]
+
+
+@pytest.mark.parametrize(("has_standing", "limit"), [(False, 50), (True, 500)])
+def test_a_requester_may_spend_down_to_its_overdraft_and_no_further(net, has_standing, limit):
+    requester = net.actor()
+    if has_standing:
+        requester.earn()
+    (balance,) = net.balances(requester)
+    last = commission(net, requester, balance + limit)
+    net.await_announcement(last, "release")
+    too_many = commission(net, requester, 1)
+    net.drain()
+    assert net.verdicts(too_many) == []
+    assert net.balances(requester) == [-limit]
+
+
+def test_tasks_answered_at_once_cannot_share_one_overdraft(fresh):
+    requester = fresh.actor()
+    for _ in range(10):
+        commission(fresh, requester, 20)
+    fresh.start().drain()
+    assert fresh.standing("tasks", "overdraft") == 8
+    assert fresh.balances(requester) == [-40]
+
+
+def test_a_task_held_for_overdraft_is_judged_once_its_requester_has_earned(net):
+    requester, provider = net.actor(), net.actor()
+    task = commission(net, requester, 100, provider)
+    net.drain()
+    assert net.verdicts(task) == []
+    requester.earn()
+    net.await_announcement(task, "release")
+    assert net.balances(requester, provider) == [-91, 90]
+
+
+@pytest.mark.parametrize("amount", [10**9, "1000000000", 1e9, 10**400])
+def test_a_friends_task_of_a_billion_credits_gets_no_verdict(net, amount):
+    requester, friend = net.actor(), net.actor()
+    requester.earn()
+    task = commission(net, requester, amount, friend)
+    net.drain()
+    assert net.verdicts(task) == net.relay.announcements(task) == []
+    assert net.balances(requester, friend) == [9, 0]
+
+
+def test_a_task_that_is_not_in_credit_gets_a_verdict_and_no_announcement(net):
+    requester, provider = net.actor(), net.actor()
+    task = commission(net, requester, 10**9, provider, method="lightning")
+    net.drain()
+    assert (net.verdicts(task), net.relay.announcements(task)) == ([PASSED], [])
+    assert net.balances(requester, provider) == [0, 0]
+
+
+@pytest.mark.parametrize("capability", ["paint.fence", "format.json.prettify"])
+def test_a_capability_that_is_unknown_or_not_switched_on_gets_nothing(net, capability):
+    requester, provider, before = net.actor(), net.actor(), net.standing("tasks", "no_check")
+    task = commission(net, requester, 10, provider, capability=capability)
+    net.drain()
+    assert net.verdicts(task) == net.relay.announcements(task) == []
+    assert net.standing("tasks", "no_check") == before + 1
+    assert net.balances(requester, provider) == [0, 0]
+
+
+@pytest.mark.parametrize(("output", "balances"), [(BAD, [0, 0, 0]), (GOOD, [-10, 0, 9])])
+def test_a_backdated_result_keeps_our_pass_only_if_it_passes_the_check(net, output, balances):
+    requester, provider, latecomer = net.actor(), net.actor(), net.actor()
+    task = commission(net, requester, 10, provider)
+    net.await_announcement(task, "release")
+    latecomer.result(task, output, at=ago(100))
+    net.drain()
+    assert net.balances(requester, provider, latecomer) == balances
+
+
+def test_a_dispute_is_announced_as_a_refund_and_left_to_its_parties(net):
+    requester, stranger = net.actor(), net.actor()
+    task = commission(net, requester, 10)
+    net.await_announcement(task, "release")
+    dispute = stranger.verdict(task, "failed")
+    net.await_announcement(task, "refund")
+    assert net.balances(requester) == [0]
+    stranger.revoke(dispute.id)
+    net.await_announcement(task, "release")
+    assert net.verdicts(task) == [PASSED]
+    assert net.balances(requester) == [-10]
+
+
+@pytest.mark.parametrize(("accepted", "balance"), [(True, 9), (False, 0)])
+def test_a_cancel_does_not_cheat_a_provider_that_had_accepted(net, accepted, balance):
+    requester, provider = net.actor(), net.actor()
+    task = requester.request(at=ago(10)).id
+    if accepted:
+        provider.publish(51, {"task_id": task}, [("e", task, "root")], at=ago(5))
+    requester.publish(55, {"task_id": task}, [("e", task, "root")])
+    provider.result(task, GOOD)
+    net.drain()
+    assert len(net.verdicts(task)) == 1
+    assert net.balances(provider) == [balance]
