@@ -1,0 +1,3 @@
+from tests.settlement.conftest import fresh, net
+
+__all__ = ["fresh", "net"]
