@@ -79,6 +79,12 @@ class Site:
             box.mount_file(f"{credentials}/{credential}", on_host[source])
         return box
 
+    def add_host_files(self, box):
+        """What root sees on a systemd host, and a unit does not."""
+        for name, text in self._files(SYSTEMD).items():
+            box.mount_file(f"/etc/anp2-seeds/{name}", text)
+        box.host_config = "/etc/anp2-seeds/seeds.toml"
+
     def container(self):
         project = read_yaml(COMPOSE / "compose.yaml")
         service, relay = project["services"]["seeds"], project["services"]["relay"]

@@ -1,11 +1,12 @@
 """Runs what a unit or container would run, with its paths in a folder and its ports on loopback."""
 
 import re
+import subprocess
 import sys
 from pathlib import Path
 
 from tests.support.relay import free_port
-from tests.support.services import Process
+from tests.support.services import Process, clean_env
 
 _PATH = re.compile(r"(?<![\w./:])/(?=(?:etc|run|tmp|var)\b)")
 _ADDRESS = re.compile(r"\b[a-z0-9][a-z0-9.-]*:[0-9]{4,5}\b")
@@ -25,6 +26,7 @@ class Sandbox:
         self.root, self.addresses = root, dict(addresses)
         self.argv, self.env = [], {}
         self.writable, self.processes = [], []
+        self.host_config = None
         self._at_start = None
         root.mkdir(parents=True)
 
@@ -63,6 +65,13 @@ class Sandbox:
         log_file = self.root.with_name(f"{self.root.name}-{len(self.processes)}.log")
         self.processes.append(Process(argv, log_file, env))
         return self.processes[-1]
+
+    def execute(self, *args):
+        """An operator's command beside the service: as `exec` in a container, or in a shell."""
+        env = self.environment() if self.host_config is None else {"HOME": str(self.root)}
+        config = [] if self.host_config is None else ["--config", self.host_config]
+        argv = self.command(["anp2-seeds", *args, *config])
+        return subprocess.run(argv, env=clean_env(**env), capture_output=True, text=True)
 
     def assert_confined(self):
         """Modes do not bind root, who runs the tests in CI, so look for changes instead."""

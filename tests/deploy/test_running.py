@@ -1,5 +1,6 @@
 """Each deployment's own command line, environment and settings, run against the real relay."""
 
+import json
 import secrets
 import shutil
 import subprocess
@@ -69,6 +70,23 @@ def test_it_pays_a_newcomer_with_read_only_keys_and_writes_only_to_its_volumes(s
         assert process.stop() == 0
         sandbox.assert_confined()
         assert len(list(sandbox.root.rglob("*.key"))) == (1 if way in APART else 2)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_operator_commands_reach_the_running_services(site, way):
+    sandboxes = deploy(site, way)
+    requester = start(sandboxes)[0]
+    newcomer = paid_newcomer(site.relay)
+    for sandbox in sandboxes:
+        if way.startswith("systemd"):
+            site.add_host_files(sandbox)
+        for command in ("status", "doctor"):
+            done = sandbox.execute(command)
+            assert done.returncode == 0, done.stdout + done.stderr
+    explained = json.loads(sandboxes[0].execute("explain", newcomer.id[:12], "--json").stdout)
+    assert explained["reason"] == "paid"
+    assert sandboxes[0].execute("pause").returncode == 0
+    wait_until(lambda: requester.status()["issuance"]["paused"], "the pause")
 
 
 @pytest.mark.parametrize("way", APART)
