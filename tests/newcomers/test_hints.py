@@ -139,11 +139,12 @@ def test_hints_are_capped_per_hour_from_the_log_and_never_hold_up_a_task(fresh):
     assert slip_and_onboard() == 2
 
 
-def test_hints_can_be_switched_off(fresh):
+def test_hints_can_be_switched_off_and_those_still_owed_go_out_after_a_restart(fresh):
     agents = slip_in_every_way(fresh.start({"requester.hints": False}))
     for _ in range(3):
         fresh.complete(fresh.actor().join(), 1)
     assert fresh.relay.events(2) == []
 
     fresh.services.stop()
-    await_hint(fresh.start({"requester.hints": True}), agents["near_miss"])
+    fresh.start({"requester.hints": True})
+    wait_until(lambda: all(map(fresh.hints, agents.values())), "a hint for each cause")

@@ -56,3 +56,8 @@ def test_a_backdated_answer_to_a_lapsed_task_cannot_break_max_supply(fresh):
     fresh.drain()
     assert fresh.standing("tasks", "max_supply") == 1
     assert fresh.balances(newcomer, sleeper) == [9, 0]
+
+    fresh.actor().verdict(lapsed, "passed")
+    fresh.await_announcement(lapsed, "refund")
+    assert fresh.verdicts(lapsed) == ["failed: max_supply"]
+    assert fresh.balances(newcomer, sleeper) == [9, 0]

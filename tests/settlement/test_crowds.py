@@ -9,7 +9,7 @@ from tests.support.agents import DEMO, Actor
 from tests.support.services import Home
 from tests.support.waiting import wait_until
 
-POLL_EVERY = 2
+POLL_EVERY = 3
 
 
 @contextmanager
@@ -49,7 +49,9 @@ def test_the_sample_loop_earns_only_its_own_bootstrap_while_prompt_newcomers_are
                     answered.add(task["id"])
         if not all(t["id"] in echoed for t in fresh.relay.events(50, fresh.home.issuer)):
             return False
-        fresh.drain()
+        if fresh.standing("agents", "paid") <= len(newcomers):
+            return False
+        fresh.drain()  # an echo in the same second as an answer can still take its task over
         return fresh.standing("agents", "paid") == len(newcomers) + 1
 
     with sample_loop(greedy) as echoed:
@@ -72,7 +74,7 @@ def test_a_flood_of_open_tasks_does_not_delay_a_newcomer_under_stock_limits(stoc
 
     with Home(tmp_path / "home", stock_relay.url) as home:
         services = home.start()
-        wait_until(lambda: len(stock_relay.events(53)) >= 20, "the Verifier to be busy")
+        wait_until(lambda: len(stock_relay.events(53)) >= 25, "the Verifier to be busy")
         newcomers = [Actor(stock_relay).join() for _ in range(5)]
         for newcomer in newcomers:
             task = newcomer.await_task()
