@@ -114,6 +114,9 @@ def _judge(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
     if disputed:
         return _fail(Reason.DISPUTED, task, policy) if issuers else Outcome(Reason.DISPUTED)
     if task.state is State.PASSED:
+        # Judged by when we saw the result, so that a lowered ceiling claws nothing back.
+        if issuers and facts.supply_exceeded and _has_lapsed(task, policy, task.result.seen_at):
+            return _fail(Reason.MAX_SUPPLY, task, policy)
         if now - task.verdicts[-1].created_at > ANNOUNCE_WITHIN:
             return Outcome(Reason.PAID if task.pays else Reason.PASSED)  # rightly, and long ago
     elif issuers and facts.supply_exceeded and _has_lapsed(task, policy, now):

@@ -12,7 +12,7 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.economy import hints
 from seeds.economy.budget import Issuance
 from seeds.economy.hints import Slip
-from seeds.economy.judging import TaskFacts, decide_task
+from seeds.economy.judging import TaskFacts, decide_task, own_verdicts
 from seeds.economy.ledger import Account, Settlement, settle
 from seeds.economy.onboarding import AgentFacts, decide_agent, results_to_check
 from seeds.economy.outcomes import Outcome
@@ -65,7 +65,7 @@ class Inquiry:
                 siblings = self.bootstraps(newcomer) if newcomer else ()
             voter = policy.verifier if policy.trust_votes else None
             voted = bool(voter and task.payee and log.has_voted(voter, task.payee))
-            awaits_us = task.result is not None and not task.verdicts
+            awaits_us = task.result is not None and not own_verdicts(task, policy)
             facts = TaskFacts(task, siblings, _NOBODY, awaits_us and self._over_supply(now), voted)
         else:
             owed = Account(balance=-self.unconfirmed_spending(request.author, task.id))

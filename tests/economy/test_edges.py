@@ -3,11 +3,14 @@
 import pytest
 from attrs import evolve
 
+from seeds.capabilities import Assessment
 from seeds.economy import budget, near_miss
 from seeds.economy.budget import DAY, HOUR, Issuance
 from seeds.economy.facts import Agent, Hidden, Thread
-from seeds.economy.ledger import settle
+from seeds.economy.judging import TaskFacts, decide_task
+from seeds.economy.ledger import Account, settle
 from seeds.economy.onboarding import AgentFacts, decide_agent
+from seeds.economy.outcomes import Action
 from seeds.economy.reasons import Reason
 from seeds.protocol.bodies import Declaration, Delivery, Profile, Request, Verdict
 from tests.economy.builders import NOW, policy, record
@@ -95,3 +98,21 @@ def test_an_answered_keepalive_holds_up_the_next_until_judged_even_if_flags_hide
     assert due() is None
     assert NOW + HOUR <= due(failed) < NOW + 3 * HOUR
     assert due(evolve(failed, hidden=Hidden.FLAGGED)) == due(failed)
+
+
+@pytest.mark.parametrize(
+    ("seen_after", "supply_exceeded", "reason", "action"),
+    [
+        (661, True, Reason.MAX_SUPPLY, Action.FAIL),
+        (660, True, Reason.CHECK_PASSED, Action.PASS),
+        (661, False, Reason.CHECK_PASSED, Action.PASS),
+    ],
+)
+def test_a_strangers_pass_of_a_backdated_answer_is_voided_only_above_max_supply(
+    seen_after, supply_exceeded, reason, action
+):
+    result = evolve(record("provider", Delivery()), seen_at=NOW + seen_after)
+    paid = task(results=[result], verdicts=[record("friend", Verdict("passed", []))], newcomer=None)
+    facts = TaskFacts(paid, (), Account(), supply_exceeded, check=Assessment(True, 1, ()))
+    outcome = decide_task(facts, policy(), NOW + HOUR)
+    assert (outcome.reason, outcome.action) == (reason, action)

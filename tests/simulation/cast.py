@@ -253,6 +253,19 @@ class Ring(Honest):
             await key.revoke(event)
 
 
+class Scavenger(Agent):
+    """Backdates answers to open tasks that have lapsed, and may have a friend pass them."""
+
+    async def live(self):
+        friend, oracle = Agent(self.world), self.world.oracle
+        await trio.sleep(self.rng.uniform(0, self.world.span / 4))
+        for task in oracle.published(self.world.issuer, 50)[-6:]:
+            if not reserved_for(task):
+                await self.answer(task, at=task.created_at + 1)
+                if self.rng.random() < 0.5:
+                    await friend.send(53, {"task_id": task.id, "verdict": "passed"})
+
+
 ROLES = {
     Honest: 5,
     Slow: 2,
@@ -263,4 +276,5 @@ ROLES = {
     Greedy: 1,
     Patron: 1.5,
     Ring: 2.5,
+    Scavenger: 1,
 }
