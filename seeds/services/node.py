@@ -17,7 +17,6 @@ from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.monitoring.status import RelayStatus, ServiceStatus, Status
 from seeds.protocol.bodies import KINDS_READ
-from seeds.protocol.events import Event
 from seeds.protocol.keys import Key
 from seeds.relay.client import RelayClient
 from seeds.relay.follower import Follower
@@ -29,6 +28,7 @@ from seeds.services.duty import Duty, Workplace
 from seeds.services.identity import identify
 from seeds.services.inquiry import Inquiry
 from seeds.services.intake import Intake
+from seeds.services.rehearsal import RehearsalClient, RehearsalKey
 from seeds.services.requester import Requester
 from seeds.services.reviewer import Reviewer
 from seeds.services.verifier import Verifier
@@ -54,16 +54,6 @@ class Surroundings:
     seed: int | None = None
 
 
-class _Rehearsal(RelayClient):
-    """A dry run's client. What it is given goes to the throwaway mirror alone."""
-
-    rehearsed: set[str]
-
-    async def publish(self, event: Event, on_sent: Callable[[], None] = lambda: None) -> None:
-        self.rehearsed.add(event.id)
-        await trio.lowlevel.checkpoint()
-
-
 def follow(
     mirror: Mirror, client: RelayClient, metrics: Metrics, around: Surroundings
 ) -> tuple[Reviewer, Intake, Link]:
@@ -87,7 +77,7 @@ class Node:
         self.settings = settings
         self.mirror = mirror
         self.metrics = metrics
-        self.dry_run = isinstance(client, _Rehearsal)
+        self.dry_run = isinstance(client, RehearsalClient)
         self.reviewer, self.intake, self.link = follow(mirror, client, metrics, around)
         self.inquiry = self.reviewer.inquiry
         self.catalogue = Catalogue(self.reviewer, self.link, Random(around.seed))
@@ -224,13 +214,16 @@ async def open_node(
         }
         mirror = Mirror.open(folder.mirror_file(services), policy, services)
         stack.callback(mirror.close)
-        client = (_Rehearsal if dry_run else RelayClient)(settings.relay, metrics, around.transport)
+        client = (RehearsalClient if dry_run else RelayClient)(
+            settings.relay, metrics, around.transport
+        )
         stack.push_async_callback(client.aclose)
-        if isinstance(client, _Rehearsal):
+        if isinstance(client, RehearsalClient):
             client.rehearsed = mirror.log.rehearsed
 
         node = Node(settings, mirror, client, metrics, around)
         node.locks = locks
         for service, key in keys.items():
-            node.add(_DUTIES[service](key, outboxes[service], node.workplace))
+            signer = RehearsalKey(key) if dry_run else key
+            node.add(_DUTIES[service](signer, outboxes[service], node.workplace))
         yield node

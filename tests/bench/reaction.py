@@ -103,10 +103,12 @@ async def medians(*series, rounds=150):
 
 async def p99s(url, make, per_second=20, count=800):
     visits, times = [make() for _ in range(count)], []
+    at_once = trio.CapacityLimiter(per_second)  # a slow machine falls behind, and does not drown
 
     async def visit_at(moment, visit):
         await trio.sleep_until(moment)
-        times.append(await visit(watcher))
+        async with at_once:
+            times.append(await visit(watcher))
 
     async with watching(url) as watcher, trio.open_nursery() as nursery:
         start = trio.current_time() + 0.5
