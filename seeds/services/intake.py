@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import trio
 
+from seeds.economy import hints
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Mark, Reading, Request, read
-from seeds.protocol.events import Defect, Event, Kind
+from seeds.protocol.events import MAX_POSTDATING, Defect, Event, Kind
 from seeds.relay.timing import Clock, Signal, wait
 from seeds.services.reviewer import LONGEST_HOLD, Reviewer
 from seeds.store.cases import Subject
 
 _REVIEWS_PER_TURN_CATCHING_UP = 500
 _REVIEWS_PER_TURN = 10
+_AGENTS_RECALLED = 2000
 
 
 class Intake:
@@ -30,6 +32,7 @@ class Intake:
         self.watchers: dict[str, Callable[[Event], None]] = {}
         """By author: told of each new event before it is reviewed."""
         self.on_resume: list[Callable[[], None]] = []
+        self._is_first_catch_up = True
         # Holds and requests to plug-ins did not survive the restart, so look at those cases again.
         self._mirror.cases.hasten(due_before=clock.now() + LONGEST_HOLD)
 
@@ -69,6 +72,9 @@ class Intake:
         self._reviewer.live = False
 
     async def resume(self) -> None:
+        if self._is_first_catch_up and self._reviewer.on_slip:
+            self._recall_slips()
+        self._is_first_catch_up = False
         while True:
             with self._mirror.db.transaction():
                 subjects = self._mirror.cases.take_deferred(_REVIEWS_PER_TURN_CATCHING_UP)
@@ -101,6 +107,14 @@ class Intake:
                     self._reviewer.review_case(service, subject, now)
             self.wake()
             await trio.lowlevel.checkpoint()
+
+    def _recall_slips(self) -> None:
+        """Owed hints did not survive the restart, so review whoever has been active of late."""
+        now = int(self._clock.now())
+        recent = (now - hints.FRESH_FOR, now + MAX_POSTDATING)
+        agents = self._mirror.log.authors_between(*recent, _AGENTS_RECALLED)
+        with self._mirror.db.transaction():
+            self._mirror.cases.defer([Subject(agent, is_task=False) for agent in agents])
 
     def _count(self, event: Event, reading: Reading) -> None:
         self._metrics.events_by_kind[event.kind].inc()

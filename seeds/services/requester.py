@@ -47,11 +47,9 @@ class Requester(Duty):
         if outcome.action is None:
             return None
         last = facts.bootstraps[-1].thread.task if facts.bootstraps else None
-        job = self._task(subject, outcome.reason, outcome.capability, now)
-        return job and Job(
-            evolve(job.draft, after=last.created_at if last else 0),
-            evolve(job.purpose, basis=last.id if last else "", waiting_since=since),
-        )
+        after, basis = (last.created_at, last.id) if last else (0, "")
+        job = self._task(subject, outcome.reason, outcome.capability, now, after)
+        return job and Job(job.draft, evolve(job.purpose, basis=basis, waiting_since=since))
 
     def still_wants_work(self, purpose: Purpose, now: float) -> bool:
         if purpose.reason in HINT_REASONS:
@@ -84,7 +82,9 @@ class Requester(Duty):
             return None
         return now + _SUPPLY_RECHECK if held.reason is Reason.MAX_SUPPLY else held.due or math.inf
 
-    def _task(self, subject: str, reason: Reason, capability: str, now: float) -> Job | None:
+    def _task(
+        self, subject: str, reason: Reason, capability: str, now: float, after: int = 0
+    ) -> Job | None:
         task_input = self._catalogue.draw(capability)
         if task_input is None:
             self.reviewer.hold(subject, reason, Reason.PLUGIN_FAILED, now)
@@ -96,8 +96,9 @@ class Requester(Duty):
             task_input,
             self._catalogue.output_example(capability),
             reward=policy.reward,
-            deadline=int(now) + lifetime,
+            deadline=max(int(now), after + 1) + lifetime,
             newcomer=subject if reserved else None,
+            after=after,
         )
         priority = Priority.NEWCOMER if reserved else Priority.COURTESY
         # A task that reaches the log late must still leave most of its time to answer.

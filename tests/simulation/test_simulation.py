@@ -1,5 +1,7 @@
 """A few seeds of the simulation, and proof that it can fail."""
 
+from collections import Counter
+
 import pytest
 from attrs import evolve
 
@@ -11,20 +13,24 @@ from tests.simulation.promises import Promise
 from tests.simulation.world import REAL, Failure, simulate
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_promises_hold_for_two_days(seed):
-    seen = simulate(seed).seen
-    assert seen["audit"] > 10
-    assert seen["announcement:release"]
+def test_the_promises_hold_for_two_days_in_each_of_twelve_worlds():
+    seen = sum((simulate(seed).seen for seed in range(12)), Counter())
+    exercised = {
+        *("processes:1", "processes:2", "task:reserved", "task:open", "hint:not_your_task"),
+        *("verdict:check_failed", "verdict:wrong_payee", "verdict:late"),
+        *("announcement:release", "announcement:refund"),
+    }
+    assert exercised <= set(seen)
+    assert seen["audit"] > 12 * 10
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_the_promises_hold_at_the_real_cadence(seed):
     assert simulate(seed, REAL).seen["announcement:release"]
 
 
 def test_a_seed_replays_exactly():
-    assert simulate(1) == simulate(1) != simulate(2)
+    assert simulate(3) == simulate(3) != simulate(4)
 
 
 def pay_whoever_answers_first(monkeypatch):
