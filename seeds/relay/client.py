@@ -2,8 +2,7 @@
 
 import ipaddress
 import math
-import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, cast
 
@@ -15,6 +14,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from seeds.monitoring.metrics import Cause, Metrics, Operation
 from seeds.protocol.events import Defect, Event, load_json
+from seeds.relay.frames import FrameLimit, LimitedStream
 from seeds.settings import RelaySettings, without_password
 
 MAX_RESPONSE_BYTES = 8 << 20
@@ -23,7 +23,6 @@ TIMEOUT = 10
 _HISTORY_TIMEOUT = 60
 _STREAM_SILENCE = 45  # three missed pings
 _MAX_RETRY_AFTER = 600
-_FRAME_END = re.compile(rb"\n\r?\n")
 _CAUSES = {
     **dict.fromkeys((400, 413, 422), Cause.REFUSED),
     **dict.fromkeys((401, 403), Cause.FORBIDDEN),
@@ -124,7 +123,7 @@ class RelayClient:
         }
         answer = await self._get(Operation.HISTORY, "events", _HISTORY_TIMEOUT, params=params)
         page = load_json(answer.body)
-        if not isinstance(page, list):
+        if not isinstance(page, list) or len(page) > limit or not _reaches_into(page, query):
             raise self._failure(Operation.HISTORY, _not_a_relay("events"))
         return page, len(answer.body)
 
@@ -164,7 +163,9 @@ class RelayClient:
                 response = source.response
                 if response.status_code != 200:
                     raise _refusal(Answer(response.status_code, response.headers, b""))
-                response.stream = _FrameLimit(response, self._metrics)
+                oversized = self._metrics.events_rejected.labels(Defect.OVERSIZED_FRAME)
+                limit = FrameLimit(MAX_FRAME_BYTES, oversized.inc)
+                response.stream = LimitedStream(cast(httpx.AsyncByteStream, response.stream), limit)
                 on_open()
                 async with aclosing(source.aiter_sse()) as frames:
                     async for frame in frames:
@@ -239,29 +240,6 @@ class _Dropped(RelayError):
     pass
 
 
-class _FrameLimit(httpx.AsyncByteStream):
-    """Cuts an oversized frame short, so it costs no memory and the next frame is still read."""
-
-    def __init__(self, response: httpx.Response, metrics: Metrics) -> None:
-        self._stream = cast(httpx.AsyncByteStream, response.stream)
-        self._oversized = metrics.events_rejected.labels(Defect.OVERSIZED_FRAME)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size, carry = 0, b""
-        async for chunk in self._stream:
-            joined = carry + chunk
-            end = _FRAME_END.search(joined)
-            if size <= MAX_FRAME_BYTES:
-                yield chunk
-            elif end:
-                self._oversized.inc()
-                yield joined[end.start() :]
-            size, carry = len(chunk) + (0 if end else size), joined[-2:]
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
 async def _read(response: httpx.Response) -> bytes:
     chunks, size = [], 0
     async with aclosing(cast(Any, response.aiter_bytes())) as body:
@@ -271,6 +249,12 @@ async def _read(response: httpx.Response) -> bytes:
                 raise TooLarge
             chunks.append(chunk)
     return b"".join(chunks)
+
+
+def _reaches_into(page: list[Any], query: Query) -> bool:
+    """Paging on from a page that ignores our bounds, as a cached one does, would never end."""
+    dates = (raw.get("created_at") for raw in page if isinstance(raw, dict))
+    return not page or any(type(d) is int and query.since <= d <= query.until for d in dates)
 
 
 def _refusal(answer: Answer) -> RelayError:

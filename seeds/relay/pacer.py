@@ -28,6 +28,9 @@ class Pacer:
     def assume_sent(self, times: Iterable[float]) -> None:
         self._sent = deque(sorted([*self._sent, *times]))
 
+    def shift(self, seconds: float) -> None:
+        self._sent = deque(time + seconds for time in self._sent)
+
     def used(self, now: float) -> int:
         while self._sent and self._sent[0] + WINDOW <= now:
             self._sent.popleft()

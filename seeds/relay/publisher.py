@@ -9,7 +9,6 @@
 """
 
 import math
-import re
 from collections import deque
 from typing import Protocol
 
@@ -29,10 +28,12 @@ from seeds.relay.pacer import WINDOW, Pacer
 from seeds.relay.timing import Clock, Signal, backoff, wait
 from seeds.store.outbox import Entry, Outbox, Purpose
 
-_IN_DOUBT_FOR = 30
+_IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
+"""For how long after such a failure the request may still reach the relay."""
+_FAILURE_STANDS_FOR = 45  # while there is anything to send, the next try ends sooner
+_SWEEP_FIRST = 0.5  # a refusal may mean that the relay's clock has moved
 _STUCK_AFTER = 30
 _OUTWORKED_FOR = 600  # longer than any wait between two tries
-_WORK_DEMAND = re.compile(r"pow_below_minimum \(declared (\d{1,3}), min (\d{1,3})\)")
 _NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
 _ABOUT_THE_KEY = (Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.RATE_LIMITED)
 
@@ -98,12 +99,13 @@ class Publisher:
         self._rate_limits = 0
         self._outworked_until = 0.0
         self._prefer_new = False
+        link.clock.on_step.append(self._shift_waits)
 
     def problem(self) -> str | None:
         now, error = self._link.clock.now(), self._last_error
         if now < self._outworked_until:
             return f"the {self._service} is stuck: {Reason.WORK_TOO_HARD.meaning}"
-        if error is None:
+        if error is None or now > self._resume_at + _FAILURE_STANDS_FOR:
             return None
         shut_out = error.cause in (Cause.UNAVAILABLE, Cause.FORBIDDEN)
         if shut_out or (len(self._failing) > 1 and now - self._failing_since > _STUCK_AFTER):
@@ -127,6 +129,16 @@ class Publisher:
                     await on_the_wire.wait()
                 else:
                     self._turn.release()
+
+    def _shift_waits(self, seconds: float) -> None:
+        """A wait keeps its length when the relay's clock is set back or forward."""
+        self.pacer.shift(seconds)
+        self._resume_at += seconds
+        self._failing_since += seconds
+        self._outworked_until += seconds
+        for entry in self.outbox.entries.values():
+            entry.due += seconds
+            entry.in_doubt_until += seconds
 
     async def _next_entry(self) -> Entry:
         while True:
@@ -245,16 +257,16 @@ class Publisher:
             if entry.hold is None:
                 return
         entry.failures += 1
-        entry.due = now if entry.refused else now + backoff(entry.failures, 0.25, 15)
+        entry.due = now + (_SWEEP_FIRST if entry.refused else backoff(entry.failures, 0.25, 15))
         self._failing.add(entry.purpose.subject)
         self._failing_since, self._last_error = min(self._failing_since, now), error
         pause = backoff(len(self._failing), 0.05, 10)
         if error.cause is Cause.RATE_LIMITED:
             # Even a refused request uses the address's quota, which newcomers share.
             self._rate_limits += 1
-            pause = error.retry_after or backoff(self._rate_limits, 2, WINDOW)
-        elif error.cause is Cause.NO_ANSWER:
-            entry.in_doubt_until = now + _IN_DOUBT_FOR
+            pause = backoff(self._rate_limits, 2, WINDOW)
+        doubt = _IN_DOUBT_FOR.get(error.cause, 0)
+        entry.in_doubt_until = max(entry.in_doubt_until, now + doubt)
         self._resume_at = now + max(pause, error.retry_after)
         if error.cause not in _ABOUT_THE_KEY:
             self._link.follower.sweep_soon()  # the relay, or its clock, may have changed
@@ -263,10 +275,9 @@ class Publisher:
 
     def _hold_for(self, event: Event, error: RelayError, now: float) -> Reason | None:
         """None if more proof of work will mend the refusal, and we can do it."""
-        demand = _WORK_DEMAND.search(str(error))
-        if demand is None or int(demand[2]) <= int(demand[1]):
+        bits = work.bits_demanded(str(error))
+        if bits <= max(map(int, event.tag_values("pow")), default=bits):
             return Reason.RELAY_REFUSED
-        bits = int(demand[2])
         if bits > self._max_bits:
             self._log.error("the relay wants more proof of work than relay.max_pow_bits", bits=bits)
             if event.kind == Kind.TASK:

@@ -32,6 +32,8 @@ class Clock:
         self._wall = wall
         self._origin = wall() - trio.current_time()
         self._warned = False
+        self.on_step: list[Callable[[float], None]] = []
+        """Told by how many seconds the clock was moved."""
 
     def now(self) -> float:
         return self._origin + trio.current_time()
@@ -46,6 +48,8 @@ class Clock:
         is_off = least > 0.5 or most < -0.5
         if is_off:
             self._origin += least + 0.5
+            for stepped in self.on_step:
+                stepped(least + 0.5)
         is_skewed = abs(self.skew) > _SKEW_WORTH_A_WARNING
         if is_skewed and not self._warned:
             log.warning("our clock is off, so we use the relay's", skew_seconds=round(self.skew))

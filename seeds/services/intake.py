@@ -12,14 +12,13 @@ import trio
 from seeds.economy import hints
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Mark, Reading, Request, read
-from seeds.protocol.events import MAX_POSTDATING, Defect, Event, Kind
+from seeds.protocol.events import Defect, Event, Kind
 from seeds.relay.timing import Clock, Signal, wait
 from seeds.services.reviewer import LONGEST_HOLD, Reviewer
 from seeds.store.cases import Subject
 
 _REVIEWS_PER_TURN_CATCHING_UP = 500
 _REVIEWS_PER_TURN = 10
-_AGENTS_RECALLED = 2000
 
 
 class Intake:
@@ -109,12 +108,11 @@ class Intake:
             await trio.lowlevel.checkpoint()
 
     def _recall_slips(self) -> None:
-        """Owed hints did not survive the restart, so review whoever has been active of late."""
-        now = int(self._clock.now())
-        recent = (now - hints.FRESH_FOR, now + MAX_POSTDATING)
-        agents = self._mirror.log.authors_between(*recent, _AGENTS_RECALLED)
+        """Owed hints did not survive the restart, so review whatever may have been a slip."""
+        now, kinds = self._clock.now(), (Kind.DECLARATION, Kind.RESULT)
+        recent = self._mirror.log.subjects_since(now - hints.FRESH_FOR, kinds)
         with self._mirror.db.transaction():
-            self._mirror.cases.defer([Subject(agent, is_task=False) for agent in agents])
+            self._touch([_about(*row) for row in recent], now)
 
     def _count(self, event: Event, reading: Reading) -> None:
         self._metrics.events_by_kind[event.kind].inc()

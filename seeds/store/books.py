@@ -21,6 +21,7 @@ class Books:
         self._ours = f"requester IN ({placeholders(self._issuers)})"
         self._treasury = treasury
         self._issue_dates: list[int] | None = None
+        self._dates_from = 0
 
     def add_task(self, seq: int, event: Event, request: Request) -> None:
         amount = None if request.amount is None else hex(request.amount)
@@ -108,8 +109,8 @@ class Books:
 
     def issue_dates(self, now: float) -> list[int]:
         """Of the last day's reserved tasks, in order."""
-        since = int(now) - DAY - 3600  # an hour's slack, in case our clock is set back
-        if self._issue_dates is None:
+        since = int(now) - DAY
+        if self._issue_dates is None or since < self._dates_from:  # our clock was set back
             rows = self._db.run(
                 f"""SELECT created_at FROM tasks INDEXED BY tasks_by_date
                     WHERE {self._ours} AND created_at >= ? AND reserved_for IS NOT NULL""",
@@ -117,6 +118,7 @@ class Books:
             )
             self._issue_dates = sorted(date for (date,) in rows)
         del self._issue_dates[: bisect_left(self._issue_dates, since)]
+        self._dates_from = since
         return self._issue_dates
 
     def agents(self) -> list[str]:

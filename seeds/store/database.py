@@ -76,7 +76,10 @@ class Database:
 
     def recall(self, name: str, default: Any = None) -> Any:
         row = self.one("SELECT value FROM meta WHERE name = ?", (name,))
-        return json.loads(row[0]) if row else default
+        try:
+            return json.loads(row[0]) if row else default
+        except ValueError as error:
+            raise self.damaged(f"its {name} is unreadable") from error
 
     def remember(self, name: str, value: object) -> None:
         self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))

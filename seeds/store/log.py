@@ -128,6 +128,14 @@ class Log:
         row = self._db.one("SELECT kind, subject, author FROM events WHERE id = ?", (event_id,))
         return (row[0], row[1], row[2]) if row else None
 
+    def subjects_since(self, since: float, kinds: Sequence[int]) -> list[tuple[int, str, str]]:
+        """The kind, subject and author of each such event."""
+        return self._db.run(
+            f"""SELECT DISTINCT kind, subject, author FROM events
+                WHERE kind IN ({placeholders(kinds)}) AND created_at >= ? AND subject NOT NULL""",
+            (*kinds, int(since)),
+        )
+
     def content(self, event_id: str) -> str:
         return self._db.one("SELECT content FROM events WHERE id = ?", (event_id,))[0] or ""
 
