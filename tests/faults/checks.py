@@ -15,7 +15,7 @@ def assert_paid_once(relay, home, newcomers, timeout=60):
     """For newcomers that have answered, or are about to."""
 
     def announced():
-        return {dict(tag[:2] for tag in event["tags"])["p"] for event in relay.events(54)}
+        return {tag[1] for event in relay.events(54) for tag in event["tags"] if tag[0] == "p"}
 
     def await_announcements(actors):
         wait_until(lambda: announced() >= {actor.id for actor in actors}, "payment", timeout)
