@@ -182,16 +182,12 @@ def show(audit: dict[str, Any]) -> None:
     findings = sorted(audit["findings"], key=lambda finding: finding["history"])
     if findings:
         table(
-
-                (
-                    text(f["name"], "dim" if f["history"] else "red"),
-                    re.sub(
-                        r"\b[0-9a-f]{64}\b", lambda m: short(m[0]), f"{f['subject']}: {f['text']}"
-                    ),
-                    "history" * f["history"],
-                )
-                for f in findings[:_FINDINGS_SHOWN]
-
+            (
+                text(f["name"], "dim" if f["history"] else "red"),
+                re.sub(r"\b[0-9a-f]{64}\b", lambda m: short(m[0]), f"{f['subject']}: {f['text']}"),
+                "history" * f["history"],
+            )
+            for f in findings[:_FINDINGS_SHOWN]
         )
     if len(findings) > _FINDINGS_SHOWN:
         say(f"and {len(findings) - _FINDINGS_SHOWN} more, which --json lists")
