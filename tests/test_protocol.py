@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from seeds.protocol import work
+from seeds.protocol.content import content_fields
 from seeds.protocol.events import Defect, Draft, InvalidEvent, verify
 from seeds.protocol.keys import Key
 
@@ -66,3 +67,20 @@ def test_the_client_accepts_our_proof_of_work(bits, content):
 def test_a_key_shows_only_its_public_half():
     assert SEED.hex() not in repr(KEY)
     assert KEY.id in repr(KEY)
+
+
+@given(st.text('[]{}",:\\1 ', max_size=8), st.sampled_from([98, 99, 100, 1098, 20_000]))
+@example('"]\\""', 1098)
+@example('{"[":[]}', 1098)
+@example("1,", 1098)
+def test_content_is_valid_or_not_whatever_its_depth(core, depth):
+    def nested(depth, beside):
+        return f'{{"x": {"[" * depth}{core}{"]" * depth}, "y": {beside}, "task_id": "t"}}'
+
+    fields = content_fields(nested(depth, "[" * 2000 + "]" * 2000))
+    try:
+        json.loads(nested(10, 0))
+    except ValueError:
+        assert fields is None
+    else:
+        assert fields["task_id"] == "t"

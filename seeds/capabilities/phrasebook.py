@@ -12,7 +12,6 @@ from seeds.capabilities.english import readings
 from seeds.capabilities.grammar import FRAMES, Slot
 
 _CUMULATIVE_SIZES = tuple(accumulate(frame.size for frame in FRAMES))
-SIZE = _CUMULATIVE_SIZES[-1]
 
 # No rendering comes near this length, so longer answers need not be read.
 MAX_ANSWER_CHARS = 400

@@ -17,6 +17,7 @@ from seeds.protocol.bodies import Request
 
 HOUR = 3600
 DAY = 86400
+SUPPLY_RECHECK = 60  # a lapse makes room under `max_supply` with no event to say so
 
 
 @frozen
@@ -40,7 +41,7 @@ def hold_up(issuance: Issuance, policy: Policy, now: float, *, reserved: bool) -
     if issuance.paused:
         return Outcome(Reason.PAUSED)
     if policy.max_supply is not None and issuance.committed + policy.reward > policy.max_supply:
-        return Outcome(Reason.MAX_SUPPLY)
+        return Outcome(Reason.MAX_SUPPLY, due=now + SUPPLY_RECHECK)
     budgets = (
         (Reason.DAILY_BUDGET, DAY, policy.tasks_per_day),
         (Reason.HOURLY_BUDGET, HOUR, policy.tasks_per_hour),

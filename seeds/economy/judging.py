@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from seeds.capabilities import Assessment
+from seeds.economy.budget import SUPPLY_RECHECK
 from seeds.economy.facts import Record, visible
 from seeds.economy.ledger import Account, Settlement, State, cancelled_at
 from seeds.economy.outcomes import Action, Outcome, Priority
@@ -23,7 +24,6 @@ from seeds.protocol.events import MAX_BACKDATING
 
 ANNOUNCE_WITHIN = 86400
 _MAX_FAILED_VERDICTS = 3  # flags can hide each one, and answering for ever would be a flood
-_SUPPLY_RECHECK = 60
 
 
 @frozen
@@ -46,7 +46,7 @@ def decide_task(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
     if policy.verifier in (task.thread.task.author, task.payee) and policy.verifier:
         return Outcome(Reason.OWN_TASK)
     ours = own_verdicts(task, policy)
-    if not ours and task.thread.task.body.capability not in policy.capabilities:
+    if not (ours or _is_issuers(task, policy) or is_checkable(task, policy)):
         return Outcome(Reason.NO_CHECK)
     lacks_verdict = _is_issuers(task, policy) and not ours and not task.verdicts
     if is_history(task, now) and not lacks_verdict:
@@ -65,6 +65,10 @@ def decide_task(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
 
 def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
     return [verdict for verdict in task.thread.verdicts if verdict.author == policy.verifier]
+
+
+def is_checkable(task: Settlement, policy: Policy) -> bool:
+    return task.thread.task.body.capability in policy.capabilities
 
 
 def is_history(task: Settlement, now: float) -> bool:
@@ -107,6 +111,8 @@ def _judge(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
         return Outcome(Reason.OVERDRAFT, due=_history_from(task))
     if fault := _not_entitled(facts, policy, now) or _untimely(task, facts.siblings, policy):
         return _fail(fault, task, policy)
+    if not is_checkable(task, policy):
+        return _fail(Reason.DISPUTED, task, policy) if disputed else Outcome(Reason.NO_CHECK)
     if facts.check is None:
         return Outcome(Reason.CHECKING)
     if not facts.check.passed:
@@ -121,7 +127,7 @@ def _judge(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
             return Outcome(Reason.PAID if task.pays else Reason.PASSED)  # rightly, and long ago
     elif issuers and facts.supply_exceeded and _has_lapsed(task, policy, now):
         # Its reward was promised to someone else when it lapsed, before this backdated result.
-        return Outcome(Reason.MAX_SUPPLY, due=now + _SUPPLY_RECHECK)
+        return Outcome(Reason.MAX_SUPPLY, due=now + SUPPLY_RECHECK)
     return _verdict(Reason.CHECK_PASSED, Action.PASS, task, policy)
 
 
@@ -140,7 +146,7 @@ def _review_our_pass(
     # Another result is the earliest now, and our pass pays it unread.
     if task.is_late():
         return _fail(Reason.LATE, task, policy) if len(task.thread.results) > 1 else None
-    if task.thread.task.body.capability not in policy.capabilities:
+    if not is_checkable(task, policy):
         return None
     if facts.check is None:
         return Outcome(Reason.CHECKING)
@@ -171,8 +177,7 @@ def _follow_up(
 
     # Only an issuer's task earns a vote: on any other, a friend may have chosen the question.
     deserves_vote = task.pays and not failed and _is_issuers(task, policy)
-    checkable = task.thread.task.body.capability in policy.capabilities
-    if policy.trust_votes and deserves_vote and checkable and not facts.voted:
+    if policy.trust_votes and deserves_vote and is_checkable(task, policy) and not facts.voted:
         if facts.check is None:
             return Outcome(Reason.CHECKING)
         if facts.check.known_correct:

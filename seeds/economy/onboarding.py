@@ -19,6 +19,7 @@ from attrs import frozen
 from seeds.capabilities import Assessment
 from seeds.economy import near_miss
 from seeds.economy.facts import Agent, Hidden, Record
+from seeds.economy.judging import is_checkable
 from seeds.economy.ledger import Settlement, State, cancelled_at
 from seeds.economy.outcomes import Action, Outcome
 from seeds.economy.policy import Policy
@@ -156,6 +157,15 @@ def _lapses_at(task: Settlement, policy: Policy) -> int:
     return deadline + policy.grace + 1
 
 
+def _was_free_until_its_deadline(task: Settlement) -> bool:
+    """A result can be dated ahead, so its own date does not show that it came late."""
+    deadline = task.thread.task.body.deadline
+    if deadline is None or task.result is None:
+        return False
+    dates = [task.result.created_at, int(task.result.seen_at)]
+    return min(dates + [verdict.created_at for verdict in task.verdicts]) > deadline
+
+
 def _fate(task: Settlement, facts: AgentFacts, policy: Policy, now: float) -> Fate:
     thread, newcomer = task.thread, facts.agent.id
     own_results = [result for result in thread.results if result.author == newcomer]
@@ -168,10 +178,12 @@ def _fate(task: Settlement, facts: AgentFacts, policy: Policy, now: float) -> Fa
             return Fate.OWN_FAULT if own_results else Fate.SPOILED  # it revoked its result
         return Fate.OPEN if now < _lapses_at(task, policy) else Fate.OWN_FAULT
     if task.payee != newcomer:
-        return Fate.OWN_FAULT if task.is_late() else Fate.SPOILED
+        return Fate.OWN_FAULT if _was_free_until_its_deadline(task) else Fate.SPOILED
+    if not is_checkable(task, policy):
+        return Fate.SPOILED  # the operator has dropped its capability, so no pass will come
     if not judged:
         return Fate.ANSWERED
-    if task.is_late() or thread.task.body.capability not in policy.capabilities:
+    if task.is_late():
         return Fate.OWN_FAULT
     # Any key can say `failed`, so only the check tells a wrong answer from a spoiled task.
     check = facts.checks.get(task.result.id)

@@ -11,7 +11,8 @@ from typing import Any
 
 from attrs import frozen
 
-from seeds.protocol.events import Event, Kind, is_id, load_json
+from seeds.protocol.content import content_fields
+from seeds.protocol.events import Event, Kind, is_id
 
 CREDIT = "anp2_credit"
 MAX_NAME_LENGTH = 200
@@ -114,8 +115,7 @@ _UNREADABLE = Reading(well_formed=False)
 
 
 def read(event: Event) -> Reading:
-    content = load_json(event.content)
-    return _READERS[event.kind](event, content if isinstance(content, dict) else {})
+    return _READERS[event.kind](event, content_fields(event.content) or {})
 
 
 def content_digest(content: str) -> str:
@@ -123,14 +123,13 @@ def content_digest(content: str) -> str:
 
 
 def task_input(content: str) -> object:
-    fields = load_json(content)
-    return fields.get("input") if isinstance(fields, dict) else None
+    return (content_fields(content) or {}).get("input")
 
 
 def result_output(content: str) -> object:
     """The guide gives no shape for a result, so the answer may stand beside `task_id`."""
-    fields = load_json(content)
-    if not isinstance(fields, dict):
+    fields = content_fields(content)
+    if fields is None:
         return None
     return fields.get("output", {name: fields[name] for name in fields if name != "task_id"})
 

@@ -5,7 +5,8 @@
 - Before a resend, the service is asked whether it still wants the event. If not, or if it has grown
   stale, it is dropped, but only once the relay has said that it does not have it.
 - A failing event backs off by itself. The whole key slows down only when several fail.
-- Requests go one at a time. The next event is mined while the relay works on the last.
+- Requests go one at a time. The next event is mined while the relay works on the last, and is
+  decided again if that takes long.
 """
 
 import math
@@ -32,6 +33,7 @@ _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR:
 """For how long after such a failure the request may still reach the relay."""
 _FAILURE_STANDS_FOR = 45  # while there is anything to send, the next try ends sooner
 _SWEEP_FIRST = 0.5  # a refusal may mean that the relay's clock has moved
+_DECISION_STANDS_FOR = 0.05  # no staler than the trip to the relay makes any decision
 _STUCK_AFTER = 30
 _OUTWORKED_FOR = 600  # longer than any wait between two tries
 _NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
@@ -122,13 +124,22 @@ class Publisher:
         async with trio.open_nursery() as nursery:
             while True:
                 entry = await self._next_entry()
+                decided_at = trio.current_time()
                 await self._turn.acquire()
-                if self._link.sink.live and self._link.clock.now() >= self._resume_at:
+                if self._may_send(entry, waited=trio.current_time() - decided_at):
                     self._sending, on_the_wire = entry, trio.Event()
                     nursery.start_soon(self._send, entry, on_the_wire)
                     await on_the_wire.wait()
                 else:
                     self._turn.release()
+
+    def _may_send(self, entry: Entry, waited: float) -> bool:
+        now = self._link.clock.now()
+        if not self._link.sink.live or now < self._resume_at:
+            return False
+        if waited < _DECISION_STANDS_FOR or entry.event.kind == Kind.BEAT:
+            return True
+        return self._source.still_wants(entry.purpose, now)
 
     def _shift_waits(self, seconds: float) -> None:
         """A wait keeps its length when the relay's clock is set back or forward."""

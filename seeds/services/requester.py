@@ -16,7 +16,6 @@ from seeds.store.outbox import Entry, Outbox, Purpose
 
 _KEEPALIVE = "keepalive"
 _MAX_SLIPS = 1000
-_SUPPLY_RECHECK = 60
 
 
 class Requester(Duty):
@@ -78,9 +77,7 @@ class Requester(Duty):
 
     def _held_up_until(self, now: float, *, reserved: bool) -> float | None:
         held = budget.hold_up(self.inquiry.issuance(now), self.policy, now, reserved=reserved)
-        if held is None:
-            return None
-        return now + _SUPPLY_RECHECK if held.reason is Reason.MAX_SUPPLY else held.due or math.inf
+        return None if held is None else held.due or math.inf
 
     def _task(
         self, subject: str, reason: Reason, capability: str, now: float, after: int = 0

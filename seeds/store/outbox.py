@@ -94,7 +94,7 @@ class Outbox:
         if known is not None and known not in former_owners:
             raise SetupError(
                 f"{self.db.path} belongs to another key, {known}. Restore that key; or, to change "
-                "keys, list an old issuer in requester.former_ids or delete an old verifier's file"
+                "keys, list a retired issuer in requester.former_ids, or else delete this file"
             )
         with self.db.transaction():
             self.db.run("DELETE FROM outbox")

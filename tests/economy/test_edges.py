@@ -89,6 +89,18 @@ def test_each_spoiled_task_after_the_first_waits_longer(spoils, delay):
     assert decide(spoiled * 10, NOW + DAY).reason is Reason.OUT_OF_TASKS
 
 
+@pytest.mark.parametrize(
+    ("seen_after", "failed_after", "reason"),
+    [(600, 700, Reason.SPOILED), (700, 600, Reason.SPOILED), (601, 601, Reason.RETRY)],
+)
+def test_a_strangers_result_dated_ahead_of_the_deadline_uses_no_attempt(
+    seen_after, failed_after, reason
+):
+    result = evolve(record("stranger", Delivery(), NOW + 700), seen_at=NOW + seen_after)
+    failed = record("verifier", Verdict("failed", []), NOW + failed_after)
+    assert decide([task(results=[result], verdicts=[failed])], NOW + 700).reason is reason
+
+
 def test_an_answered_keepalive_holds_up_the_next_until_judged_even_if_flags_hide_the_verdict():
     def due(*verdicts):
         last = task(results=[record("stranger", Delivery())], verdicts=verdicts, newcomer=None)

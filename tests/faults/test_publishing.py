@@ -1,6 +1,7 @@
 """The relay, or something on the way to it, mishandles what we publish."""
 
 import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -100,6 +101,30 @@ def test_a_pass_that_waited_is_dropped_when_a_stranger_has_taken_the_task(relay,
     newcomer.answer(newcomer.await_task(2))
     wait_until(lambda: relay.balance(newcomer.id) == 9)
     wait_until(lambda: relay.verdicts(task["id"]), "the verdict that backed off")
+    assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
+
+
+def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy):
+    services, released = home.start(), threading.Event()
+    first, second, thief = Actor(relay).join(), Actor(relay).join(), Actor(relay)
+    first_task, task = first.await_task(), second.await_task()
+
+    def hold(request):
+        released.wait(9)
+        return proxy.forward(request)
+
+    slow = proxy.intercept(hold, kind=53, times=1)
+    first.answer(first_task)
+    wait_until(lambda: slow.hits)
+    second.answer(task)
+    wait_until(lambda: services.metric("outbox_events", service="verifier") == 2, "the next pass")
+    signed = time.monotonic()
+    thief.answer(task, at=task["created_at"] - 5)
+    second.await_task(2)
+    wait_until(lambda: time.monotonic() > signed + 0.05, "the decision to age")
+    released.set()
+
+    wait_until(lambda: relay.announcements(task["id"]), "the refund")
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 

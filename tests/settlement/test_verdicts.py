@@ -233,3 +233,33 @@ def test_a_newcomer_that_revokes_its_paid_result_is_never_paid_twice(net):
     newcomer.answer(task, at=ago(-1))
     net.drain()
     assert net.balances(newcomer) == [9]
+
+
+def test_a_result_nested_as_deep_as_the_relay_can_read_does_not_slip_past_us(net):
+    newcomer, thief = net.actor(), net.actor()
+    task = net.reserve(newcomer)
+    nest = "[" * 978 + "]" * 978
+    thief.publish(52, f'{{"task_id": "{task}", "x": {nest}}}', at=ago(5))
+    newcomer.result(task, GOOD)
+    net.drain()
+    assert net.verdicts(task) == ["failed: wrong_payee"]
+    assert net.balances(newcomer, thief) == [0, 0]
+
+
+def test_a_stolen_task_is_voided_though_we_have_no_check_for_its_capability(net):
+    newcomer, thief = net.actor(), net.actor()
+    task = net.former.request(capability="dropped", tags=[("bootstrap_for", newcomer.id)]).id
+    thief.result(task, GOOD)
+    net.actor().verdict(task, "passed")
+    net.drain()
+    assert net.verdicts(task) == ["failed: wrong_payee"]
+    assert net.balances(thief) == [0]
+
+
+def test_an_answer_to_a_dropped_capability_is_replaced_and_its_reward_freed(net):
+    newcomer = net.actor()
+    task = net.former.request(capability="dropped", tags=[("bootstrap_for", newcomer.id)]).id
+    newcomer.result(task, GOOD)
+    net.complete(newcomer.join(), 2)
+    net.await_announcement(task, "refund")
+    assert net.balances(newcomer) == [9]
