@@ -1,7 +1,8 @@
 """The signed envelope.
 
 An id is the SHA-256 of the RFC 8785 form of `[agent_id, created_at, kind, tags, content]`, and the
-signature is Ed25519 over the id's 32 bytes. Only `verify` turns outside data into an `Event`.
+signature is Ed25519 over the id's 32 bytes. No outside data is used until `verify`, or both of its
+halves, has passed it.
 """
 
 import hashlib
@@ -118,19 +119,31 @@ def load_json(text: str | bytes) -> Any:
 
 def verify(raw: object) -> Event:
     """Check a decoded envelope's shape, id and signature."""
+    event = check_id(raw)
+    if not is_signed(event):
+        raise InvalidEvent(Defect.BAD_SIGNATURE)
+    return event
+
+
+def check_id(raw: object) -> Event:
+    """The first half of `verify`: shape and id."""
     event = _envelope(raw)
     try:
         payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
     except rfc8785.CanonicalizationError:
         raise InvalidEvent(Defect.BAD_ENVELOPE) from None
-    digest = hashlib.sha256(payload).digest()
-    if digest.hex() != event.id:
+    if hashlib.sha256(payload).hexdigest() != event.id:
         raise InvalidEvent(Defect.WRONG_ID)
-    try:
-        crypto_sign_open(bytes.fromhex(event.sig) + digest, bytes.fromhex(event.agent_id))
-    except BadSignatureError:
-        raise InvalidEvent(Defect.BAD_SIGNATURE) from None
     return event
+
+
+def is_signed(event: Event) -> bool:
+    """The second half of `verify`. It releases the interpreter lock while it works."""
+    try:
+        crypto_sign_open(bytes.fromhex(event.sig + event.id), bytes.fromhex(event.agent_id))
+    except BadSignatureError:
+        return False
+    return True
 
 
 def _envelope(raw: object) -> Event:

@@ -111,7 +111,9 @@ class RelayClient:
         except (KeyError, TypeError, ValueError):
             raise self._failure(Operation.POLL, _not_a_relay("trust_graph")) from None
 
-    async def page(self, query: Query, limit: int) -> tuple[list[Any], int]:
+    async def page(
+        self, query: Query, limit: int, on_sent: Callable[[], None] = lambda: None
+    ) -> tuple[list[Any], int]:
         """Unverified events, newest first, and their size. `as_of` includes the hidden ones."""
         params = {
             "kinds": ",".join(map(str, query.kinds)),
@@ -121,7 +123,9 @@ class RelayClient:
             **({"authors": ",".join(query.authors)} if query.authors else {}),
             **({"t": query.topic} if query.topic else {}),
         }
-        answer = await self._get(Operation.HISTORY, "events", _HISTORY_TIMEOUT, params=params)
+        answer = await self._get(
+            Operation.HISTORY, "events", _HISTORY_TIMEOUT, params=params, extensions=_when(on_sent)
+        )
         page = load_json(answer.body)
         if not isinstance(page, list) or len(page) > limit or not _reaches_into(page, query):
             raise self._failure(Operation.HISTORY, _not_a_relay("events"))
@@ -137,19 +141,14 @@ class RelayClient:
         return answer.status != 404
 
     async def publish(self, event: Event, on_sent: Callable[[], None] = lambda: None) -> None:
-        """Returns once the relay has it. `on_sent` is called when only the answer is awaited."""
-
-        async def trace(step: str, _details: object) -> None:
-            if step.endswith("receive_response_headers.started"):
-                on_sent()
-
+        """Returns once the relay has it."""
         answer = await self.request(
             Operation.PUBLISH,
             "POST",
             "events",
             content=event.to_wire(),
             headers={"content-type": "application/json"},
-            extensions={"trace": trace},
+            extensions=_when(on_sent),
         )
         receipt = load_json(answer.body)
         if not isinstance(receipt, dict) or receipt.get("id") != event.id:
@@ -238,6 +237,16 @@ class RelayClient:
 
 class _Dropped(RelayError):
     pass
+
+
+def _when(on_sent: Callable[[], None]) -> dict[str, object]:
+    """Request extensions that call `on_sent` when only the answer is awaited."""
+
+    async def trace(step: str, _details: object) -> None:
+        if step.endswith("receive_response_headers.started"):
+            on_sent()
+
+    return {"trace": trace}
 
 
 async def _read(response: httpx.Response) -> bytes:

@@ -17,10 +17,10 @@ from seeds.relay.client import RelayClient, RelayError
 from seeds.relay.stream import Stream, retry_for_ever
 from seeds.relay.sweep import Rewound, Sweep
 from seeds.relay.timing import Cadence, Clock, wait
+from seeds.relay.verifying import verify_all
 from seeds.store.mirror import Mirror
 
-_VERIFIED_PER_TURN = 8  # about a millisecond
-_STORED_PER_TURN_WHEN_LIVE = 16
+_EVENTS_PER_TURN_WHEN_LIVE = 8  # a few milliseconds
 _MAX_AWAITED = 5000
 _LEAST_PAUSE = 0.25
 
@@ -157,7 +157,7 @@ class Follower:
                 raise InvalidEvent(Defect.BROKEN_FRAME)
             event = verify(raw)
         except InvalidEvent as error:
-            self._reject(error)
+            self._reject(error.defect)
             return
         self._awaited.discard(event.id)
         if event.kind in KINDS_READ:
@@ -167,21 +167,16 @@ class Follower:
         claimed = [raw.get("id") if isinstance(raw, dict) else None for raw in page]
         held = self._log.held(list(filter(is_id, claimed)))
         unknown = [r for r, i in zip(page, claimed, strict=True) if not (is_id(i) and i in held)]
-        events: list[Event] = []
-        for number, raw in enumerate(unknown, 1):
-            try:
-                event = verify(raw)
-            except InvalidEvent as error:
-                self._reject_from_history(raw, error)
-            else:
-                events += [event] if event.kind in KINDS_READ else []
-            if self._sink.live and len(events) >= _STORED_PER_TURN_WHEN_LIVE:
-                self._store_swept(events, arrived_after)
-                events = []
-            if number % _VERIFIED_PER_TURN == 0:
-                await trio.lowlevel.checkpoint()
-        if events:
+        while unknown:
+            turn = unknown[:_EVENTS_PER_TURN_WHEN_LIVE] if self._sink.live else unknown
+            unknown, events = unknown[len(turn) :], []
+            for raw, event in zip(turn, verify_all(turn), strict=True):
+                if isinstance(event, Defect):
+                    self._reject_from_history(raw, event)
+                elif event.kind in KINDS_READ:
+                    events.append(event)
             self._store_swept(events, arrived_after)
+            await trio.lowlevel.checkpoint()
 
     def _store_swept(self, events: list[Event], arrived_after: float) -> None:
         if self._sink.live:
@@ -192,13 +187,13 @@ class Follower:
                 self._metrics.events_missed.inc(len(missed))
         self._sink.store(events, arrived_after)
 
-    def _reject_from_history(self, raw: Any, error: InvalidEvent) -> None:
+    def _reject_from_history(self, raw: Any, defect: Defect) -> None:
         """The relay counts it, so we must too, or the two counts would never meet."""
         kind = raw.get("kind") if isinstance(raw, dict) else None
         counted = type(kind) is int and kind in KINDS_READ
         if not counted or self._log.add_rejected(ascii(raw.get("id"))[1:-1][:80], raw["kind"]):
-            self._reject(error)
+            self._reject(defect)
 
-    def _reject(self, error: InvalidEvent) -> None:
-        self._metrics.events_rejected.labels(error.defect).inc()
-        log.debug("skipped an event", reason=error.defect.value)
+    def _reject(self, defect: Defect) -> None:
+        self._metrics.events_rejected.labels(defect).inc()
+        log.debug("skipped an event", reason=defect.value)

@@ -63,13 +63,20 @@ class History:
         self, query: Query, limit: int, take: Take, previous: list[Any]
     ) -> tuple[list[Any], int] | None:
         """The relay builds the next page while we check the last. None if it is too large."""
+        asked = trio.Event()
+
+        async def take_once_asked() -> None:
+            await asked.wait()
+            await take(previous)
+
         async with trio.open_nursery() as nursery:
-            if previous:
-                nursery.start_soon(take, previous)
+            nursery.start_soon(take_once_asked)
             try:
-                return await self._client.page(query, limit)
+                return await self._client.page(query, limit, asked.set)
             except RelayError as error:
                 failure = error  # raised out here, so that the nursery does not wrap it
+            finally:
+                asked.set()
         if not isinstance(failure, TooLarge):
             raise failure
         self._oversized.inc()

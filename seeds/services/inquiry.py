@@ -1,6 +1,6 @@
 """Gathering the facts from the mirror and taking a decision on them. It writes nothing.
 
-The services and `explain` both come through here, so they cannot disagree.
+The services and `explain` both come through here, so they read the log alike.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -32,6 +32,8 @@ class Inquiry:
         self.reissues: Mapping[str, int] = {}
         self.unconfirmed: Callable[[], Sequence[Purpose]] = tuple
         """What this process has signed that the log does not yet have."""
+        self._last_check: tuple[str, Assessment] | None = None
+        """A result is checked on arrival, and nearly always next when its verdict is signed."""
 
     def settlement(self, task_id: str | None) -> Settlement | None:
         thread = self.mirror.log.thread(task_id) if task_id else None
@@ -83,11 +85,14 @@ class Inquiry:
         capability = BUILT_IN.get(request.body.capability)
         if capability is None:
             return self.mirror.cases.plugin_check(task.result.id)
-        return capability.check(
-            Task(task_input(log.content(task.id)), request.created_at),
-            Result(result_output(log.content(task.result.id)), task.result.created_at),
-            self.policy.strictness,
-        )
+        if self._last_check is None or self._last_check[0] != task.result.id:
+            assessment = capability.check(
+                Task(task_input(log.content(task.id)), request.created_at),
+                Result(result_output(log.content(task.result.id)), task.result.created_at),
+                self.policy.strictness,
+            )
+            self._last_check = task.result.id, assessment
+        return self._last_check[1]
 
     def slips(self, facts: AgentFacts, outcome: Outcome) -> list[Slip]:
         stray = facts.agent.stray_result

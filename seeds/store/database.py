@@ -31,7 +31,10 @@ class Database:
                 self.run("PRAGMA journal_mode = WAL")
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self.run("PRAGMA cache_size = -16000")
-                self.run("PRAGMA journal_size_limit = 16000000")
+                # A short journal is overwritten in place, which syncs faster than one that grows.
+                # A long one makes the pause for a checkpoint rare.
+                self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else 6000}")
+                self.run("PRAGMA journal_size_limit = 32000000")
             if is_new:
                 with self._explaining():
                     self._connection.executescript(
@@ -54,6 +57,14 @@ class Database:
     def one(self, sql: str, values: Sequence[object] = ()) -> Any:
         rows = self.run(sql, values)
         return rows[0] if rows else None
+
+    def insert(self, sql: str, values: Sequence[object]) -> int | None:
+        """The new row's id, or None if it was ignored."""
+        try:
+            cursor = self._connection.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+        return cursor.lastrowid if cursor.rowcount else None
 
     def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self._explaining():

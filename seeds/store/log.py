@@ -46,8 +46,8 @@ class Log:
         """Returns the event's place in our order of arrival, or None if we have it already."""
         body = reading.body
         fields = astuple(body, recurse=False) if body and not isinstance(body, Mark) else ()
-        row = self._db.one(
-            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING seq",
+        seq = self._db.insert(
+            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(event.id, event.kind, event.agent_id, event.created_at, seen_at),
                 reading.subject,
@@ -55,7 +55,7 @@ class Log:
                 event.content if event.kind in _CONTENT_KEPT and reading.well_formed else None,
             ),
         )
-        if row is None:
+        if seq is None:
             return None
         if event.id not in self.rehearsed:
             self._tallies.add(f"events:{event.kind}", 1)
@@ -68,7 +68,7 @@ class Log:
                 "INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?)",
                 [(target, event.kind, event.agent_id, event.created_at) for target in body.targets],
             )
-        return int(row[0])
+        return seq
 
     def add_rejected(self, claimed_id: str, kind: int) -> bool:
         """Returns whether it is new."""

@@ -101,8 +101,20 @@ async def medians(*series, rounds=150):
     return [[statistics.median(step) for step in zip(*one, strict=True)] for one in times]
 
 
-async def p99s(url, make, per_second=20, count=800):
-    visits, times = [make() for _ in range(count)], []
+async def p99s(*series, per_second=20, seconds=5, rounds=10):
+    """The series take turns of a few seconds, so a slow spell of the machine falls on all."""
+    times = [[] for _ in series]
+    for _ in range(rounds):
+        for number, (url, make) in enumerate(series):
+            visits = [make() for _ in range(per_second * seconds)]
+            times[number] += await _under_load(url, visits, per_second)
+    return [
+        [statistics.quantiles(step, n=100)[98] for step in zip(*one, strict=True)] for one in times
+    ]
+
+
+async def _under_load(url, visits, per_second):
+    times = []
     at_once = trio.CapacityLimiter(per_second)  # a slow machine falls behind, and does not drown
 
     async def visit_at(moment, visit):
@@ -111,10 +123,10 @@ async def p99s(url, make, per_second=20, count=800):
             times.append(await visit(watcher))
 
     async with watching(url) as watcher, trio.open_nursery() as nursery:
-        start = trio.current_time() + 0.5
+        start = trio.current_time() + 0.2
         for number, visit in enumerate(visits):
             nursery.start_soon(visit_at, start + number / per_second, visit)
-    return [statistics.quantiles(step, n=100)[98] for step in zip(*times, strict=True)]
+    return times
 
 
 def floors():

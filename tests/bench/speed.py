@@ -36,10 +36,10 @@ def reactions(folder):
     yield at_most("kind 4 → kind 50, median", ours[0], floor[0], 1.5)
     yield at_most("kind 52 → kind 53, median", ours[1], floor[1], 1.25)
 
-    with deployment(folder / "busy") as (relay, home):
-        floor = trio.run(reaction.p99s, relay.url, reaction.floors())
+    with deployment(folder / "busy") as (relay, home), deployment(folder / "bare") as (bare, _):
         home.start()
-        ours = trio.run(reaction.p99s, relay.url, reaction.real_visit)
+        series = (relay.url, reaction.real_visit), (bare.url, reaction.floors())
+        ours, floor = trio.run(reaction.p99s, *series)
     yield at_most("kind 4 → kind 50, p99 at 20 newcomers/s", ours[0], floor[0], 3)
     yield at_most("kind 52 → kind 53, p99 at 20 newcomers/s", ours[1], floor[1], 3)
 
