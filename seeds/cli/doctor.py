@@ -14,9 +14,10 @@ from seeds.cli.terminal import say, short, table, text
 from seeds.cli.view import running
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
-from seeds.monitoring.metrics import Cause, Metrics, Operation
+from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Request, read
 from seeds.protocol.events import MAX_POSTDATING, Draft, InvalidEvent, Kind, load_json, verify
+from seeds.protocol.requests import Cause, Operation
 from seeds.relay.client import Query, RelayClient, RelayError
 from seeds.services.catalogue import plugins_among
 from seeds.services.identity import identify, key_path

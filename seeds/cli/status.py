@@ -7,9 +7,8 @@ from attrs import asdict
 from seeds.cli.terminal import amount, say, short, span, table, text
 from seeds.cli.view import open_view, running
 from seeds.economy.outcomes import Service
-from seeds.economy.reasons import HINT_REASONS, VERDICT_REASONS, Reason
+from seeds.economy.reasons import HINT_REASONS, VERDICT_REASONS, Reason, verdict_of
 from seeds.errors import Fatal
-from seeds.monitoring.metrics import verdict_of
 from seeds.services import report
 from seeds.services.node import Node
 from seeds.settings import Settings

@@ -3,10 +3,12 @@
 A hint goes out once per agent and cause, and only about an event of the last hour.
 """
 
-from collections.abc import Container
+import math
+from collections.abc import Container, Sequence
 
 from attrs import frozen
 
+from seeds.economy.budget import HOUR
 from seeds.economy.facts import Record
 from seeds.economy.ledger import Settlement
 from seeds.economy.onboarding import AgentFacts
@@ -14,7 +16,7 @@ from seeds.economy.outcomes import Outcome
 from seeds.economy.policy import Policy
 from seeds.economy.reasons import Reason
 
-FRESH_FOR = 3600
+FRESH_FOR = HOUR
 _PROFILE_MAY_FOLLOW = 5  # a kind 4 may come first, and its kind 0 takes proof of work
 
 
@@ -59,6 +61,13 @@ def intrusions(facts: AgentFacts) -> list[Slip]:
         for result in task.thread.results
         if result.author != facts.agent.id
     ]
+
+
+def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float | None:
+    """`sent` has the dates of the last hour's hints, in order. None if one more may go."""
+    if len(sent) + unconfirmed < per_hour:
+        return None
+    return sent[0] + HOUR + 1 if sent else math.inf
 
 
 def is_fresh(slip: Slip, now: float) -> bool:

@@ -197,3 +197,7 @@ TASK_REASONS = (
     *(R.CHECKING, R.PLUGIN_FAILED, R.RELAY_REFUSED, *VERDICT_REASONS),
     *(R.RELEASE, R.REFUND, R.TRUST_VOTE, R.PAID, R.PASSED, R.FAILED),
 )
+
+
+def verdict_of(reason: Reason) -> str:
+    return "passed" if reason is Reason.CHECK_PASSED else "failed"

@@ -6,7 +6,6 @@ scrape, so they follow the log and are right after a restart.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from enum import StrEnum
 from itertools import product
 
 from prometheus_client import (
@@ -20,38 +19,16 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from seeds.economy.outcomes import Service
-from seeds.economy.reasons import HINT_REASONS, ISSUE_REASONS, VERDICT_REASONS, Reason
+from seeds.economy.reasons import HINT_REASONS, ISSUE_REASONS, VERDICT_REASONS, Reason, verdict_of
 from seeds.monitoring.status import Status
 from seeds.protocol.bodies import KINDS_READ
 from seeds.protocol.events import Defect
+from seeds.protocol.requests import Cause, Operation
 
 NAMESPACE = "anp2_seeds"
 _REQUEST_BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
 _WAIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15, 60, 300, 1800, 3600, 21600, 86400)
 _LARGEST_GAUGE = 10**300
-
-
-class Operation(StrEnum):
-    PUBLISH = "publish"
-    STREAM = "stream"
-    HISTORY = "history"
-    POLL = "poll"
-    LOOKUP = "lookup"
-
-
-class Cause(StrEnum):
-    UNREACHABLE = "unreachable"
-    NO_ANSWER = "no_answer"
-    RATE_LIMITED = "rate_limited"
-    FORBIDDEN = "forbidden"
-    REFUSED = "refused"
-    UNAVAILABLE = "unavailable"
-    SERVER_ERROR = "server_error"
-    BAD_RESPONSE = "bad_response"
-
-
-def verdict_of(reason: Reason) -> str:
-    return "passed" if reason is Reason.CHECK_PASSED else "failed"
 
 
 class Metrics:

@@ -12,8 +12,9 @@ from attrs import frozen
 from httpx_sse import SSEError, aconnect_sse
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
-from seeds.monitoring.metrics import Cause, Metrics, Operation
+from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Defect, Event, load_json
+from seeds.protocol.requests import Cause, Operation
 from seeds.relay.frames import FrameLimit, LimitedStream
 from seeds.settings import RelaySettings, without_password
 

@@ -19,10 +19,11 @@ from attrs import frozen
 from seeds.economy.outcomes import Priority, Service
 from seeds.economy.reasons import Reason
 from seeds.monitoring.logs import log
-from seeds.monitoring.metrics import Cause, Metrics
+from seeds.monitoring.metrics import Metrics
 from seeds.protocol import work
 from seeds.protocol.events import Draft, Event, Kind
 from seeds.protocol.keys import Key
+from seeds.protocol.requests import Cause
 from seeds.relay.client import RelayClient, RelayError
 from seeds.relay.follower import Follower, Sink
 from seeds.relay.pacer import WINDOW, Pacer

@@ -6,7 +6,8 @@ import trio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from seeds.monitoring.logs import log
-from seeds.monitoring.metrics import Cause, Metrics
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.requests import Cause
 from seeds.relay.client import RelayClient, RelayError
 from seeds.relay.timing import backoff
 

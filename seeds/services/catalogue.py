@@ -111,7 +111,7 @@ class _Plugin:
                 now = self._link.clock.now()
                 subjects = queue.pop(task_id)
                 for subject in () if checked else subjects:
-                    self._reviewer.hold(subject, Reason.CHECKING, Reason.PLUGIN_FAILED, now)
+                    self._reviewer.holds.place(subject, Reason.CHECKING, Reason.PLUGIN_FAILED, now)
                 self._reviewer.review_case(Service.VERIFIER, task_id, now)
                 self._link.changed.fire()
 

@@ -122,8 +122,8 @@ class Duty(ABC):
             subject, draft = f"{self.service} {reason}", self._outdated(reason)
             if draft is None:
                 self._unverified.remove(reason)
-            elif now < self.reviewer.held_until(subject):
-                wake_at = min(wake_at, self.reviewer.held_until(subject))
+            elif now < self.reviewer.holds.until(subject):
+                wake_at = min(wake_at, self.reviewer.holds.until(subject))
             elif subject not in self.outbox.subjects():
                 return Job(draft, Purpose(subject, reason, Priority.NEWCOMER, FRESH_FOR))
         work = self.next_work(lowest, now)
@@ -150,7 +150,7 @@ class Duty(ABC):
         if event.kind == Kind.BEAT:
             self._beat_due = now + self._beat_every
             return
-        self.reviewer.release(purpose.subject)
+        self.reviewer.holds.release(purpose.subject)
         self.totals[purpose.reason] += 1
         self.count(entry, now)
         self.log.info(
@@ -163,7 +163,7 @@ class Duty(ABC):
 
     def refused(self, purpose: Purpose, reason: Reason, until: float | None = None) -> None:
         now = self.link.clock.now()
-        self.reviewer.hold(purpose.subject, purpose.reason, reason, now, until)
+        self.reviewer.holds.place(purpose.subject, purpose.reason, reason, now, until)
         if self.mirror.cases.get(self.service, purpose.subject):
             self.reviewer.review_case(self.service, purpose.subject, now)
         self.link.changed.fire()

@@ -5,7 +5,8 @@ import hashlib
 import trio
 
 from seeds.monitoring.logs import log
-from seeds.monitoring.metrics import Metrics, Operation
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.requests import Operation
 from seeds.relay.client import RelayClient, RelayError
 from seeds.settings import without_password
 from seeds.store.database import Database

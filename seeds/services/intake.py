@@ -14,7 +14,8 @@ from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Mark, Reading, Request, read
 from seeds.protocol.events import Defect, Event, Kind
 from seeds.relay.timing import Clock, Signal, wait
-from seeds.services.reviewer import LONGEST_HOLD, Reviewer
+from seeds.services.holds import LONGEST_HOLD
+from seeds.services.reviewer import Reviewer
 from seeds.store.cases import Subject
 
 _REVIEWS_PER_TURN_CATCHING_UP = 500

@@ -4,18 +4,17 @@ import math
 
 from attrs import evolve
 
-from seeds.economy import budget, hints, messages
-from seeds.economy.hints import Slip
+from seeds.economy import budget, messages
 from seeds.economy.outcomes import Priority, Service
 from seeds.economy.reasons import HINT_REASONS, Reason
 from seeds.protocol.events import Kind
 from seeds.protocol.keys import Key
 from seeds.relay.publisher import Job
 from seeds.services.duty import FRESH_FOR, Duty, Workplace
+from seeds.services.hint_queue import HintQueue
 from seeds.store.outbox import Entry, Outbox, Purpose
 
 _KEEPALIVE = "keepalive"
-_MAX_SLIPS = 1000
 
 
 class Requester(Duty):
@@ -25,15 +24,17 @@ class Requester(Duty):
         super().__init__(key, outbox, workplace)
         self._settings = settings = workplace.settings.requester
         self._catalogue = workplace.catalogue
-        self._slips: dict[str, Slip] = {}
+        self._hints = HintQueue(
+            self.inquiry, outbox, self._catalogue, key.id, settings.hints_per_hour
+        )
         if settings.hints and settings.hints_per_hour:
-            self.reviewer.on_slip = self._note_slip
+            self.reviewer.on_slip = self._hints.note
 
     def next_work(self, lowest: Priority, now: float) -> Job | float:
         wake_at = math.inf
         sources = [self._bootstrap]
         if lowest is Priority.COURTESY:
-            sources += [self._keepalive, self._hint]
+            sources += [self._keepalive, self._hints.next_job]
         for source in sources:
             found = source(now)
             if isinstance(found, Job):
@@ -84,7 +85,7 @@ class Requester(Duty):
     ) -> Job | None:
         task_input = self._catalogue.draw(capability)
         if task_input is None:
-            self.reviewer.hold(subject, reason, Reason.PLUGIN_FAILED, now)
+            self.reviewer.holds.place(subject, reason, Reason.PLUGIN_FAILED, now)
             return None
         reserved, policy = reason is not Reason.KEEPALIVE, self.policy
         lifetime = policy.deadline if reserved else budget.keepalive_lifetime(policy)
@@ -106,13 +107,13 @@ class Requester(Duty):
         # An unconfirmed task of any sort means that the log is not quiet.
         if any(entry.event.kind == Kind.TASK for entry in self.outbox.entries.values()):
             return math.inf
-        due = max(self._keepalive_due(), self.reviewer.held_until(_KEEPALIVE))
+        due = max(self._keepalive_due(), self.reviewer.holds.until(_KEEPALIVE))
         if due > now:
             return due
         if until := self._held_up_until(now, reserved=False):
             return until
         job = self._task(_KEEPALIVE, Reason.KEEPALIVE, self._catalogue.any_name(), now)
-        return job or self.reviewer.held_until(_KEEPALIVE)
+        return job or self.reviewer.holds.until(_KEEPALIVE)
 
     def _keepalive_due(self) -> float:
         if not self._settings.keepalive:
@@ -125,39 +126,3 @@ class Requester(Duty):
             self.policy,
         )
         return math.inf if due is None else due
-
-    def _note_slip(self, slip: Slip) -> None:
-        subject = f"{slip.cause} {slip.agent}"
-        if subject in self._slips or len(self._slips) < _MAX_SLIPS:
-            self._slips[subject] = slip
-
-    def _hint(self, now: float) -> Job | float:
-        if not self._slips:
-            return math.inf
-        sent = self.mirror.log.dates_by(self.key.id, now - budget.HOUR, [Kind.REPLY])
-        unconfirmed = sum(e.event.kind == Kind.REPLY for e in self.outbox.entries.values())
-        if len(sent) + unconfirmed >= self._settings.hints_per_hour:
-            return sent[0] + budget.HOUR + 1 if sent else math.inf
-        wake_at = math.inf
-        for subject, slip in list(self._slips.items()):
-            if slip.due > now:
-                wake_at = min(wake_at, slip.due)
-                continue
-            del self._slips[subject]
-            if subject not in self.outbox.subjects() and self._is_owed(slip, now):
-                draft = messages.hint(slip, self._catalogue.output_example(slip.capability))
-                purpose = Purpose(subject, slip.cause, Priority.COURTESY, FRESH_FOR, slip.event.id)
-                return Job(draft, purpose)
-            return now  # one look per turn, so that a crowd of slips delays nobody
-        return wake_at
-
-    def _is_owed(self, slip: Slip, now: float) -> bool:
-        if not self.mirror.log.has(slip.event.id):  # the relay was restored from a backup
-            return False
-        sent = self.mirror.log.hints_to(slip.agent, self.policy.issuers)
-        if not hints.is_owed(slip, {hint.body.cause for hint in sent}, self.policy, now):
-            return False
-        if slip.cause is Reason.NOT_YOUR_TASK:
-            return True
-        standing = self.inquiry.slips(*self.inquiry.agent(slip.agent, now))
-        return any(other.cause is slip.cause for other in standing)

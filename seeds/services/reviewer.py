@@ -4,10 +4,9 @@ A wake-up names an agent or a task, never an event. The review reads the present
 the ledger, decides, and files the outcome as that subject's case.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from seeds.economy import hints, onboarding
 from seeds.economy.hints import Slip
@@ -16,22 +15,11 @@ from seeds.economy.onboarding import AgentFacts, Stage
 from seeds.economy.outcomes import Outcome, Service
 from seeds.economy.reasons import Reason
 from seeds.monitoring.metrics import Metrics
-from seeds.relay.timing import backoff
+from seeds.services.holds import Holds
 from seeds.services.inquiry import Inquiry
 from seeds.store.cases import Case, Subject
 
-LONGEST_HOLD = 300
 _UNCONFIRMED_RECHECK = 5
-
-
-@frozen
-class Hold:
-    """Something outside the log stands in the way of acting on one outcome."""
-
-    blocked: Reason
-    reason: Reason
-    until: float
-    strikes: int
 
 
 class Reviewer:
@@ -40,7 +28,7 @@ class Reviewer:
         self._mirror = inquiry.mirror
         self._cases = inquiry.mirror.cases
         self._metrics = metrics
-        self._holds: dict[str, Hold] = {}
+        self.holds = Holds()
         self.on_slip: Callable[[Slip], None] | None = None
         self.on_unchecked: Callable[[Settlement, str], None] = lambda _task, _subject: None
         self.live = False
@@ -62,21 +50,6 @@ class Reviewer:
             for subject in subjects:
                 self._review(subject, now)
 
-    def hold(
-        self, subject: str, blocked: Reason, reason: Reason, now: float, until: float | None = None
-    ) -> None:
-        """With no `until`, each hold on the same outcome lasts longer than the last."""
-        last = self._holds.get(subject)
-        strikes = (last.strikes if last and last.blocked is blocked else 0) + (until is None)
-        until = until or now + backoff(strikes, 1, LONGEST_HOLD)
-        self._holds[subject] = Hold(blocked, reason, until, strikes)
-
-    def held_until(self, subject: str) -> float:
-        return self._holds[subject].until if subject in self._holds else -math.inf
-
-    def release(self, subject: str) -> None:
-        self._holds.pop(subject, None)
-
     def _review(self, subject: Subject, now: float) -> None:
         inquiry, services = self.inquiry, self._mirror.services
         if subject.is_task:
@@ -95,7 +68,7 @@ class Reviewer:
             self._review_agent(subject.id, tasks, now)
 
     def _review_task(self, task: Settlement, siblings: Sequence[Settlement], now: float) -> None:
-        outcome = self._with_hold(task.id, self.inquiry.task(task, now, siblings)[1], now)
+        outcome = self.holds.apply(task.id, self.inquiry.task(task, now, siblings)[1], now)
         debtor = None
         if outcome.reason is Reason.CHECKING:
             self.on_unchecked(task, task.id)
@@ -116,7 +89,7 @@ class Reviewer:
         old = self._cases.get(Service.REQUESTER, agent_id)
         if not (old or bootstraps or facts.agent.profile or facts.agent.declarations):
             return
-        outcome = self._with_hold(agent_id, decided, now)
+        outcome = self.holds.apply(agent_id, decided, now)
         if outcome.reason is Reason.CHECKING:
             for task in onboarding.results_to_check(facts, self.inquiry.policy, now):
                 self.on_unchecked(task, agent_id)
@@ -131,16 +104,6 @@ class Reviewer:
             self._metrics.signups.inc()
         if self.live and stage is Stage.PAID and old and old.stage != Stage.PAID:
             self._metrics.time_to_first_credit.observe(now - since)
-
-    def _with_hold(self, subject: str, outcome: Outcome, now: float) -> Outcome:
-        hold = self._holds.get(subject)
-        if hold and hold.blocked is not outcome.reason:
-            self.release(subject)
-        elif hold and now < hold.until:
-            return Outcome(hold.reason, due=hold.until)
-        if outcome.reason is Reason.CHECKING:
-            return evolve(outcome, due=now + LONGEST_HOLD)  # so that a restart asks again
-        return outcome
 
 
 def _case(outcome: Outcome, stage: Stage | None, since: float, debtor: str | None) -> Case:

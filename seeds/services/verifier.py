@@ -2,7 +2,7 @@
 
 from seeds.economy import messages
 from seeds.economy.outcomes import Action, Priority, Service
-from seeds.monitoring.metrics import verdict_of
+from seeds.economy.reasons import verdict_of
 from seeds.protocol.events import Kind
 from seeds.relay.publisher import Job
 from seeds.services.duty import FRESH_FOR, Duty

@@ -1,0 +1,22 @@
+"""What we ask of a relay, and the ways in which asking fails."""
+
+from enum import StrEnum
+
+
+class Operation(StrEnum):
+    PUBLISH = "publish"
+    STREAM = "stream"
+    HISTORY = "history"
+    POLL = "poll"
+    LOOKUP = "lookup"
+
+
+class Cause(StrEnum):
+    UNREACHABLE = "unreachable"
+    NO_ANSWER = "no_answer"
+    RATE_LIMITED = "rate_limited"
+    FORBIDDEN = "forbidden"
+    REFUSED = "refused"
+    UNAVAILABLE = "unavailable"
+    SERVER_ERROR = "server_error"
+    BAD_RESPONSE = "bad_response"
