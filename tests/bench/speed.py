@@ -1,5 +1,6 @@
 """The benchmarks that start from an empty or short log."""
 
+import statistics
 import time
 from contextlib import contextmanager
 from datetime import datetime
@@ -91,23 +92,31 @@ def stock_backlog(folder):
 
 
 def lifted_backlog(folder):
-    count, now, rng = 1000, int(time.time()), Random(2)
+    """Floor and service take turns, so a slow spell of the machine falls on both."""
+    count, rounds, now, rng = 400, 7, int(time.time()), Random(2)
     key = logs.ISSUER.key
     tasks = [key.sign(work.mine(draft, key.id, now), now) for draft in _task_drafts(count)]
     settlements = [e for _ in range(count // 2) for e in [*logs.onboarding(rng, now)][4:]]
     for service, signed, waiting in (
-        ("requester", tasks, logs.backlog(count, steps=2, seed=3)),
-        ("verifier", settlements, logs.backlog(count // 2, steps=4, seed=4)),
+        ("requester", tasks, [*logs.backlog(count, steps=2, seed=3)]),
+        ("verifier", settlements, [*logs.backlog(count // 2, steps=4, seed=4)]),
     ):
-        with deployment(folder / f"{service}-floor") as (relay, _):
-            started = time.perf_counter()
-            for event in signed:
-                relay.post(event)
-            floor = count / (time.perf_counter() - started)
-        with deployment(folder / service, waiting) as (_, home):
-            times = _drain(home.start(), service, count)
-        rate = (len(times) - 1) / (times[-1] - times[0])
-        yield at_least(f"lifted-limit backlog, {service}", rate, floor, 0.7)
+        ours, floor = [], []
+        for turn in range(rounds):
+            with deployment(folder / f"{service}-floor-{turn}") as (relay, _):
+                floor.append(_posting_rate(relay, signed))
+            with deployment(folder / f"{service}-{turn}", waiting) as (_, home):
+                times = _drain(home.start(), service, count)
+            ours.append((len(times) - 1) / (times[-1] - times[0]))
+        rates = map(statistics.harmonic_mean, (ours, floor))
+        yield at_least(f"lifted-limit backlog, {service}", *rates, 0.7)
+
+
+def _posting_rate(relay, events):
+    started = time.perf_counter()
+    for event in events:
+        relay.post(event)
+    return len(events) / (time.perf_counter() - started)
 
 
 def _drain(process, service, count):
