@@ -24,17 +24,20 @@ class Pacer:
         self.limit = limit
         self._sent: deque[float] = deque()
         self._spacing = 60 / limit
+        self._under_way = 0
+        self._last_taken = -math.inf
 
     def assume_sent(self, times: Iterable[float]) -> None:
         self._sent = deque(sorted([*self._sent, *times]))
 
     def shift(self, seconds: float) -> None:
         self._sent = deque(time + seconds for time in self._sent)
+        self._last_taken += seconds
 
     def used(self, now: float) -> int:
         while self._sent and self._sent[0] + WINDOW <= now:
             self._sent.popleft()
-        return len(self._sent)
+        return len(self._sent) + self._under_way
 
     def lowest_allowed(self, now: float) -> Priority | None:
         used = self.used(now)
@@ -42,7 +45,7 @@ class Pacer:
             return None
         if used < self.limit / 2:
             return Priority.COURTESY
-        if used < self.limit * 3 / 4 or now >= self._sent[-1] + self._spacing:
+        if used < self.limit * 3 / 4 or now >= self._evenly_spaced_at():
             return Priority.ANNOUNCEMENT
         return Priority.NEWCOMER
 
@@ -51,17 +54,20 @@ class Pacer:
         allowed = self.lowest_allowed(now)
         if allowed is Priority.COURTESY:
             return math.inf
-        slot_freed = self._sent[0] + WINDOW
+        slot_freed = self._sent[0] + WINDOW if self._sent else math.inf
         if allowed is Priority.NEWCOMER:
-            return min(slot_freed, self._sent[-1] + self._spacing)
+            return min(slot_freed, self._evenly_spaced_at())
         return slot_freed
 
     def take(self, now: float) -> None:
-        self._sent.append(now)
+        self._under_way += 1
+        self._last_taken = now
 
     def answered(self, now: float, *, counted: bool) -> None:
-        """Date the last slot from its answer, or give it back if the relay did not count it."""
-        if self._sent:
-            self._sent.pop()
+        """Date a slot from its answer, or give it back if the relay did not count it."""
+        self._under_way -= 1
         if counted:
             self._sent.append(now)
+
+    def _evenly_spaced_at(self) -> float:
+        return max(self._last_taken, self._sent[-1] if self._sent else -math.inf) + self._spacing

@@ -5,8 +5,8 @@
 - Before a resend, the service is asked whether it still wants the event. If not, or if it has grown
   stale, it is dropped, but only once the relay has said that it does not have it.
 - A failing event backs off by itself. The whole key slows down only when several fail.
-- Requests go one at a time. The next event is mined while the relay works on the last, and is
-  decided again if that takes long.
+- Two requests may be under way, so that the relay never waits while we read an echo. After a
+  failure it is one. An event that waits long for its turn is decided again.
 """
 
 import math
@@ -92,8 +92,7 @@ class Publisher:
         self._link = link
         self._max_bits = max_bits
         self._log = log.bind(service=service.value)
-        self._turn = trio.Semaphore(1)
-        self._sending: Entry | None = None
+        self._sending: set[str] = set()
         self._resume_at = 0.0
         self._failing: set[str] = set()
         """The events that have failed since the last success."""
@@ -126,13 +125,15 @@ class Publisher:
             while True:
                 entry = await self._next_entry()
                 decided_at = trio.current_time()
-                await self._turn.acquire()
+                while len(self._sending) >= (1 if self._last_error else 2):
+                    await self._link.changed.upcoming.wait()
                 if self._may_send(entry, waited=trio.current_time() - decided_at):
-                    self._sending, on_the_wire = entry, trio.Event()
+                    self._sending.add(entry.event.id)
+                    on_the_wire = trio.Event()
                     nursery.start_soon(self._send, entry, on_the_wire)
                     await on_the_wire.wait()
                 else:
-                    self._turn.release()
+                    await trio.lowlevel.checkpoint()
 
     def _may_send(self, entry: Entry, waited: float) -> bool:
         now = self._link.clock.now()
@@ -179,7 +180,7 @@ class Publisher:
         waiting = [
             entry
             for entry in self.outbox.entries.values()
-            if entry is not self._sending and entry.purpose.priority <= lowest
+            if entry.event.id not in self._sending and entry.purpose.priority <= lowest
         ]
         earliest = min(waiting, key=lambda entry: entry.due, default=None)
         resend_at = earliest.due if earliest else math.inf
@@ -252,8 +253,7 @@ class Publisher:
                 self._source.published(entry)
             elif entry.event.id in self.outbox.entries:  # the echo nearly always came first
                 self._accepted(entry.event)
-        self._sending = None
-        self._turn.release()
+        self._sending.remove(entry.event.id)
         on_the_wire.set()
         self._link.changed.fire()
 
@@ -279,7 +279,7 @@ class Publisher:
             pause = backoff(self._rate_limits, 2, WINDOW)
         doubt = _IN_DOUBT_FOR.get(error.cause, 0)
         entry.in_doubt_until = max(entry.in_doubt_until, now + doubt)
-        self._resume_at = now + max(pause, error.retry_after)
+        self._resume_at = max(self._resume_at, now + max(pause, error.retry_after))
         if error.cause not in _ABOUT_THE_KEY:
             self._link.follower.sweep_soon()  # the relay, or its clock, may have changed
         if entry.failures > 2 and event.id in self.outbox.entries:

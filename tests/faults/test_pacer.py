@@ -40,6 +40,16 @@ def test_a_slot_is_held_from_the_answer_and_not_from_the_request():
     assert send_times(Pacer(1), Priority.NEWCOMER, 3, latencies=[9]) == [0, 70, 140]
 
 
+def test_requests_under_way_together_each_hold_a_slot_from_their_own_answer():
+    pacer = Pacer(2)
+    pacer.take(0)
+    pacer.take(1)
+    assert (pacer.lowest_allowed(70), pacer.next_easing(70)) == (None, math.inf)
+    pacer.answered(70, counted=True)
+    pacer.answered(75, counted=True)
+    assert [pacer.used(now) for now in (130, 131, 135, 136)] == [2, 1, 1, 0]
+
+
 def test_a_request_that_the_relay_did_not_count_gives_its_slot_back():
     pacer = Pacer(1)
     pacer.take(0)

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from itertools import pairwise
 
 import pytest
 
@@ -104,23 +103,23 @@ def test_a_pass_that_waited_is_dropped_when_a_stranger_has_taken_the_task(relay,
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 
-def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy):
+def test_a_pass_signed_behind_slow_requests_is_decided_again(relay, home, proxy):
     services, released = home.start(), threading.Event()
-    first, second, thief = Actor(relay).join(), Actor(relay).join(), Actor(relay)
-    first_task, task = first.await_task(), second.await_task()
+    (*ahead, behind), thief = join(relay, 3), Actor(relay)
+    task = behind.await_task()
 
     def hold(request):
         released.wait(9)
         return proxy.forward(request)
 
-    slow = proxy.intercept(hold, kind=53, times=1)
-    first.answer(first_task)
-    wait_until(lambda: slow.hits)
-    second.answer(task)
-    wait_until(lambda: services.metric("outbox_events", service="verifier") == 2, "the next pass")
+    slow = proxy.intercept(hold, kind=53, times=2)
+    answer_all(ahead)
+    wait_until(lambda: len(slow.hits) == 2, "two requests under way")
+    behind.answer(task)
+    wait_until(lambda: services.metric("outbox_events", service="verifier") == 3, "the next pass")
     signed = time.monotonic()
     thief.answer(task, at=task["created_at"] - 5)
-    second.await_task(2)
+    behind.await_task(2)
     wait_until(lambda: time.monotonic() > signed + 0.05, "the decision to age")
     released.set()
 
@@ -159,8 +158,9 @@ def test_a_429_pauses_the_whole_key(relay, home, proxy, retry_after, least_pause
     home.start()
     assert_served_once(relay, home, newcomers)
     ours = [r for r in proxy.seen("POST") if r.event["agent_id"] == home.issuer]
-    (pause,) = [b.at - a.at for a, b in pairwise(ours) if a is fault.hits[0]]
-    assert pause >= least_pause
+    refused_at = fault.hits[0].at
+    during_the_pause = [r for r in ours if refused_at < r.at < refused_at + least_pause]
+    assert len(during_the_pause) <= 1  # the one that was under way beside it
 
 
 def test_a_relay_with_a_lower_limit_than_ours_gets_no_retry_storm(tmp_path):

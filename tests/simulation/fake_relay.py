@@ -108,6 +108,9 @@ class FakeRelay(httpx.AsyncBaseTransport):
         return event
 
     async def handle_async_request(self, request):
+        # Sent before it arrives, so two requests can pass each other on the way.
+        if trace := request.extensions.get("trace"):
+            await trace("http11.receive_response_headers.started", {})
         await self._travel()
         if self.troubles["down"]:
             raise httpx.ConnectError("the relay is down")
@@ -123,8 +126,6 @@ class FakeRelay(httpx.AsyncBaseTransport):
                 status, body = 200, self._get(request.url.path, request.url.params)
         except Refusal as refusal:
             status, body = refusal.status, {"detail": refusal.detail}
-        if trace := request.extensions.get("trace"):
-            await trace("http11.receive_response_headers.started", {})
         await self._travel()
         return httpx.Response(status, content=json.dumps(body))
 
