@@ -70,7 +70,12 @@ def keepalive_due(
         return due
     if latest_keepalive.result is None:
         return max(due, (latest_keepalive.lock_ends or 0) + policy.grace + 1)
-    thread = latest_keepalive.thread
+    return None if awaits_verdict(latest_keepalive, policy) else due
+
+
+def awaits_verdict(answered: Settlement, policy: Policy) -> bool:
+    """Of an open task with a result."""
+    thread = answered.thread
     # A verdict that flags have hidden leaves the task open, and is not given again.
     was_judged = any(verdict.hidden is Hidden.FLAGGED for verdict in thread.verdicts)
-    return None if thread.task.body.capability in policy.capabilities and not was_judged else due
+    return thread.task.body.capability in policy.capabilities and not was_judged

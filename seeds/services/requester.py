@@ -57,7 +57,7 @@ class Requester(Duty):
         if self.inquiry.paused:
             return False
         if purpose.reason is Reason.KEEPALIVE:
-            return self._keepalive_due() <= now
+            return self._keepalive_due(now) <= now
         facts, outcome = self.inquiry.agent(purpose.subject, now)
         last = facts.bootstraps[-1].id if facts.bootstraps else ""
         return outcome.action is not None and last == purpose.basis
@@ -107,7 +107,7 @@ class Requester(Duty):
         # An unconfirmed task of any sort means that the log is not quiet.
         if any(entry.event.kind == Kind.TASK for entry in self.outbox.entries.values()):
             return math.inf
-        due = max(self._keepalive_due(), self.reviewer.holds.until(_KEEPALIVE))
+        due = max(self._keepalive_due(now), self.reviewer.holds.until(_KEEPALIVE))
         if due > now:
             return due
         if until := self._held_up_until(now, reserved=False):
@@ -115,7 +115,7 @@ class Requester(Duty):
         job = self._task(_KEEPALIVE, Reason.KEEPALIVE, self._catalogue.any_name(), now)
         return job or self.reviewer.holds.until(_KEEPALIVE)
 
-    def _keepalive_due(self) -> float:
+    def _keepalive_due(self, now: float) -> float:
         if not self._settings.keepalive:
             return math.inf
         books, settlement = self.mirror.books, self.inquiry.settlement
@@ -125,4 +125,9 @@ class Requester(Duty):
             settlement(books.latest_task(keepalive=True)),
             self.policy,
         )
+        if due is not None and due <= now:
+            # A backdated result can reopen one that had lapsed.
+            reopened = filter(None, map(settlement, books.answered_keepalives()))
+            if any(budget.awaits_verdict(task, self.policy) for task in reopened):
+                return math.inf
         return math.inf if due is None else due

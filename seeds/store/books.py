@@ -107,6 +107,15 @@ class Books:
         rows = [row for issuer in self._issuers for row in self._db.run(sql, (issuer,))]
         return max(rows)[1] if rows else None
 
+    def answered_keepalives(self) -> list[str]:
+        """Those that have a result and are still open."""
+        rows = self._db.run(
+            f"""SELECT id FROM tasks INDEXED BY locking_tasks JOIN events USING (seq)
+                WHERE {self._ours} AND locked_until = ? AND keepalive""",
+            (*self._issuers, _FOR_GOOD),
+        )
+        return [task_id for (task_id,) in rows]
+
     def issue_dates(self, now: float) -> list[int]:
         """Of the last day's reserved tasks, in order."""
         since = int(now) - DAY

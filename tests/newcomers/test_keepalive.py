@@ -39,14 +39,17 @@ def test_the_next_comes_after_one_to_three_quiet_hours(fresh, quiet_for, issued)
     assert len(keepalives(fresh.start(ON))) == issued
 
 
-def test_none_is_issued_while_the_last_awaits_its_verdict(fresh):
-    last, provider = fresh.former.request(tags=[MARK], at=ago(4 * HOUR)).id, fresh.actor()
-    provider.result(last, GOOD, at=ago(4 * HOUR - 5))
+@pytest.mark.parametrize("is_the_last", [True, False])
+def test_none_is_issued_while_one_awaits_its_verdict(fresh, is_the_last):
+    answered, provider = fresh.former.request(tags=[MARK], at=ago(48 * HOUR)).id, fresh.actor()
+    if not is_the_last:
+        fresh.former.request(tags=[MARK], at=ago(24 * HOUR))
+    provider.result(answered, GOOD, at=ago(48 * HOUR - 5))
     requester = fresh.start(ON, "requester").services
     fresh.drain_requester()
     assert requester.metric("tasks_issued_total") == 0
 
-    fresh.start(command="verifier").await_announcement(last, "release")
+    fresh.start(command="verifier").await_announcement(answered, "release")
     assert len(keepalives(fresh)) == 1
     assert fresh.balances(provider) == [9]
 
