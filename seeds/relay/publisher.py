@@ -238,17 +238,20 @@ class Publisher:
         return False
 
     async def _send(self, entry: Entry, on_the_wire: trio.Event) -> None:
-        clock = self._link.clock
+        clock, error_before = self._link.clock, self._last_error
         self.pacer.take(clock.now())
         try:
             await self._link.client.publish(entry.event, on_the_wire.set)
         except RelayError as error:
             self.pacer.answered(clock.now(), counted=error.cause not in _NOT_COUNTED)
+            if error.cause is Cause.RATE_LIMITED and self._last_error is error_before:
+                self._rate_limits += 1  # once for two requests that were under way together
             self._failed(entry, error, clock.now())
         else:
             self.pacer.answered(clock.now(), counted=True)
-            self._failing.clear()
-            self._failing_since, self._last_error, self._rate_limits = math.inf, None, 0
+            if self._last_error is error_before:  # or else the failure is the later news
+                self._failing.clear()
+                self._failing_since, self._last_error, self._rate_limits = math.inf, None, 0
             if entry.event.kind == Kind.BEAT:
                 self._source.published(entry)
             elif entry.event.id in self.outbox.entries:  # the echo nearly always came first
@@ -275,8 +278,7 @@ class Publisher:
         pause = backoff(len(self._failing), 0.05, 10)
         if error.cause is Cause.RATE_LIMITED:
             # Even a refused request uses the address's quota, which newcomers share.
-            self._rate_limits += 1
-            pause = backoff(self._rate_limits, 2, WINDOW)
+            pause = backoff(max(self._rate_limits, 1), 2, WINDOW)
         doubt = _IN_DOUBT_FOR.get(error.cause, 0)
         entry.in_doubt_until = max(entry.in_doubt_until, now + doubt)
         self._resume_at = max(self._resume_at, now + max(pause, error.retry_after))

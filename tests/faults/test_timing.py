@@ -48,6 +48,8 @@ class ScriptedRelay:
         event = json.loads(request.content) if request.method == "POST" else None
         name = event["kind"] if event else request.url.path
         self.requests.append((trio.current_time(), name, event))
+        if trace := request.extensions.get("trace"):
+            await trace("http11.receive_response_headers.started", {})
         await trio.lowlevel.checkpoint()
         fault = self.faults.get(name, self.faults.get("POST") if event else None)
         if fault:
@@ -86,6 +88,14 @@ def stream_lasting(seconds):
 
     async def respond():
         return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body())
+
+    return respond
+
+
+def answer_after(seconds, status):
+    async def respond():
+        await trio.sleep(seconds)
+        return httpx.Response(status, json={})
 
     return respond
 
@@ -150,18 +160,38 @@ async def test_reads_obey_retry_after_up_to_ten_minutes(relay, tmp_path, autojum
 async def test_429s_slow_the_key_to_a_request_a_minute(relay, tmp_path, autojump_clock):
     async with running(relay, tmp_path) as node:
         await trio.sleep(5)
-        relay.faults["POST"], relay.requests = 429, []
+        relay.faults["POST"], relay.requests = answer_after(0.01, 429), []
         for _ in range(10):
             relay.join()
         await trio.sleep(400)
         issuer = node.duties[Service.REQUESTER].key.id
         times = [time for time, _, event in relay.requests if event and event["agent_id"] == issuer]
-        assert_doubling_with_jitter([b - a for a, b in pairwise(times)], 2, 61)
+        assert times[0] == times[1]
+        assert_doubling_with_jitter([b - a - 0.01 for a, b in pairwise(times[1:])], 2, 61)
         assert "the requester cannot publish: rate_limited" in node.problems()
 
         relay.faults.clear()
         await trio.sleep(80)
         assert (len(relay.events(50)), node.problems()) == (10, [])
+
+
+async def test_a_slow_success_does_not_hide_a_later_failure(relay, tmp_path, autojump_clock):
+    async def accept_slowly():
+        event, relay.faults[50] = relay.requests[-1][2], 503
+        await trio.sleep(0.02)
+        relay.log[event["id"]] = event
+        accepted.set()
+        return httpx.Response(200, json={"id": event["id"]})
+
+    accepted = trio.Event()
+    async with running(relay, tmp_path) as node:
+        await trio.sleep(5)
+        relay.faults[50] = accept_slowly
+        relay.join()
+        relay.join()
+        await accepted.wait()
+        await trio.sleep(0.001)
+        assert node.problems() == ["the requester cannot publish: unavailable"]
 
 
 async def test_a_post_with_no_answer_is_resent_until_it_is_stale(relay, tmp_path, autojump_clock):
