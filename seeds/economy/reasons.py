@@ -96,6 +96,11 @@ class Reason(StrEnum):
     )
     PAID = "paid", "The ledger has paid.", "Nothing."
     CHECKING = "checking", "A plug-in is checking the result.", "Its answer decides."
+    PLUGIN_BUSY = (
+        "plugin_busy",
+        "The capability's plug-in is loading, or making tasks for those ahead.",
+        "The task is issued as soon as it is made.",
+    )
     PLUGIN_FAILED = (
         "plugin_failed",
         "The capability's plug-in raised, hung or answered nonsense.",
@@ -181,7 +186,7 @@ class Reason(StrEnum):
 R = Reason
 ISSUE_REASONS = (R.FIRST_TASK, R.RETRY, R.SPOILED, R.REISSUED)
 LINE_REASONS = (R.PAUSED, R.HOURLY_BUDGET, R.DAILY_BUDGET, R.MAX_SUPPLY)
-HOLD_REASONS = (R.PLUGIN_FAILED, R.RELAY_REFUSED, R.WORK_TOO_HARD)
+HOLD_REASONS = (R.PLUGIN_BUSY, R.PLUGIN_FAILED, R.RELAY_REFUSED, R.WORK_TOO_HARD)
 HINT_REASONS = (R.NEAR_MISS, R.NO_PROFILE, R.NO_TASK_ID, R.NOT_YOUR_TASK)
 VERDICT_REASONS = (
     *(R.CHECK_PASSED, R.CHECK_FAILED, R.LATE, R.CANCELLED, R.REPLACED),

@@ -45,10 +45,10 @@ class Catalogue:
     def any_name(self) -> str:
         return self._rng.choice(self._names)
 
-    def draw(self, name: str) -> Mapping[str, object] | None:
-        """A new task's input. None if a plug-in has none ready."""
+    def draw(self, name: str, subject: str, reason: Reason) -> Mapping[str, object] | None:
+        """A new task's input. If a plug-in has none ready, the subject is held until it has."""
         plugin = self._plugins.get(name)
-        return plugin.draw() if plugin else BUILT_IN[name].make_task(self._rng)
+        return plugin.draw(subject, reason) if plugin else BUILT_IN[name].make_task(self._rng)
 
     def output_example(self, name: str) -> Mapping[str, object]:
         if name in BUILT_IN:
@@ -73,13 +73,21 @@ class _Plugin:
         self._link = link
         self.maker = PluginProcess(name)
         self._stock: deque[Mapping[str, object]] = deque()
+        self._awaiting_stock: dict[str, None] = {}
+        self._failures = 0
         self._demand = Signal()
         self._unchecked: tuple[dict[str, set[str]], ...] = ({}, {})
         """Issuers' tasks, then open ones, each with the cases that wait on it."""
 
-    def draw(self) -> Mapping[str, object] | None:
+    def draw(self, subject: str, reason: Reason) -> Mapping[str, object] | None:
         self._demand.fire()
-        return self._stock.popleft() if self._stock else None
+        if self._stock:
+            self._awaiting_stock.pop(subject, None)
+            return self._stock.popleft()
+        hold = Reason.PLUGIN_FAILED if self._failures else Reason.PLUGIN_BUSY
+        self._reviewer.holds.place(subject, reason, hold, self._link.clock.now())
+        self._awaiting_stock[subject] = None
+        return None
 
     def request_check(self, task: Settlement, subject: str) -> None:
         is_open = task.thread.task.author not in self._reviewer.inquiry.policy.issuers
@@ -87,18 +95,26 @@ class _Plugin:
         self._demand.fire()
 
     async def keep_stocked(self) -> None:
-        failures = 0
         async with aclosing(self.maker):
             while True:
                 while len(self._stock) >= _INPUTS_IN_STOCK:
                     await self._demand.upcoming.wait()
                 try:
                     self._stock.append(await self.maker.call("make_task"))
-                    failures = 0
                 except PluginError as error:
                     self._report(error)
-                    failures += 1
-                    await trio.sleep(backoff(failures, 1, 60))
+                    self._failures += 1
+                    await trio.sleep(backoff(self._failures, 1, 60))
+                else:
+                    self._failures = 0
+                    self._release_first_in_line()
+
+    def _release_first_in_line(self) -> None:
+        if subject := next(iter(self._awaiting_stock), None):
+            del self._awaiting_stock[subject]
+            self._reviewer.holds.release(subject)
+            self._reviewer.review_case(Service.REQUESTER, subject, self._link.clock.now())
+            self._link.changed.fire()
 
     async def check_results(self) -> None:
         async with aclosing(PluginProcess(self._name)) as checker:

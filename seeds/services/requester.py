@@ -83,9 +83,8 @@ class Requester(Duty):
     def _task(
         self, subject: str, reason: Reason, capability: str, now: float, after: int = 0
     ) -> Job | None:
-        task_input = self._catalogue.draw(capability)
+        task_input = self._catalogue.draw(capability, subject, reason)
         if task_input is None:
-            self.reviewer.holds.place(subject, reason, Reason.PLUGIN_FAILED, now)
             return None
         reserved, policy = reason is not Reason.KEEPALIVE, self.policy
         lifetime = policy.deadline if reserved else budget.keepalive_lifetime(policy)

@@ -70,3 +70,11 @@ class Barren(Obedient):
 
     def make_task(self, rng):
         _raise()
+
+
+class Slow(Obedient):
+    name = "test.slow"
+
+    def __init__(self):
+        while not Path(__file__).with_name("loaded").exists():
+            time.sleep(0.01)

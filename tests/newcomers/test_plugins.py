@@ -19,6 +19,7 @@ WORD_COUNT, OBEDIENT = "count.text.words", "test.obedient"
 FAULTY = {
     OBEDIENT: "faulty_plugins:Obedient",
     "test.barren": "faulty_plugins:Barren",
+    "test.slow": "faulty_plugins:Slow",
     "test.unimportable": "no_such_module:Plugin",
     "test.misnamed": "faulty_plugins:Obedient",
 }
@@ -154,6 +155,16 @@ def test_a_plugin_that_cannot_load_or_make_tasks_holds_up_only_its_own_newcomers
     assert [newcomer.tasks() for newcomer in waiting] == [[], [], []]
     assert fresh.balances(bystander, provider) == [9, 0]
     assert fresh.services.stop() == 0
+
+
+def test_a_plugin_that_is_still_loading_is_not_said_to_have_failed(fresh, site):
+    fresh.start({"capabilities": ["test.slow"]}, env={"PYTHONPATH": str(site)})
+    waiting = [fresh.actor().join("test.slow") for _ in range(20)]  # more than are kept in stock
+    wait_until(lambda: fresh.standing("agents", "plugin_busy") == len(waiting))
+    assert "plugin_busy" in fresh.home.cli("explain", waiting[0].id).stdout
+    (site / "loaded").touch()
+    assert len({newcomer.await_task()["id"] for newcomer in waiting}) == len(waiting)
+    assert fresh.services.metric("plugin_failures_total") == 0
 
 
 async def test_a_process_that_cannot_start_is_the_plugins_failure_alone(monkeypatch, tmp_path):
