@@ -120,6 +120,13 @@ def _path(value: object) -> Path:
         raise ValueError("names a home folder that does not exist") from None
 
 
+def _key_path(value: object) -> Path:
+    # Errors and `config` print a path, so a secret pasted in its place must stop here.
+    if re.fullmatch(r"\s*(0x)?[0-9a-fA-F]{48,}\s*", _text(value)):
+        raise ValueError("must be the path of a key file, and this looks like the key itself")
+    return _path(value)
+
+
 def _url(value: object) -> str:
     text = _text(value).rstrip("/")
     try:
@@ -167,7 +174,7 @@ class RelaySettings:
 
 @frozen
 class RequesterSettings:
-    key_file: Path | None = _setting(None, _path)
+    key_file: Path | None = _setting(None, _key_path)
     former_ids: tuple[str, ...] = _setting((), _list_of(_id))
     ignore: tuple[str, ...] = _setting((), _list_of(_id))
     reward: int = _setting(10, _whole(1))
@@ -187,7 +194,7 @@ class RequesterSettings:
 
 @frozen
 class VerifierSettings:
-    key_file: Path | None = _setting(None, _path)
+    key_file: Path | None = _setting(None, _key_path)
     issuers: tuple[str, ...] = _setting((), _list_of(_id))
     overdraft: int = _setting(50, _whole(0))
     overdraft_with_standing: int = _setting(500, _whole(0))
@@ -276,6 +283,7 @@ _SHOWN_AS: Mapping[object, Callable[[Any], object]] = {
     duration: show_duration,
     _grace: show_duration,
     _path: str,
+    _key_path: str,
     _url: without_password,
     _credentials: lambda _: "***",
 }

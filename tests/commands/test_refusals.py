@@ -32,6 +32,7 @@ def refusal(home, *args, command="run", env=None):
         ({"requester.deadline": "soon"}, "requester.deadline"),
         ({"capabilities": ["transform.text"]}, "not one of"),
         ({"verifier.key_file": "missing.key"}, "cannot read the key file"),
+        ({"requester.key_file": SECRET}, "looks like the key itself"),
         ({"state_dir": "seeds.toml"}, "cannot use the state folder"),
     ],
 )
