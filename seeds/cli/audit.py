@@ -22,6 +22,7 @@ from seeds.economy.outcomes import Service
 from seeds.economy.promises import Finding
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Kind
+from seeds.protocol.requests import Cause
 from seeds.relay.client import RelayClient, RelayError
 from seeds.services.inquiry import Inquiry
 from seeds.settings import Settings
@@ -121,7 +122,9 @@ class _Audit:
                         break
         if failures or not self.compared:
             trouble = str(failures[0]) if failures else f"no answer in {seconds} s"
-            self._add("credit_endpoint", self._client.url, f"{trouble}. {self._why_broken()}")
+            shut_out = failures and failures[0].cause in (Cause.UNREACHABLE, Cause.FORBIDDEN)
+            advice = "doctor says how to reach the relay." if shut_out else self._why_broken()
+            self._add("credit_endpoint", self._client.url, f"{trouble}. {advice}")
         elif self.compared < len(self.agents):
             self._view.notes.append("Time ran out. A longer --timeout compares more accounts.")
 

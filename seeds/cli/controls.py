@@ -29,7 +29,7 @@ async def reissue(settings: Settings, prefix: str) -> None:
     async with open_view(settings) as view:
         agent, inquiry = view.resolve(prefix), view.of(Service.REQUESTER)
         if Service.REQUESTER not in inquiry.mirror.services:
-            raise SetupError("reissue needs the requester's state folder, and this is a verifier's")
+            raise SetupError("reissue needs the requester: start it, or give its state folder")
         facts, _ = inquiry.agent(agent, view.now)
         outcome = decide_agent(evolve(facts, reissue=True), inquiry.policy, view.now)
         held = budget.hold_up(inquiry.issuance(view.now), inquiry.policy, view.now, reserved=True)

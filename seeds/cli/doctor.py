@@ -11,20 +11,22 @@ import trio
 from attrs import asdict, frozen
 
 from seeds.cli.terminal import say, short, table, text
-from seeds.cli.view import running
+from seeds.cli.view import running, stopped
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
+from seeds.monitoring import endpoints
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Request, read
 from seeds.protocol.events import MAX_POSTDATING, Draft, InvalidEvent, Kind, load_json, verify
 from seeds.protocol.requests import Cause, Operation
 from seeds.relay.client import Query, RelayClient, RelayError
 from seeds.services.catalogue import plugins_among
-from seeds.services.identity import identify, key_path
+from seeds.services.identity import former_ids, identify, key_path, load_key
 from seeds.settings import Settings
 from seeds.store.folder import StateFolder
 from seeds.store.key_files import read_key, throwaway_key
 from seeds.store.mirror import Mirror
+from seeds.store.outbox import check_outbox
 
 _TOLERABLE_SKEW = 10
 _STREAM_OPENS_WITHIN = 5
@@ -103,10 +105,13 @@ def _state_folder(settings: Settings) -> Check:
         fix = "Run as the services' user, or choose another state_dir."
         return Check("state", "fail", f"cannot write in {nearest}", fix)
     try:
-        for file in (folder.mirror_file([service]) for service in Service):
-            if file.exists():
+        for service in Service:
+            if (file := folder.mirror_file([service])).exists():
                 with closing(Mirror.read(file)) as mirror:
                     mirror.db.check_integrity()
+            if (file := folder.outbox_file(service)).exists() and not folder.occupant(service):
+                key = load_key(settings, service, create=False)
+                check_outbox(file, key.id, former_ids(settings, service))
     except Fatal as error:
         return Check("state", "fail", str(error), "Do as that message says.")
     if folder.is_paused():
@@ -115,9 +120,17 @@ def _state_folder(settings: Settings) -> Check:
 
 
 async def _services(settings: Settings) -> Check:
-    processes = await running(StateFolder(settings.state_dir))
+    folder = StateFolder(settings.state_dir)
+    processes = await running(folder)
     if not processes:
+        try:
+            endpoints.listen(settings.listen).close()
+        except Fatal as error:
+            fix = "If that is the services, give this command their state_dir."
+            return Check("services", "warn", f"none is running here, and one {error}", fix)
         return Check("services", "skip", "none is running in this state folder")
+    if problems := stopped(folder):
+        return Check("services", "fail", "; ".join(problems), "Read its log, and start it.")
     for occupant, status in processes.items():
         if status is None or status["problems"]:
             found = "; ".join(status["problems"]) if status else f"no answer at {occupant.listen}"
@@ -197,7 +210,10 @@ async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
     if not strangers:
         return Check("issuer", "ok", f"the Verifier trusts {', '.join(map(short, seen))}")
     found = f"{strangers[0]} issues tasks for newcomers, and the Verifier does not trust it"
-    fix = "If it is yours, give it as --issuer, or in requester.former_ids if it has retired."
+    fix = (
+        "If it is yours, list it in verifier.issuers (or verifier --issuer), "
+        "or in requester.former_ids if it has retired."
+    )
     return Check("issuer", "warn" if len(strangers) < len(seen) else "fail", found, fix)
 
 
@@ -210,4 +226,9 @@ def show(report: dict[str, Any]) -> None:
         if check["fix"]:
             rows.append((text(""), "", text(f"Fix: {check['fix']}", "bold")))
     table(rows)
-    say(*(("All is well.", "bold green") if report["ok"] else ("Something is wrong.", "bold red")))
+    if not report["ok"]:
+        say("Something is wrong.", "bold red")
+    elif any(check["result"] == "warn" for check in report["checks"]):
+        say("Nothing fails, but see the warnings.", "bold yellow")
+    else:
+        say("All is well.", "bold green")

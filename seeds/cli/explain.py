@@ -21,7 +21,8 @@ _WANTS_A_CAPABILITY = (Reason.NO_DECLARATION, Reason.OTHER_CAPABILITY)
 async def gather(settings: Settings, prefix: str) -> dict[str, Any]:
     async with open_view(settings) as view:
         found = _explain(view, view.resolve(prefix))
-        found["timeline"].sort(key=lambda line: (line["seen_at"], line["kind"]))
+        # A catch-up dates events to the second. Within one, a hint follows its cause.
+        found["timeline"].sort(key=lambda e: (e["seen_at"], e["kind"] == Kind.REPLY, e["kind"]))
         return found | {"notes": view.notes + found["notes"]}
 
 
@@ -83,7 +84,8 @@ def _agent(view: View, agent_id: str) -> dict[str, Any]:
     balance = inquiry.mirror.books.account(agent_id).balance
     if not lines and not balance and outcome.reason is not Reason.OURS:
         raise Fatal(
-            f"the log has no event with the id {agent_id}, and no kind 0 or kind 4 by that agent"
+            f"{agent_id} is not an agent with a kind 0 or kind 4, "
+            "nor an event of a kind that the services read"
         )
 
     found = _stand(agent_id, "agent", outcome) | {"balance": amount(balance), "timeline": lines}

@@ -5,7 +5,7 @@ from typing import Any
 from attrs import asdict
 
 from seeds.cli.terminal import amount, say, short, span, table, text
-from seeds.cli.view import open_view, running
+from seeds.cli.view import open_view, running, stopped
 from seeds.economy.outcomes import Service
 from seeds.economy.reasons import HINT_REASONS, VERDICT_REASONS, Reason, verdict_of
 from seeds.errors import Fatal
@@ -18,11 +18,14 @@ _UNREMARKABLE = (Reason.OURS,)
 
 
 async def gather(settings: Settings) -> dict[str, Any]:
-    processes = await running(StateFolder(settings.state_dir))
+    folder = StateFolder(settings.state_dir)
+    processes = await running(folder)
     if not processes:
         return await _from_the_log(settings)
     answers = list(filter(None, processes.values()))
     problems = [f"no answer from {p.listen}" for p, answer in processes.items() if not answer]
+    problems += stopped(folder)
+    is_whole = not problems
     problems += [problem for answer in answers for problem in answer["problems"]]
     services = {name: s for answer in answers for name, s in answer["services"].items()}
     problems += [
@@ -33,7 +36,7 @@ async def gather(settings: Settings) -> dict[str, Any]:
     return {
         **(answers[0] if answers else {}),  # the requester's, which has the issuance figures
         "ok": not problems,
-        "ready": len(answers) == len(processes) and all(answer["ready"] for answer in answers),
+        "ready": is_whole and all(answer["ready"] for answer in answers),
         "problems": list(dict.fromkeys(problems)),
         "services": services,
         "reasons": {name: service["reasons"] for name, service in services.items()},

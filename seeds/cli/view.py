@@ -45,6 +45,15 @@ async def running(folder: StateFolder) -> dict[Occupant, dict[str, Any] | None]:
     return found
 
 
+def stopped(folder: StateFolder) -> list[str]:
+    """A problem for each service that has run in the folder and is not running."""
+    return [
+        f"the {service} has stopped; if it runs elsewhere now, delete {folder.lock_file(service)}"
+        for service in Service
+        if folder.lock_file(service).exists() and folder.occupant(service) is None
+    ]
+
+
 class View:
     def __init__(self, folder: StateFolder) -> None:
         self.folder = folder
@@ -101,6 +110,8 @@ async def open_view(settings: Settings) -> AsyncIterator[View]:
                 view.notes += [f"Not ready: {problem}." for problem in status["problems"]]
         if not view.inquiries:
             view.notes.append(f"No service is running in {view.folder.path}.")
+            if any(view.folder.mirror_file([service]).exists() for service in Service):
+                view.notes.append("This goes by the keys and settings of the last run there.")
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="anp2-seeds-")))
             for mirror in _throwaway_mirrors(settings, view.folder, scratch):
                 stack.callback(mirror.close)

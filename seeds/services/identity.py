@@ -18,6 +18,10 @@ def key_path(settings: Settings, service: Service) -> Path:
     return settings.of(service).key_file or StateFolder(settings.state_dir).key_file(service)
 
 
+def former_ids(settings: Settings, service: Service) -> Collection[str]:
+    return settings.requester.former_ids if service is Service.REQUESTER else ()
+
+
 def load_key(settings: Settings, service: Service, *, create: bool) -> Key:
     """Without `create`, a key that does not exist yet is made up and never written."""
     path = key_path(settings, service)

@@ -25,7 +25,7 @@ from seeds.relay.timing import Cadence, Clock, Signal
 from seeds.services import heartbeat, report
 from seeds.services.catalogue import Catalogue, plugins_among
 from seeds.services.duty import Duty, Workplace
-from seeds.services.identity import identify
+from seeds.services.identity import former_ids, identify
 from seeds.services.inquiry import Inquiry
 from seeds.services.intake import Intake
 from seeds.services.rehearsal import RehearsalClient, RehearsalKey
@@ -205,10 +205,9 @@ async def open_node(
             folder.create()
             locks = [stack.enter_context(folder.occupy(service)) for service in sorted(services)]
         keys, policy = identify(settings, services, create=not dry_run)
-        former = {Service.REQUESTER: settings.requester.former_ids, Service.VERIFIER: ()}
         outboxes = {
             service: stack.enter_context(
-                closing(Outbox(folder.outbox_file(service), key.id, former[service]))
+                closing(Outbox(folder.outbox_file(service), key.id, former_ids(settings, service)))
             )
             for service, key in keys.items()
         }

@@ -42,6 +42,9 @@ class StateFolder:
     def outbox_file(self, service: Service) -> Path:
         return self.path / f"{service}-outbox.db"
 
+    def lock_file(self, service: Service) -> Path:
+        return self.path / f"{service}.lock"
+
     def mirror_file(self, services: Collection[Service]) -> Path:
         """One per process, so that two processes in one folder never wait on each other."""
         return self.path / ("mirror.db" if Service.REQUESTER in services else "verifier-mirror.db")
@@ -49,9 +52,8 @@ class StateFolder:
     @contextmanager
     def occupy(self, service: Service) -> Iterator[IO[str]]:
         """Hold the service's lock, which the system frees however the process ends."""
-        path = self.path / f"{service}.lock"
         try:
-            file = path.open("a+")
+            file = self.lock_file(service).open("a+")
         except OSError as error:
             raise SetupError(f"cannot use the state folder {self.path}: {error.strerror}") from None
         with file:
@@ -70,7 +72,7 @@ class StateFolder:
 
     def occupant(self, service: Service) -> Occupant | None:
         try:
-            with (self.path / f"{service}.lock").open() as file:
+            with self.lock_file(service).open() as file:
                 fields = None if _try_lock(file, fcntl.LOCK_SH) else load_json(file.read())
         except FileNotFoundError:
             return None

@@ -5,6 +5,7 @@ An event is on disk before it is first sent, so after any crash the same bytes c
 
 import json
 from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 
 from attrs import asdict, define, field, frozen
@@ -53,7 +54,7 @@ class Outbox:
         try:
             self.db.check_integrity()
             self._claim(owner, former_owners)
-            self.entries = {entry.event.id: entry for entry in self._load()}
+            self.entries = {entry.event.id: entry for entry in _load(self.db)}
         except BaseException:
             self.db.close()
             raise
@@ -88,21 +89,34 @@ class Outbox:
         self._settled = []
 
     def _claim(self, owner: str, former_owners: Collection[str]) -> None:
-        known = self.db.recall("owner")
-        if known == owner:
+        if _rightful_owner(self.db, owner, former_owners) == owner:
             return
-        if known is not None and known not in former_owners:
-            raise SetupError(
-                f"{self.db.path} belongs to another key, {known}. Restore that key; or, to change "
-                "keys, list a retired issuer in requester.former_ids, or else delete this file"
-            )
         with self.db.transaction():
             self.db.run("DELETE FROM outbox")
             self.db.remember("owner", owner)
 
-    def _load(self) -> list[Entry]:
-        rows = self.db.run("SELECT event, purpose FROM outbox ORDER BY rowid")
-        try:
-            return [Entry(verify(load_json(e)), Purpose(**load_json(p))) for e, p in rows]
-        except (InvalidEvent, TypeError, ValueError) as error:
-            raise self.db.damaged("an entry is unreadable") from error
+
+def check_outbox(path: Path, owner: str, former_owners: Collection[str]) -> None:
+    """Raises what opening it would, and writes nothing."""
+    with closing(Database(path, schema.OUTBOX, read_only=True)) as db:
+        db.check_integrity()
+        _rightful_owner(db, owner, former_owners)
+        _load(db)
+
+
+def _rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> str | None:
+    known: str | None = db.recall("owner")
+    if known not in (None, owner, *former_owners):
+        raise SetupError(
+            f"{db.path} belongs to another key, {known}. Restore that key; or, to change "
+            "keys, list a retired issuer in requester.former_ids, or else delete this file"
+        )
+    return known
+
+
+def _load(db: Database) -> list[Entry]:
+    rows = db.run("SELECT event, purpose FROM outbox ORDER BY rowid")
+    try:
+        return [Entry(verify(load_json(e)), Purpose(**load_json(p))) for e, p in rows]
+    except (InvalidEvent, TypeError, ValueError) as error:
+        raise db.damaged("an entry is unreadable") from error

@@ -1,5 +1,6 @@
 """`doctor` and `audit` pass on a sound deployment, and name what is wrong with others."""
 
+import socket
 import time
 
 from tests.support.agents import Actor
@@ -21,6 +22,36 @@ def test_doctor_passes_a_sound_deployment_and_finds_an_exposed_key(relay, home, 
     assert set(results.values()) == {"ok"}
     (home.state / "verifier.key").chmod(0o644)
     assert "chmod 600" in failures(ask("doctor", status=1))["verifier key"]
+
+
+def test_doctor_finds_what_would_stop_a_start(relay, home, ask):
+    def check(name, status):
+        return next(c for c in ask("doctor", status=status)["checks"] if c["name"] == name)
+
+    home.start().stop()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        home.configure({"listen": f"127.0.0.1:{taken.getsockname()[1]}"})
+        assert "cannot listen" in check("services", 0)["found"]
+        assert "All is well" not in home.cli("doctor").stdout
+
+    retired = home.issuer
+    (home.state / "requester.key").write_text(Actor().seed.hex())
+    assert "belongs to another key" in check("state", 1)["found"]
+    home.configure({"requester.former_ids": [retired]})
+    assert check("state", 0)["result"] == "ok"
+    (home.state / "verifier-outbox.db").write_bytes(b"not a database" * 400)
+    assert "verifier-outbox.db is corrupt" in check("state", 1)["found"]
+
+
+def test_status_and_doctor_notice_a_service_that_has_stopped_beside_the_other(relay, home, ask):
+    home.start("requester")
+    home.start("verifier").kill()
+    report = ask("status", status=1)
+    assert not report["ready"]
+    assert "the verifier has stopped" in report["problems"][0]
+    assert "services" in failures(ask("doctor", status=1))
+    (home.state / "verifier.lock").unlink()
+    assert ask("status")["ready"]
 
 
 def test_doctor_finds_a_verifier_that_trusts_the_wrong_issuer(relay, home, ask):
@@ -91,6 +122,14 @@ def test_audit_names_a_ledger_difference_and_its_cause(relay, home, ask):
     (finding,) = ask("audit", status=1)["findings"]
     assert "balance is 1 here and 0 at the relay" in finding["text"]
     assert "relay.treasury" in finding["text"]
+
+
+def test_audit_does_not_blame_the_log_for_a_relay_out_of_reach(relay, home, ask):
+    home.start()
+    relay.kill()
+    (finding,) = ask("audit", status=1)["findings"]
+    assert "cannot connect" in finding["text"]
+    assert "long log" not in finding["text"]
 
 
 def test_audit_and_probe_cope_with_a_broken_credit_endpoint(relay, home, ask):
