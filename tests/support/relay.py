@@ -96,8 +96,9 @@ class Relay:
         if author:
             sql, values = sql + " AND agent_id = ?", [*values, author]
         if tag:
-            sql += " AND id IN (SELECT event_id FROM tags WHERE name = ? AND value = ?)"
-            values += tag
+            # Not by the relay's tag index, which a kill in mid-insert leaves incomplete.
+            sql += " AND instr(tags_json, ?)"
+            values.append(json.dumps(tag, separators=(",", ":")).removesuffix("]"))
         with closing(sqlite3.connect(self.db, timeout=30)) as db:
             db.row_factory = sqlite3.Row
             rows = db.execute(sql + " ORDER BY rowid", values).fetchall()
