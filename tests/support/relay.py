@@ -84,7 +84,7 @@ class Relay:
         """Write straight to its database, as an import would: any date, no limit, no broadcast."""
         with closing(sqlite3.connect(self.db, timeout=30)) as db, db:
             for e in events:
-                tags = json.dumps(e.tags)
+                tags = json.dumps(e.tags, separators=(",", ":"))
                 row = (e.id, e.agent_id, e.created_at, e.kind, tags, e.content, e.sig, e.created_at)
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
                 tag_rows = [(e.id, tag[0], tag[1]) for tag in e.tags if len(tag) > 1]
