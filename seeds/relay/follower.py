@@ -4,6 +4,7 @@ Start, reconnect and catch-up are the same sweep. Whenever one fails, decisions 
 one has ended, so that nothing is decided on a log that may have moved on without us.
 """
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -58,6 +59,7 @@ class Follower:
         self.sweep = Sweep(client, mirror, clock, metrics, self._take_page)
         self.failure: RelayError | None = None
         self.latency = 0.0
+        self._latest_authors: deque[str] = deque(maxlen=8)
         self._doubt = trio.Event()
         self._balanced_total: int | None = None
         self._trust_basis: tuple[int, int, float] | None = None
@@ -68,6 +70,10 @@ class Follower:
 
     def sweep_soon(self) -> None:
         self._doubt.set()
+
+    def hears_only(self, agent: str) -> bool:
+        """Whether the stream's latest events all came from this agent."""
+        return set(self._latest_authors) == {agent}
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -160,6 +166,7 @@ class Follower:
             self._reject(error.defect)
             return
         self._awaited.discard(event.id)
+        self._latest_authors.append(event.agent_id)
         if event.kind in KINDS_READ:
             self._sink.store([event], self._clock.now())
 

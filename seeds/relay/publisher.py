@@ -5,8 +5,8 @@
 - Before a resend, the service is asked whether it still wants the event. If not, or if it has grown
   stale, it is dropped, but only once the relay has said that it does not have it.
 - A failing event backs off by itself. The whole key slows down only when several fail.
-- Two requests may be under way, so that the relay never waits while we read an echo. After a
-  failure it is one. An event that waits long for its turn is decided again.
+- Requests go one at a time, or two while nobody else keeps the relay busy. An event that waits
+  long for its turn is decided again.
 """
 
 import math
@@ -125,7 +125,7 @@ class Publisher:
             while True:
                 entry = await self._next_entry()
                 decided_at = trio.current_time()
-                while len(self._sending) >= (1 if self._last_error else 2):
+                while len(self._sending) >= self._requests_allowed():
                     await self._link.changed.upcoming.wait()
                 if self._may_send(entry, waited=trio.current_time() - decided_at):
                     self._sending.add(entry.event.id)
@@ -134,6 +134,10 @@ class Publisher:
                     await on_the_wire.wait()
                 else:
                     await trio.lowlevel.checkpoint()
+
+    def _requests_allowed(self) -> int:
+        """A second one keeps an idle relay working while we read an echo, but slows a busy one."""
+        return 2 if self._last_error is None and self._link.follower.hears_only(self.key.id) else 1
 
     def _may_send(self, entry: Entry, waited: float) -> bool:
         now = self._link.clock.now()

@@ -103,20 +103,20 @@ def test_a_pass_that_waited_is_dropped_when_a_stranger_has_taken_the_task(relay,
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 
-def test_a_pass_signed_behind_slow_requests_is_decided_again(relay, home, proxy):
+def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy):
     services, released = home.start(), threading.Event()
-    (*ahead, behind), thief = join(relay, 3), Actor(relay)
+    (*ahead, behind), thief = join(relay, 2), Actor(relay)
     task = behind.await_task()
 
     def hold(request):
         released.wait(9)
         return proxy.forward(request)
 
-    slow = proxy.intercept(hold, kind=53, times=2)
+    slow = proxy.intercept(hold, kind=53, times=1)
     answer_all(ahead)
-    wait_until(lambda: len(slow.hits) == 2, "two requests under way")
+    wait_until(lambda: slow.hits, "the slow request")
     behind.answer(task)
-    wait_until(lambda: services.metric("outbox_events", service="verifier") == 3, "the next pass")
+    wait_until(lambda: services.metric("outbox_events", service="verifier") == 2, "the next pass")
     signed = time.monotonic()
     thief.answer(task, at=task["created_at"] - 5)
     behind.await_task(2)
@@ -125,6 +125,23 @@ def test_a_pass_signed_behind_slow_requests_is_decided_again(relay, home, proxy)
 
     wait_until(lambda: relay.announcements(task["id"]), "the refund")
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
+
+
+def test_a_key_alone_on_the_relay_has_two_requests_under_way(relay, home, proxy):
+    newcomers, released, held = join(relay, 30), threading.Event(), []
+
+    def hold_the_later_ones(request):
+        if len(ids_posted(proxy, 50)) > 20:
+            held.append(request)
+            released.wait(60)
+        return proxy.forward(request)
+
+    proxy.intercept(hold_the_later_ones, kind=50)
+    services = home.start()
+    wait_until(lambda: len(held) == 2, "two requests under way")
+    assert not services.logs("publishing failed")  # the second did not wait for a time-out
+    released.set()
+    assert_served_once(relay, home, newcomers)
 
 
 def test_a_frozen_network_makes_us_unready_until_it_thaws(tmp_path):
