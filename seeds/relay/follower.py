@@ -72,8 +72,8 @@ class Follower:
         self._doubt.set()
 
     def hears_only(self, agent: str) -> bool:
-        """Whether the stream's latest events all came from this agent."""
-        return set(self._latest_authors) == {agent}
+        """Whether the stream's latest events, if any, all came from this agent."""
+        return all(author == agent for author in self._latest_authors)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
