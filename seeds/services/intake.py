@@ -82,6 +82,7 @@ class Intake:
             if len(subjects) < _REVIEWS_PER_TURN_CATCHING_UP:
                 break
             await trio.lowlevel.checkpoint()
+        self._mirror.db.shrink_cache()
         self._reviewer.live = True
         for resumed in self.on_resume:
             resumed()

@@ -48,6 +48,10 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def shrink_cache(self) -> None:
+        """A large cache only speeds a catch-up. Kept, it makes memory climb for hours."""
+        self.run("PRAGMA cache_size = -2000")
+
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()
