@@ -66,6 +66,8 @@ def _grow(stack, folder, size):
     cold, process = start(home)
     peak = memory(process.popen.pid, "VmHWM")
     process.stop()
+    # On both sides of the catch-up, as a shared machine's speed drifts over minutes.
+    floor = (floor + timed(page_and_verify, relay)) / 2
     warm, process = start(home)
     rows = [at_most(f"cold catch-up, {size:,} events", cold, floor, 1.5)]
     rows += [under(f"cold catch-up, {size:,} events", cold, 10, "s")] * (size == MEDIUM)
