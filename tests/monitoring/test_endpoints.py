@@ -17,7 +17,8 @@ def test_losing_the_relay_shows_on_every_page_but_healthz(relay, home):
     assert services.get("/readyz").text.startswith("waiting for the relay")
     assert services.status()["problems"][0].startswith("waiting for the relay")
     assert services.metric("ready") == 0
-    assert services.metric("relay_errors_total", operation="poll") > 0
+    # A kill in the middle of a sweep fails a lookup first, and the poll only on the retry.
+    wait_until(lambda: services.metric("relay_errors_total", operation="poll"), "a failed poll")
 
 
 def test_the_pages_are_read_only_and_a_bad_request_leaves_the_log_json(home):
