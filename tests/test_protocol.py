@@ -9,11 +9,11 @@ from anp2_relay.events import Event as RelayEvent
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from seeds.protocol import work
 from seeds.protocol.content import content_fields
 from seeds.protocol.events import Defect, Draft, InvalidEvent, verify
 from seeds.protocol.keys import Key
 from seeds.relay.verifying import verify_all
+from tests.support.agents import mine
 
 SEED = bytes(range(32))
 KEY = Key(SEED)
@@ -61,7 +61,7 @@ def test_a_tampered_event_is_refused_with_its_defect(change, defect):
 @pytest.mark.parametrize("bits", [1, 12, 13, 16])
 @pytest.mark.parametrize("content", ["", '["nonce","', "é" * 500])
 def test_the_client_accepts_our_proof_of_work(bits, content):
-    draft = work.mine(Draft(50, content, (("t", '["nonce","'),)), KEY.id, 1000, bits)
+    draft = mine(Draft(50, content, (("t", '["nonce","'),)), KEY.id, 1000, bits)
     assert verify_pow(json.loads(KEY.sign(draft, 1000).to_wire()), bits)
 
 

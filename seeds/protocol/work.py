@@ -44,11 +44,6 @@ def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[
         yield None
 
 
-def mine(draft: Draft, agent_id: str, created_at: int, bits: int = STOCK_BITS) -> Draft:
-    """Search to the end without yielding."""
-    return next(filter(None, search(draft, agent_id, created_at, bits)))
-
-
 def bits_demanded(refusal: str) -> int:
     """The minimum that the relay names when it refuses too little work, or else 0."""
     demand = re.search(r"pow_below_minimum \(declared \d+, min (\d{1,3})\)", refusal)

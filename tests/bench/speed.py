@@ -9,10 +9,10 @@ from random import Random
 import trio
 from anp2_client.pow import mint_pow
 
-from seeds.protocol import work
 from seeds.protocol.events import Draft
 from tests.bench import logs, reaction
 from tests.bench.table import Row, at_least, at_most, seconds
+from tests.support.agents import mine
 from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.services import Home
 from tests.support.waiting import wait_until
@@ -56,7 +56,7 @@ def proof_of_work(_folder):
     spent, tries, author = {"ours": 0, "theirs": 0}, {"ours": 0, "theirs": 0}, logs.ISSUER.id
     for number, draft in enumerate(_task_drafts(600)):
         started = time.perf_counter()
-        nonce = int(work.mine(draft, author, 1).tags[-1][1])
+        nonce = int(mine(draft, author, 1).tags[-1][1])
         spent["ours"] += time.perf_counter() - started
         tries["ours"] += nonce - 999  # its nonces start at 1000
         if number % 10 == 0:
@@ -95,7 +95,7 @@ def lifted_backlog(folder):
     """Floor and service take turns, so a slow spell of the machine falls on both."""
     count, rounds, now, rng = 400, 7, int(time.time()), Random(2)
     key = logs.ISSUER.key
-    tasks = [key.sign(work.mine(draft, key.id, now), now) for draft in _task_drafts(count)]
+    tasks = [key.sign(mine(draft, key.id, now), now) for draft in _task_drafts(count)]
     settlements = [e for _ in range(count // 2) for e in [*logs.onboarding(rng, now)][4:]]
     for service, signed, waiting in (
         ("requester", tasks, [*logs.backlog(count, steps=2, seed=3)]),

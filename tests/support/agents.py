@@ -13,6 +13,11 @@ from tests.support.waiting import wait_until
 DEMO = "transform.text.demo"
 
 
+def mine(draft, agent_id, created_at, bits=work.STOCK_BITS):
+    """The services' own search, run to its end without yielding."""
+    return next(filter(None, work.search(draft, agent_id, created_at, bits)))
+
+
 class Actor:
     """Each method signs an event, posts it if there is a relay, and returns it."""
 
@@ -27,7 +32,7 @@ class Actor:
         draft = Draft(kind, text, tuple(map(tuple, tags)))
         at = int(time.time() + self.skew if at is None else at)
         if kind in work.KINDS_NEEDING_WORK and self.bits:
-            draft = work.mine(draft, self.id, at, self.bits)
+            draft = mine(draft, self.id, at, self.bits)
         return self.key.sign(draft, at)
 
     def publish(self, kind, content, tags=(), at=None):
