@@ -1,0 +1,40 @@
+"""Settings: what they are, and how flags, the environment and a TOML file give them."""
+
+from seeds.settings.environment import (
+    CONFIG_VARIABLE,
+    ECOSYSTEM_VARIABLES,
+    PREFIX,
+    set_variables,
+    variable_for,
+)
+from seeds.settings.loading import MAX_FILE_BYTES, load
+from seeds.settings.table import (
+    PARSERS,
+    RelaySettings,
+    RequesterSettings,
+    Settings,
+    StandbySettings,
+    VerifierSettings,
+    effective,
+)
+from seeds.settings.values import duration, show_duration, without_password
+
+__all__ = [
+    "CONFIG_VARIABLE",
+    "ECOSYSTEM_VARIABLES",
+    "MAX_FILE_BYTES",
+    "PARSERS",
+    "PREFIX",
+    "RelaySettings",
+    "RequesterSettings",
+    "Settings",
+    "StandbySettings",
+    "VerifierSettings",
+    "duration",
+    "effective",
+    "load",
+    "set_variables",
+    "show_duration",
+    "variable_for",
+    "without_password",
+]
