@@ -1,5 +1,6 @@
 """systemd's notification protocol: readiness, status text and the watchdog."""
 
+import re
 import socket
 from collections.abc import Callable, Mapping
 
@@ -7,6 +8,7 @@ import trio
 
 from seeds.monitoring.logs import log
 
+LONGEST_START = 30.0
 _STARTING_INTERVAL = 0.2
 _INTERVAL = 5.0
 
@@ -18,7 +20,7 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
     if address.startswith("@"):
         address = "\0" + address[1:]
     watchdog = environ.get("WATCHDOG_USEC", "")
-    period = int(watchdog) / 1e6 if watchdog.isdecimal() else 0
+    period = int(watchdog) / 1e6 if re.fullmatch("[0-9]{1,20}", watchdog) else 0
     interval = min(_INTERVAL, period / 3) if period else _INTERVAL
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
@@ -33,8 +35,9 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
             return True
 
         try:
-            # A first catch-up, or a relay that is down, may outlast any fixed start timeout.
-            while found := problems():
+            # The boot waits for READY=1, and must not wait for a relay that may never come.
+            deadline = trio.current_time() + LONGEST_START
+            while (found := problems()) and trio.current_time() < deadline:
                 send(_status(found), "EXTEND_TIMEOUT_USEC=60000000")
                 await trio.sleep(_STARTING_INTERVAL)
             # Its queue can be full, and without this one message the start times out.

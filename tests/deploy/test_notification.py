@@ -87,6 +87,24 @@ async def test_the_watchdog_is_fed_three_times_a_period_and_at_least_every_five_
     assert (lines.count("READY=1"), lines.count("WATCHDOG=1")) == (1, pings)
 
 
+async def test_a_lasting_problem_holds_the_boot_for_thirty_seconds_and_no_longer(
+    manager, autojump_clock, nursery
+):
+    environ = {"NOTIFY_SOCKET": manager.address, "WATCHDOG_USEC": "3000000"}
+    nursery.start_soon(systemd.notify, environ, lambda: ["waiting for the relay"])
+
+    async def heard_until(moment):
+        lines = []
+        while trio.current_time() < moment:
+            await trio.sleep(0.5)
+            lines += manager.drain()
+        return lines
+
+    assert "READY=1" not in await heard_until(29.5)
+    assert "READY=1" in await heard_until(30.5)
+    assert await heard_until(33.5) == ["WATCHDOG=1", "STATUS=waiting for the relay"] * 3
+
+
 async def test_an_abstract_socket_works(channel, autojump_clock):
     manager = Manager(channel, f"@anp2-seeds-test-{secrets.token_hex(8)}")
     with trio.move_on_after(1):
