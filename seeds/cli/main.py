@@ -11,6 +11,7 @@ import trio
 from seeds.cli import options
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal, printable
+from seeds.monitoring import logs
 from seeds.settings import Settings
 
 
@@ -206,5 +207,5 @@ def main() -> None:
             sys.exit(130)
         if not isinstance(first, Fatal):
             raise
-        click.echo(f"anp2-seeds: {printable(str(first))}", err=True)
+        logs.print_fatal(f"anp2-seeds: {printable(str(first))}")
         sys.exit(first.exit_status)

@@ -58,7 +58,10 @@ def with_settings(*, logging: bool = False) -> Callable[[Command], Command]:
                 if value not in (None, ())
             }
             settings = load(None if config is None else Path(config), os.environ, flags)
-            logs.configure(settings.log_level if logging else "critical")
+            if logging:
+                logs.configure(settings.log_level)
+            else:
+                logs.set_level("critical")
             return command(settings, **options)
 
         return wrapper

@@ -15,11 +15,12 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from seeds.economy.outcomes import Service
 from seeds.economy.reasons import HINT_REASONS, ISSUE_REASONS, VERDICT_REASONS, Reason, verdict_of
+from seeds.monitoring.logs import lines_dropped
 from seeds.monitoring.status import Status
 from seeds.protocol.bodies import KINDS_READ
 from seeds.protocol.events import Defect
@@ -36,6 +37,7 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(namespace=NAMESPACE, registry=self.registry)
+        self.registry.register(_DroppedLines())
         counter, histogram = self._counter, self._histogram
 
         self.signups = counter("signups", "Agents that became eligible for a first task.")
@@ -126,6 +128,12 @@ def _as_float(number: float) -> float:
     if abs(number) > _LARGEST_GAUGE:
         return math.inf if number > 0 else -math.inf
     return float(number)
+
+
+class _DroppedLines(Collector):
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        text = "Log lines that standard error did not take."
+        yield CounterMetricFamily(f"{NAMESPACE}_log_lines_dropped", text, lines_dropped())
 
 
 class _Gauges(Collector):
