@@ -25,7 +25,7 @@ async def serving(node: Node) -> AsyncIterator[str]:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(node.run)
             pages = (node.metrics.registry, node.status, node.problems)
-            nursery.start_soon(endpoints.serve, listener, *pages)
+            nursery.start_soon(endpoints.serve, listener, *pages, lambda _: None)
             yield address
             nursery.cancel_scope.cancel()
 
