@@ -33,7 +33,6 @@ _STREAM_OPENS_WITHIN = 5
 _TASKS_SAMPLED = 100
 _COLOURS = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}
 _RELAY_FIXES = {
-    Cause.UNREACHABLE: "Start the relay, or correct relay.url.",
     Cause.FORBIDDEN: "Set ANP2_BASIC_AUTH to USER:PASSWORD.",
     Cause.BAD_RESPONSE: "Correct relay.url. Behind a proxy it usually ends in /api.",
 }
@@ -59,8 +58,8 @@ async def gather(settings: Settings) -> dict[str, Any]:
             checks.append(await _dry_run_endpoint(client, health.time))
             checks.append(await _trust(settings, client, health.time))
         except RelayError as error:
-            fix = _RELAY_FIXES.get(error.cause, "Look at the relay's own log.")
-            checks.append(Check("relay", "fail", f"{client.url}: {error}", fix))
+            fix = error.fix or _RELAY_FIXES.get(error.cause, "Look at the relay's own log.")
+            checks.append(Check("relay", "fail", f"{client.url}: {error.found}", fix))
     return {"ok": all(c.result != "fail" for c in checks), "checks": list(map(asdict, checks))}
 
 

@@ -1,7 +1,7 @@
 """The relay's HTTP API. Every failure becomes a `RelayError`, and every answer has a size limit."""
 
-import ipaddress
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, cast
@@ -15,6 +15,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Defect, Event, load_json
 from seeds.protocol.requests import Cause, Operation
+from seeds.relay.connection import Broken, diagnose, open_client
 from seeds.relay.frames import FrameLimit, LimitedStream
 from seeds.settings import RelaySettings, without_password
 
@@ -34,8 +35,12 @@ _CAUSES = {
 
 
 class RelayError(Exception):
-    def __init__(self, cause: Cause, detail: str, status: int = 0, retry_after: float = 0) -> None:
-        super().__init__(f"HTTP {status}: {detail}" if status else detail)
+    def __init__(
+        self, cause: Cause, detail: str, status: int = 0, retry_after: float = 0, fix: str = ""
+    ) -> None:
+        self.found = f"HTTP {status}: {detail}" if status else detail
+        super().__init__(f"{self.found}. {fix.removesuffix('.')}" if fix else self.found)
+        self.fix = fix
         self.cause = cause
         self.status = status
         self.retry_after = retry_after
@@ -76,18 +81,9 @@ class RelayClient:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self.url = without_password(settings.url)
-        self._base = httpx.URL(settings.url)
         self._metrics = metrics
-        user, _, password = (settings.basic_auth or "").partition(":")
-        self._http = httpx.AsyncClient(
-            base_url=self._base,
-            auth=(user, password) if settings.basic_auth else None,
-            headers={"user-agent": "anp2-seeds", "accept-encoding": "identity"},
-            timeout=None,  # trio's cancel scopes do it, and also stop a slow drip
-            limits=httpx.Limits(keepalive_expiry=4),  # the relay hangs up at 5 s
-            transport=transport,
-            trust_env=not _is_loopback(self._base.host),  # HTTP_PROXY would apply there too
-        )
+        self._http = open_client(settings, os.environ, transport)
+        self._base = self._http.base_url
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
@@ -224,14 +220,12 @@ class RelayClient:
     def _failure(self, operation: Operation, error: Exception) -> RelayError:
         if isinstance(error, RelayError):
             failure = error
-        elif isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            failure = RelayError(Cause.UNREACHABLE, f"cannot connect ({error})")
-        elif isinstance(error, trio.TooSlowError | httpx.TimeoutException):
-            failure = RelayError(Cause.NO_ANSWER, "no answer in time")
         elif isinstance(error, SSEError):
             failure = _not_a_relay("stream")
         else:
-            failure = _Dropped(Cause.BAD_RESPONSE, f"the connection broke ({type(error).__name__})")
+            found = diagnose(error)
+            kind = _Dropped if isinstance(found, Broken) else RelayError
+            failure = kind(found.cause, found.detail, found.status, fix=found.fix)
         self._metrics.relay_errors.labels(operation, failure.cause).inc()
         return failure
 
@@ -281,10 +275,3 @@ def _refusal(answer: Answer) -> RelayError:
 
 def _not_a_relay(path: str) -> RelayError:
     return RelayError(Cause.BAD_RESPONSE, f"the answer from /{path} is not a relay's")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
