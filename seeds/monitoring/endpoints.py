@@ -36,9 +36,10 @@ PATIENCE = 5.0
 """For a whole request to arrive, and again for its answer to be taken."""
 LOOP_SHARE = 0.2
 _PATIENCE_WHEN_FULL = 0.05
+_ACCEPTS_PER_SECOND = 250
 _BURST = 0.5  # so that a few requests after a quiet spell need no rest
 _LONGEST_REST = 5.0  # a process that was suspended in mid-turn has not worked all that time
-_SOCKET_COST = 0.0003  # a turn's reads and writes, which happen outside it
+_SOCKET_COST = 0.0002  # a turn's reads and writes, which happen outside it
 _LAST_READS = 16
 _LARGEST_JSON_NUMBER = 10**300
 
@@ -198,7 +199,6 @@ class _Server:
     async def run(self, listener: trio.SocketListener) -> None:
         async with trio.open_nursery() as nursery:
             while True:
-                await self._turns.wait()
                 try:
                     stream = await listener.accept()
                 except OSError as error:
@@ -213,6 +213,8 @@ class _Server:
                 client = _Client(stream, trio.current_time())
                 self._clients.add(client)
                 nursery.start_soon(self._attend, client)
+                # Not a turn: busy clients would then keep new ones from ever joining the line.
+                await trio.sleep(1 / _ACCEPTS_PER_SECOND)
 
     async def _make_room(self) -> None:
         while len(self._clients) >= self._room:
@@ -243,39 +245,44 @@ class _Server:
     async def _exchange(self, client: _Client, http: h11.Connection) -> bool:
         """Answers one request, and says whether another may follow."""
         client.start_waiting()
-        try:
-            request = await self._read(client, http)
-        except h11.RemoteProtocolError as error:
-            reply = _refusal(error.error_status_hint)
-            await client.stream.send_all(_encode(http, reply, with_body=True, last=True))
-            return False
+        request = await self._read(client, http)
         if request is None:
             return False
         client.stop_waiting()
         await self._turns.wait()
         with self._turns.working():
-            # A busy client must queue again when others may be waiting for its place.
-            last = http.their_state is h11.SEND_BODY or len(self._clients) >= self._room
-            reply = self._pages.answer(request)
-            data = _encode(http, reply, with_body=request.method != b"HEAD", last=last)
+            if isinstance(request, h11.RemoteProtocolError):
+                data = _encode(http, _refusal(request.error_status_hint), with_body=True, last=True)
+            else:
+                # A busy client must queue again when others may be waiting for its place.
+                last = http.their_state is h11.SEND_BODY or len(self._clients) >= self._room
+                reply = self._pages.answer(request)
+                data = _encode(http, reply, with_body=request.method != b"HEAD", last=last)
         client.start_waiting()
         await client.stream.send_all(data)
         return http.our_state is http.their_state is h11.DONE
 
-    async def _read(self, client: _Client, http: h11.Connection) -> h11.Request | None:
-        event = http.next_event()
-        while event is h11.NEED_DATA:
-            data = await client.stream.receive_some(MAX_HEAD_BYTES)
+    async def _read(
+        self, client: _Client, http: h11.Connection
+    ) -> h11.Request | h11.RemoteProtocolError | None:
+        # A pipelined request may be here already.
+        data = None if http.trailing_data[0] else await client.stream.receive_some(MAX_HEAD_BYTES)
+        while True:
             with self._turns.working():
-                http.receive_data(data)
-                event = http.next_event()
-            if event is h11.NEED_DATA:
-                await self._turns.wait()
-        if not isinstance(event, h11.Request):
-            return None
-        with suppress(h11.RemoteProtocolError):
-            http.next_event()  # the request's end, unless it has a body, which we leave unread
-        return event
+                if data is not None:
+                    http.receive_data(data)
+                try:
+                    event = http.next_event()
+                except h11.RemoteProtocolError as error:
+                    return error
+                if isinstance(event, h11.Request):
+                    with suppress(h11.RemoteProtocolError):
+                        http.next_event()  # its end, unless it has a body, which we leave unread
+                    return event
+            if event is not h11.NEED_DATA:
+                return None
+            await self._turns.wait()
+            data = await client.stream.receive_some(MAX_HEAD_BYTES)
 
 
 def _encode(http: h11.Connection, reply: _Reply, *, with_body: bool, last: bool) -> bytes:

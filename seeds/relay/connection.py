@@ -237,7 +237,7 @@ class _Route(httpx.AsyncBaseTransport):
         status, headers = response.status_code, response.headers
         if status in _REDIRECTS:
             detail = f"redirected to {_destination(request, response)}"
-            fix = f"Redirects are not followed. Set {self._setting} to the final address."
+            fix = f"Redirects are not followed. Set {self._setting} to match it."
             raise Failure(Cause.BAD_RESPONSE, detail, fix, status)
         if "json" in headers.get("content-type", "") or "retry-after" in headers:
             return

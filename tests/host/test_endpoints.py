@@ -187,6 +187,7 @@ async def test_a_flood_takes_a_fifth_of_the_loop_and_others_are_still_served(
     floods = [await site.connect(HEALTHZ.replace(b"healthz", b"readyz") * 100) for _ in range(4)]
     await trio.sleep(10)
     assert spent["seconds"] / trio.current_time() == pytest.approx(endpoints.LOOP_SHARE, abs=0.03)
+    floods += [await site.connect() for _ in range(20)]  # ahead of us in the backlog
     assert (await site.ask(HEALTHZ)).endswith(b"ok\n")
     assert spent["seconds"] < 5
     for stream in floods:
