@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from seeds.capabilities.current_time import CurrentTime
-from seeds.capabilities.phrasebook import translate
 from seeds.capabilities.prettify import Prettify, prettify
 from seeds.capabilities.reading import source_text
-from seeds.capabilities.summary import Summary, first_and_last_sentence
-from seeds.capabilities.translation import Translation
+from seeds.capabilities.summary.capability import Summary, first_and_last_sentence
+from seeds.capabilities.translation.capability import Translation
+from seeds.capabilities.translation.phrasebook import translate
 
 _TEXT_SOLVERS: Mapping[str, tuple[str, Callable[[str], str | None]]] = {
     Translation.name: ("text", translate),

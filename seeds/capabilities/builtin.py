@@ -6,8 +6,8 @@ from types import MappingProxyType
 from seeds.capabilities.current_time import CurrentTime
 from seeds.capabilities.interface import Capability
 from seeds.capabilities.prettify import Prettify
-from seeds.capabilities.summary import Summary
-from seeds.capabilities.translation import Translation
+from seeds.capabilities.summary.capability import Summary
+from seeds.capabilities.translation.capability import Translation
 
 _CAPABILITIES: tuple[Capability, ...] = (Translation(), Prettify(), CurrentTime(), Summary())
 

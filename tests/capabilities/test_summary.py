@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from seeds.capabilities import paragraphs
-from seeds.capabilities.summary import first_and_last_sentence
+from seeds.capabilities.summary import paragraphs
+from seeds.capabilities.summary.capability import first_and_last_sentence
 from tests.capabilities.checking import check
 
 CAPABILITY = "summarize.text.simple"

@@ -2,7 +2,8 @@ from random import Random
 
 import pytest
 
-from seeds.capabilities import Assessment, Strictness, phrasebook
+from seeds.capabilities import Assessment, Strictness
+from seeds.capabilities.translation import phrasebook
 from tests.capabilities.checking import STRICTNESSES, check
 
 CAPABILITY = "transform.text.demo"

@@ -8,8 +8,9 @@ from pathlib import Path
 from random import Random
 from string import ascii_lowercase
 
-from seeds.capabilities import Result, Task, phrasebook
-from seeds.capabilities.translation import Translation
+from seeds.capabilities import Result, Task
+from seeds.capabilities.translation import phrasebook
+from seeds.capabilities.translation.capability import Translation
 from tests.bench.known_answers import samples
 from tests.bench.known_answers.samples import Row
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from math import prod
 from typing import NamedTuple
 
-from seeds.capabilities import vocabulary
-from seeds.capabilities.vocabulary import Person, Verb
+from seeds.capabilities.translation import vocabulary
+from seeds.capabilities.translation.vocabulary import Person, Verb
 
 Slot = Mapping[str, str]
 """The French fillers of one position, each with its English renderings, separated by `|`."""

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from random import Random
 
-from seeds.capabilities import findings, phrasebook
+from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
 from seeds.capabilities.reading import answer_text, source_text
+from seeds.capabilities.translation import phrasebook
 
 MAX_SOURCE_CHARS = 8_000
 MAX_ANSWER_CHARS = 16_000

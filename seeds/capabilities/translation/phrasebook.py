@@ -8,8 +8,8 @@ from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
-from seeds.capabilities.english import readings
-from seeds.capabilities.grammar import FRAMES, Slot
+from seeds.capabilities.translation.english import readings
+from seeds.capabilities.translation.grammar import FRAMES, Slot
 
 _CUMULATIVE_SIZES = tuple(accumulate(frame.size for frame in FRAMES))
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from random import Random
 
-from seeds.capabilities import findings, paragraphs
+from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
 from seeds.capabilities.reading import answer_text, source_text
+from seeds.capabilities.summary import paragraphs
 
 MAX_CHARS = 8_000
 LONG_TEXT_WORDS = 40

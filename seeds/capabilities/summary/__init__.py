@@ -1,0 +1,1 @@
+"""`summarize.text.simple`: its paragraphs and its check."""

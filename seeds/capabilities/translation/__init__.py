@@ -1,0 +1,1 @@
+"""`transform.text.demo`: its phrases, and how an answer's meaning is read."""
