@@ -1,19 +1,29 @@
 """`util.time.now`: tell the time, as ISO 8601 and as seconds since the epoch."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from random import Random
 
 from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
-from seeds.capabilities.reading import WRAPPER_KEYS, layers
+from seeds.capabilities.reading.labels import Label, key_words, label_of
+from seeds.capabilities.reading.leaves import Leaf, leaves
 
 MAX_DISAGREEMENT_SECONDS = 2
 MAX_DRIFT_SECONDS = 300
 MAX_FIELD_CHARS = 64
+MAX_PROSE_CHARS = 300
+MAX_READINGS = 100
 
 # As seconds this is past the year 5000; as milliseconds it is 1973.
-_MILLISECONDS_FROM = 1e11
+_FINER_UNITS_FROM = 1e11
+# 2001. A smaller number under some other key is a count or a duration.
+_EARLIEST_UNLABELLED = 1e9
+_NANOSECONDS_UNTIL = 1e19
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?", re.I)
+_EPOCH = re.compile(r"(?<![\w.-])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?![\w-])")
 
 
 class CurrentTime:
@@ -27,14 +37,16 @@ class CurrentTime:
         return {}
 
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
-        fields = _find_fields(result.output)
-        iso, epoch = _iso_seconds(fields.get("iso")), _epoch_seconds(fields.get("epoch"))
-        if iso is None:
+        found = [leaf for leaf in leaves(result.output) if label_of(leaf.keys) is not Label.ASIDE]
+        isos = _readings(found, "iso", _iso_seconds, _ISO)
+        epochs = _readings(found, "epoch", _epoch_seconds, _EPOCH)
+        if not isos:
             return findings.failed("Send the current date and time under `iso`, in ISO 8601.")
-        if epoch is None:
+        if not epochs:
             return findings.failed("Send the current Unix time under `epoch`, in seconds.")
-        # Written so that NaN, for which every comparison is false, fails.
-        if not abs(iso - epoch) <= MAX_DISAGREEMENT_SECONDS:
+        epoch = epochs[0]
+        # Every reading counts, so that several guesses do not pass. NaN fails any comparison.
+        if not all(abs(other - epoch) <= MAX_DISAGREEMENT_SECONDS for other in isos + epochs):
             return findings.failed(
                 "`iso` and `epoch` disagree. Read the clock once, and give `iso` its UTC offset."
             )
@@ -46,21 +58,33 @@ class CurrentTime:
                 f"The time is more than {MAX_DRIFT_SECONDS} seconds from the result's "
                 "`created_at`. Read the clock just before you publish."
             )
+        if task.bought and epoch < task.created_at - MAX_DRIFT_SECONDS:
+            return findings.failed("The time is from before the task was posted. Set your clock.")
         return Assessment(passed=True, score=1.0, reasons=("The time matches the result's date.",))
 
 
-def _find_fields(output: object) -> Mapping[str, object]:
-    for layer in layers(output, WRAPPER_KEYS):
-        if isinstance(layer, Mapping) and ("iso" in layer or "epoch" in layer):
-            return layer
-    return {}
+def _readings(
+    found: list[Leaf], key: str, parse: Callable[[object], float | None], shape: re.Pattern[str]
+) -> list[float]:
+    """The times under `key`, or else whatever has their shape, under any key or in a sentence."""
+    named = [value for value, keys in found if keys and key_words(keys[-1]) == [key]]
+    if not named:
+        texts = filter(None, (_as_short_text(value) for value, _ in found))
+        named = shape.findall("\n".join(texts))[:MAX_READINGS]
+    return [seconds for seconds in map(parse, named) if seconds is not None]
+
+
+def _as_short_text(value: object) -> str | None:
+    if isinstance(value, int | float) and _EARLIEST_UNLABELLED <= value < _NANOSECONDS_UNTIL:
+        return str(int(value))
+    return value if isinstance(value, str) and len(value) <= MAX_PROSE_CHARS else None
 
 
 def _iso_seconds(value: object) -> float | None:
     if not isinstance(value, str) or len(value) > MAX_FIELD_CHARS:
         return None
     try:
-        moment = datetime.fromisoformat(value.strip().upper())
+        moment = datetime.fromisoformat(value.strip().upper().removesuffix(" UTC"))
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -75,4 +99,7 @@ def _epoch_seconds(value: object) -> float | None:
         number = float(value)
     except (ValueError, OverflowError):
         return None
-    return number / 1000 if number >= _MILLISECONDS_FROM else number
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        if number >= _FINER_UNITS_FROM:
+            number /= 1000
+    return number

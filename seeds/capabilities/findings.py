@@ -22,6 +22,14 @@ def missing_text(key: str) -> Assessment:
     return failed(f"The output holds no text. Send the answer as a string under `{key}`.")
 
 
+def refused() -> Assessment:
+    return failed("The output is a refusal or an error. Send a result only with the work done.")
+
+
+def several_guesses() -> Assessment:
+    return failed("The output holds several answers, and not all are right. Send only one.")
+
+
 def task_too_long(limit: int) -> Assessment:
     return failed(f"The task's text is too long to check. Post at most {limit:,} characters.")
 

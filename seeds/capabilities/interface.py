@@ -18,6 +18,8 @@ class Task:
 
     input: object
     created_at: int
+    bought: bool = False
+    """A requester other than an issuer spends its own credit on it, and must get something."""
 
 
 @frozen

@@ -7,13 +7,21 @@ from random import Random
 
 from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
-from seeds.capabilities.reading import answer_text, source_text
+from seeds.capabilities.reading.answer import Answer, Expectation, find_answer, source_text
+from seeds.capabilities.reading.leaves import all_text, leaves
+from seeds.capabilities.reading.refusals import flags_failure, holds_error, is_refusal
+from seeds.capabilities.words import word_set, words_of
 
 MAX_SOURCE_CHARS = 4_000
 MAX_ANSWER_CHARS = 32_000
 MAX_DEPTH = 16
+MAX_GUESSES = 3
+MIN_SHARED_WORDS = 0.5
 
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-\d][\d.eE+-]*+')
+_JSON_OPENING = re.compile(r'[{\[]\s*+(?:["{\[\]}\d-]|true|false|null)')
+_JSON_IN_A_STRING = re.compile(r'"(?:[{\[]\\[nr"]|```)')
+_LITERALS = word_set("true false null none nan")
 
 _NAMES = ("amber", "birch", "comet", "delta", "ember", "fjord", "grove", "heron", "iris", "jade")
 _CITIES = ("Accra", "Kraków", "Lima", "Montréal", "Osaka", "Oslo", "São Paulo", "Zürich")
@@ -47,15 +55,21 @@ class Prettify:
         return {"text": json.dumps(document, separators=(",", ":"), ensure_ascii=False)}
 
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
-        source, answer = source_text(task.input), answer_text(result.output, "pretty")
+        source = source_text(task.input)
         if source and len(source) > MAX_SOURCE_CHARS:
             return findings.task_too_long(MAX_SOURCE_CHARS)
+        answer = find_answer(result.output, _expectation(source))
         if answer is None:
             return findings.missing_text("pretty")
-        if len(answer) > MAX_ANSWER_CHARS:
+        if sum(map(len, answer.guesses)) > MAX_ANSWER_CHARS:
             return findings.answer_too_long(MAX_ANSWER_CHARS)
+        if len(answer.guesses) > MAX_GUESSES:
+            return findings.several_guesses()
         try:
-            return _assess(source, answer.replace("\r\n", "\n"))
+            known = _lay_out(source) if source else None
+            if known is None:
+                return _assess_repair(task, answer)
+            return _assess(known, answer)
         except (_TooDeepError, RecursionError):
             return findings.failed(
                 f"The JSON is too deep to check. Use {MAX_DEPTH} levels at most."
@@ -79,14 +93,64 @@ def _lay_out(text: str) -> str | None:
         return None
 
 
-def _assess(source: str | None, answer: str) -> Assessment:
-    known = _lay_out(source) if source else None
-    if known is None and len(answer) > MAX_SOURCE_CHARS:
-        return findings.answer_too_long(MAX_SOURCE_CHARS)
-    # With no JSON in the task, all that can be asked is that the answer is itself well laid out.
-    if fault := _fault(known or _lay_out(answer), answer):
+def _expectation(source: str | None) -> Expectation:
+    def is_whole(text: str) -> bool:
+        """The answer is itself JSON, so JSON wraps it only if it holds more JSON than the task."""
+        if not text.lstrip().startswith(("{", "[", '"')):
+            return "```" not in text
+        return _count_nested(text) <= _count_nested(source or "")
+
+    return Expectation(
+        is_source=lambda text: text == source,
+        resembles_answer=lambda text: bool(_JSON_OPENING.match(text)),
+        is_whole=is_whole,
+    )
+
+
+def _count_nested(text: str) -> int:
+    return len(_JSON_IN_A_STRING.findall(text))
+
+
+def _without_prose(text: str) -> str:
+    """The JSON of "Here it is: {...}". Two documents come out as one that is not valid."""
+    text = text.replace("\r\n", "\n")
+    start = min(filter(lambda index: index >= 0, map(text.find, '{["')), default=0)
+    end = max(text.rfind("}"), text.rfind("]")) + 1
+    return text[start:end] if start < end and text[start] != '"' else text
+
+
+def _assess(known: str, answer: Answer) -> Assessment:
+    if fault := _fault(known, _without_prose(answer.text)):
         return findings.failed(fault)
-    return findings.correct("The JSON is laid out correctly.") if known else findings.well_formed()
+    rivals = (guess for guess in answer.guesses if guess != answer.text)
+    if any(_fault(known, _without_prose(rival)) for rival in rivals):
+        return findings.several_guesses()
+    return findings.correct("The JSON is laid out correctly.")
+
+
+def _assess_repair(task: Task, answer: Answer) -> Assessment:
+    """With no JSON in the task, the answer must be well laid out, and a buyer's must be its own."""
+    if len(answer.text) > MAX_SOURCE_CHARS:
+        return findings.answer_too_long(MAX_SOURCE_CHARS)
+    text = _without_prose(answer.text)
+    source = source_text(task.input) or all_text(task.input)[:MAX_SOURCE_CHARS]
+    if answer.disowned or is_refusal(text, source) or _reports_error(text, source):
+        return findings.refused()
+    if fault := _fault(_lay_out(text), text):
+        return findings.failed(fault)
+    if task.bought and not _shares_data(text, source):
+        return findings.failed("The data is not the task's. Change only its layout.")
+    return findings.well_formed()
+
+
+def _reports_error(text: str, source: str) -> bool:
+    found = leaves(text)
+    return (flags_failure(found) or holds_error(found)) and not _shares_data(text, source)
+
+
+def _shares_data(text: str, source: str) -> bool:
+    given, sent = (set(words_of(each)) - _LITERALS for each in (source, text))
+    return len(given & sent) > MIN_SHARED_WORDS * len(given)
 
 
 def _fault(expected: str | None, answer: str) -> str | None:

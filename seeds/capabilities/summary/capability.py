@@ -6,10 +6,20 @@ No one summary is right, so the check asks only that it is shorter than the text
 import re
 from collections.abc import Mapping
 from random import Random
+from typing import NamedTuple, Self
 
 from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
-from seeds.capabilities.reading import answer_text, source_text
+from seeds.capabilities.reading import remarks
+from seeds.capabilities.reading.answer import (
+    Answer,
+    Expectation,
+    find_answer,
+    source_text,
+    whole_if_like,
+)
+from seeds.capabilities.reading.leaves import all_text
+from seeds.capabilities.reading.refusals import is_refusal
 from seeds.capabilities.summary import paragraphs
 
 MAX_CHARS = 8_000
@@ -17,6 +27,9 @@ LONG_TEXT_WORDS = 40
 MAX_LENGTH_SHARE = 0.75
 MIN_SHARED_STEMS = 3
 MIN_GROUNDED_SHARE = 0.5
+MAX_FOREIGN_SHARE = 0.25
+TOO_SHORT_TO_SHORTEN_WORDS = 20
+MAX_SENTENCES_READ = 40
 
 # A crude stemmer, enough to pair "flooded" with "flooding".
 _STEM_CHARS = 5
@@ -31,6 +44,20 @@ _FUNCTION_WORDS = frozenset(
 )
 
 
+class _Text(NamedTuple):
+    raw: str
+    words: list[str]
+    stems: set[str]
+    figures: set[str]
+
+    @classmethod
+    def of(cls, raw: str) -> Self:
+        words = _WORD.findall(raw.casefold())
+        content = set(words) - _FUNCTION_WORDS
+        stems = {word.removesuffix("s")[:_STEM_CHARS] for word in content}
+        return cls(raw, words, stems, set(filter(str.isdigit, content)))
+
+
 class Summary:
     name = "summarize.text.simple"
 
@@ -42,14 +69,26 @@ class Summary:
         return {"text": paragraphs.compose(rng)}
 
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
-        source, answer = source_text(task.input), answer_text(result.output, "summary")
+        source = source_text(task.input)
         if source and len(source) > MAX_CHARS:
             return findings.task_too_long(MAX_CHARS)
+        text = _Text.of(source or "")
+        expected = Expectation(
+            is_source=lambda other: other.casefold() == text.raw.casefold(),
+            resembles_answer=lambda other: _is_drawn_from(text, _Text.of(other)),
+            is_whole=whole_if_like(source),
+        )
+        answer = find_answer(result.output, expected)
         if answer is None:
             return findings.missing_text("summary")
-        if len(answer) > MAX_CHARS:
+        if sum(map(len, answer.guesses)) > MAX_CHARS:
             return findings.answer_too_long(MAX_CHARS)
-        return _assess(source, answer) if source else findings.well_formed()
+        summary = _Text.of(answer.text)
+        if answer.disowned or is_refusal(answer.text, source):
+            return findings.refused()
+        if task.bought and _gives_nothing(source or all_text(task.input)[:MAX_CHARS], summary):
+            return findings.failed("The summary adds nothing. Say the main points in fewer words.")
+        return _assess_guesses(text, summary, answer) if source else findings.well_formed()
 
 
 def first_and_last_sentence(text: str) -> str:
@@ -57,24 +96,64 @@ def first_and_last_sentence(text: str) -> str:
     return " ".join([first, *rest[-1:]])
 
 
-def _assess(source: str, answer: str) -> Assessment:
-    source_words, answer_words = _words(source), _words(answer)
-    extract_words = _words(first_and_last_sentence(source))
-    if len(answer_words) > _word_limit(len(source_words), len(extract_words)):
-        return findings.failed("The summary is too long. Keep only the text's main points.")
+def _is_drawn_from(text: _Text, summary: _Text) -> bool:
+    shared = len(text.stems & summary.stems)
+    return shared >= MIN_SHARED_STEMS and _grounded_share(text, summary) >= MIN_GROUNDED_SHARE
 
-    source_stems, answer_stems = _stems(source_words), _stems(answer_words)
-    if not source_stems:
+
+def _grounded_share(text: _Text, summary: _Text) -> float:
+    return len(text.stems & summary.stems) / max(1, len(summary.stems))
+
+
+def _gives_nothing(source: str, summary: _Text) -> bool:
+    """It is only padding, or holds the whole of a text that could have been shortened."""
+    words = _WORD.findall(source.casefold())
+    if remarks.is_only_padding(summary.raw, source):
+        return True
+    if len(words) <= TOO_SHORT_TO_SHORTEN_WORDS and len(_SENTENCE_BREAK.findall(source)) < 2:
+        return False
+    return " ".join(words) in " ".join(summary.words)
+
+
+def _assess_guesses(text: _Text, summary: _Text, answer: Answer) -> Assessment:
+    """Several texts may be one summary's points, but none may be about something else."""
+    assessment = _assess(text, summary)
+    if not assessment.passed and len(answer.guesses) > 1:
+        assessment = _assess(text, _Text.of(" ".join(answer.guesses)))
+    if assessment.passed and _holds_another_story(text, answer):
+        return findings.failed("Part of the summary is not about the text. Send one summary.")
+    return assessment
+
+
+def _holds_another_story(text: _Text, answer: Answer) -> bool:
+    def is_foreign(part: _Text) -> bool:
+        return (
+            len(part.stems) > MIN_SHARED_STEMS and _grounded_share(text, part) < MAX_FOREIGN_SHARE
+        )
+
+    if any(is_foreign(_Text.of(guess)) for guess in answer.guesses if guess != answer.text):
+        return True
+    # A free paraphrase may share no word with the text, but it brings no figure of its own.
+    sentences = _SENTENCE_BREAK.split(answer.text, MAX_SENTENCES_READ)
+    return any(
+        part.figures - text.figures and is_foreign(part) and not remarks.is_remark(part.raw)
+        for part in map(_Text.of, sentences)
+    )
+
+
+def _assess(text: _Text, summary: _Text) -> Assessment:
+    extract = _Text.of(first_and_last_sentence(text.raw))
+    if len(summary.words) > _word_limit(len(text.words), len(extract.words)):
+        return findings.failed("The summary is too long. Keep only the text's main points.")
+    if not text.stems:
         return findings.well_formed()
-    shared = len(source_stems & answer_stems)
-    grounded_share = shared / max(1, len(answer_stems))
-    needed = min(MIN_SHARED_STEMS, len(_stems(extract_words)))
-    if shared < needed or grounded_share < MIN_GROUNDED_SHARE:
+    grounded_share = _grounded_share(text, summary)
+    needed = min(MIN_SHARED_STEMS, len(extract.stems))
+    if len(text.stems & summary.stems) < needed or grounded_share < MIN_GROUNDED_SHARE:
         return findings.failed(
             "The summary has too little in common with the text. Use the text's own key words."
         )
-    source_figures, answer_figures = _figures(source_words), _figures(answer_words)
-    if source_figures and answer_figures and source_figures.isdisjoint(answer_figures):
+    if text.figures and summary.figures and text.figures.isdisjoint(summary.figures):
         return findings.failed("The summary's figures are not in the text. Copy them exactly.")
     reason = "The summary is drawn from the text and is of a fitting length."
     return Assessment(passed=True, score=round(grounded_share, 2), reasons=(reason,))
@@ -85,15 +164,3 @@ def _word_limit(source_length: int, extract_length: int) -> float:
         # Too short to demand shortening; a lone sentence may come back as both first and last.
         return 2 * LONG_TEXT_WORDS
     return min(source_length - 1, max(source_length * MAX_LENGTH_SHARE, extract_length))
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
-
-
-def _stems(words: list[str]) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_CHARS] for word in set(words) - _FUNCTION_WORDS}
-
-
-def _figures(words: list[str]) -> set[str]:
-    return set(filter(str.isdigit, words))

@@ -1,20 +1,52 @@
-"""Reduce English to the form that the phrasebook stores its renderings in."""
+"""Reduce English to plain words, and take out those that change no meaning."""
 
 import re
+from itertools import product
 
-_APOSTROPHES = str.maketrans("’‘ʼ`´", "'''''")
-_LABEL = re.compile(r"^\W*(?:(?:in )?english(?: translation)?|translation)\W?\W?:")
+from seeds.capabilities.translation.wordings import mark
+from seeds.capabilities.words import fold
+
+MAX_AMBIGUOUS_CONTRACTIONS = 2
+
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
-_NEGATIVE = re.compile(r"\b(did|has|have|is|are|was|were|wo|sha)n'?t\b")
-_NEGATIVE_STEMS = {"wo": "will", "sha": "shall"}
-_ENDINGS = {"'ll": " will", "'ve": " have", "'re": " are"}
+_NEGATIVE = re.compile(r"\b(do|does|did|has|have|had|is|are|was|were|wo|sha|ca|could|ai)n'?t\b")
+_NEGATIVE_STEMS = {"wo": "will", "sha": "shall", "ca": "can", "ai": "is"}
+_SPELT_OUT = {
+    "'ll": " will",
+    "'ve": " have",
+    "'re": " are",
+    "'m": " am",
+    "'d": " would",
+    "cannot": "can not",
+    "gonna": "going to",
+}
+_EMPHASIS = (
+    "actually|indeed|really|certainly|definitely|surely|simply|in fact|for sure|of course|"
+    "at all|as it happens|as it happened|as a matter of fact|you know|you see|well|oh|so"
+)
+_NEGATION = re.compile(
+    r"\b(do|does|did|has|have|had|is|are|was|were|will|shall|can|could) not\b|\bnever\b"
+)
 
 
-def readings(text: str) -> set[str]:
-    """Lower-case words with contractions spelt out. `'s` may be "is" or "has", hence a set."""
-    unlabelled = _LABEL.sub("", text.lower().translate(_APOSTROPHES))
-    words = " ".join(_WORD.findall(unlabelled))
+def readings(text: str) -> list[str]:
+    """Lower-case words with contractions spelt out. `'s` may be "is" or "has", hence several."""
+    words = " ".join(_WORD.findall(fold(text)))
     words = _NEGATIVE.sub(lambda found: f"{_NEGATIVE_STEMS.get(found[1], found[1])} not", words)
-    for ending, spelt_out in _ENDINGS.items():
-        words = words.replace(ending, spelt_out)
-    return {words.replace("'s", " is"), words.replace("'s", " has")}
+    for contraction, spelt_out in _SPELT_OUT.items():
+        words = words.replace(contraction, spelt_out)
+    first, *rest = words.split("'s", MAX_AMBIGUOUS_CONTRACTIONS)
+    return [
+        first + "".join(verb + part for verb, part in zip(verbs, rest, strict=True))
+        for verbs in product((" is", " has"), repeat=len(rest))
+    ]
+
+
+def without_emphasis(words: str) -> str:
+    return mark(words, _EMPHASIS, "")
+
+
+def without_negation(words: str) -> tuple[str, int]:
+    """The words as if affirmed, and how often they were negated."""
+    affirmed, count = _NEGATION.subn(r"\1", words)
+    return " ".join(affirmed.split()), count

@@ -1,108 +1,100 @@
-"""Sentence frames: how the vocabulary combines, in French and in English."""
+"""Sentence frames: how the vocabulary combines in French, and what each sentence means."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from math import prod
 from typing import NamedTuple
 
-from seeds.capabilities.translation import vocabulary
-from seeds.capabilities.translation.vocabulary import Person, Verb
-
-Slot = Mapping[str, str]
-"""The French fillers of one position, each with its English renderings, separated by `|`."""
+from seeds.capabilities.translation import verbs, vocabulary
+from seeds.capabilities.translation.actions import Action
+from seeds.capabilities.translation.locations import Location
+from seeds.capabilities.translation.tenses import Tense
+from seeds.capabilities.translation.verbs import Verb
+from seeds.capabilities.translation.vocabulary import Person
 
 
 class Frame(NamedTuple):
-    slots: tuple[Slot, ...]
-    english_orders: tuple[tuple[int, ...], ...]
+    slots: tuple[Collection[str], ...]
+    """The French that can fill each position."""
+    meaning: Callable[..., Action | Location]
+    """Takes one filler for each slot."""
 
     @property
     def size(self) -> int:
         return prod(map(len, self.slots))
 
 
-_TIME_LAST_OR_FIRST = ((0, 1, 2, 3), (3, 0, 1, 2))
-_PLACE_LAST_OR_FIRST = _TIME_LAST_OR_FIRST
-_NUMBER_BEFORE_NOUN = ((0, 1, 2, 3),)
+def _conjugate(person: Person, verb: Verb, tense: Tense, negated: bool) -> str:
+    if tense is Tense.PAST:
+        finite, rest = person.avoir, f" {verb.participle}"
+    else:
+        finite, rest = verb.future_stem + person.future_ending, ""
+    if not negated:
+        return finite + rest
+    ne = "n'" if finite[0] in "aeéiou" else "ne "
+    return f"{ne}{finite} pas{rest}"
 
 
-def _inflect(verb: Verb, patterns: str) -> str:
-    """Fill `patterns` with each synonym: {0} base, {1} past, {2} participle, {3} gerund."""
-    return "|".join(patterns.format(*forms.split("/")) for forms in verb.english.split("|"))
+def _counted(number: str, noun: str) -> str:
+    how_many, what = vocabulary.NUMBERS[number], vocabulary.COUNTABLES[noun]
+    return f"[a total of] ({how_many}) ({what}) [in all|in total]|({what}) ({how_many}) of them"
 
 
-def _past(person: Person, verb: Verb) -> Slot:
-    english = _inflect(verb, f"{{1}}|{person.have} {{2}}|did {{0}}")
-    return {f"{person.avoir} {verb.participle}": english}
+def _action(person: Person, verb: Verb, tense: Tense, times: dict[str, str]) -> Frame:
+    """Mon frère n'a pas vendu la voiture hier."""
+    negations = {_conjugate(person, verb, tense, negated): negated for negated in (False, True)}
 
+    def meaning(subject: str, conjugated: str, thing: str, time: str) -> Action:
+        who, what = person.subjects[subject], vocabulary.OBJECTS[thing]
+        return Action(who, verb, what, tense, negations[conjugated], times[time])
 
-def _past_negative(person: Person, verb: Verb) -> Slot:
-    english = _inflect(verb, f"did not {{0}}|{person.have} not {{2}}")
-    return {f"n'{person.avoir} pas {verb.participle}": english}
-
-
-def _future_english(person: Person, verb: Verb, negation: str = "") -> str:
-    will, shall, be = (word + negation for word in ("will", "shall", person.be))
-    return _inflect(
-        verb, f"{will} {{0}}|{shall} {{0}}|{will} be {{3}}|{be} going to {{0}}|{be} {{3}}"
-    )
-
-
-def _future(person: Person, verb: Verb) -> Slot:
-    return {verb.future_stem + person.future_ending: _future_english(person, verb)}
-
-
-def _future_negative(person: Person, verb: Verb) -> Slot:
-    ne = "n'" if verb.future_stem[0] in "aeéiou" else "ne "
-    french = f"{ne}{verb.future_stem}{person.future_ending} pas"
-    return {french: _future_english(person, verb, " not")}
+    return Frame((person.subjects, negations, verb.objects, times), meaning)
 
 
 def _actions(person: Person) -> Iterator[Frame]:
-    """Mon frère n'a pas vendu la voiture hier."""
-    for verb in vocabulary.VERBS:
-        objects = {french: vocabulary.OBJECTS[french] for french in verb.objects}
-        past = {**_past(person, verb), **_past_negative(person, verb)}
-        future = {**_future(person, verb), **_future_negative(person, verb)}
-        for tense, times in ((past, vocabulary.PAST_TIMES), (future, vocabulary.FUTURE_TIMES)):
-            yield Frame((person.subjects, tense, objects, times), _TIME_LAST_OR_FIRST)
+    for verb in verbs.VERBS:
+        yield _action(person, verb, Tense.PAST, vocabulary.PAST_TIMES)
+        yield _action(person, verb, Tense.FUTURE, vocabulary.FUTURE_TIMES)
 
 
 def _errands(person: Person) -> Frame:
     """Nous avons acheté trois pommes."""
-    verbs = {
-        french: english
-        for verb in (vocabulary.BUY, vocabulary.SELL, vocabulary.BRING)
-        for tense in (_past, _future)
-        for french, english in tense(person, verb).items()
+    conjugations = {
+        _conjugate(person, verb, tense, negated=False): (verb, tense)
+        for verb in (verbs.BUY, verbs.SELL, verbs.BRING)
+        for tense in (Tense.PAST, Tense.FUTURE)
     }
-    slots = (person.subjects, verbs, vocabulary.NUMBERS, vocabulary.COUNTABLES)
-    return Frame(slots, _NUMBER_BEFORE_NOUN)
+
+    def meaning(subject: str, conjugated: str, number: str, noun: str) -> Action:
+        verb, tense = conjugations[conjugated]
+        return Action(person.subjects[subject], verb, _counted(number, noun), tense, negated=False)
+
+    slots = (person.subjects, conjugations, vocabulary.NUMBERS, vocabulary.COUNTABLES)
+    return Frame(slots, meaning)
 
 
-# Il y a trois pommes sur la table.
-_COUNTS = Frame(
-    (
-        {"il y a": "there are|there is", "il y avait": "there were|there was"},
-        vocabulary.NUMBERS,
-        vocabulary.COUNTABLES,
-        vocabulary.PLACES,
-    ),
-    _PLACE_LAST_OR_FIRST,
-)
+_THERE_IS = {"il y a": Tense.PRESENT, "il y avait": Tense.PAST}
+_IS = {
+    "est": (Tense.PRESENT, False),
+    "n'est pas": (Tense.PRESENT, True),
+    "était": (Tense.PAST, False),
+    "n'était pas": (Tense.PAST, True),
+}
 
-# Mon passeport n'est pas dans le tiroir.
-_WHEREABOUTS = Frame(
-    (
-        vocabulary.BELONGINGS,
-        {"est": "is", "n'est pas": "is not", "était": "was", "n'était pas": "was not"},
-        vocabulary.PLACES,
-    ),
-    ((0, 1, 2),),
-)
+
+def _count(there_is: str, number: str, noun: str, place: str) -> Location:
+    """Il y a trois pommes sur la table."""
+    where = vocabulary.PLACES[place]
+    return Location(_counted(number, noun), where, _THERE_IS[there_is], counted=True)
+
+
+def _whereabouts(thing: str, verb: str, place: str) -> Location:
+    """Mon passeport n'est pas dans le tiroir."""
+    return Location(vocabulary.BELONGINGS[thing], vocabulary.PLACES[place], *_IS[verb])
+
 
 FRAMES = (
     *(frame for person in vocabulary.PERSONS for frame in _actions(person)),
     *map(_errands, vocabulary.PERSONS),
-    _COUNTS,
-    _WHEREABOUTS,
+    Frame((_THERE_IS, vocabulary.NUMBERS, vocabulary.COUNTABLES, vocabulary.PLACES), _count),
+    Frame((vocabulary.BELONGINGS, _IS, vocabulary.PLACES), _whereabouts),
 )

@@ -1,9 +1,11 @@
-"""The phrasebook's words: French, and every accepted English rendering, separated by `|`.
-
-English is in lower case, with no punctuation or contractions. The first rendering is the plainest.
-"""
+"""The phrasebook's nouns, times and places: French, and a wording of its English."""
 
 from typing import NamedTuple
+
+
+class Subject(NamedTuple):
+    english: str
+    pronoun: str
 
 
 class Person(NamedTuple):
@@ -11,207 +13,188 @@ class Person(NamedTuple):
 
     avoir: str
     future_ending: str
-    have: str
-    be: str
-    subjects: dict[str, str]
+    subjects: dict[str, Subject]
 
 
-class Verb(NamedTuple):
-    """Each English synonym is written `base/past/participle/gerund`."""
+class Place(NamedTuple):
+    relation: str
+    landmark: str
 
-    participle: str
-    future_stem: str
-    english: str
-    objects: tuple[str, ...] = ()
 
+def _the(nouns: str) -> str:
+    return f"(the|that) ({nouns})"
+
+
+def _the_or_some(nouns: str) -> str:
+    """French needs an article where English can do without: "he brought photos"."""
+    return f"(the|that|those) ({nouns})|{nouns}"
+
+
+def _owned(owner: str, nouns: str) -> str:
+    owners = "mine" if owner == "my" else f"{owner}s"
+    return f"{owner} ({nouns})|(that|those) ({nouns}) of {owners}"
+
+
+def _elder(pronoun: str, nouns: str) -> Subject:
+    """One's own parent or grandparent needs no "my"."""
+    return Subject(f"{_owned('my', nouns)}|{nouns}", pronoun)
+
+
+_NEIGHBOUR = "[next door] (neighbor|neighbour) [next door]"
+_NEIGHBOURS = "[next door] (neighbors|neighbours) [next door]"
+_FRIENDS = "friends|pals|mates|buddies|chums"
+_COLLEAGUES = "[work] colleagues|coworkers|co workers|workmates|work mates|fellow workers"
 
 PERSONS = (
-    Person("avons", "ons", "have", "are", {"nous": "we"}),
+    Person("avons", "ons", {"nous": Subject("we|us", "we")}),
     Person(
         "a",
         "a",
-        "has",
-        "is",
         {
-            "il": "he",
-            "elle": "she",
-            "mon frère": "my brother",
-            "ma sœur": "my sister",
-            "mon père": "my father|my dad",
-            "ma mère": "my mother|my mom|my mum",
-            "mon oncle": "my uncle",
-            "ma tante": "my aunt|my auntie",
-            "mon fils": "my son",
-            "mon grand-père": "my grandfather|my grand father|my grandpa|my granddad|my grandad",
-            "ma grand-mère": "my grandmother|my grand mother|my grandma|my granny",
-            "notre voisin": "our neighbor|our neighbour",
-            "votre cousine": "your cousin",
-            "le médecin": "the doctor|the physician",
+            "il": Subject("he|him", "he"),
+            "elle": Subject("she|her", "she"),
+            "mon frère": Subject(_owned("my", "brother|bro"), "he"),
+            "ma sœur": Subject(_owned("my", "sister|sis"), "she"),
+            "mon père": _elder("he", "father|dad|daddy|papa|pa|pop|pops|old man"),
+            "ma mère": _elder("she", "mother|mom|mum|mommy|mummy|mama|mam|ma"),
+            "mon oncle": _elder("he", "uncle"),
+            "ma tante": _elder("she", "aunt|auntie|aunty"),
+            "mon fils": Subject(_owned("my", "son|boy|lad"), "he"),
+            "mon grand-père": _elder(
+                "he", "grandfather|grand (father|dad|pa)|grandpa|granddad|grandad|gramps|granddaddy"
+            ),
+            "ma grand-mère": _elder(
+                "she", "grandmother|grand (mother|ma)|grandma|granny|grannie|gran|nan|nana|grandmom"
+            ),
+            "notre voisin": Subject(_owned("our", _NEIGHBOUR), "he|she"),
+            "votre cousine": Subject(_owned("your", "[female|girl] cousin [female]"), "she"),
+            "le médecin": Subject("the (doctor|physician|doc|gp|medic)", "he|she"),
         },
     ),
     Person(
         "ont",
         "ont",
-        "have",
-        "are",
         {
-            "ils": "they",
-            "mes parents": "my parents",
-            "mes amis": "my friends",
-            "nos voisins": "our neighbors|our neighbours",
-            "vos collègues": "your colleagues|your coworkers|your co workers",
-            "les étudiants": "the students|students",
+            "ils": Subject("they|them", "they"),
+            "mes parents": _elder(
+                "they", "parents|folks|(mom|mum|mother) and [my] (dad|father)|dad and (mom|mum)"
+            ),
+            "mes amis": Subject(f"{_owned('my', _FRIENDS)}|({_FRIENDS}) of mine", "they"),
+            "nos voisins": Subject(_owned("our", _NEIGHBOURS), "they"),
+            "vos collègues": Subject(
+                f"{_owned('your', _COLLEAGUES)}|the people you work with", "they"
+            ),
+            "les étudiants": Subject("the students|students", "they"),
         },
     ),
 )
 
 OBJECTS = {
-    "l'appartement": "the apartment|the flat",
-    "l'article": "the article",
-    "l'église": "the church",
-    "l'horloge": "the clock",
-    "l'ordinateur": "the computer|the pc",
-    "l'usine": "the factory|the plant",
-    "la cuisine": "the kitchen",
-    "la facture": "the invoice|the bill",
-    "la lettre": "the letter",
-    "la maison": "the house|the home",
-    "la porte": "the door",
-    "la salle de bains": "the bathroom",
-    "la soupe": "the soup|soup",
-    "la voiture": "the car|the automobile",
-    "le bateau": "the boat|the ship",
-    "le camion": "the truck|the lorry",
-    "le château": "the castle|the chateau|the château",
-    "le colis": "the parcel|the package",
-    "le contrat": "the contract|the agreement",
-    "le four": "the oven",
-    "le fromage": "the cheese|cheese",
-    "le garage": "the garage",
-    "le gâteau": "the cake|cake",
-    "le livre": "the book",
-    "le mur": "the wall",
-    "le musée": "the museum",
-    "le piano": "the piano",
-    "le plafond": "the ceiling",
-    "le rapport": "the report",
-    "le toit": "the roof",
-    "le vélo": "the bicycle|the bike",
-    "les assiettes": "the plates|the dishes|plates|dishes",
-    "les chemises": "the shirts|shirts",
-    "les clés": "the keys|keys",
-    "les fenêtres": "the windows|windows",
-    "les photos": "the photos|the pictures|the photographs|photos|pictures|photographs",
-    "les rideaux": "the curtains|the drapes|curtains|drapes",
+    "l'appartement": _the("apartment|flat"),
+    "l'article": _the("article|piece"),
+    "l'église": _the("church"),
+    "l'horloge": _the("clock"),
+    "l'ordinateur": _the("computer|pc"),
+    "l'usine": _the("factory|[manufacturing] plant|works|mill"),
+    "la cuisine": _the("kitchen"),
+    "la facture": _the("invoice|bill"),
+    "la lettre": _the("letter"),
+    "la maison": _the("house|home"),
+    "la porte": _the("door"),
+    "la salle de bains": _the("bathroom|washroom"),
+    "la soupe": _the_or_some("soup"),
+    "la voiture": _the("car|automobile|auto|motor|motorcar|motor car|vehicle"),
+    "le bateau": _the("boat|ship|vessel"),
+    "le camion": _the("truck|lorry"),
+    "le château": _the("castle|chateau"),
+    "le colis": _the("parcel|package|packet"),
+    "le contrat": _the("contract|agreement"),
+    "le four": _the("oven"),
+    "le fromage": _the_or_some("cheese"),
+    "le garage": _the("garage"),
+    "le gâteau": _the_or_some("cake|gateau"),
+    "le livre": _the("book"),
+    "le mur": _the("wall"),
+    "le musée": _the("museum"),
+    "le piano": _the("piano"),
+    "le plafond": _the("ceiling"),
+    "le rapport": _the("report"),
+    "le toit": _the("roof"),
+    "le vélo": _the("bicycle|bike|cycle|pushbike|push bike"),
+    "les assiettes": _the_or_some("plates|dishes"),
+    "les chemises": _the_or_some("shirts"),
+    "les clés": _the_or_some("keys"),
+    "les fenêtres": _the_or_some("windows"),
+    "les photos": _the_or_some("photos|pictures|photographs|pics|snaps|snapshots"),
+    "les rideaux": _the_or_some("curtains|drapes"),
 }
 
-_PROPERTY = ("la voiture", "la maison", "l'appartement", "le bateau", "le piano", "le camion")
 
-BUY = Verb(
-    "acheté",
-    "achèter",
-    "buy/bought/bought/buying|purchase/purchased/purchased/purchasing",
-    _PROPERTY,
-)
-SELL = Verb("vendu", "vendr", "sell/sold/sold/selling", _PROPERTY)
-BRING = Verb(
-    "apporté",
-    "apporter",
-    "bring/brought/brought/bringing",
-    ("le gâteau", "les clés", "les photos", "le colis", "les assiettes"),
-)
+def _when(times: str) -> str:
+    return f"[just|back|come|on|during|in the course of|sometime|some time|at some point] ({times})"
 
-VERBS = (
-    BUY,
-    SELL,
-    BRING,
-    Verb(
-        "lavé",
-        "laver",
-        "wash/washed/washed/washing|clean/cleaned/cleaned/cleaning",
-        ("la voiture", "les assiettes", "les fenêtres", "les chemises", "les rideaux"),
-    ),
-    Verb(
-        "réparé",
-        "réparer",
-        "repair/repaired/repaired/repairing|fix/fixed/fixed/fixing|mend/mended/mended/mending",
-        ("le vélo", "la voiture", "le toit", "l'ordinateur", "l'horloge", "la porte"),
-    ),
-    Verb(
-        "peint",
-        "peindr",
-        "paint/painted/painted/painting",
-        ("le mur", "la porte", "la cuisine", "le plafond"),
-    ),
-    Verb(
-        "nettoyé",
-        "nettoier",
-        "clean/cleaned/cleaned/cleaning|clean up/cleaned up/cleaned up/cleaning up",
-        ("la cuisine", "la salle de bains", "le garage", "le four", "l'appartement"),
-    ),
-    Verb(
-        "lu",
-        "lir",
-        "read/read/read/reading",
-        ("la lettre", "le livre", "le rapport", "le contrat", "l'article"),
-    ),
-    Verb("écrit", "écrir", "write/wrote/written/writing", ("la lettre", "le rapport", "l'article")),
-    Verb(
-        "envoyé",
-        "enverr",
-        "send/sent/sent/sending|mail/mailed/mailed/mailing",
-        ("la lettre", "le colis", "la facture", "les photos", "le contrat"),
-    ),
-    Verb("signé", "signer", "sign/signed/signed/signing", ("le contrat", "la lettre")),
-    Verb(
-        "visité",
-        "visiter",
-        "visit/visited/visited/visiting|tour/toured/toured/touring",
-        ("le musée", "le château", "l'église", "l'usine"),
-    ),
-    Verb(
-        "mangé",
-        "manger",
-        "eat/ate/eaten/eating|have/had/had/having",
-        ("le gâteau", "la soupe", "le fromage"),
-    ),
-)
+
+def _part_of(day: str, part: str) -> str:
+    return f"{day} [in the|during the] {part}|in the {part} {day}|the {part} of {day}"
+
+
+def _last(day: str) -> str:
+    return _when(
+        f"last {day}|this (past|last) {day}|[the] {day} [last|just gone|just past|[of] last week]"
+    )
+
+
+def _next(day: str) -> str:
+    return _when(f"next {day}|(this [coming|next]|the coming) {day}|{day} [next|[of] next week]")
+
+
+def _last_span(span: str) -> str:
+    within = f"[in|over] (this past|the past|this last) {span}"
+    return _when(f"last {span}|{within}|[in] the {span} just (gone|past)")
+
+
+def _next_span(span: str) -> str:
+    within = f"[in|over] (this coming|the coming|this next|the upcoming) {span}"
+    return _when(f"next {span}|the next {span}|{within}|[in] the {span} (ahead|to come)")
+
 
 PAST_TIMES = {
-    "hier": "yesterday",
-    "hier matin": "yesterday morning",
-    "hier soir": "last night|yesterday evening|last evening|yesterday night",
-    "ce matin": "this morning",
-    "lundi dernier": "last monday|on monday|monday|this past monday",
-    "samedi dernier": "last saturday|on saturday|saturday|this past saturday",
-    "la semaine dernière": "last week|this past week",
-    "le mois dernier": "last month|this past month",
+    "hier": _when("yesterday"),
+    "hier matin": _when(_part_of("yesterday", "morning")),
+    "hier soir": _when(f"last (night|evening)|{_part_of('yesterday', '(evening|night)')}"),
+    "ce matin": _when(f"[earlier] this morning|{_part_of('today', 'morning')}"),
+    "lundi dernier": _last("monday"),
+    "samedi dernier": _last("saturday"),
+    "la semaine dernière": _last_span("week"),
+    "le mois dernier": _last_span("month"),
 }
 
 FUTURE_TIMES = {
-    "demain": "tomorrow",
-    "demain matin": "tomorrow morning",
-    "ce soir": "this evening|tonight",
-    "cet après-midi": "this afternoon",
-    "mardi prochain": "next tuesday|on tuesday|tuesday|this tuesday|this coming tuesday",
-    "vendredi prochain": "next friday|on friday|friday|this friday|this coming friday",
-    "la semaine prochaine": "next week|the next week|this coming week",
-    "le mois prochain": "next month|the next month|this coming month",
+    "demain": _when("tomorrow"),
+    "demain matin": _when(
+        f"{_part_of('tomorrow', 'morning')}|first thing tomorrow [morning]|in the morning"
+    ),
+    "ce soir": _when(f"[later] (this evening|tonight)|{_part_of('today', 'evening')}"),
+    "cet après-midi": _when(f"[later] this afternoon|{_part_of('today', 'afternoon')}"),
+    "mardi prochain": _next("tuesday"),
+    "vendredi prochain": _next("friday"),
+    "la semaine prochaine": _next_span("week"),
+    "le mois prochain": _next_span("month"),
 }
 
 # "Neuf" is left out because it also means "new".
 NUMBERS = {
-    "deux": "two|2",
-    "trois": "three|3",
+    "deux": "two|2|a couple [of]|a pair of",
+    "trois": "three|3|a trio of",
     "quatre": "four|4",
     "cinq": "five|5",
-    "six": "six|6",
+    "six": "six|6|half a dozen|a half dozen",
     "sept": "seven|7",
     "huit": "eight|8",
     "dix": "ten|10",
-    "douze": "twelve|12|a dozen",
+    "douze": "twelve|12|(a|one) dozen",
     "quinze": "fifteen|15",
-    "vingt": "twenty|20",
+    "vingt": "twenty|20|a score of",
 }
 
 COUNTABLES = {
@@ -221,44 +204,47 @@ COUNTABLES = {
     "chapeaux": "hats",
     "citrons": "lemons",
     "couteaux": "knives",
-    "crayons": "pencils|crayons",
+    "crayons": "pencils",
     "cuillères": "spoons",
     "œufs": "eggs",
     "pommes": "apples",
-    "stylos": "pens",
-    "tasses": "cups|mugs",
-    "timbres": "stamps|postage stamps",
+    "stylos": "pens|ballpoints|biros",
+    "tasses": "cups|mugs|teacups",
+    "timbres": "[postage] stamps",
     "tomates": "tomatoes",
 }
 
 BELONGINGS = {
-    "le parapluie": "the umbrella",
-    "le ballon rouge": "the red ball|the red balloon",
-    "la chemise blanche": "the white shirt",
-    "la petite lampe": "the small lamp|the little lamp",
-    "le vieux dictionnaire": "the old dictionary",
-    "mon passeport": "my passport",
-    "mon téléphone": "my phone|my telephone|my cell phone|my cellphone|my mobile phone",
-    "ton manteau": "your coat|your overcoat",
-    "ta montre": "your watch|your wristwatch",
-    "votre chapeau": "your hat",
+    "le parapluie": _the("umbrella|brolly"),
+    "le ballon rouge": _the("red (ball|balloon)"),
+    "la chemise blanche": _the("white shirt"),
+    "la petite lampe": _the("(small|little) lamp"),
+    "le vieux dictionnaire": _the("old dictionary"),
+    "mon passeport": _owned("my", "passport"),
+    "mon téléphone": _owned("my", "phone|telephone|cellphone|(cell|mobile) [phone]"),
+    "ton manteau": _owned("your", "coat|overcoat"),
+    "ta montre": _owned("your", "[wrist] watch|wristwatch"),
+    "votre chapeau": _owned("your", "hat"),
 }
 
+ON = "on|on top [of]|upon|atop"
+INSIDE = "in|inside [of]|within"
+_UNDER = "under|underneath|beneath|below"
+_NEAR = "near [to]|by|next to|close (to|by)|beside|nearby"
+
 PLACES = {
-    "sur la table": "on the table|on top of the table",
-    "sur la chaise": "on the chair",
-    "sur l'étagère": "on the shelf",
-    "sur le canapé": "on the sofa|on the couch",
-    "sous la table": "under the table|underneath the table|beneath the table|below the table",
-    "sous le lit": "under the bed|underneath the bed|beneath the bed|below the bed",
-    "dans la boîte": "in the box|inside the box",
-    "dans la cuisine": "in the kitchen",
-    "dans la voiture": "in the car|inside the car",
-    "dans le panier": "in the basket|inside the basket",
-    "dans le sac": "in the bag|inside the bag",
-    "dans le tiroir": "in the drawer|inside the drawer",
-    "derrière la porte": "behind the door",
-    "près de la fenêtre": (
-        "near the window|by the window|next to the window|close to the window|beside the window"
-    ),
+    "sur la table": Place(ON, "the (table|tabletop)"),
+    "sur la chaise": Place(ON, "the chair"),
+    "sur l'étagère": Place(ON, "the (shelf|bookshelf)"),
+    "sur le canapé": Place(ON, "the (sofa|couch|settee)"),
+    "sous la table": Place(_UNDER, "the table"),
+    "sous le lit": Place(_UNDER, "the bed"),
+    "dans la boîte": Place(INSIDE, "the box"),
+    "dans la cuisine": Place(INSIDE, "the kitchen"),
+    "dans la voiture": Place(INSIDE, "the car"),
+    "dans le panier": Place(INSIDE, "the basket"),
+    "dans le sac": Place(INSIDE, "the (bag|sack)"),
+    "dans le tiroir": Place(INSIDE, "the drawer"),
+    "derrière la porte": Place("behind|in back of", "the door"),
+    "près de la fenêtre": Place(_NEAR, "the window"),
 }

@@ -1,25 +1,55 @@
 """Run the known-answer check on a labelled sample. Needs no model.
 
-python -m tests.bench.known_answers.measure tests/bench/known_answers/held_out.tsv
+    python -m tests.bench.known_answers.measure tests/bench/known_answers/tuning.tsv
+
+A sample is tab-separated, under the header `french`, `english`, `label`. A label is `correct` or
+`wrong`.
 """
 
 import argparse
+import csv
+from math import sqrt
 from pathlib import Path
 from random import Random
 from string import ascii_lowercase
+from typing import NamedTuple
 
 from seeds.capabilities import Result, Task
-from seeds.capabilities.translation import phrasebook
-from seeds.capabilities.translation.capability import Translation
-from tests.bench.known_answers import samples
-from tests.bench.known_answers.samples import Row
+from seeds.capabilities.answers import right_answer
+from seeds.capabilities.builtin import BUILT_IN
+
+CAPABILITY = "transform.text.demo"
+CORRECT, WRONG = "correct translations", "wrong translations"
+Z_95 = 1.96
 
 Attempt = tuple[str, str]
 
 
+class Row(NamedTuple):
+    french: str
+    english: str
+    label: str
+
+
+def read(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8", newline="") as file:
+        lines = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+        rows = [Row(*(line[name] for name in Row._fields)) for line in lines]
+    if any(row.label not in ("correct", "wrong") for row in rows):
+        raise SystemExit("Label every row `correct` or `wrong` before measuring.")
+    return rows
+
+
 def passes(french: str, answer: str) -> bool:
     task = Task({"text": french, "lang": "fr"}, created_at=0)
-    return Translation().check(task, Result({"text": answer}, created_at=0), "known-answer").passed
+    result = Result({"text": answer}, created_at=0)
+    return BUILT_IN[CAPABILITY].check(task, result, "known-answer").passed
+
+
+def wilson_interval(passed: int, total: int) -> tuple[float, float]:
+    centre = (passed + Z_95**2 / 2) / (total + Z_95**2)
+    spread = Z_95 * sqrt(passed * (total - passed) / total + Z_95**2 / 4) / (total + Z_95**2)
+    return max(0.0, centre - spread), min(1.0, centre + spread)
 
 
 def gibberish(french: str, rng: Random) -> str:
@@ -27,20 +57,20 @@ def gibberish(french: str, rng: Random) -> str:
     return " ".join("".join(rng.choices(ascii_lowercase, k=len(word))) for word in french.split())
 
 
-def accepted_rendering(french: str) -> str:
-    rendering = phrasebook.translate(french)
-    if rendering is None:
-        raise SystemExit(f"The phrasebook no longer holds this phrase: {french}")
-    return rendering
+def plain_rendering(french: str) -> str:
+    try:
+        return str(right_answer(CAPABILITY, {"text": french}, 0)["text"])
+    except ValueError:
+        raise SystemExit(f"The phrasebook does not hold this phrase: {french}") from None
 
 
 def groups(rows: list[Row]) -> dict[str, list[Attempt]]:
     rng = Random(0)
-    phrases = [row.french for row in rows]
-    next_answers = map(accepted_rendering, phrases[1:] + phrases[:1])
+    phrases = list(dict.fromkeys(row.french for row in rows))
+    next_answers = map(plain_rendering, phrases[1:] + phrases[:1])
     return {
-        "correct translations": [row[:2] for row in rows if row.label == "correct"],
-        "incorrect translations": [row[:2] for row in rows if row.label == "incorrect"],
+        CORRECT: [(row.french, row.english) for row in rows if row.label == "correct"],
+        WRONG: [(row.french, row.english) for row in rows if row.label == "wrong"],
         "upper-cased echoes": [(french, french.upper()) for french in phrases],
         "gibberish": [(french, gibberish(french, rng)) for french in phrases],
         "other tasks' answers": list(zip(phrases, next_answers, strict=True)),
@@ -50,15 +80,19 @@ def groups(rows: list[Row]) -> dict[str, list[Attempt]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the known-answer check on a sample.")
     parser.add_argument("sample", type=Path)
-    rows = samples.read(parser.parse_args().sample)
-    if any(row.label not in ("correct", "incorrect") for row in rows):
-        raise SystemExit("Label every row `correct` or `incorrect` before measuring.")
-    for name, attempts in groups(rows).items():
+    parser.add_argument("--misses", action="store_true", help="list the misjudged answers too")
+    arguments = parser.parse_args()
+    for name, attempts in groups(read(arguments.sample)).items():
+        if not attempts:
+            continue
         verdicts = [passes(*attempt) for attempt in attempts]
-        print(f"{name}: {sum(verdicts)} of {len(verdicts)} pass")
-        for (french, answer), passed in zip(attempts, verdicts, strict=True):
-            if passed != (name == "correct translations"):
-                print(f"    {'passed' if passed else 'failed'}: {french} -> {answer}")
+        passed, total = sum(verdicts), len(verdicts)
+        low, high = wilson_interval(passed, total)
+        rate = f"{passed / total:.1%}, 95% Wilson interval {low:.1%} to {high:.1%}"
+        print(f"{name}: {passed} of {total} pass ({rate})")
+        for (french, answer), verdict in zip(attempts, verdicts, strict=True):
+            if arguments.misses and verdict != (name == CORRECT):
+                print(f"    {french} -> {answer}")
 
 
 if __name__ == "__main__":

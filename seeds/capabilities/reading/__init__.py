@@ -1,0 +1,1 @@
+"""Find the answer in a result, however its author wrapped it and whatever stands beside it."""

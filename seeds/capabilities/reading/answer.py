@@ -1,0 +1,126 @@
+"""Choose the one answer among the texts of a result, and name its rivals.
+
+Asides and blanks are dropped. Of the rest, the answer is the text that is best labelled and looks
+most like one. Any other that could be a second guess is a rival, and a check must judge it too:
+so nothing is gained by sending several.
+"""
+
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from seeds.capabilities.reading import remarks
+from seeds.capabilities.reading.labels import Label, label_of
+from seeds.capabilities.reading.leaves import Leaf, leaves, may_hold_more
+from seeds.capabilities.reading.refusals import flags_failure, holds_error
+
+MAX_TEXTS = 12
+MAX_SOURCE_DEPTH = 3
+# A text's opening is enough to tell what kind of text it is.
+OPENING_CHARS = 300
+
+
+class Expectation(NamedTuple):
+    """What a capability can tell of a text without judging it."""
+
+    is_source: Callable[[str], bool]
+    resembles_answer: Callable[[str], bool]
+    """Whether it looks like an attempt, right or wrong. It is given only a text's opening."""
+    is_whole: Callable[[str], bool]
+    """Whether JSON or a code fence in it belongs to the answer, and is not a wrapping."""
+
+
+class Answer(NamedTuple):
+    text: str
+    guesses: tuple[str, ...]
+    """`text` and its rivals, in the order sent."""
+    disowned: bool
+    """The result itself says that the work failed."""
+
+
+class _Standing(IntEnum):
+    NOISE = 0
+    DOUBTFUL = 1
+    SOURCE = 2
+    STATUS = 3
+    LIKELY = 4
+
+
+class _Candidate(NamedTuple):
+    text: str
+    keys: tuple[str, ...]
+    label: Label
+    standing: _Standing
+    resembles: bool
+
+
+def source_text(task_input: object) -> str | None:
+    """A task's `text`. A bare string will do."""
+    for _ in range(MAX_SOURCE_DEPTH):
+        if isinstance(task_input, Mapping):
+            task_input = task_input.get("text")
+    return task_input.strip() or None if isinstance(task_input, str) else None
+
+
+def whole_if_like(source: str | None) -> Callable[[str], bool]:
+    """The answer to a text that holds JSON or a fence may hold the same."""
+    structured = bool(source and may_hold_more(source.lstrip('"')))
+    return lambda _: structured
+
+
+def find_answer(output: object, expected: Expectation) -> Answer | None:
+    found = leaves(output, expected.is_whole)
+    candidates = _candidates(found, expected)
+    if not candidates:
+        return None
+    best = max(candidates, key=lambda each: (each.standing, each.label, each.resembles))
+    guesses = (each.text for each in candidates if each is best or _is_rival(each, best))
+    # An error beside a proper answer is only a warning.
+    proper = best.standing is _Standing.LIKELY and best.label >= Label.HOLDER
+    disowned = flags_failure(found) or (not proper and holds_error(found))
+    return Answer(best.text, tuple(dict.fromkeys(guesses)), disowned)
+
+
+def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:
+    labelled = [(label_of(leaf.keys), leaf) for leaf in found]
+    texts = [
+        (label, text, keys)
+        for label, (value, keys) in labelled
+        if label is not Label.ASIDE and isinstance(value, str) and (text := value.strip())
+    ]
+    texts.sort(key=lambda each: each[0], reverse=True)
+    candidates = [_weigh(text, keys, label, expected) for label, text, keys in texts[:MAX_TEXTS]]
+    # Where the answer has a place, even an empty one, no stray text stands in for it.
+    has_place = any(label >= Label.HOLDER for label, _ in labelled)
+    lowest = _Standing.SOURCE if has_place else _Standing.DOUBTFUL
+    return [each for each in candidates if each.label >= Label.HOLDER or each.standing >= lowest]
+
+
+def _weigh(text: str, keys: tuple[str, ...], label: Label, expected: Expectation) -> _Candidate:
+    if expected.is_source(text):
+        return _Candidate(text, keys, label, _Standing.SOURCE, resembles=False)
+    opening = text[:OPENING_CHARS]
+    resembles = expected.resembles_answer(opening)
+    if resembles:
+        standing = _Standing.STATUS if remarks.is_status(opening) else _Standing.LIKELY
+    elif remarks.is_code(opening):
+        standing = _Standing.NOISE
+    elif label is Label.ANSWER or (label is Label.HOLDER and not remarks.is_remark(opening)):
+        standing = _Standing.LIKELY
+    else:
+        standing = _Standing.DOUBTFUL
+    return _Candidate(text, keys, label, standing, resembles)
+
+
+def _is_rival(other: _Candidate, best: _Candidate) -> bool:
+    same_list = other.keys == best.keys
+    if other.standing is _Standing.STATUS:
+        return same_list or best.standing is _Standing.STATUS
+    if other.resembles:
+        return True
+    opening = other.text[:OPENING_CHARS]
+    if other.standing in (_Standing.NOISE, _Standing.SOURCE) or remarks.is_remark(opening):
+        return False
+    if opening.endswith(":"):
+        return False
+    return same_list or (other.label >= best.label and remarks.is_sentence(opening))

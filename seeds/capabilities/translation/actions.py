@@ -1,0 +1,167 @@
+"""Whether an English sentence says that someone did, or will do, something.
+
+The subject, verb, object and time become the symbols S, V, O and T. Clefts and fronting are undone.
+What is left must be a plain clause, so a word that is not accounted for fails the sentence.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seeds.capabilities.translation.english import without_negation
+from seeds.capabilities.translation.inflection import Form, forms_of, past_of
+from seeds.capabilities.translation.tenses import Tense, VerbGroup, readings_of
+from seeds.capabilities.translation.verbs import Verb
+from seeds.capabilities.translation.vocabulary import Subject
+from seeds.capabilities.translation.wordings import mark, plainest, says, ways
+
+MAX_HELPERS = 8
+
+_BE = "(?:is|are|was|were|will be|(?:is|are) going to be)"
+_WHO = "(?:who|that|which)"
+_ONE = "the (?:ones?|person|people|things?|items?)"
+_DAY = "the (?:day|morning|afternoon|evening|night|week|month|time)(?: when| that| on which)?"
+_LEAD = "(?:as for|as to|as regards|regarding|speaking of|when it comes to)"
+
+_SPLIT_TIME = re.compile(r"\b(yesterday|tomorrow) (.+) in the (morning|evening)\b")
+_FAILED_TO = re.compile(r"\bfailed to\b")
+
+# Applied in order. Each turns a marked construction into a plainer one.
+_REWRITES = tuple(
+    (re.compile(pattern), plainer)
+    for pattern, plainer in (
+        (rf"{_LEAD} ([SOT])", r"\1"),
+        # It was yesterday that... Tomorrow is the day... Last week saw him...
+        (rf"^it {_BE} T(?: that| when)?|^T {_BE} (?:when|{_DAY})", ""),
+        (rf"^(?:when|{_DAY}) (.+) {_BE} T$", r"\1"),
+        (r"^T ((?:\w+ )*(?:saw|sees?)) S", r"S \1 HAPPEN"),
+        (r"\bT\b", ""),
+        # Selling it is what he did. What he did was sell it.
+        (rf"^V O {_BE} (?:what|something|the thing)(?: that)? (S .+)", r"\1 is V O"),
+        (rf"^(?:what|{_ONE}|one thing)(?: that)? (S .*\b(?:do|did|done|doing) .*V O)$", r"\1"),
+        # He will be the one to sell it. It was he who... The car is what...
+        (rf"^S ({_BE}) {_ONE} to ", r"S \1 THE_ONE to "),
+        (rf"^(?:S ({_BE}) {_ONE}|it ({_BE}) S) V", r"S \1\2 V"),
+        (rf"^it {_BE} (S|O|by S)(?: {_WHO})?", r"\1"),
+        (rf"^([SO]) (?:that )?{_BE} (?:what|who|something|{_ONE})(?: {_WHO})?", r"\1"),
+        (rf"^(?:what|who|{_ONE}|one thing)(?: {_WHO})? (.+) {_BE} ([SO])$", r"\2 \1"),
+        # The car, he sold it. He sold it, the car. He got it sold.
+        (r"^O (S .*)\b(?:it|them)\b", r"\1O"),
+        (r"^O (?:it|they) (.+ by S)$", r"O \1"),
+        (r"V (?:it|them) O$", "V O"),
+        (r"^O S (.*V)$", r"S \1 O"),
+        (r"\b(get|gets|getting|got|gotten) O V$", r"\1 DONE V O"),
+        (r"^by S (O .+)", r"\1 by S"),
+    )
+)
+_ACTIVE = re.compile(r"S ((?:\w+ )*)V O")
+_PASSIVE = re.compile(r"O ((?:\w+ )*)V by S")
+_RECEIVING = re.compile(r"O ((?:\w+ )*)V from S")
+
+_PRONOUNS = {
+    "he": {"him": "him", "his": "his", "himself": "himself"},
+    "she": {"him": "her", "his": "her", "himself": "herself"},
+    "we": {"him": "us", "his": "our", "himself": "ourselves"},
+    "they": {"him": "them", "his": "their", "himself": "themselves"},
+    "he|she": {"him": "(him|her)", "his": "(his|her)", "himself": "(himself|herself)"},
+}
+
+
+class _Clause(NamedTuple):
+    symbols: str
+    forms: Form
+    receiving: bool
+    """The object comes first, as in "the car got a wash from him"."""
+
+
+class Action(NamedTuple):
+    subject: Subject
+    verb: Verb
+    thing: str
+    tense: Tense
+    negated: bool
+    time: str | None = None
+
+    def rendering(self) -> str:
+        verb = self.verb.senses[0]
+        if self.tense is Tense.FUTURE:
+            verb = f"will not {verb}" if self.negated else f"will {verb}"
+        else:
+            verb = f"did not {verb}" if self.negated else past_of(verb)
+        parts = (self.subject.english, verb, self.thing, self.time)
+        return " ".join(plainest(part) for part in parts if part)
+
+    def parts_found(self, words: str) -> list[bool]:
+        spellings = set(words.split())
+        has_verb = any(not spellings.isdisjoint(forms_of(head)) for head, _ in self._senses())
+        nouns = (self.subject.english, self.thing, self.time)
+        return [has_verb, *(says(words, wording) for wording in nouns if wording)]
+
+    def is_said_by(self, words: str) -> bool:
+        words, negations = without_negation(_FAILED_TO.sub("did not", words))
+        words = mark(words, self.thing, "O")
+        if self.time:
+            words = mark(_SPLIT_TIME.sub(r"\1 \3 \2", words), self.time, "T")
+        counts = (negations, words.count("O"), words.count("T"))
+        if counts != (self.negated, 1, bool(self.time)):
+            return False
+        return any(map(self._fits, self._clauses(words)))
+
+    def _senses(self) -> Iterator[tuple[str, str]]:
+        """Each verb, with the words that must come somewhere after it."""
+        for sense in self.verb.senses:
+            head, _, tail = sense.partition(" ")
+            yield head, tail.format_map(_PRONOUNS[self.subject.pronoun])
+
+    def _clauses(self, words: str) -> Iterator[_Clause]:
+        """Each way to find the verb. Its particles may stand on either side of the object."""
+        split = words.split()
+        for head, tail in self._senses():
+            heads = (head, "get", "receive") if head in ("give", "pay") else (head,)
+            for verb in heads:
+                # The last, since "have", "do" and "get" also help other verbs.
+                places = [index for index, word in enumerate(split) if word in forms_of(verb)]
+                for index in places[-2:]:
+                    after = " ".join(split[index + 1 :])
+                    if "" in ways(tail) or says(after, tail):
+                        symbols = " ".join([*split[:index], "V", mark(after, tail, "")])
+                        yield _Clause(symbols, forms_of(verb)[split[index]], verb != head)
+
+    def _fits(self, clause: _Clause) -> bool:
+        symbols = _plain(self._mark_subject(clause.symbols))
+        shapes = (
+            ((_RECEIVING, False),) if clause.receiving else ((_ACTIVE, False), (_PASSIVE, True))
+        )
+        for shape, passive in shapes:
+            found = shape.fullmatch(symbols)
+            if found and found[1].count(" ") <= MAX_HELPERS:
+                group = VerbGroup(found[1].strip(), clause.forms)
+                return self._has_tense(group, passive, subject_first=shape is _ACTIVE)
+        return False
+
+    def _mark_subject(self, words: str) -> str:
+        """A pronoun may stand in for a subject that is named apart: "my son, he sold it"."""
+        marked = mark(mark(words, self.subject.english, "S"), self.subject.pronoun, "HE")
+        if marked.split().count("S") == 2 and marked.startswith("as for S"):
+            return marked.removeprefix("as for S")
+        if "HE" in marked and (trailing := re.fullmatch(r"(.*)HE (.*) S(?: did| will)?", marked)):
+            return f"{trailing[1]}S {trailing[2]}"
+        return re.sub(r"\bS( T)? HE\b", r"S\1", marked)
+
+    def _has_tense(self, group: VerbGroup, passive: bool, subject_first: bool) -> bool:
+        # With a time to come, the present is a timetable's future: "we sign it tomorrow".
+        is_scheduled = self.tense is Tense.FUTURE and self.time
+        tenses = (self.tense, Tense.PRESENT) if is_scheduled else (self.tense,)
+        plurals = (self.subject.pronoun in ("we", "they"),) if subject_first else (True, False)
+        return any(
+            tense in tenses and is_passive == passive
+            for plural in plurals
+            for tense, is_passive in readings_of(group, plural)
+        )
+
+
+def _plain(symbols: str) -> str:
+    symbols = " ".join(symbols.split())
+    for pattern, plainer in _REWRITES:
+        symbols = " ".join(pattern.sub(plainer, symbols, count=1).split())
+    return symbols

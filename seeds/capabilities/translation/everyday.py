@@ -1,0 +1,120 @@
+"""Greetings and courtesies for keep-alive tasks, which the smallest dictionary can translate."""
+
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+from seeds.capabilities.translation.wordings import mark, plainest, says, ways
+from seeds.capabilities.words import words_of
+
+MAX_WAY_WORDS = 6
+
+_HELLO = "(hello|hi|hey) [there]|hiya|howdy|hallo|hullo|greetings"
+_BYE = "goodbye|good bye|bye [bye|for now]|farewell|see (you|ya) [later|soon|again]|so long"
+_OUTSIDE = "[out|outside|today|now]"
+_FINE = "(nice|fine|good|lovely|beautiful|sunny|fair|great|pleasant|gorgeous)"
+
+# Agents that strip punctuation leave "youre", "its" and "im".
+_ENGLISH = {
+    "bonjour": f"{_HELLO}|good (morning|day|afternoon) [to you]|morning",
+    "bonsoir": f"good evening [to you]|evening|good night|goodnight|{_HELLO}",
+    "salut": f"{_HELLO}|yo|{_BYE}|cheers",
+    "au revoir": f"{_BYE}|until (we meet again|next time)",
+    "merci": "thank you|thanks|thankyou|many thanks|cheers|ta",
+    "merci beaucoup": (
+        "(thank you|thanks) (very much|so much|a lot|a bunch|a million|a ton|kindly|ever so much)|"
+        "many thanks|much (obliged|appreciated)|thank you|thanks"
+    ),
+    "de rien": (
+        "(you are|youre) [very|most] welcome|no (problem|worries)|not at all|do not mention it|"
+        "[it is|it was|its] (nothing|my pleasure)|think nothing of it|any time|anytime|not a problem"
+    ),
+    "bonne nuit": "good night|goodnight|night [night]|nighty night|sleep (well|tight)|have a good night",
+    "bonne chance": "(good luck|[the] best of luck) [to you]|all the best|break a leg",
+    "mon ami": "my (friend|pal|buddy|mate)|friend|pal|buddy|mate",
+    "oui": "yes|yeah|yep|yup|aye",
+    "non": "no|nope|nah",
+    "il pleut": f"(it is|its) (raining|rainy) {_OUTSIDE}|it rains|rain is falling",
+    "il neige": f"(it is|its) (snowing|snowy) {_OUTSIDE}|it snows|snow is falling",
+    "il fait beau": (
+        f"(the weather is|it is|its) {_FINE} {_OUTSIDE}|[it is|its] {_FINE} weather {_OUTSIDE}|"
+        f"(it is|its) a {_FINE} day {_OUTSIDE}|the sun is (shining|out)"
+    ),
+    "je vais bien": (
+        "(i am|im) [doing|feeling] (fine|well|good|okay|ok|all right|alright|great|just fine)|"
+        "i feel (fine|well|good)"
+    ),
+    "je ne comprends pas": "i do not (understand|get it|follow|comprehend)|i am not following",
+    "comment allez-vous": (
+        "how are you [doing|feeling|all] [today]|how do you do|(how is|hows) it going|"
+        "how are things|how have you been"
+    ),
+    "excusez-moi": "excuse me|pardon [me]|[i am|im] sorry|forgive me|i beg your pardon|my apologies",
+    "d'accord": (
+        "okay|ok|o k|all right|alright|agreed|i agree|sure|fine|very well|understood|got it|deal|"
+        "sounds good"
+    ),
+}
+
+_RUNS = (
+    "bonjour, mon ami",
+    "bonsoir, mon ami",
+    "salut, mon ami",
+    "au revoir, mon ami",
+    "merci, mon ami",
+    "bonne nuit, mon ami",
+    "bonne chance, mon ami",
+    "oui, merci",
+    "non, merci",
+    "merci, au revoir",
+    "merci, bonne nuit",
+    "d'accord, merci",
+    "je vais bien, merci",
+    "bonjour, comment allez-vous",
+    "bonsoir, comment allez-vous",
+    "au revoir, bonne chance",
+)
+
+PHRASES = (*_ENGLISH, *_RUNS)
+
+_BY_WORDS = {tuple(words_of(phrase)): phrase for phrase in PHRASES}
+
+
+class Courtesy(NamedTuple):
+    parts: tuple[str, ...]
+    """A wording for each phrase of the run."""
+
+    def rendering(self) -> str:
+        return ", ".join(map(plainest, self.parts))
+
+    def parts_found(self, words: str) -> list[bool]:
+        return [says(words, part) for part in self.parts]
+
+    def is_said_by(self, words: str) -> bool:
+        """Each part is said, and nothing else. Two right ways to say one part are no fault."""
+        rest = mark(words, "|".join((*self.parts, "and|or")), "|")
+        return all(self.parts_found(words)) and not rest.strip("| ")
+
+
+def choose(rng: Random) -> str:
+    return rng.choice(PHRASES)
+
+
+def look_up(french: str) -> Courtesy | None:
+    phrase = _BY_WORDS.get(tuple(words_of(french)))
+    return Courtesy(tuple(_ENGLISH[part] for part in phrase.split(", "))) if phrase else None
+
+
+def is_everyday_english(words: str) -> bool:
+    """Whether the words translate any of these phrases, or any two."""
+    known = _all_ways()
+    split = words.split()
+    return words in known or any(
+        " ".join(split[:cut]) in known and " ".join(split[cut:]) in known
+        for cut in range(1, min(len(split), MAX_WAY_WORDS + 1))
+    )
+
+
+@cache
+def _all_ways() -> frozenset[str]:
+    return frozenset(way for wording in _ENGLISH.values() for way in ways(wording))
