@@ -9,7 +9,7 @@ from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
 from seeds.capabilities.reading.answer import Answer, Expectation, find_answer, source_text
 from seeds.capabilities.reading.leaves import all_text, leaves
-from seeds.capabilities.reading.refusals import flags_failure, holds_error, is_refusal
+from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
 from seeds.capabilities.words import word_set, words_of
 
 MAX_SOURCE_CHARS = 4_000
@@ -96,8 +96,8 @@ def _lay_out(text: str) -> str | None:
 def _expectation(source: str | None) -> Expectation:
     def is_whole(text: str) -> bool:
         """The answer is itself JSON, so JSON wraps it only if it holds more JSON than the task."""
-        if not text.lstrip().startswith(("{", "[", '"')):
-            return "```" not in text
+        if "```" in text and not text.lstrip().startswith(("{", "[", '"')):
+            return False
         return _count_nested(text) <= _count_nested(source or "")
 
     return Expectation(
@@ -145,12 +145,12 @@ def _assess_repair(task: Task, answer: Answer) -> Assessment:
 
 def _reports_error(text: str, source: str) -> bool:
     found = leaves(text)
-    return (flags_failure(found) or holds_error(found)) and not _shares_data(text, source)
+    return bool(flags_failure(found) or error_message(found)) and not _shares_data(text, source)
 
 
 def _shares_data(text: str, source: str) -> bool:
     given, sent = (set(words_of(each)) - _LITERALS for each in (source, text))
-    return len(given & sent) > MIN_SHARED_WORDS * len(given)
+    return len(given & sent) >= max(1, MIN_SHARED_WORDS * len(given))
 
 
 def _fault(expected: str | None, answer: str) -> str | None:

@@ -13,7 +13,10 @@ def check(
     output: object,
     strictness: Strictness = "structural",
     sent_at: int = NOW,
+    bought: bool = False,
 ) -> Assessment:
     return BUILT_IN[capability].check(
-        Task(task_input, created_at=NOW - 10), Result(output, created_at=sent_at), strictness
+        Task(task_input, created_at=NOW - 10, bought=bought),
+        Result(output, created_at=sent_at),
+        strictness,
     )

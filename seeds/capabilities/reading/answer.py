@@ -12,7 +12,7 @@ from typing import NamedTuple
 from seeds.capabilities.reading import remarks
 from seeds.capabilities.reading.labels import Label, label_of
 from seeds.capabilities.reading.leaves import Leaf, leaves, may_hold_more
-from seeds.capabilities.reading.refusals import flags_failure, holds_error
+from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
 
 MAX_TEXTS = 12
 MAX_SOURCE_DEPTH = 3
@@ -75,10 +75,14 @@ def find_answer(output: object, expected: Expectation) -> Answer | None:
         return None
     best = max(candidates, key=lambda each: (each.standing, each.label, each.resembles))
     guesses = (each.text for each in candidates if each is best or _is_rival(each, best))
-    # An error beside a proper answer is only a warning.
-    proper = best.standing is _Standing.LIKELY and best.label >= Label.HOLDER
-    disowned = flags_failure(found) or (not proper and holds_error(found))
-    return Answer(best.text, tuple(dict.fromkeys(guesses)), disowned)
+    return Answer(best.text, tuple(dict.fromkeys(guesses)), _is_disowned(best, found))
+
+
+def _is_disowned(best: _Candidate, found: list[Leaf]) -> bool:
+    error = error_message(found)
+    # Beside a proper answer, an error such as "cache miss" is only a warning.
+    is_proper = best.standing is _Standing.LIKELY and best.label >= Label.HOLDER
+    return flags_failure(found) or bool(error and (not is_proper or is_refusal(error, None)))
 
 
 def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:

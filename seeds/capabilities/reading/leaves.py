@@ -49,14 +49,20 @@ def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> l
 
 
 def all_text(root: object) -> str:
-    """Every key and string, as one text."""
+    """Every key, string and number, as one text."""
     found = leaves(root, is_whole=lambda _: True)
     keys = dict.fromkeys(key for leaf in found for key in leaf.keys)
-    return " ".join([*keys, *(value for value, _ in found if isinstance(value, str))])
+    values = (str(value) for value, _ in found if isinstance(value, str) or _is_small_number(value))
+    return " ".join([*keys, *values])
 
 
 def may_hold_more(text: str) -> bool:
     return _FENCE in text or text.lstrip().startswith('"') or bool(_JSON_START.search(text))
+
+
+def _is_small_number(value: object) -> bool:
+    """Python refuses to print an integer of thousands of digits."""
+    return isinstance(value, int | float) and abs(value) < 2**64
 
 
 def _children(leaf: Leaf) -> Iterable[Leaf] | None:

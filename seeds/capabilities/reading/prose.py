@@ -25,14 +25,14 @@ _PIECE_BREAK = re.compile(
 
 
 def attempts(text: str, expected: Expectation) -> list[str]:
-    """Each statement that is not plainly something else, or the text itself if none is found."""
+    """Each statement that is not plainly something else, or the whole of a long text."""
     if len(text) > MAX_CHARS:
         return [text]
     clauses = filter(str.strip, _CLAUSE_BREAK.split(_GREETING.sub("", text)))
     split = [_pieces(clause) for clause in clauses if not _is_aside(clause)]
     if len(split) > MAX_CLAUSES or any(len(pieces) > MAX_PIECES for pieces in split):
         return [text]
-    return [found for pieces in split for found in _attempts(pieces, expected)] or [text]
+    return [found for pieces in split for found in _attempts(pieces, expected)]
 
 
 def _is_aside(clause: str) -> bool:

@@ -31,9 +31,15 @@ _CANNOT = (
     r"(?:cannot|can ?not|can'?t|could ?n[o']t|unable to|not able to|failed to|won'?t|will not|"
     r"do ?n[o']t know how to|(?:can )?only)"
 )
+# What a program blames, as opposed to "the engine failed".
+_MACHINERY = (
+    r"(?:(?:an?|the|is|has|internal|server|service|api|http|llm|model|network|connection|upstream|"
+    r"translation|language|task|job|request|processing|parse|json|syntax|rate|unknown|fatal|"
+    r"unexpected|temporarily|currently|\d+) ){0,4}"
+)
 _KINDS = (
     _kind(
-        r"^\W*+(?:\w+ ){0,2}(?:\w*error|erreur|err|\w*exception|failed|failure|traceback)"
+        rf"^\W*+{_MACHINERY}(?:\w*error|erreur|err|\w*exception|failed|failure|traceback)"
         r"(?: ?[^\w\s']| \d| ?$| (?:occurred|while|during|translating|processing|in )\b)"
         r"|\ban error (?:has )?occurred|\bsomething went wrong",
         "error erreur erro fehler exception echec echou fail fall wrong probleme mal_ panne rate "
@@ -69,15 +75,17 @@ _KINDS = (
         "peur dommage siento perdon disculp desculp leid entschuld scus dispiace извин すみません",
     ),
     _kind(
-        r"^\W*+(?:\w+ ){0,3}(?:n/a|null|undefined|todo|unavailable|not available|not found|"
+        rf"^\W*+{_MACHINERY}(?:n/a|null|undefined|todo|unavailable|not available|not found|"
         r"timed out|timeout|too many requests|(?:limit|quota) (?:exceeded|reached)|rate limited|"
-        r"unauthori[sz]ed|bad request|invalid (?:input|json|request|api key))\W*+(?:$|\(|please|try)",
+        r"unauthori[sz]ed|bad request|invalid (?:input|json|request|api key))"
+        r"\W*+(?:$|please|try)",
         "n/a nul defin todo a_faire availab disponib found trouv time delai expir temps request "
         "requete demande limit quota autoris authori valid encontr gefunden verfugbar",
     ),
     # Square brackets are how a program speaks in its own voice.
     _kind(
-        r"^\[[^\]]*?(?:\b(?:sorry|apolog\w+|no|not|cannot|unable|only|unknown|error|failed)\b|n't)",
+        r"^\[[^\]]*?(?:\b(?:sorry|apolog\w+|no|not|cannot|unable|only|unknown|error|failed)\b|n't)"
+        r"|^\[(?=[^\]]*+\]?$).*\b(?:translat|phrase|dictionary|vocabulary|demo|stub)",
         "[",
     ),
 )
@@ -98,14 +106,17 @@ def flags_failure(found: list[Leaf]) -> bool:
     return any(_is_failure_flag(value, head) for value, head in _own_fields(found))
 
 
-def holds_error(found: list[Leaf]) -> bool:
-    return any(
-        isinstance(value, str)
-        and value.lower() not in _NO_ERROR
-        and not _ERROR_KEYS.isdisjoint(key_words(keys[0]))
+def error_message(found: list[Leaf]) -> str | None:
+    """The first text under `error`, or the like."""
+    messages = (
+        value
         for value, keys in found
         if keys
+        and isinstance(value, str)
+        and value.lower() not in _NO_ERROR
+        and not _ERROR_KEYS.isdisjoint(key_words(keys[0]))
     )
+    return next(messages, None)
 
 
 def _own_fields(found: list[Leaf]) -> list[tuple[object, str]]:

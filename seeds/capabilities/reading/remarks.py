@@ -12,17 +12,19 @@ _STATUSES = word_set(
     "finished ready passed accepted received"
 )
 _LANGUAGES = word_set("en eng english anglais fr fra fre french francais auto us uk gb")
-_IDENTIFIER = re.compile(r"[\d_/@]|\w\.\w")
+_IDENTIFIER = re.compile(r"[\d_/@]|\w\.\w|[a-fA-F]{16}")
 _JOB = re.compile(
     r"\b(?:translat|traduc|summar[iy]|prettif|formatt|process(?:ed|ing)\b|echo|upper ?cas|"
-    r"placeholder|(?:english|french|json|tasks?|demo|results?|answer|output)\b)"
+    r"placeholder|(?:english|french|json|tasks?|demo|results?|answer|output|means)\b|"
+    r"hope \w+ helps|let me know|anything else|here you (?:go|are))"
 )
 _JOB_IN_FRENCH = re.compile(
-    r"\b(?:tradu|anglais|francais|tache|travail|trait|resultat|repon|sorti)"
+    r"\b(?:tradu|anglais|francais|tache|travail|trait|resultat|repon|sorti|signifi|dire|moyen|"
+    r"voici|voila|espere|savoir|autre chose)"
 )
 _CHAT = word_set(
-    "here hope helps let anything else please thanks thank welcome certainly course happy glad "
-    "note means meaning literally phrase sentence text word words tense verb noun formal informal "
+    "here hope help please thanks thank welcome certainly course happy glad "
+    "note meaning literally phrase sentence text word words tense verb noun formal informal "
     "register gender feminine masculine confidence confident model rule dictionary generated "
     "source original language successfully"
 )

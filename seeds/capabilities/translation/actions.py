@@ -13,7 +13,7 @@ from seeds.capabilities.translation.inflection import Form, forms_of, past_of
 from seeds.capabilities.translation.tenses import Tense, VerbGroup, readings_of
 from seeds.capabilities.translation.verbs import Verb
 from seeds.capabilities.translation.vocabulary import Subject
-from seeds.capabilities.translation.wordings import mark, plainest, says, ways
+from seeds.capabilities.translation.wordings import mark, plainest, says, without
 
 MAX_HELPERS = 8
 
@@ -31,6 +31,10 @@ _REWRITES = tuple(
     (re.compile(pattern), plainer)
     for pattern, plainer in (
         (rf"{_LEAD} ([SOT])", r"\1"),
+        # My son, he sold it. He sold it, my son did. My son sold it, he did.
+        (r"^((?:T )?S(?: T)?) (?:HE|S)\b", r"\1"),
+        (r"^((?:T )?)HE( .*V .*) S(?: did| will)?$", r"\1S\2"),
+        (r" HE (?:did|will)$", ""),
         # It was yesterday that... Tomorrow is the day... Last week saw him...
         (rf"^it {_BE} T(?: that| when)?|^T {_BE} (?:when|{_DAY})", ""),
         (rf"^(?:when|{_DAY}) (.+) {_BE} T$", r"\1"),
@@ -42,13 +46,13 @@ _REWRITES = tuple(
         # He will be the one to sell it. It was he who... The car is what...
         (rf"^S ({_BE}) {_ONE} to ", r"S \1 THE_ONE to "),
         (rf"^(?:S ({_BE}) {_ONE}|it ({_BE}) S) V", r"S \1\2 V"),
-        (rf"^it {_BE} (S|O|by S)(?: {_WHO})?", r"\1"),
+        (rf"^it (?:will be|is going to be) S {_WHO} V", "S WILL V"),
+        (rf"^(?:it|there) {_BE} (S|O|by S)(?: {_WHO})?", r"\1"),
         (rf"^([SO]) (?:that )?{_BE} (?:what|who|something|{_ONE})(?: {_WHO})?", r"\1"),
         (rf"^(?:what|who|{_ONE}|one thing)(?: {_WHO})? (.+) {_BE} ([SO])$", r"\2 \1"),
-        # The car, he sold it. He sold it, the car. He got it sold.
+        # The car, he sold it. He got it sold.
         (r"^O (S .*)\b(?:it|them)\b", r"\1O"),
         (r"^O (?:it|they) (.+ by S)$", r"O \1"),
-        (r"V (?:it|them) O$", "V O"),
         (r"^O S (.*V)$", r"S \1 O"),
         (r"\b(get|gets|getting|got|gotten) O V$", r"\1 DONE V O"),
         (r"^by S (O .+)", r"\1 by S"),
@@ -99,7 +103,8 @@ class Action(NamedTuple):
 
     def is_said_by(self, words: str) -> bool:
         words, negations = without_negation(_FAILED_TO.sub("did not", words))
-        words = mark(words, self.thing, "O")
+        negations += words.split().count("never")
+        words = mark(mark(words, "never", ""), self.thing, "O")
         if self.time:
             words = mark(_SPLIT_TIME.sub(r"\1 \3 \2", words), self.time, "T")
         counts = (negations, words.count("O"), words.count("T"))
@@ -117,15 +122,14 @@ class Action(NamedTuple):
         """Each way to find the verb. Its particles may stand on either side of the object."""
         split = words.split()
         for head, tail in self._senses():
-            heads = (head, "get", "receive") if head in ("give", "pay") else (head,)
-            for verb in heads:
-                # The last, since "have", "do" and "get" also help other verbs.
-                places = [index for index, word in enumerate(split) if word in forms_of(verb)]
-                for index in places[-2:]:
-                    after = " ".join(split[index + 1 :])
-                    if "" in ways(tail) or says(after, tail):
-                        symbols = " ".join([*split[:index], "V", mark(after, tail, "")])
-                        yield _Clause(symbols, forms_of(verb)[split[index]], verb != head)
+            for verb in (head, "get", "receive") if head in ("give", "pay") else (head,):
+                forms = forms_of(verb)
+                # The last two, since "have", "do" and "get" also help other verbs.
+                for index in [index for index, word in enumerate(split) if word in forms][-2:]:
+                    after = without(" ".join(split[index + 1 :]), tail)
+                    if after is not None:
+                        symbols = " ".join([*split[:index], "V", after])
+                        yield _Clause(symbols, forms[split[index]], receiving=verb != head)
 
     def _fits(self, clause: _Clause) -> bool:
         symbols = _plain(self._mark_subject(clause.symbols))
@@ -140,13 +144,7 @@ class Action(NamedTuple):
         return False
 
     def _mark_subject(self, words: str) -> str:
-        """A pronoun may stand in for a subject that is named apart: "my son, he sold it"."""
-        marked = mark(mark(words, self.subject.english, "S"), self.subject.pronoun, "HE")
-        if marked.split().count("S") == 2 and marked.startswith("as for S"):
-            return marked.removeprefix("as for S")
-        if "HE" in marked and (trailing := re.fullmatch(r"(.*)HE (.*) S(?: did| will)?", marked)):
-            return f"{trailing[1]}S {trailing[2]}"
-        return re.sub(r"\bS( T)? HE\b", r"S\1", marked)
+        return mark(mark(words, self.subject.english, "S"), self.subject.pronoun, "HE")
 
     def _has_tense(self, group: VerbGroup, passive: bool, subject_first: bool) -> bool:
         # With a time to come, the present is a timetable's future: "we sign it tomorrow".

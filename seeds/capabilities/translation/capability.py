@@ -65,7 +65,7 @@ class Translation:
             return findings.refused()
         if fault := _shape_fault(source, answer.text, expected):
             return findings.failed(fault)
-        if task.bought and (fault := _worthless_fault(task, answer.text)):
+        if task.bought and (fault := _worthless_fault(task, answer.text, expected)):
             return findings.failed(fault)
         if phrase is None:
             return findings.well_formed()
@@ -81,10 +81,13 @@ def _expectation(source: str | None, phrase: Phrase | None) -> Expectation:
     opening = _opening(given)
 
     def is_source(text: str) -> bool:
+        # Put into capitals, it is the sample loop's answer and not a quotation.
+        if text.isupper() and not given.isupper():
+            return False
         return bool(opening) and len(text) <= 2 * len(given) + 8 and _opening(text) == opening
 
     def is_english_prose(text: str) -> bool:
-        if remarks.is_code(text):
+        if text.endswith(":") or remarks.is_code(text):
             return False
         if remarks.mentions_the_job(text) and not remarks.mentions_the_job(given[:OPENING_CHARS]):
             return False
@@ -106,18 +109,21 @@ def _says_only(phrase: Phrase, answer: Answer, expected: Expectation) -> bool:
         attempt
         for guess in answer.guesses
         if not phrase.is_said_by(guess)
-        for attempt in prose.attempts(guess, expected)
+        for attempt in prose.attempts(guess, expected) or [guess]
     ]
     if len(attempts) <= MAX_WORDINGS and all(map(phrase.is_said_by, attempts)):
         return True
     return phrase.is_said_by(" ".join(attempts))
 
 
-def _worthless_fault(task: Task, answer: str) -> str | None:
+def _worthless_fault(task: Task, answer: str, expected: Expectation) -> str | None:
     """Why a requester that pays with its own credit would have got nothing."""
     source = source_text(task.input) or _stray_text(task.input)
     declared = task.input.get("lang") if isinstance(task.input, Mapping) else None
-    if echoes.needs_translating(source, declared) and echoes.is_untranslated(source, answer):
+    # Remarks around a copy of the source are English, but they are no translation of it.
+    quotes_source = len(answer) <= prose.MAX_CHARS and letters_of(source) in letters_of(answer)
+    offered = " ".join(prose.attempts(answer, expected)) if quotes_source else answer
+    if echoes.needs_translating(source, declared) and echoes.is_untranslated(source, offered):
         return "The text is the input again, or most of it. Send its translation into English."
     if remarks.is_only_padding(answer, source):
         return "The text speaks of the task and holds no translation. Send the English itself."

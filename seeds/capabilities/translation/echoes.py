@@ -19,6 +19,7 @@ MIN_NEW_LETTERS_SHARE = 0.25
 _NOT_PROSE = re.compile(r"(?<!\S)(?=\S*?(?:[\d_@]|://))\S++|`[^`]*+`")
 _WORD = re.compile(r"[^\W\d_]+")
 _LATIN_WORD = re.compile("[a-z\u00df-\u024f]+")
+_COMMON_NOUN_ENDINGS = ("tion", "tions", "ement", "ements", "ité", "aire", "issez", "euse")
 _WITHIN_A_NAME = re.compile(r"(?<=\w )(?:[a-z]{1,3}[ ']){1,2}(?=[A-Z])")
 _WRAPPING = re.compile(r"</?\w{1,20}>|\A(?:\s*+\[[^\]]{0,40}+\])+|\A[^:\n]{0,80}+:")
 
@@ -59,7 +60,7 @@ def _is_name(word: str) -> bool:
     lower = word.lower()
     if not word[0].isupper() or lower in FOREIGN or lower in ENGLISH:
         return False
-    return bool(_LATIN_WORD.fullmatch(lower))
+    return bool(_LATIN_WORD.fullmatch(lower)) and not lower.endswith(_COMMON_NOUN_ENDINGS)
 
 
 def _is_inside_a_word(whole: str, sent: list[str]) -> bool:

@@ -22,11 +22,10 @@ _SPELT_OUT = {
 }
 _EMPHASIS = (
     "actually|indeed|really|certainly|definitely|surely|simply|in fact|for sure|of course|"
-    "at all|as it happens|as it happened|as a matter of fact|you know|you see|well|oh|so"
+    "at all|as it happens|as it happened|as a matter of fact|you know|you see"
 )
-_NEGATION = re.compile(
-    r"\b(do|does|did|has|have|had|is|are|was|were|will|shall|can|could) not\b|\bnever\b"
-)
+_OPENER = re.compile("^(?:well|oh|so) ")
+_NEGATION = re.compile(r"\b(do|does|did|has|have|had|is|are|was|were|will|shall|can|could) not\b")
 
 
 def readings(text: str) -> list[str]:
@@ -43,7 +42,7 @@ def readings(text: str) -> list[str]:
 
 
 def without_emphasis(words: str) -> str:
-    return mark(words, _EMPHASIS, "")
+    return _OPENER.sub("", mark(words, _EMPHASIS, ""))
 
 
 def without_negation(words: str) -> tuple[str, int]:

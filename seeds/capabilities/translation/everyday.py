@@ -27,9 +27,10 @@ _ENGLISH = {
     ),
     "de rien": (
         "(you are|youre) [very|most] welcome|no (problem|worries)|not at all|do not mention it|"
-        "[it is|it was|its] (nothing|my pleasure)|think nothing of it|any time|anytime|not a problem"
+        "[it is|it was|its] (nothing|my pleasure)|think nothing of it|any time|anytime|"
+        "not a problem"
     ),
-    "bonne nuit": "good night|goodnight|night [night]|nighty night|sleep (well|tight)|have a good night",
+    "bonne nuit": "good night|goodnight|[nighty|night|have a good] night|sleep (well|tight)",
     "bonne chance": "(good luck|[the] best of luck) [to you]|all the best|break a leg",
     "mon ami": "my (friend|pal|buddy|mate)|friend|pal|buddy|mate",
     "oui": "yes|yeah|yep|yup|aye",
@@ -49,7 +50,7 @@ _ENGLISH = {
         "how are you [doing|feeling|all] [today]|how do you do|(how is|hows) it going|"
         "how are things|how have you been"
     ),
-    "excusez-moi": "excuse me|pardon [me]|[i am|im] sorry|forgive me|i beg your pardon|my apologies",
+    "excusez-moi": "excuse me|pardon [me]|[i am|im] sorry|forgive me|i beg your pardon|apologies",
     "d'accord": (
         "okay|ok|o k|all right|alright|agreed|i agree|sure|fine|very well|understood|got it|deal|"
         "sounds good"

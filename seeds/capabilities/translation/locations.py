@@ -26,12 +26,13 @@ _HOLDS = "holds|contains|does (hold|contain)|is holding"
 _HELD = "held|contained|did (hold|contain)|was holding|used to (hold|contain)"
 _POSTURE = (
     "(sitting|lying|laying|standing|resting|hanging) [around]|located|situated|placed|positioned|"
-    f"perched|tucked [away]|to be {_SEEN}|present|there|anywhere|somewhere|right|just|over|up|"
-    "down|out|in all|in total|altogether|currently|as for"
+    f"perched|tucked [away]|to be {_SEEN}|present|there|anywhere|somewhere|"
+    "in all|in total|altogether|currently|as for"
 )
 _CLEFT = "that|which|where|what|it|they|them|the (place|spot|thing|things)"
 _ABSENCE = "(missing|absent|gone) from"
 
+_QUESTION = ("is ", "are ", "was ", "were ")
 _NOT = re.compile(r"\bnowhere\b|\bno (?:sign|trace) of\b")
 _HOLDER = re.compile(r"^L (?:HAS|(HAD)) X R(?: it)?$")
 _CONTAINER = re.compile(r"^L (?:HOLDS|(HELD)) X(?: R(?: it)?)?$")
@@ -57,6 +58,8 @@ class Location(NamedTuple):
         return [says(words, wording) for wording in parts]
 
     def is_said_by(self, words: str) -> bool:
+        if words.startswith(_QUESTION):
+            return False
         words = _NOT.sub("not", words.replace("not far from", "near"))
         if self._can_hold:
             words = mark(words, _ABSENCE, f"not {plainest(self.place.relation)}")
@@ -93,7 +96,7 @@ class Location(NamedTuple):
             (_HAD, "HAD"),
             (_HAS, "HAS"),
             (_POSTURE, ""),
-            (self.place.relation, "R"),
+            (f"[right|just|over|up|down|out] ({self.place.relation})", "R"),
         ):
             words = mark(words, wording, symbol)
         # The box has three pens in it. The box held three pens.

@@ -31,6 +31,8 @@ class _LightVerb(NamedTuple):
     passive: bool = False
 
 
+# Capitals are what `actions` leaves of "got it sold" (DONE), "last week saw him sell" (HAPPEN),
+# "he was the one to sell" (THE_ONE) and "it will be he who sells" (WILL).
 _ANY_FORM = ~Form(0)
 _LIGHT_VERBS = (
     _LightVerb("be", "", Form.PARTICIPLE, passive=True),
@@ -41,7 +43,6 @@ _LIGHT_VERBS = (
     _LightVerb("go", "[ahead|out|off] and", _ANY_FORM),
     _LightVerb("go", "", Form.BASE),
     _LightVerb("do", "(is|was|will be) [to]", _ANY_FORM),
-    # The capitals are left by `actions`, from "got it sold" and "last week saw him sell".
     _LightVerb("get", "DONE", Form.PARTICIPLE),
     _LightVerb("see", "HAPPEN", Form.BASE | Form.GERUND),
 )
@@ -54,6 +55,7 @@ _TENSES = (
     (Tense.PAST, "(was|were) THE_ONE to", Form.BASE),
     (Tense.FUTURE, f"{_WILL}|({_WILL}) be THE_ONE to", Form.BASE),
     (Tense.FUTURE, f"is|are|({_WILL}) be", Form.GERUND),
+    (Tense.FUTURE, "WILL", Form.BASE | Form.THIRD_PERSON),
     (Tense.PRESENT, "do|does", Form.BASE),
 )
 
@@ -63,7 +65,7 @@ def readings_of(group: VerbGroup, plural: bool) -> Iterator[tuple[Tense, bool]]:
     if not group.helpers and group.forms & (Form.BASE if plural else Form.THIRD_PERSON):
         yield Tense.PRESENT, group.passive
     for tense, helpers, form in _TENSES:
-        if form in group.forms and group.helpers in ways(helpers):
+        if form & group.forms and group.helpers in ways(helpers):
             yield tense, group.passive
     padded = f" {group.helpers}"
     for ending, forms, light in _light_endings():

@@ -7,12 +7,12 @@ class Verb(NamedTuple):
     participle: str
     future_stem: str
     senses: tuple[str, ...]
-    """An English verb, then a wording of what goes with it. `{him}` and the like are the subject."""
+    """An English verb, then a wording of what goes with it, where `{him}` is the subject."""
     objects: tuple[str, ...]
 
 
 _PROPERTY = ("la voiture", "la maison", "l'appartement", "le bateau", "le piano", "le camion")
-_A_GOOD = "a [good|proper|thorough|quick]"
+_A_GOOD = "a [good|proper]"
 
 BUY = Verb(
     "acheté",

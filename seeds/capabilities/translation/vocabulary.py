@@ -121,7 +121,7 @@ OBJECTS = {
     "le rapport": _the("report"),
     "le toit": _the("roof"),
     "le vélo": _the("bicycle|bike|cycle|pushbike|push bike"),
-    "les assiettes": _the_or_some("plates|dishes"),
+    "les assiettes": f"{_the_or_some('plates|dishes')}|the washing up",
     "les chemises": _the_or_some("shirts"),
     "les clés": _the_or_some("keys"),
     "les fenêtres": _the_or_some("windows"),

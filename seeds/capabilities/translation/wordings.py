@@ -28,6 +28,15 @@ def mark(text: str, wording: str, symbol: str) -> str:
     return " ".join(padded.split())
 
 
+def without(text: str, wording: str) -> str | None:
+    """The text less one saying of `wording`, or None if it lacks one and needs it."""
+    padded = f" {text} "
+    for way in _longest_first(wording):
+        if way in padded:
+            return padded.replace(way, " ", 1).strip()
+    return text if "" in ways(wording) else None
+
+
 def says(text: str, wording: str) -> bool:
     padded = f" {text} "
     return any(way in padded for way in _longest_first(wording))
