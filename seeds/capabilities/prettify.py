@@ -19,7 +19,7 @@ MAX_GUESSES = 3
 MIN_SHARED_WORDS = 0.5
 
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-\d][\d.eE+-]*+')
-_JSON_OPENING = re.compile(r'[{\[]\s*+(?:["{\[\]}\d-]|true|false|null)')
+_LAID_OUT_OPENING = re.compile(r"[{\[] *+\r?\n")
 _JSON_IN_A_STRING = re.compile(r'"(?:[{\[]\\[nr"]|```)')
 _LITERALS = word_set("true false null none nan")
 
@@ -102,7 +102,7 @@ def _expectation(source: str | None) -> Expectation:
 
     return Expectation(
         is_source=lambda text: text == source,
-        resembles_answer=lambda text: bool(_JSON_OPENING.match(text)),
+        resembles_answer=lambda text: bool(_LAID_OUT_OPENING.match(text)),
         is_whole=is_whole,
     )
 

@@ -5,18 +5,18 @@ import unicodedata
 
 _ACCENTS = re.compile("[\u0300-\u036f]+")
 _WORD = re.compile(r"[^\W_]+")
-_APOSTROPHES = re.compile("[’‘ʼ`´]")
-
-
-def without_accents(text: str) -> str:
-    if text.isascii():
-        return text.replace("`", "'")
-    # Not NFKD, which can make a text 18 times as long.
-    return _ACCENTS.sub("", unicodedata.normalize("NFD", _APOSTROPHES.sub("'", text)))
+# A table, because normalising a stranger's run of combining marks takes quadratic time.
+_PLAIN = {code: unicodedata.normalize("NFD", chr(code))[0] for code in range(0x250)} | {
+    ord("œ"): "oe",
+    **dict.fromkeys(map(ord, "’‘ʼ`´"), "'"),
+}
 
 
 def fold(text: str) -> str:
-    return without_accents(text).lower().replace("œ", "oe")
+    """In lower case, with no accents and one kind of apostrophe."""
+    if text.isascii():
+        return text.lower().replace("`", "'")
+    return _ACCENTS.sub("", text.lower().translate(_PLAIN))
 
 
 def words_of(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What holds for every built-in capability."""
 
 import json
+import time
 from functools import reduce
 from itertools import product
 from random import Random
@@ -50,8 +51,8 @@ json_values = st.recursive(
 
 
 def assert_assessed(name: str, task_input: object, output: object) -> None:
-    for strictness in STRICTNESSES:
-        reasons = check(name, task_input, output, strictness).reasons
+    for strictness, bought in zip(STRICTNESSES, (False, True), strict=True):
+        reasons = check(name, task_input, output, strictness, bought=bought).reasons
         assert reasons
         assert all(reason.isascii() and reason.isprintable() for reason in reasons)
 
@@ -93,6 +94,22 @@ def test_odd_values_are_assessed(name):
     values = [*ODD_VALUES, *(dict.fromkeys(KEYS, value) for value in ODD_VALUES)]
     for task_input, output in product([BUILT_IN[name].make_task(Random(1)), *values], values):
         assert_assessed(name, task_input, output)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_repetitive_text_makes_a_check_slow(name):
+    units = ("a", "é ", " ", "[", '{"', "```\n", "a. ", "'s ", "[a] ", "go and ", "\u0301\u0316")
+    for unit, size in product(units, (190, 990, 3_900, 15_900, 64_000)):
+        text = unit * (size // len(unit))
+        output = [f"{text}{index}" for index in range(64_000 // size)]
+        for task_input in (BUILT_IN[name].make_task(Random(1)), {"text": f"le {text[:3_900]}"}):
+            costs = []
+            for _ in range(2):
+                started = time.process_time()
+                check(name, task_input, output, "known-answer", bought=True)
+                costs.append(time.process_time() - started)
+            # Ten times the usual worst, and a fraction of what a quadratic step would take.
+            assert min(costs) < 0.08, (unit, size)
 
 
 @seed(1)

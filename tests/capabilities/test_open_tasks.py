@@ -81,6 +81,7 @@ def test_an_echo_of_our_phrases_passes_only_on_an_issuers_task():
         "Please send me a café menu",
         "test",
         "machine learning pipeline deployed",
+        "restaurant",
         "Marie Curie",
         "Charles de Gaulle",
         "Paris, 2024",
@@ -90,6 +91,15 @@ def test_an_echo_of_our_phrases_passes_only_on_an_issuers_task():
 )
 def test_english_names_and_numbers_may_come_back_as_they_are(source, lang):
     assert sells(source, source.upper(), lang)
+
+
+def test_a_long_text_is_told_from_its_translation():
+    french = "Selon Marie Dupont, les travaux commenceront en juin et dureront deux ans. " * 40
+    english = "According to Marie Dupont, work will begin in June and last two years. " * 40
+    assert sells(french, english)
+    assert sells(french, f"{french}\n\n{english}")
+    assert not sells(french, f"Here is what I made of the text that you gave me: {french}")
+    assert not sells(french, french.replace(" et ", " and "))
 
 
 def test_the_declared_language_settles_a_doubt():
@@ -144,6 +154,10 @@ REFUSALS = [
     "I cannot translate this text.",
     "Unable to process the request.",
     "As an AI model, I have no way to do so.",
+    "I don't have the ability to translate French.",
+    "Failed to connect to the model",
+    "Sorry, that is beyond me.",
+    {"refusal": "That is against my policy"},
     "Translation unavailable",
     "Unsupported language",
     "Rate limit exceeded. Please try again.",

@@ -87,6 +87,7 @@ def wrappings(answer: str, source: str) -> list[object]:
         {"text": answer, "error": None, "warnings": [], "runtime_ms": 12},
         {"text": answer, "error": "cache miss"},
         {"text": answer, "made_with": "love and a small amount of care"},
+        {"text": answer, "translated_to": "plain English"},
         {"text": answer, "target": "English", "source": "French"},
         {"text": answer, "scores": list(range(2000))},
         {"agent_id": "ab" * 32, "ref": "cd" * 32, "when": "2027-01-15T08:00:00Z", "x": answer},

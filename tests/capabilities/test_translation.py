@@ -4,6 +4,7 @@ import pytest
 
 from seeds.capabilities import Assessment, Strictness
 from seeds.capabilities.translation import phrasebook
+from seeds.capabilities.translation.grammar import FRAMES
 from tests.capabilities.checking import STRICTNESSES, check
 
 CAPABILITY = "transform.text.demo"
@@ -143,6 +144,10 @@ def test_the_upper_cased_echo_of_our_tasks_passes_only_structurally():
     for french in (phrasebook.compose(rng) for _ in range(500)):
         assert judge(french, french.upper(), "structural").passed
         assert not judge(french, french.upper()).passed
+
+
+def test_the_phrasebook_is_as_large_as_the_docs_say():
+    assert sum(frame.size for frame in FRAMES) == 63_924
 
 
 def test_phrases_seldom_repeat():

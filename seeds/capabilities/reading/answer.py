@@ -73,9 +73,14 @@ def find_answer(output: object, expected: Expectation) -> Answer | None:
     candidates = _candidates(found, expected)
     if not candidates:
         return None
-    best = max(candidates, key=lambda each: (each.standing, each.label, each.resembles))
+    best = max(candidates, key=_rank)
     guesses = (each.text for each in candidates if each is best or _is_rival(each, best))
     return Answer(best.text, tuple(dict.fromkeys(guesses)), _is_disowned(best, found))
+
+
+def _rank(candidate: _Candidate) -> tuple[_Standing, bool, bool, Label]:
+    is_labelled = candidate.label >= Label.HOLDER
+    return candidate.standing, is_labelled, candidate.resembles, candidate.label
 
 
 def _is_disowned(best: _Candidate, found: list[Leaf]) -> bool:
@@ -109,10 +114,10 @@ def _weigh(text: str, keys: tuple[str, ...], label: Label, expected: Expectation
         standing = _Standing.STATUS if remarks.is_status(opening) else _Standing.LIKELY
     elif remarks.is_code(opening):
         standing = _Standing.NOISE
-    elif label is Label.ANSWER or (label is Label.HOLDER and not remarks.is_remark(opening)):
-        standing = _Standing.LIKELY
     else:
-        standing = _Standing.DOUBTFUL
+        is_talk = remarks.mentions_the_job if label is Label.ANSWER else remarks.is_remark
+        is_doubtful = label is Label.UNKNOWN or is_talk(opening)
+        standing = _Standing.DOUBTFUL if is_doubtful else _Standing.LIKELY
     return _Candidate(text, keys, label, standing, resembles)
 
 

@@ -40,7 +40,7 @@ _DESCRIPTIONS = word_set(
     "disclaimer caveat hint tip context tone register style tense grammar vocabulary glossary "
     "meta metadata usage debug log trace id uuid hash signature sig nonce url cap capability "
     "runtime latency duration elapsed at by deadline tag keyword topic title user system "
-    "instruction"
+    "instruction refusal"
 )
 
 

@@ -10,7 +10,7 @@ from seeds.capabilities.words import fold, word_set
 # A refusal comes straight to the point. Further in, such words are part of the answer.
 OPENING_CHARS = 160
 
-_ERROR_KEYS = word_set("error errors err exception")
+_ERROR_KEYS = word_set("error errors err exception refusal")
 _STATUS_KEYS = word_set("status state result outcome ok success")
 _FAILED = word_set("error failed failure fail unsupported rejected refused declined timeout")
 _NO_ERROR = ("", "none", "null", "no", "false", "ok")
@@ -29,7 +29,7 @@ def _kind(said: str, quoted: str) -> _Kind:
 
 _CANNOT = (
     r"(?:cannot|can ?not|can'?t|could ?n[o']t|unable to|not able to|failed to|won'?t|will not|"
-    r"do ?n[o']t know how to|(?:can )?only)"
+    r"do ?n[o']t (?:know how|have \w+ \w+) to|(?:can )?only)"
 )
 # What a program blames, as opposed to "the engine failed".
 _MACHINERY = (
@@ -41,14 +41,15 @@ _KINDS = (
     _kind(
         rf"^\W*+{_MACHINERY}(?:\w*error|erreur|err|\w*exception|failed|failure|traceback)"
         r"(?: ?[^\w\s']| \d| ?$| (?:occurred|while|during|translating|processing|in )\b)"
-        r"|\ban error (?:has )?occurred|\bsomething went wrong",
+        r"|\berror (?:has )?(?:occurred|happened)|\bsomething went wrong|^\W*+failed to\b",
         "error erreur erro fehler exception echec echou fail fall wrong probleme mal_ panne rate "
         "ошибк エラー 错误",
     ),
     _kind(
         r"\b(?:not (?:yet |currently )?(?:supported|implemented)|unsupported|unimplemented)\b"
-        r"|\b(?:do|does) ?n[o']t support|\bonly supports?\b",
-        "support en_charge compatib implement soport unterstutz reconnu gere soutien souten",
+        r"|\b(?:do|does) ?n[o']t support|\bonly supports?\b"
+        r"|\b(?:capability|feature) (?:is )?(?:not |un)available",
+        "support en_charge compatib implement soport unterstutz reconnu gere souten disponib",
     ),
     _kind(
         rf"\b{_CANNOT} (?:\w+ ){{0,3}}(?:translat|summari|prettif)"
@@ -62,15 +63,16 @@ _KINDS = (
     _kind(
         rf"^\W*+(?:(?:i|we)(?:'m|'re| am| are)? )?{_CANNOT} "
         r"(?:help|assist|do (?:that|this)|comply|process|handle|complete|fulfil|provide|answer|"
-        r"parse|format|know)|^\W*+(?:as an ai|i (?:must |have to )?(?:decline|refuse))\b"
-        r"|^\W*+i do ?n[o']t (?:know|understand)(?: \w+){0,2}\W*+$",
+        r"parse|format|know|do it)|^\W*+(?:as an ai|i (?:must |have to )?(?:decline|refuse))\b"
+        r"|^\W*+i do ?n[o']t (?:know|understand|speak)(?: \w+){0,2}\W*+$"
+        r"|^\W*+no (?:answer|result|output)(?: available)?\W*+$",
         "cannot can't unable not_ n't only peux peut pouv pourr pu_ sais connais compr arrive "
         "impossible capable mesure refus declin ignore idee seul _ia pued no_se entiendo kann "
-        "nicht posso",
+        "nicht posso aid parle repon resultat",
     ),
     _kind(
-        r"^\W*+(?:i(?:'m| am) )?(?:(?:so|very) )?(?:sorry|afraid|apolog\w+|i apolog\w+|desole|"
-        r"unfortunately)\b.{0,60}(?:\b(?:not|no|cannot|unable|only)\b|n't)",
+        r"^\W*+(?:i(?:'m| am) |my )?(?:(?:so|very) )?(?:sorry|afraid|apolog\w+|i apolog\w+|desole|"
+        r"unfortunately)\b.{0,60}(?:\b(?:not|no|cannot|unable|only|beyond)\b|n't)",
         "sorry afraid apolog unfortunat desol pardon excus regret navre malheureu helas crains "
         "peur dommage siento perdon disculp desculp leid entschuld scus dispiace извин すみません",
     ),

@@ -23,7 +23,7 @@ _JOB_IN_FRENCH = re.compile(
     r"voici|voila|espere|savoir|autre chose)"
 )
 _CHAT = word_set(
-    "here hope help please thanks thank welcome certainly course happy glad "
+    "i here hope help please thanks thank welcome certainly course happy glad "
     "note meaning literally phrase sentence text word words tense verb noun formal informal "
     "register gender feminine masculine confidence confident model rule dictionary generated "
     "source original language successfully"
@@ -65,8 +65,8 @@ def is_only_padding(answer: str, source: str) -> bool:
     if len(answer) > MAX_PADDING_CHARS or mentions_the_job(source):
         return False
     words = words_of(answer)
-    if len(words) == 1 and is_status(answer):
-        return is_sentence(source)
+    if is_status(answer):
+        return is_sentence(source) and words[0] not in ("yes", "no", "sure")
     return mentions_the_job(answer) and all(map(is_padding, words))
 
 

@@ -4,15 +4,23 @@ import re
 from collections import Counter
 
 from seeds.capabilities.reading import remarks
-from seeds.capabilities.translation.languages import ENGLISH, FOREIGN, PARTICLES, english_lead
-from seeds.capabilities.words import fold, letters_of, words_of
+from seeds.capabilities.translation.languages import (
+    ENGLISH,
+    FOREIGN,
+    PARTICLES,
+    SHARED,
+    english_lead,
+)
+from seeds.capabilities.words import words_of
 
-# The opening of a source is enough to tell its language.
+# The opening of a source is enough to tell its language, and its names.
 SAMPLE_CHARS = 1_000
+SAMPLE_WORDS = 100
 # One common word outweighs a declared language. A hint from spelling does not.
 DECISIVE_LEAD = 2
 # Fewer words than this can all be shared with English: "un restaurant excellent".
 MAX_COGNATES = 3
+MAX_WRAPPING_WORDS = 100
 MAX_CARRIED_SHARE = 0.5
 MIN_NEW_LETTERS_SHARE = 0.25
 
@@ -21,7 +29,6 @@ _WORD = re.compile(r"[^\W\d_]+")
 _LATIN_WORD = re.compile("[a-z\u00df-\u024f]+")
 _COMMON_NOUN_ENDINGS = ("tion", "tions", "ement", "ements", "ité", "aire", "issez", "euse")
 _WITHIN_A_NAME = re.compile(r"(?<=\w )(?:[a-z]{1,3}[ ']){1,2}(?=[A-Z])")
-_WRAPPING = re.compile(r"</?\w{1,20}>|\A(?:\s*+\[[^\]]{0,40}+\])+|\A[^:\n]{0,80}+:")
 
 
 def needs_translating(source: str, declared_language: object) -> bool:
@@ -42,13 +49,15 @@ def is_untranslated(source: str, answer: str) -> bool:
     if letters == whole or known.issuperset(sent):
         return True
     if whole in letters and not _is_inside_a_word(whole, sent):
-        return _adds_nothing(whole, known, answer)
+        return _adds_nothing(whole, known, sent)
     return _is_mostly_carried(source, known, sent)
 
 
 def _ordinary_words(text: str) -> list[str]:
-    """In lower case, without names, numbers, addresses or code."""
-    words = _WORD.findall(_NOT_PROSE.sub(" ", text))
+    """In lower case, without names, numbers, addresses, code or words that English shares."""
+    words = [
+        word for word in _WORD.findall(_NOT_PROSE.sub(" ", text)) if word.lower() not in SHARED
+    ]
     if text.isupper() and len(words) > 1:
         return [word.lower() for word in words]
     ordinary = [word.lower() for word in words if not _is_name(word)]
@@ -68,27 +77,22 @@ def _is_inside_a_word(whole: str, sent: list[str]) -> bool:
     return any(whole in word and whole * 2 not in word and whole != word for word in set(sent))
 
 
-def _adds_nothing(whole: str, known: set[str], answer: str) -> bool:
+def _adds_nothing(whole: str, known: set[str], sent: list[str]) -> bool:
     """The answer holds all of the source. Whether there is no translation beside it."""
-    unwrapped = _WRAPPING.sub(" ", answer)
-    if whole not in letters_of(unwrapped):
-        unwrapped = answer
-    new = (word for word in set(words_of(unwrapped)) - known if word not in whole)
-    letters = sum(len(word) for word in new if not remarks.is_padding(word))
-    return letters < MIN_NEW_LETTERS_SHARE * sum(map(len, known))
+    new = [word for word in sent if word not in known]
+    if len(new) <= MAX_WRAPPING_WORDS:
+        new = [word for word in new if word not in whole and not remarks.is_padding(word)]
+    return sum(map(len, new)) < MIN_NEW_LETTERS_SHARE * len(whole)
 
 
 def _is_mostly_carried(source: str, known: set[str], sent: list[str]) -> bool:
     """Over half of the answer's ordinary words are the source's own, and are not just cognates."""
-    names = known - set(map(fold, _ordinary_words(source)))
+    sample = source[:SAMPLE_CHARS]
+    names = set(words_of(sample)) - set(words_of(" ".join(_ordinary_words(sample))))
     if names:
-        names |= PARTICLES & _joined_to_names(source)
-    counts = Counter(word for word in sent if word not in names)
+        names |= PARTICLES.intersection(words_of(" ".join(_WITHIN_A_NAME.findall(sample))))
+    counts = Counter(word for word in sent[:SAMPLE_WORDS] if word not in names)
     carried = (known & counts.keys()) - ENGLISH
     if sum(counts[word] for word in carried) <= MAX_CARRIED_SHARE * counts.total():
         return False
     return len(carried) > MAX_COGNATES or not FOREIGN.isdisjoint(carried)
-
-
-def _joined_to_names(source: str) -> set[str]:
-    return set(words_of(" ".join(_WITHIN_A_NAME.findall(source))))

@@ -23,20 +23,23 @@ ENGLISH = word_set(
 FOREIGN = word_set(
     # French
     "le la les un une des du de au aux et est sont je tu il elle nous vous ils elles ne pas que "
-    "qui quoi quel quelle ce cet cette ces mon ma mes ta tes sa ses notre votre nos vos leur dans sur "
-    "sous avec sans pour par chez mais ou où donc "
-    "très tres bien tout tous toute toutes suis es "
-    "sommes êtes était ai avez avons ont fait va vais moi toi lui en se te l j qu c n y oui non "
-    "bonjour bonsoir salut merci revoir monde ami amie amis bon bonne nuit jour matin soir hier "
-    "demain beaucoup rien comment pourquoi quand ici plaît aime veux peux petit petite belle "
+    "qui quoi quel quelle ce cet cette ces mon ma mes ta tes sa ses notre votre nos vos leur dans "
+    "sur sous avec sans pour par chez mais ou où donc très tres bien tout tous toute toutes suis "
+    "es sommes êtes était ai avez avons ont fait va vais moi toi lui en se te l j qu c n y oui "
+    "non bonjour bonsoir salut merci revoir monde ami amie amis bon bonne nuit jour matin soir "
+    "hier demain beaucoup rien comment pourquoi quand ici plaît aime veux peux petit petite belle "
     "chat chien maison voiture livre pomme fromage eau vin homme femme enfant rouge blanc vert "
-    "bleu bienvenue amour soleil vie ville rue gare école deux trois "
-    "jardin fleur arbre mer ciel lune liberté santé bonheur famille travail argent cuisine "
-    "fenêtre porte oiseau poisson lait erreur désolé voilà voici ça maintenant toujours "
+    "bleu bienvenue amour soleil vie ville rue gare école deux trois jardin fleur arbre mer ciel "
+    "lune liberté santé bonheur famille travail argent cuisine fenêtre porte oiseau poisson lait "
+    "erreur désolé voilà voici ça maintenant toujours "
     # Spanish, Italian, Portuguese, German and Dutch
     "el los las una uno del por para con como muy pero está esta hola gracias adios buenos buenas "
     "mundo amigo di che per sono ciao grazie buongiorno não um uma olá obrigado der das und ist "
     "ich nicht ein eine mit zu auf wie guten danke bitte hallo welt het een ik niet"
+)
+SHARED = word_set(
+    "table restaurant menu taxi train bus piano radio photo message question information station "
+    "service code animal fruit orange ok"
 )
 # These also join the parts of a name: "Charles de Gaulle", "Le Havre".
 PARTICLES = word_set("le la les de du des l d el los las del di da van von der en sur et y")
