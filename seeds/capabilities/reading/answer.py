@@ -14,10 +14,10 @@ from seeds.capabilities.reading.labels import Label, label_of
 from seeds.capabilities.reading.leaves import Leaf, leaves, may_hold_more
 from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
 
-MAX_TEXTS = 12
+MAX_TEXTS = 8
 MAX_SOURCE_DEPTH = 3
 # A text's opening is enough to tell what kind of text it is.
-OPENING_CHARS = 300
+OPENING_CHARS = 200
 
 
 class Expectation(NamedTuple):
@@ -33,7 +33,7 @@ class Expectation(NamedTuple):
 class Answer(NamedTuple):
     text: str
     guesses: tuple[str, ...]
-    """`text` and its rivals, in the order sent."""
+    """`text` and its rivals."""
     disowned: bool
     """The result itself says that the work failed."""
 
@@ -97,7 +97,8 @@ def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:
         for label, (value, keys) in labelled
         if label is not Label.ASIDE and isinstance(value, str) and (text := value.strip())
     ]
-    texts.sort(key=lambda each: each[0], reverse=True)
+    # Among equals, one word alone is the likeliest to be an id or a code.
+    texts.sort(key=lambda each: (each[0], " " in each[1]), reverse=True)
     candidates = [_weigh(text, keys, label, expected) for label, text, keys in texts[:MAX_TEXTS]]
     # Where the answer has a place, even an empty one, no stray text stands in for it.
     has_place = any(label >= Label.HOLDER for label, _ in labelled)
