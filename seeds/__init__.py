@@ -2,3 +2,5 @@
 
 The public Python surface is `seeds.capabilities`, for plug-ins. All else is internal.
 """
+
+VERSION = "0.2.0"

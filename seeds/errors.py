@@ -15,4 +15,6 @@ class SetupError(Fatal):
 
 def printable(text: str) -> str:
     """One line in which no control character can act on a terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

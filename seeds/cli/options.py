@@ -3,14 +3,17 @@
 import functools
 import os
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seeds.errors import SetupError
 from seeds.monitoring import logs
-from seeds.settings import duration, load
+
+if TYPE_CHECKING:
+    from seeds.settings import Settings
 
 Command = Callable[..., Any]
 
@@ -22,16 +25,23 @@ _SETTING_OF_FLAG = {
 }
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_csv = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a header.")
 listen = click.option(
     "--listen", metavar="HOST:PORT", help="Where to serve /metrics. [default: 127.0.0.1:9464]"
 )
 dry_run = click.option(
     "--dry-run", is_flag=True, help="Publish and store nothing. Show what would be published."
 )
+undo = click.option("--undo", is_flag=True, help="Take the order back.")
+_WHEN = "A duration back from now, such as 10m or 7d, or an ISO 8601 date or time."
+since = click.option("--since", metavar="T", help=_WHEN)
+until = click.option("--until", metavar="T", help="Likewise. A time with no offset is UTC.")
 
 
 def timeout(text: str) -> Callable[[Command], Command]:
     def parse(_context: object, _option: object, value: str) -> int:
+        from seeds.settings import duration
+
         try:
             return duration(value)
         except ValueError as error:
@@ -42,8 +52,35 @@ def timeout(text: str) -> Callable[[Command], Command]:
     )
 
 
-def with_settings(*, logging: bool = False) -> Callable[[Command], Command]:
-    """Adds --config, --relay and --state-dir, and passes `settings` in place of the flags."""
+def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
+    """Gives the time from the relay's present one. A bad value is refused at once."""
+    from seeds.settings import duration
+
+    if text is None:
+        return None
+    try:
+        back = duration(text, least=0)
+    except ValueError:
+        try:
+            given = datetime.fromisoformat(text.strip().upper())
+            seconds = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+        except (ValueError, OverflowError):
+            examples = "such as 10m or 7d, or an ISO 8601 date or time such as 2026-01-31"
+            raise SetupError(f"{flag} must be a duration {examples}") from None
+        return lambda _: seconds
+    return lambda now: now - back
+
+
+def at_most_one(**flags: bool) -> None:
+    if sum(flags.values()) > 1:
+        raise SetupError(f"choose one of {', '.join(f'--{flag}' for flag in flags)}")
+
+
+def with_settings(*, serves: bool = False) -> Callable[[Command], Command]:
+    """Adds --config, --relay and --state-dir, and passes `settings` in place of the flags.
+
+    A command that `serves` is passed a function that loads them, so that it can reload.
+    """
 
     def decorate(command: Command) -> Command:
         @click.option("--config", metavar="FILE", help="A TOML settings file.")
@@ -51,19 +88,36 @@ def with_settings(*, logging: bool = False) -> Callable[[Command], Command]:
         @click.option("--state-dir", metavar="DIR", help="Where the keys and the mirror live.")
         @functools.wraps(command)
         def wrapper(config: str | None, **options: Any) -> Any:
+            from seeds.settings import load
+
             given = {flag: options.pop(flag, None) for flag in _SETTING_OF_FLAG}
             flags = {
                 _SETTING_OF_FLAG[flag]: ("--" + flag.replace("_", "-"), value)
                 for flag, value in given.items()
                 if value not in (None, ())
             }
-            settings = load(None if config is None else Path(config), os.environ, flags)
-            if logging:
+
+            def loaded() -> "Settings":
+                return load(None if config is None else Path(config), os.environ, flags)
+
+            settings = loaded()
+            if serves:
                 logs.configure(settings.log_level)
             else:
                 logs.set_level("critical")
-            return command(settings, **options)
+            return command(loaded if serves else settings, **options)
 
         return wrapper
 
     return decorate
+
+
+def finish(report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool) -> None:
+    """Prints the report, and exits with 1 if it is not `ok`."""
+    import json
+
+    if as_json:
+        click.echo(json.dumps(report, indent=2))
+    else:
+        show(report)
+    raise SystemExit(0 if report.get("ok", True) else 1)

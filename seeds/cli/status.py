@@ -1,85 +1,59 @@
-"""`status`, and the summary of a dry run."""
+"""How `status`, `config`, `keys`, `reload` and a dry run print."""
 
-from typing import Any
+import json
+from typing import TYPE_CHECKING, Any
 
-from attrs import asdict
-
-from seeds.cli.terminal import amount, say, short, span, table, text
-from seeds.cli.view import open_view, running, stopped
 from seeds.economy.outcomes import Service
-from seeds.economy.reasons import HINT_REASONS, VERDICT_REASONS, Reason, verdict_of
-from seeds.errors import Fatal
-from seeds.services import report
-from seeds.services.node import Node
-from seeds.settings import Settings
-from seeds.store.folder import StateFolder
+from seeds.economy.reasons import AgentReason, Notice, Slip, TaskReason, verdict_of
+from seeds.economy.snapshot import Errand
+from seeds.queries.wording import amount, short, some, span
+from seeds.terminal import Styled, say, table
 
-_UNREMARKABLE = (Reason.OURS,)
+if TYPE_CHECKING:
+    from seeds.services.story import Story
 
-
-async def gather(settings: Settings) -> dict[str, Any]:
-    folder = StateFolder(settings.state_dir)
-    processes = await running(folder)
-    if not processes:
-        return await _from_the_log(settings)
-    answers = list(filter(None, processes.values()))
-    problems = [f"no answer from {p.listen}" for p, answer in processes.items() if not answer]
-    problems += stopped(folder)
-    is_whole = not problems
-    problems += [problem for answer in answers for problem in answer["problems"]]
-    services = {name: s for answer in answers for name, s in answer["services"].items()}
-    problems += [
-        f"another process is signing with the {name}'s key"
-        for name, service in services.items()
-        if service["duplicate_instance"]
-    ]
-    return {
-        **(answers[0] if answers else {}),  # the requester's, which has the issuance figures
-        "ok": not problems,
-        "ready": is_whole and all(answer["ready"] for answer in answers),
-        "problems": list(dict.fromkeys(problems)),
-        "services": services,
-        "reasons": {name: service["reasons"] for name, service in services.items()},
-    }
+_THIEVES_SHOWN = 5
 
 
-async def _from_the_log(settings: Settings) -> dict[str, Any]:
-    down = {"ok": False, "ready": False, "services": {}}
-    try:
-        async with open_view(settings) as view:
-            inquiry, now = view.of(Service.REQUESTER), view.now
-            credit, issuance = report.credit(inquiry, now), report.issuance(inquiry, now)
-            return down | {
-                "problems": view.notes,
-                "credit": asdict(credit) | {"treasury": amount(credit.treasury)},
-                "issuance": issuance and asdict(issuance),
-                "reasons": {
-                    service.value: report.reasons(view.of(service), service, now)
-                    for service in Service
-                    if service in view.of(service).mirror.services
-                },
-            }
-    except Fatal as error:
-        if error.exit_status != 1:
-            raise
-        return down | {"problems": [f"No service is running in {settings.state_dir}.", str(error)]}
-
-
-def show(status: dict[str, Any]) -> None:
+def show_status(status: dict[str, Any]) -> None:
     if status["ok"]:
         say(f"anp2-seeds {status['version']} is ready", "bold green")
     for problem in status["problems"]:
         say(problem, "bold red")
+    rows = [*_processes(status), *_economy(status)]
+    for name, counts in status.get("reasons", {}).items():
+        ranked = sorted(counts.items(), key=lambda item: -item[1])
+        listed = ", ".join(f"{n} {why}" for why, n in ranked if n and why != AgentReason.OURS)
+        rows.append(("Agents" if name == Service.REQUESTER else "Tasks", listed or "none"))
+    for thief in status.get("thieves", [])[:_THIEVES_SHOWN]:
+        who, robbed = f"{short(thief['id'])} ({thief['name'] or 'no name'})", thief["newcomers"]
+        line = f"{who} took {thief['tasks']} reserved tasks in the past day, from {some(robbed)}"
+        rows.append(("Theft", Styled(line, "yellow")))
+    table((Styled(name, "bold"), value) for name, value in rows)
+
+
+def _processes(status: dict[str, Any]) -> list[tuple[str, object]]:
     rows: list[tuple[str, object]] = []
     if relay := status.get("relay"):
         feed = "stream open" if relay["stream_connected"] else "no stream, sweeping"
+        events = f"{relay['mirror_events']} events"
+        if not status["ready"] and relay.get("relay_events"):
+            events += f" of at most {relay['relay_events']}"
         missing = f", {relay['missing_events']} cannot be fetched" * bool(relay["missing_events"])
-        rows.append(("Relay", f"{relay['url']}: {feed}, {relay['mirror_events']} events{missing}"))
+        rows.append(("Relay", f"{relay['url']}: {feed}, {events}{missing}"))
+    if standby := status.get("standby"):
+        role = "leader" if status["leader"] else f"standby to {standby['holder'] or 'nobody'}"
+        rows.append(("Lease", f"{standby['lease']}: {role}"))
     for name, service in status["services"].items():
         quota = f"quota {service['quota_used']}/{service['quota_limit']}"
         wait = span(service["oldest_waiting"]) if service["oldest_waiting"] else "none"
         line = f"{short(service['id'])}: {quota}, outbox {service['outbox']}, oldest wait {wait}"
         rows.append((name.capitalize(), line))
+    return rows
+
+
+def _economy(status: dict[str, Any]) -> list[tuple[str, object]]:
+    rows: list[tuple[str, object]] = []
     if credit := status.get("credit"):
         ceiling = "" if credit["max_supply"] is None else f" of {credit['max_supply']}"
         locked = f"locked {credit['locked']}, treasury {credit['treasury']}"
@@ -88,34 +62,75 @@ def show(status: dict[str, Any]) -> None:
         used, limit = issuance["budget_used"], issuance["budget_limit"]
         budget = ", ".join(f"{used[window]}/{limit[window]} this {window}" for window in used)
         rows.append(
-            ("Budget", text(f"PAUSED, {budget}", "yellow") if issuance["paused"] else budget)
+            ("Budget", Styled(f"PAUSED, {budget}", "yellow") if issuance["paused"] else budget)
         )
+        if crowd := issuance.get("crowd"):
+            bits = issuance["bits_to_pass"]
+            rows.append(
+                ("Crowd", f"{crowd} in line" + f"; {bits} bits of work pass them" * bool(bits))
+            )
         rows.append(("Funnel", " > ".join(f"{n} {s}" for s, n in issuance["funnel"].items())))
-    for name, counts in status.get("reasons", {}).items():
-        ranked = sorted(counts.items(), key=lambda item: -item[1])
-        listed = ", ".join(f"{n} {why}" for why, n in ranked if n and why not in _UNREMARKABLE)
-        rows.append(("Agents" if name == Service.REQUESTER else "Tasks", listed or "none"))
-    table((text(name, "bold"), value) for name, value in rows)
+    return rows
 
 
-def show_rehearsal(node: Node) -> None:
+def show_keys(found: dict[str, Any]) -> None:
+    for service, key in found.items():
+        say(f"{service:<10}{key['id']}")
+        say(f"{'':<10}{key['key_file']}", "dim")
+
+
+def show_config(found: dict[str, Any]) -> None:
+    rows = []
+    for name, entry in found.items():
+        value, style = _written(entry["value"]), "dim" if entry["from"] == "default" else ""
+        if "running" in entry:
+            value, style = f"{value} (running: {_written(entry['running'])})", "yellow"
+        rows.append([Styled(cell, style) for cell in (name, value, entry["from"])])
+    table(rows, "Setting", "Value", "From")
+
+
+def show_reload(report: dict[str, Any]) -> None:
+    for name, change in report["changed"].items():
+        say(f"{name}: {_written(change['from'])} -> {_written(change['to'])}")
+    for name in report["needs_restart"]:
+        say(f"{name} has changed, and needs a restart.", "yellow")
+    for error in report["errors"]:
+        say(f"Nothing has changed: {error}", "bold red")
+    if unseen := report["not_in_its_file"]:
+        read = ", ".join(file or "no file" for file in report["files"])
+        say(f"Not applied: {', '.join(unseen)}. The service reads {read}.", "bold red")
+        say("Under systemd, systemctl reload copies your file there first.")
+    elif not (report["changed"] or report["needs_restart"] or report["errors"]):
+        say("Nothing has changed: the settings are already those that are running.")
+
+
+def show_dry_run(story: "Story") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
-        (count, _event_name(service, reason), reason.value, reason.meaning)
-        for service, duty in node.duties.items()
-        for reason, count in duty.totals.most_common()
+        (count, _event_name(service, errand, reason), reason, _meaning(errand, reason))
+        for (service, errand, reason), count in story.totals.most_common()
     ]
     table(rows or [(0, "events", "", "")])
+    for loss in story.taken_back:
+        taken = f"{amount(loss.amount)} credits from {loss.agent}"
+        say(f"It would take back {taken}, for task {loss.task}.", "bold red")
+    if not story.taken_back:
+        say("It would take no credit back.")
     say("It keeps following the log until Ctrl-C.", "dim")
 
 
-def _event_name(service: Service, reason: Reason) -> str:
-    if reason in (Reason.PROFILE, Reason.DECLARATION):
-        return f"{service} {reason}"
-    if reason in VERDICT_REASONS:
+def _written(value: object) -> str:
+    return "none" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _event_name(service: Service, errand: Errand, reason: str) -> str:
+    if errand in (Errand.PROFILE, Errand.DECLARATION):
+        return f"{service} {errand}"
+    if errand is Errand.VERDICT:
         return f"{verdict_of(reason)} verdict"
-    if reason in HINT_REASONS:
-        return "hint"
-    if service is Service.REQUESTER:
-        return "task"
-    return "vote" if reason is Reason.TRUST_VOTE else "announcement"
+    return Errand.TASK if errand is Errand.KEEPALIVE else errand
+
+
+def _meaning(errand: Errand, reason: str) -> str:
+    names = {Errand.TASK: [*AgentReason], Errand.HINT: [*Slip, *Notice]}.get(errand, [*TaskReason])
+    return next((name.meaning for name in names if name == reason), "")

@@ -9,11 +9,12 @@ from attrs import Factory, define, frozen
 from seeds.protocol.bodies import (
     Declaration,
     Delivery,
+    Hint,
     Note,
     Payment,
     Profile,
     Request,
-    StrayDelivery,
+    Stray,
     Verdict,
 )
 
@@ -46,13 +47,16 @@ class Record(Generic[B_co]):
     """When it reached the relay, as near as we know. `created_at` is only the author's claim."""
     body: B_co
     hidden: Hidden = Hidden.NO
-    marked_at: int = 0
-    """The date of its latest flag or revocation."""
+    marked_at: float = 0
+    """When its latest flag or revocation reached the relay."""
 
 
 @define
 class Thread:
-    """A task and every event about it, hidden ones too, each list by `(created_at, id)`."""
+    """A task and the events about it, hidden ones too, each list by `(created_at, id)`.
+
+    Where strangers have piled events on a task, it holds only those that can change a decision.
+    """
 
     task: Record[Request]
     accepts: list[Record[Note]] = Factory(list)
@@ -60,6 +64,8 @@ class Thread:
     verdicts: list[Record[Verdict]] = Factory(list)
     payments: list[Record[Payment]] = Factory(list)
     cancels: list[Record[Note]] = Factory(list)
+    lacks: Sequence[str] = ()
+    """Results that a pass cites, which the relay may have and we do not."""
 
     def records(self) -> list[Record[object]]:
         return [
@@ -74,11 +80,54 @@ class Thread:
 
 @frozen
 class Agent:
+    """Its latest few events of each sort, newest first, without those that it has revoked."""
+
     id: str
-    profile: Record[Profile] | None
-    declarations: Sequence[Record[Declaration]]
-    """Its latest kind 4, or several if they share a second: their order cannot be known."""
-    stray_result: Record[StrayDelivery] | None
+    profiles: Sequence[Record[Profile]] = ()
+    declarations: Sequence[Record[Declaration]] = ()
+    requests: Sequence[Record[object]] = ()
+    hints: Sequence[Record[Hint]] = ()
+    """The hints and notices that we have sent it."""
+
+    @property
+    def profile(self) -> Record[Profile] | None:
+        return self.profiles[0] if self.profiles else None
+
+    @property
+    def latest_declarations(self) -> list[Record[Declaration]]:
+        """One, or several if they share a second: their order cannot be known."""
+        return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
+
+
+@frozen
+class Target:
+    """A task that an agent has tried to answer."""
+
+    task: Record[Request]
+    is_unanswered: bool
+
+
+@frozen
+class Attempt:
+    """One of an agent's latest results or replies."""
+
+    record: Record[Delivery | Stray]
+    named: Target | None = None
+    """By its `task_id`, so that the ledger counts it."""
+    tagged: Target | None = None
+    """By an `e` tag alone."""
+
+
+@frozen
+class Place:
+    """An agent's sign-up. Once it has one, no setting moves it."""
+
+    signed_up_at: float
+    rank: float
+    """The same moment, on a clock that is never set back."""
+    bits: int
+    """The most proof of work on one of its profiles."""
+    in_crowd: bool = False
 
 
 def visible(records: Sequence[Record[B_co]]) -> list[Record[B_co]]:

@@ -1,66 +1,93 @@
-"""Slips that leave an agent unpaid, and that a reply can set right.
+"""What an agent should be told: its own slips, and what befell its tasks.
 
-A hint goes out once per agent and cause, and only about an event of the last hour.
+A hint goes out once per agent and slip, and a notice once per loss and once per new task.
+Each is about the last hour.
 """
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from seeds.economy.budget import HOUR
-from seeds.economy.facts import Record
-from seeds.economy.ledger import Settlement
-from seeds.economy.onboarding import AgentFacts
+from seeds.economy.facts import Attempt, Target
+from seeds.economy.lanes import Lane
+from seeds.economy.onboarding import AgentFacts, is_ignored
 from seeds.economy.outcomes import Outcome
-from seeds.economy.policy import Policy
-from seeds.economy.reasons import Reason
+from seeds.economy.policy import HOUR, Policy
+from seeds.economy.reasons import AgentReason, Notice, Slip
+from seeds.economy.rounds import Fate, Round
+from seeds.economy.snapshot import Snapshot
+from seeds.protocol.bodies import Stray
 
 FRESH_FOR = HOUR
 _PROFILE_MAY_FOLLOW = 5  # a kind 4 may come first, and its kind 0 takes proof of work
+_TASK_MAY_FOLLOW = 60  # a notice is worth most with the new task's id
 
 
 @frozen
-class Slip:
-    cause: Reason
-    event: Record[object]
+class Message:
+    cause: Slip | Notice
+    agent: str
+    replies_to: str
+    dated: float
     capability: str
     task_id: str = ""
+    """The task that it should answer."""
+    due: float = -math.inf
 
     @property
-    def agent(self) -> str:
-        return self.event.author
+    def lane(self) -> Lane:
+        return Lane.NOTICE if isinstance(self.cause, Notice) else Lane.HINT
 
     @property
-    def due(self) -> float:
-        return self.event.seen_at + (_PROFILE_MAY_FOLLOW if self.cause is Reason.NO_PROFILE else 0)
+    def about(self) -> str:
+        """What tells a notice from others of its cause."""
+        if isinstance(self.cause, Slip):
+            return ""
+        return f"{'new' if self.task_id else 'closed'}:{self.replies_to}"
 
 
-def own_slips(facts: AgentFacts, outcome: Outcome, tagged_task: Settlement | None) -> list[Slip]:
-    """`tagged_task` is the issuer's task, if any, that its result with no `task_id` points at."""
-    agent, slips = facts.agent, []
-    if outcome.reason in (Reason.NEAR_MISS, Reason.NO_PROFILE) and agent.declarations:
-        slips.append(Slip(outcome.reason, agent.declarations[-1], outcome.capability))
-        if outcome.reason is Reason.NEAR_MISS and agent.profile is None:
-            slips.append(Slip(Reason.NO_PROFILE, agent.declarations[-1], outcome.capability))
-    task = facts.bootstraps[-1] if outcome.reason is Reason.AWAITING_RESULT else tagged_task
-    if agent.stray_result and task:
-        request = task.thread.task.body
-        if request.reserved_for not in (None, agent.id):
-            slips.append(Slip(Reason.NOT_YOUR_TASK, agent.stray_result, request.capability))
-        elif task.result is None:
-            slips.append(Slip(Reason.NO_TASK_ID, agent.stray_result, request.capability, task.id))
-    return slips
-
-
-def intrusions(facts: AgentFacts) -> list[Slip]:
-    """Other agents' answers to this newcomer's tasks."""
-    return [
-        Slip(Reason.NOT_YOUR_TASK, result, task.thread.task.body.capability, task.id)
-        for task in facts.bootstraps
-        for result in task.thread.results
-        if result.author != facts.agent.id
+def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) -> list[Message]:
+    """Those not yet sent, the most pressing first."""
+    agent, policy = facts.agent, snapshot.policy
+    if not policy.hints_per_hour or policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
+        return []
+    sent = {(hint.body.cause, hint.body.about) for hint in agent.hints}
+    messages = [
+        message
+        for message in (*_notices(facts, outcome, policy, now), *slips(facts, outcome, policy))
+        if now - message.dated <= FRESH_FOR and (message.cause, message.about) not in sent
     ]
+    return sorted(messages, key=lambda message: not is_due(message, now))
+
+
+def is_due(message: Message, now: float) -> bool:
+    """A wait longer than any that we set means that the clock was set back."""
+    return not now < message.due <= now + _TASK_MAY_FOLLOW
+
+
+def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
+    """The latest of each sort that still stands."""
+    agent, found = facts.agent, {}
+    if outcome.reason in (AgentReason.NEAR_MISS, AgentReason.NO_PROFILE) and agent.declarations:
+        kind_4 = agent.declarations[0]
+        about = (agent.id, kind_4.id, kind_4.created_at, outcome.capability)
+        if outcome.reason is AgentReason.NEAR_MISS:
+            found[Slip.NEAR_MISS] = Message(Slip.NEAR_MISS, *about)
+        if agent.profile is None:
+            due = kind_4.seen_at + _PROFILE_MAY_FOLLOW
+            found[Slip.NO_PROFILE] = Message(Slip.NO_PROFILE, *about, due=due)
+    own_task = None
+    if outcome.reason is AgentReason.AWAITING_RESULT:
+        unanswered = [task for task in facts.bootstraps if task.result is None]
+        own_task = Target(unanswered[-1].thread.task, is_unanswered=True)
+    for attempt in facts.attempts:
+        for cause, target in _slips_in(attempt, own_task):
+            if cause not in found and target.task.author in policy.issuers:
+                record, task = attempt.record, target.task
+                about = (agent.id, record.id, record.created_at, task.body.capability)
+                found[cause] = Message(cause, *about, task_id=task.id)
+    return list(found.values())
 
 
 def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float | None:
@@ -70,14 +97,46 @@ def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float 
     return sent[0] + HOUR + 1 if sent else math.inf
 
 
-def is_fresh(slip: Slip, now: float) -> bool:
-    return now - slip.event.created_at <= FRESH_FOR
+def _slips_in(attempt: Attempt, own_task: Target | None) -> Iterator[tuple[Slip, Target]]:
+    body, author = attempt.record.body, attempt.record.author
+    named, tagged = attempt.named, attempt.tagged
+    if isinstance(body, Stray) and body.is_reply:
+        if tagged and tagged.is_unanswered and tagged.task.body.reserved_for == author:
+            yield Slip.ANSWERED_BY_REPLY, tagged
+        return
+    meant = named or tagged
+    if meant and meant.task.body.reserved_for not in (None, author):
+        yield Slip.NOT_YOUR_TASK, meant
+    if tagged and tagged.is_unanswered and tagged.task.body.reserved_for in (None, author):
+        target: Target | None = tagged
+    else:
+        target = None if named else own_task
+    if target:
+        has_task_id = not isinstance(body, Stray) or body.has_task_id
+        yield Slip.WRONG_TASK_ID if has_task_id else Slip.NO_TASK_ID, target
 
 
-def is_owed(slip: Slip, causes_hinted: Container[str], policy: Policy, now: float) -> bool:
-    return (
-        is_fresh(slip, now)
-        and slip.cause not in causes_hinted
-        and slip.agent not in (*policy.issuers, policy.verifier)
-        and slip.agent not in policy.ignore
-    )
+def _notices(facts: AgentFacts, outcome: Outcome, policy: Policy, now: float) -> Iterator[Message]:
+    if not facts.bootstraps or facts.payment:
+        return
+    played = facts.rounds(policy, now)
+    last = played[-1]
+    about = (facts.agent.id, last.task.id)
+    capability = last.task.thread.task.body.capability
+    ended = [r for r in played if r.fate not in (Fate.OPEN, Fate.ANSWERED)]
+    if outcome.reason in (AgentReason.OUT_OF_ATTEMPTS, AgentReason.OUT_OF_TASKS):
+        yield Message(Notice(outcome.reason), *about, last.ends_at, capability)
+    elif ended and (cause := _misfortune(ended[-1])):
+        if last is not ended[-1]:
+            yield Message(cause, *about, last.issued_at, capability, task_id=last.task.id)
+        else:
+            due = last.ends_at + _TASK_MAY_FOLLOW
+            yield Message(cause, *about, last.ends_at, capability, due=due)
+
+
+def _misfortune(ended: Round) -> Notice | None:
+    if ended.had_paid:
+        return Notice.PAYMENT_REVERSED
+    if ended.task.thief:
+        return Notice.TASK_STOLEN
+    return Notice.TASK_SPOILED if ended.fate is Fate.SPOILED else None

@@ -4,249 +4,294 @@ The ledger pays the earliest result if any key passes the task and none fails it
 
 - We pass only when that very result is entitled and passes the check.
 - Our `failed` is final, and also voids a task that has been passed and must not pay.
+- A result that we passed, or that stood passed before we took office, is never checked again. Its
+  payment is taken back only if it goes to the wrong agent, or to one that is already paid.
+- Nothing is decided while we lack a result that a pass cites.
 - A task with no event for 7 days is history. It is never voided.
 - A verdict goes out before its announcement, and an announcement follows the ledger.
 """
 
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from seeds.capabilities import Assessment
-from seeds.economy.budget import SUPPLY_RECHECK
-from seeds.economy.facts import Record, visible
-from seeds.economy.ledger import Account, Settlement, State, cancelled_at
-from seeds.economy.outcomes import Action, Outcome, Priority
-from seeds.economy.policy import Policy
-from seeds.economy.reasons import Reason
+from seeds.economy.admission import SUPPLY_RECHECK
+from seeds.economy.entitlement import (
+    history_from,
+    is_history,
+    is_vouched_for,
+    not_entitled,
+    own_verdicts,
+    untimely,
+)
+from seeds.economy.facts import Place, Record, visible
+from seeds.economy.lanes import PROMPT, Lane
+from seeds.economy.ledger import Account, Settlement, State
+from seeds.economy.outcomes import Action, Outcome
+from seeds.economy.policy import DAY, Policy
+from seeds.economy.reasons import VERDICT_REASONS, Hold, TaskReason
+from seeds.economy.snapshot import Errand, Snapshot
 from seeds.protocol.bodies import Verdict
-from seeds.protocol.events import MAX_BACKDATING
 
-ANNOUNCE_WITHIN = 86400
+ANNOUNCE_WITHIN = DAY
 _MAX_FAILED_VERDICTS = 3  # flags can hide each one, and answering for ever would be a flood
+_ABOUT_THE_ANSWER = (TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED, TaskReason.LATE)
+_DISPUTED = (State.FAILED, State.DISPUTED)
 
 
 @frozen
 class TaskFacts:
     task: Settlement
-    siblings: Sequence[Settlement]
+    siblings: Sequence[Settlement] = ()
     """If an issuer reserved it: all of that newcomer's bootstraps, oldest first."""
-    requester: Account
-    """With our unconfirmed passes taken off its balance."""
+    place: Place | None = None
+    """That newcomer's."""
+    requester: Account = Factory(Account)
+    payee_trust: float | None = 0
+    """None until the relay has been asked."""
     supply_exceeded: bool = False
     """Whether credit paid plus promised, this task included, is above `max_supply`."""
     voted: bool = False
     """Whether we have cast a trust vote for the payee."""
     check: Assessment | None = None
-    """Of the earliest result. `Reason.CHECKING` asks the caller for it."""
+    """Of the earliest result. `Hold.CHECKING` asks the caller for it."""
 
 
-def decide_task(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
-    task = facts.task
-    if policy.verifier in (task.thread.task.author, task.payee) and policy.verifier:
-        return Outcome(Reason.OWN_TASK)
-    ours = own_verdicts(task, policy)
-    if not (ours or _is_issuers(task, policy) or is_checkable(task, policy)):
-        return Outcome(Reason.NO_CHECK)
-    lacks_verdict = _is_issuers(task, policy) and not ours and not task.verdicts
+def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
+    task, policy = facts.task, snapshot.policy
+    if policy.verifier and policy.verifier in (task.thread.task.author, task.payee):
+        return Outcome(TaskReason.OWN_TASK)
+    ours, issuers = own_verdicts(task, policy), is_issuers(task, policy)
+    if not (ours or issuers or is_checkable(task, policy)):
+        return Outcome(TaskReason.NO_CHECK)
+    lacks_verdict = issuers and not ours and not task.verdicts
     if is_history(task, now) and not lacks_verdict:
-        return Outcome(Reason.PAID if task.pays else Reason.HISTORY)
+        return Outcome(TaskReason.PAID if task.pays else TaskReason.HISTORY)
+    if task.thread.lacks:
+        return Outcome(Hold.FETCHING)
+    if policy.verifier is None:
+        return _seen_from_afar(facts, snapshot, now)
 
     failures = sum(verdict.body.verdict == "failed" for verdict in ours)
     if failures:
         revived = task.state is State.PASSED and failures < _MAX_FAILED_VERDICTS
-        verdict = _fail(Reason.HIDDEN, task, policy) if revived else None
-    elif ours:
-        verdict = _review_our_pass(facts, ours, policy, now)
+        verdict = _verdict(TaskReason.HIDDEN, facts, snapshot) if revived else None
+    elif ours or is_vouched_for(task, snapshot):
+        verdict = _review_pass(facts, ours, snapshot, now)
     else:
-        verdict = _judge(facts, policy, now)
-    return verdict or _follow_up(facts, ours, policy, now)
-
-
-def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
-    return [verdict for verdict in task.thread.verdicts if verdict.author == policy.verifier]
+        verdict = _judge(facts, snapshot, now)
+    return verdict or _follow_up(facts, ours, snapshot, now)
 
 
 def is_checkable(task: Settlement, policy: Policy) -> bool:
     return task.thread.task.body.capability in policy.capabilities
 
 
-def is_history(task: Settlement, now: float) -> bool:
-    return now >= _history_from(task)
-
-
-def _history_from(task: Settlement) -> int:
-    dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
-    return max(dates) + MAX_BACKDATING + 1
-
-
-def _is_issuers(task: Settlement, policy: Policy) -> bool:
+def is_issuers(task: Settlement, policy: Policy) -> bool:
     return task.thread.task.author in policy.issuers
 
 
-def _verdict(reason: Reason, action: Action, task: Settlement, policy: Policy) -> Outcome:
-    priority = Priority.NEWCOMER if _is_issuers(task, policy) else Priority.OPEN_VERDICT
-    return Outcome(reason, action, priority)
-
-
-def _fail(reason: Reason, task: Settlement, policy: Policy) -> Outcome:
-    return _verdict(reason, Action.FAIL, task, policy)
-
-
-def _judge(facts: TaskFacts, policy: Policy, now: float) -> Outcome:
-    """A task on which we have said nothing yet."""
-    task, request = facts.task, facts.task.thread.task.body
-    issuers = _is_issuers(task, policy)
-    disputed = task.state in (State.FAILED, State.DISPUTED)
-    if task.state is State.HIDDEN:
-        return Outcome(Reason.HIDDEN)
-    if task.result is None:
-        if issuers and disputed:
-            return _fail(Reason.DISPUTED, task, policy)
-        if request.deadline is not None and now >= request.deadline + 1:
-            return Outcome(Reason.EXPIRED)
-        due = None if request.deadline is None else request.deadline + 1
-        return Outcome(Reason.AWAITING_RESULT, due=due)
-    if not issuers and _overdraws(facts, policy):
-        return Outcome(Reason.OVERDRAFT, due=_history_from(task))
-    if fault := _not_entitled(facts, policy, now) or _untimely(task, facts.siblings, policy):
-        return _fail(fault, task, policy)
-    if not is_checkable(task, policy):
-        return _fail(Reason.DISPUTED, task, policy) if disputed else Outcome(Reason.NO_CHECK)
-    if facts.check is None:
-        return Outcome(Reason.CHECKING)
-    if not facts.check.passed:
-        return _fail(Reason.CHECK_FAILED, task, policy)
-    if disputed:
-        return _fail(Reason.DISPUTED, task, policy) if issuers else Outcome(Reason.DISPUTED)
-    if task.state is State.PASSED:
-        # Judged by when we saw the result, so that a lowered ceiling claws nothing back.
-        if issuers and facts.supply_exceeded and _has_lapsed(task, policy, task.result.seen_at):
-            return _fail(Reason.MAX_SUPPLY, task, policy)
-        if now - task.verdicts[-1].created_at > ANNOUNCE_WITHIN:
-            return Outcome(Reason.PAID if task.pays else Reason.PASSED)  # rightly, and long ago
-    elif issuers and facts.supply_exceeded and _has_lapsed(task, policy, now):
-        # Its reward was promised to someone else when it lapsed, before this backdated result.
-        return Outcome(Reason.MAX_SUPPLY, due=now + SUPPLY_RECHECK)
-    return _verdict(Reason.CHECK_PASSED, Action.PASS, task, policy)
-
-
-def _review_our_pass(
-    facts: TaskFacts, ours: list[Record[Verdict]], policy: Policy, now: float
-) -> Outcome | None:
+def _verdict(reason: TaskReason, facts: TaskFacts, snapshot: Snapshot) -> Outcome:
     task = facts.task
-    if task.result is None or task.state is State.HIDDEN or not visible(ours):
-        return _fail(Reason.HIDDEN, task, policy)
-    if fault := _not_entitled(facts, policy, now):
-        return _fail(fault, task, policy)
-    if task.state is State.DISPUTED and _is_issuers(task, policy):
-        return _fail(Reason.DISPUTED, task, policy)
-    if any(task.result.id in verdict.body.evidence for verdict in ours):
+    action = Action.PASS if reason is TaskReason.CHECK_PASSED else Action.FAIL
+    if not is_issuers(task, snapshot.policy):
+        return Outcome(reason, action, Lane.OPEN_VERDICT)
+    if task.result is None or reason not in _ABOUT_THE_ANSWER:
+        return Outcome(reason, action, Lane.CLEAN_UP)
+    if _is_bulk(facts, snapshot):
+        lane = Lane.BULK_ANSWER
+    elif task.result.seen_at - task.thread.task.created_at <= PROMPT:
+        lane = Lane.PROMPT_ANSWER
+    else:  # strangers can save up tasks for hours, and answer them all at once
+        lane = Lane.SLOW_ANSWER
+    return Outcome(reason, action, lane, waiting_since=task.result.seen_at)
+
+
+def _is_bulk(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    """Whether the task is anything but a bootstrap of a newcomer outside a crowd."""
+    in_crowd = facts.place and facts.place.in_crowd and snapshot.policy.reserve
+    return not facts.siblings or bool(in_crowd and facts.task.payee not in snapshot.orders.approved)
+
+
+def _unanswered(task: Settlement, now: float) -> Outcome:
+    deadline = task.thread.task.body.deadline
+    if deadline is not None and now >= deadline + 1:
+        return Outcome(TaskReason.EXPIRED)
+    return Outcome(TaskReason.AWAITING_RESULT, due=None if deadline is None else deadline + 1)
+
+
+def _seen_from_afar(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
+    """What the log shows of the work of a Verifier that runs in another process."""
+    task = facts.task
+    if task.state is State.HIDDEN:
+        return Outcome(TaskReason.HIDDEN)
+    if task.state is State.PASSED:
+        return Outcome(TaskReason.PAID if task.pays else TaskReason.PASSED)
+    failures = [verdict.body for verdict in task.verdicts if verdict.body.verdict == "failed"]
+    if any(failure.reason in VERDICT_REASONS for failure in failures):
+        return Outcome(TaskReason.FAILED)
+    if task.result is None:
+        return _unanswered(task, now)
+    waits = Outcome(TaskReason.DISPUTED if failures else TaskReason.AWAITING_VERDICT)
+    return _abstention(facts, snapshot) or waits
+
+
+def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
+    """A task on which we have said nothing yet."""
+    task, policy = facts.task, snapshot.policy
+    issuers, disputed = is_issuers(task, policy), task.state in _DISPUTED
+    if task.state is State.HIDDEN:
+        return Outcome(TaskReason.HIDDEN)
+    if disputed and max(v.seen_at for v in task.verdicts) <= snapshot.in_office_since:
+        return Outcome(TaskReason.DISPUTED)
+    if task.result is None:
+        closes = issuers and disputed
+        return _verdict(TaskReason.DISPUTED, facts, snapshot) if closes else _unanswered(task, now)
+    if abstention := _abstention(facts, snapshot):
+        return abstention
+    if fault := _fault(facts, snapshot, now):
+        return _verdict(fault, facts, snapshot)
+    if not is_checkable(task, policy):
+        if disputed:
+            return _verdict(TaskReason.DISPUTED, facts, snapshot)
+        is_replaced = facts.siblings and facts.siblings[-1].id != task.id and not task.pays
+        if is_replaced:
+            return _verdict(TaskReason.REPLACED, facts, snapshot)
+        return Outcome(TaskReason.NO_CHECK)
+    if facts.check is None:
+        return Outcome(Hold.CHECKING)
+    if not facts.check.passed:
+        return _verdict(TaskReason.CHECK_FAILED, facts, snapshot)
+    if disputed:
+        left_alone = Outcome(TaskReason.DISPUTED)
+        return _verdict(TaskReason.DISPUTED, facts, snapshot) if issuers else left_alone
+    if issuers and facts.supply_exceeded:
+        # Its reward was promised to someone else when it lapsed, before this backdated result.
+        if task.pays and _has_lapsed(task, policy, task.result.seen_at):
+            return _verdict(TaskReason.MAX_SUPPLY, facts, snapshot)
+        if not task.pays and _has_lapsed(task, policy, now):
+            return Outcome(TaskReason.MAX_SUPPLY, due=now + SUPPLY_RECHECK)
+    if _sibling_is_being_passed(facts, snapshot):
+        return Outcome(TaskReason.OTHER_TASK_FIRST)
+    return _verdict(TaskReason.CHECK_PASSED, facts, snapshot)
+
+
+def _abstention(facts: TaskFacts, snapshot: Snapshot) -> Outcome | None:
+    """Why an answered open task gets no verdict, whatever its result."""
+    task, request = facts.task, facts.task.thread.task
+    if is_issuers(task, snapshot.policy):
+        return None
+    if request.body.high_stakes:
+        return Outcome(TaskReason.HIGH_STAKES)
+    if request.author in snapshot.orders.ignored:
+        return Outcome(TaskReason.IGNORED)
+    if request.body.min_trust is not None:
+        if facts.payee_trust is None:
+            return Outcome(Hold.FETCHING)
+        if facts.payee_trust < request.body.min_trust:
+            return Outcome(TaskReason.LOW_TRUST, due=history_from(task))
+    if _overdraws(facts, snapshot):
+        return Outcome(TaskReason.OVERDRAFT, due=history_from(task))
+    return None
+
+
+def _fault(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | None:
+    """Why an answered task must fail, whatever the check says."""
+    task, siblings = facts.task, facts.siblings
+    fault = not_entitled(task, siblings, snapshot, now) or untimely(task, siblings, snapshot.policy)
+    return fault or (TaskReason.IGNORED if _payee_is_ignored(facts, snapshot) else None)
+
+
+def _payee_is_ignored(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    """Only an order, which is on the log, takes a payment back, and only a later payment."""
+    task = facts.task
+    ordered_at = snapshot.orders.ignored.get(task.payee or "")
+    if ordered_at is not None and is_issuers(task, snapshot.policy):
+        return task.passed_at is None or task.passed_at > ordered_at
+    return bool(facts.siblings) and task.payee in snapshot.policy.ignore and not task.pays
+
+
+def _review_pass(
+    facts: TaskFacts, ours: list[Record[Verdict]], snapshot: Snapshot, now: float
+) -> Outcome | None:
+    """A task that we passed, or that stood passed when we took office."""
+    task = facts.task
+    if not task.thread.results and task.state is State.OPEN and visible(ours):
+        return _unanswered(task, now)
+    is_undone = task.result is None or (task.state is not State.PASSED and not visible(ours))
+    if is_undone or task.state is State.HIDDEN:
+        return _verdict(TaskReason.HIDDEN, facts, snapshot)
+    if fault := not_entitled(task, facts.siblings, snapshot, now):
+        return _verdict(fault, facts, snapshot)
+    if task.state in _DISPUTED and is_issuers(task, snapshot.policy):
+        return _verdict(TaskReason.DISPUTED, facts, snapshot)
+    if is_vouched_for(task, snapshot):
         return None
     # Another result is the earliest now, and our pass pays it unread.
-    if task.is_late():
-        return _fail(Reason.LATE, task, policy) if len(task.thread.results) > 1 else None
-    if not is_checkable(task, policy):
+    if fault := _fault(facts, snapshot, now):
+        return _verdict(fault, facts, snapshot)
+    if not is_checkable(task, snapshot.policy):
         return None
     if facts.check is None:
-        return Outcome(Reason.CHECKING)
-    return None if facts.check.passed else _fail(Reason.CHECK_FAILED, task, policy)
+        return Outcome(Hold.CHECKING)
+    return None if facts.check.passed else _verdict(TaskReason.CHECK_FAILED, facts, snapshot)
 
 
 def _follow_up(
-    facts: TaskFacts, ours: list[Record[Verdict]], policy: Policy, now: float
+    facts: TaskFacts, ours: list[Record[Verdict]], snapshot: Snapshot, now: float
 ) -> Outcome:
-    """Our verdict stands: announce what the ledger did, then vote."""
-    task = facts.task
+    """The verdicts stand: announce what the ledger did with ours, then vote."""
+    task, policy = facts.task, snapshot.policy
     failed = any(verdict.body.verdict == "failed" for verdict in ours)
     if task.state is State.PASSED:
-        settled = Reason.PAID if task.pays else Reason.PASSED
+        settled = TaskReason.PAID if task.pays else TaskReason.PASSED
     else:
-        settled = Reason.FAILED if failed else Reason.DISPUTED
-    too_late_at = ours[-1].created_at + ANNOUNCE_WITHIN + 1
-    if now >= too_late_at:
+        settled = TaskReason.FAILED if failed else TaskReason.DISPUTED
+    if not ours or now >= (too_late_at := ours[-1].created_at + ANNOUNCE_WITHIN + 1):
         return Outcome(settled)
 
-    announced = [p.body.disposition for p in task.thread.payments if p.author == policy.verifier]
-    disposition = Reason.RELEASE if task.pays else Reason.REFUND
-    in_credit = task.thread.task.body.amount is not None
+    announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
+    disposition = TaskReason.RELEASE if task.pays else TaskReason.REFUND
+    in_credit, issuers = task.thread.task.body.amount is not None, is_issuers(task, policy)
     if in_credit and announced[-1:] != [disposition] and not (failed and task.pays):
-        issuers = _is_issuers(task, policy)
-        priority = Priority.ANNOUNCEMENT if issuers else Priority.OPEN_ANNOUNCEMENT
-        return Outcome(disposition, Action.ANNOUNCE, priority, due=too_late_at)
+        lane = Lane.ANNOUNCEMENT if issuers else Lane.OPEN_ANNOUNCEMENT
+        if task.pays and not _is_bulk(facts, snapshot):
+            lane = Lane.RELEASE
+        return Outcome(disposition, Action.ANNOUNCE, lane, due=too_late_at)
 
     # Only an issuer's task earns a vote: on any other, a friend may have chosen the question.
-    deserves_vote = task.pays and not failed and _is_issuers(task, policy)
+    deserves_vote = task.pays and not failed and issuers
     if policy.trust_votes and deserves_vote and is_checkable(task, policy) and not facts.voted:
         if facts.check is None:
-            return Outcome(Reason.CHECKING)
+            return Outcome(Hold.CHECKING)
         if facts.check.known_correct:
-            return Outcome(Reason.TRUST_VOTE, Action.VOTE, Priority.COURTESY, due=too_late_at)
+            return Outcome(TaskReason.TRUST_VOTE, Action.VOTE, Lane.VOTE, due=too_late_at)
     return Outcome(settled)
 
 
-def _overdraws(facts: TaskFacts, policy: Policy) -> bool:
-    amount, account = facts.task.thread.task.body.amount, facts.requester
-    if not amount:
+def _overdraws(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    request, account, policy = facts.task.thread.task, facts.requester, snapshot.policy
+    if not request.body.amount:
         return False
+    spending = sum(
+        max(purpose.amount, 0)
+        for purpose in snapshot.unconfirmed
+        if purpose.payer == request.author and purpose.subject != request.id
+    )
+    spending += 0 if facts.task.pays else request.body.amount
     limit = policy.overdraft_with_standing if account.verified_tasks else policy.overdraft
-    return account.balance - (0 if facts.task.pays else amount) < -limit
+    return account.balance - spending < -limit
+
+
+def _sibling_is_being_passed(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    others = {sibling.id for sibling in facts.siblings} - {facts.task.id}
+    return any(
+        p.errand is Errand.VERDICT and p.reason == TaskReason.CHECK_PASSED and p.subject in others
+        for p in snapshot.unconfirmed
+    )
 
 
 def _has_lapsed(task: Settlement, policy: Policy, now: float) -> bool:
     deadline = task.thread.task.body.deadline
     return deadline is not None and now > deadline + policy.grace
-
-
-def _not_entitled(facts: TaskFacts, policy: Policy, now: float) -> Reason | None:
-    task = facts.task
-    newcomer = task.thread.task.body.reserved_for
-    if newcomer is None or not _is_issuers(task, policy):
-        return None
-    if task.payee != newcomer:
-        return Reason.WRONG_PAYEE
-    if len(facts.siblings) > 1:
-        keeper = _keeper(newcomer, facts.siblings, policy, now)
-        if keeper is not None and keeper.id != task.id:
-            return Reason.ALREADY_PAID
-    return None
-
-
-def _keeper(
-    newcomer: str, bootstraps: Sequence[Settlement], policy: Policy, now: float
-) -> Settlement | None:
-    """The one paying bootstrap that stands. All agree on it, so two never void each other."""
-    standing = [
-        task
-        for task in bootstraps
-        if task.pays
-        and task.payee == newcomer
-        and (
-            is_history(task, now)
-            or _we_stand_by(task, policy)
-            or not (own_verdicts(task, policy) or _untimely(task, bootstraps, policy))
-        )
-    ]
-    return min(
-        standing,
-        key=lambda t: (not is_history(t, now), not _we_stand_by(t, policy), t.is_late()),
-        default=None,
-    )
-
-
-def _we_stand_by(task: Settlement, policy: Policy) -> bool:
-    ours = own_verdicts(task, policy)
-    return bool(ours) and all(v.body.verdict == "passed" and not v.hidden for v in ours)
-
-
-def _untimely(task: Settlement, siblings: Sequence[Settlement], policy: Policy) -> Reason | None:
-    if task.is_late():
-        return Reason.LATE
-    cancelled = cancelled_at(task.thread)
-    # A provider who accepted an open task in good faith is still owed a verdict.
-    accepts = [] if _is_issuers(task, policy) else visible(task.thread.accepts)
-    if cancelled is not None and not (accepts and accepts[0].created_at <= cancelled):
-        return Reason.CANCELLED
-    if siblings and siblings[-1].id != task.id:
-        return Reason.REPLACED
-    return None

@@ -50,6 +50,8 @@ class Settlement:
     """The earliest visible result."""
     verdicts: list[Record[Verdict]]
     """The verdicts that count."""
+    passed_at: float | None = None
+    """Since when it has stood passed with this result, as near as we know."""
 
     @property
     def id(self) -> str:
@@ -68,12 +70,32 @@ class Settlement:
         """The last second in which an open task's reward is locked. A result locks it for good."""
         return None if self.result else self.thread.task.body.deadline
 
+    @property
+    def paid_at(self) -> int | None:
+        """By the log's own dates, so that every mirror reports the same."""
+        if not self.pays:
+            return None
+        return max(self.thread.task.created_at, self.verdicts[0].created_at)
+
+    @property
+    def thief(self) -> str | None:
+        """The payee of a task that was reserved for another, and still open when it answered."""
+        request = self.thread.task.body
+        if self.result is None or request.reserved_for in (None, self.result.author):
+            return None
+        # A result can be dated ahead, so its own date does not show that it came late.
+        dates = [self.result.created_at, int(self.result.seen_at)]
+        dates += [verdict.created_at for verdict in self.verdicts]
+        is_late = request.deadline is not None and min(dates) > request.deadline
+        return None if is_late else self.result.author
+
     def is_late(self) -> bool:
         deadline = self.thread.task.body.deadline
         return bool(self.result and deadline is not None and self.result.created_at > deadline)
 
 
-def settle(thread: Thread, treasury: str) -> Settlement:
+def settle(thread: Thread, treasury: str, known: tuple[str, float] | None = None) -> Settlement:
+    """`known` is the result with which the task last stood passed, and since when."""
     task = thread.task
     result = next((result for result in thread.results if not result.hidden), None)
     interested = (task.author, treasury, result.author if result else None)
@@ -84,12 +106,27 @@ def settle(thread: Thread, treasury: str) -> Settlement:
     elif "failed" in said:
         state = State.DISPUTED if "passed" in said else State.FAILED
     elif "passed" in said and result:
-        state = State.PASSED
+        since = (
+            known[1] if known and known[0] == result.id else _passed_at(thread, result, verdicts)
+        )
+        return Settlement(thread, State.PASSED, result, verdicts, since)
     elif not visible(thread.accepts) and cancelled_at(thread) is not None:
         state = State.CANCELLED
     else:
         state = State.OPEN
     return Settlement(thread, state, result, verdicts)
+
+
+def _passed_at(thread: Thread, result: Record[Delivery], passes: list[Record[Verdict]]) -> float:
+    """When the last thing that it needed came, or the last thing in its way went."""
+    obstacles: list[Record[object]] = [*thread.results[: thread.results.index(result)]]
+    obstacles += [v for v in thread.verdicts if v.hidden and v.body.verdict == "failed"]
+    return max(
+        thread.task.seen_at,
+        result.seen_at,
+        min(verdict.seen_at for verdict in passes),
+        *(record.marked_at for record in obstacles),
+    )
 
 
 def cancelled_at(thread: Thread) -> int | None:

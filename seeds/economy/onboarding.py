@@ -1,192 +1,221 @@
 """What the TaskRequester decides about one agent.
 
-| Its latest bootstrap                         | Then                                          |
+| Its bootstraps                               | Then                                          |
 | -------------------------------------------- | --------------------------------------------- |
 | none                                         | issue                                         |
-| open, or answered and awaiting a verdict     | wait                                          |
-| any of them pays it                          | done                                          |
-| timed out, or its own result failed          | issue again at once, using an attempt         |
-| spoiled by others                            | issue again, with growing delays, for free    |
+| one pays it                                  | done                                          |
+| one is answered and awaits a verdict         | wait                                          |
+| one is open                                  | wait, unless it cannot see that one's shape   |
+| the last timed out, or its own result failed | issue again at once, using an attempt         |
+| the last was spoiled by others               | issue again, with growing delays, for free    |
 
-The budget applies to the line as a whole, so it is decided apart, in `budget`.
+The budget applies to the line as a whole, so it is decided apart, in `admission`.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from enum import Enum, IntEnum, auto
+from itertools import takewhile
 
-from attrs import frozen
+from attrs import Factory, evolve, frozen
 
 from seeds.capabilities import Assessment
-from seeds.economy import near_miss
-from seeds.economy.facts import Agent, Hidden, Record
-from seeds.economy.judging import is_checkable
-from seeds.economy.ledger import Settlement, State, cancelled_at
-from seeds.economy.outcomes import Action, Outcome
-from seeds.economy.policy import Policy
-from seeds.economy.reasons import Reason
+from seeds.economy import admission, near_miss, residents
+from seeds.economy.facts import Agent, Attempt, Place, Record
+from seeds.economy.lanes import PROMPT, Lane
+from seeds.economy.ledger import Settlement
+from seeds.economy.outcomes import Action, Outcome, Stage
+from seeds.economy.policy import DAY, HOUR, Policy
+from seeds.economy.reasons import AgentReason, Hold
+from seeds.economy.rounds import Fate, Round, rounds
+from seeds.economy.snapshot import Snapshot
+from seeds.protocol.bodies import Declaration
+from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
 
+RETURNS_AFTER = DAY
 _FIRST_DELAY = 5
 _DELAY_GROWTH = 3
-_MAX_DELAY = 6 * 3600
-
-
-class Stage(IntEnum):
-    """How far an agent has come down the funnel."""
-
-    SEEN = 1
-    ELIGIBLE = 2
-    ISSUED = 3
-    ANSWERED = 4
-    PAID = 5
-
-
-class Fate(Enum):
-    OPEN = auto()
-    ANSWERED = auto()
-    UNCHECKED = auto()
-    OWN_FAULT = auto()
-    SPOILED = auto()
-
-
-_WAITS = {Fate.OPEN: Reason.AWAITING_RESULT, Fate.ANSWERED: Reason.AWAITING_VERDICT}
+_MAX_DELAY = 6 * HOUR
 
 
 @frozen
 class AgentFacts:
     agent: Agent
-    bootstraps: Sequence[Settlement]
+    bootstraps: Sequence[Settlement] = ()
     """Our credit tasks reserved for it, oldest first."""
-    checks: Mapping[str, Assessment]
-    """By result id. `Reason.CHECKING` asks the caller to add those of `results_to_check`."""
-    reissue: bool = False
-    """An operator has asked for one more task."""
+    attempts: Sequence[Attempt] = ()
+    place: Place | None = None
+    checks: Mapping[str, Assessment] = Factory(dict)
+    """By result id. `Hold.CHECKING` asks the caller to add those of `results_to_check`."""
+
+    @property
+    def payment(self) -> Settlement | None:
+        paying = (task for task in self.bootstraps if task.pays and task.payee == self.agent.id)
+        return next(paying, None)
+
+    def rounds(self, policy: Policy, now: float) -> list[Round]:
+        return rounds(self.bootstraps, self.checks, policy, now)
 
 
-def decide_agent(facts: AgentFacts, policy: Policy, now: float) -> Outcome:
-    agent, bootstraps = facts.agent, facts.bootstraps
-    if agent.id in policy.issuers or agent.id == policy.verifier:
-        return Outcome(Reason.OURS)
-    if _is_paid(facts):
-        return Outcome(Reason.PAID)
-    if agent.id in policy.ignore:
-        return Outcome(Reason.IGNORED)
+def decide_agent(facts: AgentFacts, snapshot: Snapshot, now: float) -> Outcome:
+    agent, policy = facts.agent, snapshot.policy
+    if policy.is_ours(agent.id):
+        return Outcome(AgentReason.OURS)
+    if facts.payment:
+        return Outcome(AgentReason.PAID)
+    if is_ignored(agent.id, snapshot):
+        return Outcome(AgentReason.IGNORED)
 
-    fates = [_fate(task, facts, policy, now) for task in bootstraps]
-    if fates and fates[-1] in _WAITS:
-        due = _lapses_at(bootstraps[-1], policy) if fates[-1] is Fate.OPEN else None
-        return Outcome(_WAITS[fates[-1]], due=due)
+    played = facts.rounds(policy, now)
+    if any(r.fate is Fate.ANSWERED for r in played):
+        return Outcome(AgentReason.AWAITING_VERDICT)
+    lapses_at = min((r.ends_at for r in played if r.fate is Fate.OPEN), default=None)
+    if lapses_at is None:
+        return _next_task(facts, played, snapshot, now)
+    due = residents.overlooked_from(played, facts.attempts)
+    if due <= now:
+        beside = _next_task(facts, played, snapshot, now)
+        due = beside.due or math.inf
+        if beside.action or beside.reason is Hold.CHECKING:
+            return evolve(beside, due=min(due, lapses_at))
+    return Outcome(AgentReason.AWAITING_RESULT, due=min(due, lapses_at))
 
-    eligibility = _eligibility(agent, policy)
-    if eligibility.action is None:
-        return eligibility
-    if facts.reissue:
-        return Outcome(Reason.REISSUED, Action.ISSUE, capability=eligibility.capability)
-    records: list[Record[object] | None] = [agent.profile, *agent.declarations]
-    records += [task.thread.task for task in bootstraps]
-    too_old_at = max(record.created_at for record in records if record) + policy.lookback + 1
-    if now >= too_old_at:
-        return Outcome(Reason.TOO_OLD)
-    if Fate.UNCHECKED in fates:
-        return Outcome(Reason.CHECKING)
-    if fates.count(Fate.OWN_FAULT) >= policy.max_attempts:
-        return Outcome(Reason.OUT_OF_ATTEMPTS)
-    if len(fates) >= policy.max_tasks:
-        return Outcome(Reason.OUT_OF_TASKS)
 
-    reason = Reason.RETRY if fates else Reason.FIRST_TASK
-    if fates and fates[-1] is Fate.SPOILED:
-        reason, spoils = Reason.SPOILED, fates.count(Fate.SPOILED)
-        delay = min(_FIRST_DELAY * _DELAY_GROWTH ** max(spoils - 2, 0), _MAX_DELAY)
-        resume_at = bootstraps[-1].thread.task.created_at + delay
-        if spoils > 1 and now < resume_at:
-            return Outcome(Reason.COOLING_OFF, due=resume_at)
-    return Outcome(reason, Action.ISSUE, due=too_old_at, capability=eligibility.capability)
+def is_ignored(agent_id: str, snapshot: Snapshot) -> bool:
+    return agent_id in snapshot.policy.ignore or agent_id in snapshot.orders.ignored
 
 
 def results_to_check(facts: AgentFacts, policy: Policy, now: float) -> list[Settlement]:
-    return [task for task in facts.bootstraps if _fate(task, facts, policy, now) is Fate.UNCHECKED]
+    return [r.task for r in facts.rounds(policy, now) if r.fate is Fate.UNCHECKED]
 
 
 def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
-    if outcome.reason is Reason.OURS:
+    if outcome.reason is AgentReason.OURS:
         return None
-    if outcome.reason is Reason.PAID:
-        return Stage.PAID
+    if payment := facts.payment:
+        returned = has_returned(payment.paid_at or 0, last_active(facts))
+        return Stage.RETURNED if returned else Stage.PAID
     results = (result for task in facts.bootstraps for result in task.thread.results)
     if any(result.author == facts.agent.id for result in results):
         return Stage.ANSWERED
     if facts.bootstraps:
         return Stage.ISSUED
-    return Stage.ELIGIBLE if outcome.action or outcome.reason is Reason.TOO_OLD else Stage.SEEN
+    is_eligible = outcome.action or outcome.reason is AgentReason.TOO_OLD
+    return Stage.ELIGIBLE if is_eligible else Stage.SEEN
 
 
-def declared_capability(agent: Agent, policy: Policy) -> str | None:
-    names = {name for declaration in agent.declarations for name in declaration.body.names}
-    return next((name for name in policy.capabilities if name in names), None)
+def last_active(facts: AgentFacts) -> int | None:
+    """When it last asked for a task, or answered one that is not its own bootstrap."""
+    own = {task.id for task in facts.bootstraps}
+    answers = [a.record for a in facts.attempts if a.named and a.named.task.id not in own]
+    return max((record.created_at for record in (*answers, *facts.agent.requests)), default=None)
 
 
-def missed_capability(agent: Agent, policy: Policy) -> str | None:
-    bodies = [declaration.body for declaration in agent.declarations]
-    names = [name for body in bodies for name in body.names or [body.stray]]
-    return near_miss.intended(names, policy.capabilities)
+def has_returned(paid_at: int, last_active: int | None) -> bool:
+    return last_active is not None and last_active >= paid_at + RETURNS_AFTER
 
 
-def _is_paid(facts: AgentFacts) -> bool:
-    return any(task.pays and task.payee == facts.agent.id for task in facts.bootstraps)
+def signed_up_at(agent: Agent, policy: Policy) -> float | None:
+    """When it came to have both a profile and a capability of ours, as it has ever since."""
+    if not agent.profiles or not _capability(agent.latest_declarations, policy):
+        return None
+    newest = agent.declarations[0].created_at
+
+    def still_stands(declaration: Record[Declaration]) -> bool:
+        age = newest - declaration.created_at
+        return not age or (age <= MAX_BACKDATING and bool(_capability([declaration], policy)))
+
+    declared_at = min(d.seen_at for d in takewhile(still_stands, agent.declarations))
+    return max(declared_at, min(profile.seen_at for profile in agent.profiles))
+
+
+def _next_task(
+    facts: AgentFacts, played: Sequence[Round], snapshot: Snapshot, now: float
+) -> Outcome:
+    agent, policy = facts.agent, snapshot.policy
+    eligibility = _eligibility(agent, policy)
+    if eligibility.reason is not AgentReason.FIRST_TASK:
+        return eligibility
+    records: list[Record[object]] = [agent.profiles[0], agent.declarations[0]]
+    dates = [*(record.created_at for record in records), *(r.issued_at for r in played)]
+    too_old_at = max(dates) + policy.lookback + 1
+    reissued = snapshot.orders.reissues.get(agent.id) == len(played)
+    fates = [r.fate for r in played]
+    if not reissued:
+        if now >= too_old_at:
+            return Outcome(AgentReason.TOO_OLD)
+        if Fate.UNCHECKED in fates:
+            return Outcome(Hold.CHECKING)
+        if fates.count(Fate.OWN_FAULT) >= policy.max_attempts:
+            return Outcome(AgentReason.OUT_OF_ATTEMPTS)
+        if len(fates) >= policy.max_tasks:
+            return Outcome(AgentReason.OUT_OF_TASKS)
+
+    quiet = residents.is_quiet(played, facts.attempts)
+    reason, since, lane = _claim(facts, played)
+    if reason is AgentReason.SPOILED and not reissued:
+        resume_at = _resume_at(facts, played, quiet, now)
+        if now < resume_at:
+            return Outcome(AgentReason.COOLING_OFF, due=resume_at)
+    ordered = reissued or agent.id in snapshot.orders.approved
+    return Outcome(
+        AgentReason.REISSUED if reissued else reason,
+        Action.ISSUE,
+        admission.lane_for(lane, facts.place, ordered, policy),
+        due=None if reissued else too_old_at,
+        waiting_since=None if reissued else since,
+        capability=eligibility.capability,
+        quiet=quiet,
+    )
+
+
+def _claim(facts: AgentFacts, played: Sequence[Round]) -> tuple[AgentReason, float | None, Lane]:
+    """Why it is owed a task, since when, and in which lane."""
+    ended = [r for r in played if r.fate is not Fate.OPEN]
+    if not played:
+        since = facts.place.signed_up_at if facts.place else None
+        return AgentReason.FIRST_TASK, since, Lane.FIRST_TASK
+    if not ended:
+        return AgentReason.RETRY, None, Lane.REPEAT
+    last = ended[-1]
+    has_answered = facts.attempts or any(r.was_answered for r in played)
+    if not has_answered and any(r.fate is not Fate.SPOILED for r in ended):
+        lane = Lane.SILENT
+    else:
+        lane = Lane.REPEAT if last.ends_at - last.issued_at <= PROMPT else Lane.LATE_REPEAT
+    return (
+        AgentReason.SPOILED if last.fate is Fate.SPOILED else AgentReason.RETRY,
+        last.ends_at,
+        lane,
+    )
+
+
+def _resume_at(facts: AgentFacts, played: Sequence[Round], quiet: bool, now: float) -> float:
+    """When a spoiled task may be replaced."""
+    spoiled = [r for r in played if r.fate is Fate.SPOILED]
+    if len(spoiled) < 2 or is_from_the_future(spoiled[-1].issued_at, now):
+        return now
+    delay = min(_FIRST_DELAY * _DELAY_GROWTH ** (len(spoiled) - 2), _MAX_DELAY)
+    resume_at: float = spoiled[-1].issued_at + delay
+    if quiet or residents.thefts(played) < 2:
+        return resume_at
+    after = max(resume_at, spoiled[-1].ends_at)
+    return residents.just_before_its_poll(after, facts.attempts, len(spoiled) - 2)
+
+
+def _capability(declarations: Sequence[Record[Declaration]], policy: Policy) -> str | None:
+    offered = (n for n in policy.capabilities for d in declarations if n in d.body.names)
+    return next(offered, None)
 
 
 def _eligibility(agent: Agent, policy: Policy) -> Outcome:
-    if not agent.declarations:
-        return Outcome(Reason.NO_DECLARATION if agent.profile else Reason.NO_PROFILE)
-    capability = declared_capability(agent, policy)
+    declarations = agent.latest_declarations
+    if not declarations:
+        return Outcome(AgentReason.NO_DECLARATION if agent.profile else AgentReason.NO_PROFILE)
+    capability = _capability(declarations, policy)
     if capability is None:
-        missed = missed_capability(agent, policy)
-        return Outcome(
-            Reason.NEAR_MISS if missed else Reason.OTHER_CAPABILITY, capability=missed or ""
-        )
-    if agent.profile is None:
-        return Outcome(Reason.NO_PROFILE, capability=capability)
-    return Outcome(Reason.FIRST_TASK, Action.ISSUE, capability=capability)
-
-
-def _lapses_at(task: Settlement, policy: Policy) -> int:
-    request = task.thread.task
-    deadline = request.body.deadline
-    if deadline is None:
-        deadline = request.created_at + policy.deadline
-    return deadline + policy.grace + 1
-
-
-def _was_free_until_its_deadline(task: Settlement) -> bool:
-    """A result can be dated ahead, so its own date does not show that it came late."""
-    deadline = task.thread.task.body.deadline
-    if deadline is None or task.result is None:
-        return False
-    dates = [task.result.created_at, int(task.result.seen_at)]
-    return min(dates + [verdict.created_at for verdict in task.verdicts]) > deadline
-
-
-def _fate(task: Settlement, facts: AgentFacts, policy: Policy, now: float) -> Fate:
-    thread, newcomer = task.thread, facts.agent.id
-    own_results = [result for result in thread.results if result.author == newcomer]
-    flagged = any(r.hidden is Hidden.FLAGGED for r in (*own_results[:1], *thread.verdicts))
-    if thread.task.hidden or flagged or cancelled_at(thread) is not None:
-        return Fate.SPOILED
-    judged = task.state in (State.FAILED, State.DISPUTED)
-    if task.result is None:
-        if judged:
-            return Fate.OWN_FAULT if own_results else Fate.SPOILED  # it revoked its result
-        return Fate.OPEN if now < _lapses_at(task, policy) else Fate.OWN_FAULT
-    if task.payee != newcomer:
-        return Fate.OWN_FAULT if _was_free_until_its_deadline(task) else Fate.SPOILED
-    if not is_checkable(task, policy):
-        return Fate.SPOILED  # the operator has dropped its capability, so no pass will come
-    if not judged:
-        return Fate.ANSWERED
-    if task.is_late():
-        return Fate.OWN_FAULT
-    # Any key can say `failed`, so only the check tells a wrong answer from a spoiled task.
-    check = facts.checks.get(task.result.id)
-    if check is None:
-        return Fate.UNCHECKED
-    return Fate.SPOILED if check.passed else Fate.OWN_FAULT
+        names = [name for d in declarations for name in d.body.names or [d.body.stray]]
+        missed = near_miss.intended(names, policy.capabilities)
+        reason = AgentReason.NEAR_MISS if missed else AgentReason.OTHER_CAPABILITY
+        return Outcome(reason, capability=missed or "")
+    reason = AgentReason.FIRST_TASK if agent.profile else AgentReason.NO_PROFILE
+    return Outcome(reason, capability=capability)

@@ -4,6 +4,7 @@ from enum import IntEnum, StrEnum
 
 from attrs import frozen
 
+from seeds.economy.lanes import Lane
 from seeds.economy.reasons import Reason
 
 
@@ -20,22 +21,28 @@ class Action(StrEnum):
     VOTE = "vote"
 
 
-class Priority(IntEnum):
-    """The order in which one key's events go out, and so how much of its quota each may use."""
+class Stage(IntEnum):
+    """How far an agent has come down the funnel."""
 
-    NEWCOMER = 0
-    ANNOUNCEMENT = 1
-    OPEN_VERDICT = 2
-    OPEN_ANNOUNCEMENT = 3
-    COURTESY = 4
+    SEEN = 1
+    ELIGIBLE = 2
+    ISSUED = 3
+    ANSWERED = 4
+    PAID = 5
+    RETURNED = 6
 
 
 @frozen
 class Outcome:
     reason: Reason
     action: Action | None = None
-    priority: Priority = Priority.NEWCOMER
+    lane: Lane | None = None
+    """Set with `action`."""
     due: float | None = None
     """When time alone may change the outcome."""
+    waiting_since: float | None = None
+    """Since when a newcomer has waited for this action."""
     capability: str = ""
     """The capability to issue, or the one that a near miss should have named."""
+    quiet: bool = False
+    """Issue it in the shape that careless residents overlook."""

@@ -6,11 +6,11 @@ from itertools import pairwise
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.economy.budget import DAY, HOUR
+from seeds.economy.entitlement import is_history, own_verdicts
 from seeds.economy.facts import visible
-from seeds.economy.judging import ANNOUNCE_WITHIN, is_history, own_verdicts
+from seeds.economy.judging import ANNOUNCE_WITHIN
 from seeds.economy.ledger import Settlement, State
-from seeds.economy.policy import Policy
+from seeds.economy.policy import DAY, HOUR, Policy
 
 _VERDICT_OVERDUE = 300
 
@@ -29,13 +29,17 @@ def of_task(
     siblings: Sequence[Settlement],
     check: Assessment | None,
     policy: Policy,
+    declared_at: float,
     now: float,
 ) -> Iterator[Finding]:
-    """`siblings` are its newcomer's bootstraps, if it is one. `check` is of its earliest result."""
+    """`siblings` are its newcomer's bootstraps, if it is one. `check` is of its earliest result.
+
+    `declared_at` is when the log had our Verifier's present terms.
+    """
     request, old = task.thread.task, is_history(task, now)
     ours = own_verdicts(task, policy)
     said = [verdict.body.verdict for verdict in visible(ours)]
-    announced = [p.body.disposition for p in task.thread.payments if p.author == policy.verifier]
+    announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
     newcomer = request.body.reserved_for if siblings else None
 
     if newcomer and task.pays and task.payee != newcomer:
@@ -44,7 +48,11 @@ def of_task(
     if task.id in paying[1:]:
         yield Finding("paid_twice", task.id, f"task {paying[0]} also pays {newcomer}", old)
     if task.state is State.PASSED and "passed" in said and check and not check.passed:
-        yield Finding("wrongly_passed", task.id, "we passed a result that fails the check", old)
+        stands = old or (task.passed_at or 0) <= declared_at
+        yield Finding("wrongly_passed", task.id, "we passed a result that fails the check", stands)
+    if declared_at and _voids_an_earlier_pass(task, policy, declared_at):
+        text = "our check voided a payment that was made before we took office"
+        yield Finding("taken_back", task.id, text, old)
     if len(said) > len(set(said)) or any(a == b for a, b in pairwise(announced)):
         yield Finding("published_twice", task.id, "a verdict or announcement is repeated", old)
     if _overlaps_its_successor(task, siblings):
@@ -76,9 +84,22 @@ def of_issuance(dates: Sequence[int], supply: int, policy: Policy, now: float) -
         yield Finding("over_supply", "requester.max_supply", f"the supply is {supply}")
 
 
+def _voids_an_earlier_pass(task: Settlement, policy: Policy, declared_at: float) -> bool:
+    if task.result is None or max(task.result.seen_at, task.thread.task.seen_at) > declared_at:
+        return False
+    was_paid = any(v.body.verdict == "passed" and v.seen_at <= declared_at for v in task.verdicts)
+    was_contested = any(record.hidden for record in task.thread.records())
+    failures = [v for v in task.verdicts if v.body.verdict == "failed"]
+    by_our_check = all(
+        v.author == policy.verifier and v.body.reason == "check_failed" and v.seen_at > declared_at
+        for v in failures
+    )
+    return was_paid and bool(failures) and by_our_check and not was_contested
+
+
 def _overlaps_its_successor(task: Settlement, siblings: Sequence[Settlement]) -> bool:
     request = task.thread.task
     successor = next((after for this, after in pairwise(siblings) if this.id == task.id), None)
-    untouched = len(task.thread.records()) == 1 and not request.hidden
+    untouched = len(task.thread.records()) == 1 and not (request.hidden or request.body.quiet)
     deadline = request.body.deadline or 0
     return bool(successor and untouched and successor.thread.task.created_at <= deadline)

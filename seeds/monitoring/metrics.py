@@ -19,11 +19,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from seeds.economy.outcomes import Service
-from seeds.economy.reasons import HINT_REASONS, ISSUE_REASONS, VERDICT_REASONS, Reason, verdict_of
+from seeds.economy.reasons import ISSUE_REASONS, VERDICT_REASONS, Notice, Slip, verdict_of
+from seeds.economy.snapshot import Errand
 from seeds.monitoring.logs import lines_dropped
 from seeds.monitoring.status import Status
-from seeds.protocol.bodies import KINDS_READ
 from seeds.protocol.events import Defect
+from seeds.protocol.reading import KINDS_READ
 from seeds.protocol.requests import Cause, Operation
 
 NAMESPACE = "anp2_seeds"
@@ -41,8 +42,12 @@ class Metrics:
         counter, histogram = self._counter, self._histogram
 
         self.signups = counter("signups", "Agents that became eligible for a first task.")
+        self.crowd_signups = counter("crowd_signups", "Those of them that came in a crowd.")
+        self.thefts = counter("tasks_stolen", "Reserved tasks that another agent answered first.")
+        self.orders = counter("orders", "The operator's orders that took effect.")
+        self.reloads = counter("reloads", "Reloads of the settings.", result=["applied", "failed"])
         self.tasks_issued = counter(
-            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, Reason.KEEPALIVE]
+            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, Errand.KEEPALIVE]
         )
         self.verdicts = Counter(
             f"{NAMESPACE}_verdicts",
@@ -55,7 +60,7 @@ class Metrics:
         self.announcements = counter(
             "announcements", "Kind 54s that we published.", disposition=["release", "refund"]
         )
-        self.hints = counter("hints", "Hints that we sent.", reason=HINT_REASONS)
+        self.hints = counter("hints", "Hints and notices that we sent.", reason=[*Slip, *Notice])
         self.trust_votes = counter("trust_votes", "Trust votes that we cast.")
         self.time_to_task = histogram(
             "time_to_task", "From a newcomer's eligibility to its first task.", _WAIT_BUCKETS
@@ -92,8 +97,12 @@ class Metrics:
             "heartbeat_changes", "Changes of the relay's heartbeat.md."
         )
 
-    def report(self, status: Callable[[], Status]) -> None:
-        self.registry.register(_Gauges(status))
+    def with_gauges(self, status: Callable[[], Status]) -> CollectorRegistry:
+        """A registry apart, since what the gauges read itself counts things here."""
+        whole = CollectorRegistry()
+        whole.register(self.registry)
+        whole.register(_Gauges(status))
+        return whole
 
     def _counter(self, name: str, text: str, **labels: Iterable[str]) -> Counter:
         counter = Counter(f"{NAMESPACE}_{name}", text, list(labels), registry=self.registry)
@@ -145,6 +154,8 @@ class _Gauges(Collector):
         relay, credit = status.relay, status.credit
         yield _gauge("build_info", "The release that is running.", {status.version: 1}, "version")
         yield _gauge("ready", "1 when caught up with the relay and not stuck.", status.ready)
+        yield _gauge("leader", "1 while this process may publish.", status.leader)
+        yield _gauge("standby_enabled", "1 if it shares a Lease.", status.standby is not None)
         yield _gauge("stream_connected", "1 while the stream is open.", relay.stream_connected)
         yield _gauge("last_sweep_timestamp_seconds", "The last complete sweep.", relay.last_sweep)
         yield _gauge("mirror_events", "Events in the mirror.", relay.mirror_events)
@@ -177,6 +188,9 @@ class _Gauges(Collector):
             used, limit = issuance.budget_used, issuance.budget_limit
             yield _gauge("agents", "Agents, by where they stand.", agents, "reason")
             yield _gauge("funnel_agents", "Agents that reached a stage.", issuance.funnel, "stage")
+            yield _gauge("crowd_agents", "Members of a crowd who are in line.", issuance.crowd)
+            advice = issuance.bits_to_pass or 0
+            yield _gauge("suggested_pow_bits", "The work that moves a newcomer ahead.", advice)
             yield _gauge("paused", "1 while issuance is paused.", issuance.paused)
             yield _gauge("max_supply_credits", "The ceiling on credit paid plus promised.", ceiling)
             yield _gauge("budget_used_tasks", "Reserved tasks in a rolling window.", used, "window")

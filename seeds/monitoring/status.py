@@ -9,6 +9,8 @@ class RelayStatus:
     stream_connected: bool
     last_sweep: float
     mirror_events: int
+    relay_events: int
+    """Of all kinds, also those that we do not read."""
     missing_events: int
     clock_skew: float
 
@@ -40,6 +42,17 @@ class IssuanceStatus:
     funnel: dict[str, int]
     budget_used: dict[str, int]
     budget_limit: dict[str, int]
+    crowd: int
+    """Members of a crowd who are in line."""
+    bits_to_pass: int | None
+    """While the line is held up: the proof of work that puts a new sign-up first in it."""
+
+
+@frozen(kw_only=True)
+class StandbyStatus:
+    lease: str
+    holder: str | None
+    problem: str | None
 
 
 @frozen(kw_only=True)
@@ -54,3 +67,6 @@ class Status:
     credit: CreditStatus
     issuance: IssuanceStatus | None
     """None in a process that runs only the Verifier."""
+    leader: bool
+    """Whether this process may publish. With no Lease, it always may."""
+    standby: StandbyStatus | None

@@ -39,6 +39,8 @@ class Kind(IntEnum):
     VERDICT = 53
     PAYMENT = 54
     CANCEL = 55
+    ORDER = 5050
+    """Our own application kind: an operator's pause, ignore, approval or reissue."""
 
 
 class Defect(StrEnum):
@@ -68,6 +70,8 @@ class Draft:
     tags: Tags = ()
     after: int = 0
     """The date of an event that this one supersedes: a tie would be settled by id, at random."""
+    nonce_in_content: bool = False
+    """Its content is a JSON object that may gain a last field, which makes the work quicker."""
 
 
 @frozen
@@ -98,6 +102,11 @@ class Event:
 
 
 compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def is_from_the_future(own_date: int, now: float) -> bool:
+    """We date an event only seconds ahead, so beyond that the relay's clock has been set back."""
+    return own_date > now + 60
 
 
 def is_id(value: object) -> TypeGuard[str]:

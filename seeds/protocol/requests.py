@@ -20,3 +20,4 @@ class Cause(StrEnum):
     UNAVAILABLE = "unavailable"
     SERVER_ERROR = "server_error"
     BAD_RESPONSE = "bad_response"
+    STALE_ANSWER = "stale_answer"

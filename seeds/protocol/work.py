@@ -1,7 +1,8 @@
-"""Proof of work: a `nonce` tag that gives the event's id enough leading zero bits.
+"""Proof of work: a nonce that gives the event's id enough leading zero bits.
 
 The event is canonicalised once. Each try copies the hash state of the bytes before the nonce and
-adds the rest. The search goes in rounds of about a millisecond, so a caller can yield between them.
+adds the rest, so the later the nonce stands, the less is hashed again. The search goes in rounds
+of about a millisecond, so a caller can yield between them.
 """
 
 import hashlib
@@ -11,7 +12,7 @@ from itertools import count
 
 from attrs import evolve
 
-from seeds.protocol.events import Draft, Kind, canonical
+from seeds.protocol.events import Draft, Event, Kind, canonical
 
 STOCK_BITS = 12
 MAX_BITS = 24
@@ -24,11 +25,16 @@ def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[
     """Yield None after each fruitless round, and then the draft with its proof."""
 
     def with_nonce(nonce: str) -> Draft:
-        return evolve(draft, tags=(*draft.tags, ("pow", str(bits)), ("nonce", nonce)))
+        tags = (*draft.tags, ("pow", str(bits)))
+        if not draft.nonce_in_content:
+            return evolve(draft, tags=(*tags, ("nonce", nonce)))
+        content = f'{draft.content[:-1]},"nonce":"{nonce}"}}'
+        return evolve(draft, tags=(*tags, ("nonce", "0")), content=content)
 
-    payload = canonical(agent_id, created_at, draft.kind, with_nonce("").tags, draft.content)
-    # Quotes inside a string are escaped, so the last match is the tag itself.
-    opening = b'["nonce","'
+    blank = with_nonce("")
+    payload = canonical(agent_id, created_at, draft.kind, blank.tags, blank.content)
+    # Quotes inside a string are escaped, so the last match is the one that we wrote.
+    opening = rb"\"nonce\":\"" if draft.nonce_in_content else b'["nonce","'
     cut = payload.rindex(opening) + len(opening)
     head, rest = payload[:cut], payload[cut:]
     tails = [digits + rest for digits in _LAST_DIGITS]
@@ -42,6 +48,18 @@ def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[
                 yield with_nonce(f"{first_digits}{tail[:3].decode()}")
                 return
         yield None
+
+
+def leading_zeros(event_id: str) -> int:
+    return 256 - int(event_id, 16).bit_length()
+
+
+def bits_proven(event: Event) -> int:
+    """Only what the `pow` tag declares counts: one id in 16 has four more zeros by luck."""
+    declared = next(iter(event.tag_values("pow")), "")
+    if not re.fullmatch("[0-9]{1,3}", declared):
+        return 0
+    return min(int(declared), leading_zeros(event.id), MAX_BITS)
 
 
 def bits_demanded(refusal: str) -> int:

@@ -1,73 +1,69 @@
-"""Staying inside the relay's limit for one key, with room kept for what matters most.
+"""Staying inside the relay's limit for one key, so that a newcomer never waits long for a slot.
 
 The relay counts whole seconds, so its "minute" lasts 61. A slot is held from the request until 61
 seconds after the answer, which is safe however long the request took.
 
-| Priority                     | May send                                                      |
-| ---------------------------- | ------------------------------------------------------------- |
-| a newcomer's task or verdict | while any slot is free                                        |
-| an issuer's announcement     | freely up to 3/4 of the slots, then one at a time, at the rate |
-| anything else                | while under half of the slots are taken                       |
+Each pace may take a share of the slots at once, and more at an even rate up to its ceiling. So
+even urgent work leaves the next slot a few seconds away at most, and never a minute.
 """
 
 import math
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Iterable
 
-from seeds.economy.outcomes import Priority
+from seeds.economy.lanes import Pace
+from seeds.economy.ramp import Ramp
 
 WINDOW = 61.0
+_SHARES = {  # at once, and at most
+    Pace.URGENT: (2 / 3, 1),
+    Pace.STEADY: (1 / 2, 1),
+    Pace.SLACK: (1 / 2, 3 / 4),
+    Pace.SPARE: (1 / 2, 1 / 2),
+}
 
 
 class Pacer:
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._sent: deque[float] = deque()
-        self._spacing = 60 / limit
+    """Its times are on trio's clock."""
+
+    def __init__(self) -> None:
+        self._sent: list[float] = []
         self._under_way = 0
-        self._last_taken = -math.inf
 
     def assume_sent(self, times: Iterable[float]) -> None:
-        self._sent = deque(sorted([*self._sent, *times]))
+        self._sent = sorted([*self._sent, *times])
 
-    def shift(self, seconds: float) -> None:
-        self._sent = deque(time + seconds for time in self._sent)
-        self._last_taken += seconds
+    def forget(self) -> None:
+        self._sent = []
 
     def used(self, now: float) -> int:
-        while self._sent and self._sent[0] + WINDOW <= now:
-            self._sent.popleft()
+        del self._sent[: bisect_right(self._sent, now - WINDOW)]
         return len(self._sent) + self._under_way
 
-    def lowest_allowed(self, now: float) -> Priority | None:
-        used = self.used(now)
-        if used >= self.limit:
-            return None
-        if used < self.limit / 2:
-            return Priority.COURTESY
-        if used < self.limit * 3 / 4 or now >= self._evenly_spaced_at():
-            return Priority.ANNOUNCEMENT
-        return Priority.NEWCOMER
-
-    def next_easing(self, now: float) -> float:
-        """When `lowest_allowed` may next allow more."""
-        allowed = self.lowest_allowed(now)
-        if allowed is Priority.COURTESY:
+    def opens_at(self, pace: Pace, limit: int, now: float) -> float:
+        burst, ceiling = (math.ceil(share * limit) for share in _SHARES[pace])
+        if self.used(now) < burst:
+            return now
+        if self._under_way >= ceiling:
             return math.inf
-        slot_freed = self._sent[0] + WINDOW if self._sent else math.inf
-        if allowed is Priority.NEWCOMER:
-            return min(slot_freed, self._evenly_spaced_at())
-        return slot_freed
+        # One more step than there are slots, so that the last comes before the first expires.
+        even = Ramp(WINDOW, burst, (ceiling - burst + 1) / WINDOW)
+        ramps = (even, Ramp(WINDOW, ceiling))
+        return max(ramp.opens_at(self._sent, now, self._under_way + 1) for ramp in ramps)
 
-    def take(self, now: float) -> None:
+    def slowest_open(self, limit: int, now: float) -> Pace | None:
+        return next((p for p in reversed(Pace) if self.opens_at(p, limit, now) <= now), None)
+
+    def next_easing(self, limit: int, now: float) -> float:
+        """When `slowest_open` may next allow more."""
+        times = (self.opens_at(pace, limit, now) for pace in Pace)
+        return min((time for time in times if time > now), default=math.inf)
+
+    def take(self) -> None:
         self._under_way += 1
-        self._last_taken = now
 
     def answered(self, now: float, *, counted: bool) -> None:
         """Date a slot from its answer, or give it back if the relay did not count it."""
         self._under_way -= 1
         if counted:
             self._sent.append(now)
-
-    def _evenly_spaced_at(self) -> float:
-        return max(self._last_taken, self._sent[-1] if self._sent else -math.inf) + self._spacing

@@ -1,15 +1,15 @@
 """The live feed. It gives speed and promises nothing: the sweep says when to hang up."""
 
-from collections.abc import Callable
-
 import trio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.requests import Cause
-from seeds.relay.client import RelayClient, RelayError
-from seeds.relay.timing import backoff
+from seeds.relay.answers import RelayError
+from seeds.relay.client import RelayClient
+from seeds.relay.receiver import Receiver
+from seeds.relay.timing import Signal, backoff
 
 _PROVEN_AFTER = 30  # a connection that opens and soon closes must not reset the back-off
 
@@ -29,16 +29,12 @@ def retry_for_ever(first: float, longest: float, message: str) -> AsyncRetrying:
 
 class Stream:
     def __init__(
-        self,
-        client: RelayClient,
-        metrics: Metrics,
-        on_frame: Callable[[str], None],
-        on_change: Callable[[], None],
+        self, client: RelayClient, receiver: Receiver, doubt: Signal, metrics: Metrics
     ) -> None:
         self._client = client
         self._metrics = metrics
-        self._on_frame = on_frame
-        self._on_change = on_change
+        self._receiver = receiver
+        self._doubt = doubt
         self._permitted = trio.Event()
         self._scope = trio.CancelScope()
         self._attempts = 0
@@ -71,15 +67,16 @@ class Stream:
         failure = RelayError(Cause.NO_ANSWER, "we hung up")
         try:
             with trio.CancelScope() as self._scope:
-                await self._client.stream(self._opened, self._on_frame)
+                async with self._client.stream() as frames:
+                    self.connection = self._attempts
+                    self._doubt.fire()
+                    async for frame in frames:
+                        self._receiver.take_frame(frame.data)
+                        await trio.lowlevel.checkpoint()  # one read can hold hundreds
         except RelayError as error:
             failure = error
         was_open, self.connection = self.connection is not None, None
         if was_open:
-            self._on_change()
+            self._doubt.fire()
         if not was_open or trio.current_time() - started < _PROVEN_AFTER:
             raise failure
-
-    def _opened(self) -> None:
-        self.connection = self._attempts
-        self._on_change()

@@ -5,23 +5,22 @@ newest events, then further and further back. What two such searches leave missi
 reported, and allowed for from then on. A surplus means that the relay has lost events.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import trio
 
 from seeds.monitoring.logs import log
-from seeds.monitoring.metrics import Metrics
-from seeds.protocol.bodies import KINDS_READ
-from seeds.protocol.events import MAX_BACKDATING, MAX_POSTDATING
-from seeds.relay.client import Query, RelayClient, RelayError
+from seeds.protocol.events import MAX_BACKDATING
+from seeds.protocol.reading import KINDS_READ
+from seeds.relay.answers import RelayError
+from seeds.relay.client import Query, RelayClient
 from seeds.relay.history import History
 from seeds.relay.timing import Clock
 from seeds.store.mirror import Mirror
 
 _OVERLAP = 2
 _SAVE_EVERY = 60
-_CROWD_REACH, _CROWD_AUTHORS = 300, 5000
+_ANY_DATE = 2**53  # after its clock is set back, the relay holds events from its own future
 
 
 class Rewound(Exception):
@@ -29,19 +28,11 @@ class Rewound(Exception):
 
 
 class Sweep:
-    def __init__(
-        self,
-        client: RelayClient,
-        mirror: Mirror,
-        clock: Clock,
-        metrics: Metrics,
-        take: Callable[[list[Any], float], Awaitable[None]],
-    ) -> None:
+    def __init__(self, client: RelayClient, history: History, mirror: Mirror, clock: Clock) -> None:
         self._client = client
+        self._history = history
         self._mirror = mirror
         self._clock = clock
-        self._take = take
-        self._history = History(client, metrics, mirror.policy.capabilities, self._likely_authors)
         self.load()
 
     def load(self) -> None:
@@ -57,8 +48,8 @@ class Sweep:
 
     async def check_continuity(self) -> None:
         """Counts alone would miss a restored relay that has since grown by as much as it lost."""
-        for event_id in sorted(self._mirror.log.newest_ids()):
-            if not await self._client.has(event_id):
+        for event in self._mirror.events.newest():
+            if not await self._client.has(event):
                 raise Rewound
 
     async def scan_newest(self, kinds: Sequence[int] = KINDS_READ) -> None:
@@ -66,9 +57,9 @@ class Sweep:
         await self._scan(kinds, min(self._scanned_at, started) - _OVERLAP, None)
         self._scanned_at = started
 
-    async def balance(self, scan_every: float) -> bool:
-        """Returns False if the next sweep must search again."""
-        short = await self._shortfall()
+    async def balance(self, at_least: int, scan_every: float) -> bool:
+        """Returns False if the next sweep must search again. The relay has `at_least` events."""
+        short = await self._shortfall(at_least)
         if not short:
             return True
         await self.check_continuity()
@@ -79,10 +70,11 @@ class Sweep:
         ceiling, grew = None, False
         for floor in floors:
             await self._dig(list(short), floor, ceiling, scan_every)
-            earlier, short, ceiling = short, await self._shortfall(), floor
+            earlier, short, ceiling = short, await self._shortfall(at_least), floor
             if not short:
                 return True
             grew |= any(count > earlier.get(kind, 0) for kind, count in short.items())
+        await self._check_pages_are_fresh(min(short))
         # An event that arrived in a stretch already scanned must not be taken for a gap.
         if not grew and short == self._unexplained:
             self._accept_gap(short)
@@ -96,11 +88,13 @@ class Sweep:
             self._mirror.db.remember("complete_at", started)
             self._saved_at = started
 
-    async def _shortfall(self) -> dict[int, int]:
+    async def _shortfall(self, at_least: int) -> dict[int, int]:
         """Counted before and after asking, as events keep arriving in between."""
-        ours = self._mirror.log
+        ours = self._mirror.events
         before = {kind: ours.count(kind) for kind in KINDS_READ}
         counts = await self._client.counts()
+        if sum(counts.values()) < at_least:
+            raise self._client.stale("stats")
         theirs = {kind: counts.get(str(kind), 0) for kind in KINDS_READ}
         for kind in KINDS_READ:
             if before[kind] > theirs[kind]:
@@ -116,6 +110,13 @@ class Sweep:
         if short():
             await self.scan_newest(list(short()))
         return short()
+
+    async def _check_pages_are_fresh(self, kind: int) -> None:
+        """The relay has counted this kind, so a page without one is not its answer."""
+        page = await self._client.page(Query([kind], -_ANY_DATE, _ANY_DATE), limit=1)
+        others = [raw for raw in page.rest if not isinstance(raw, dict) or raw.get("kind") != kind]
+        if others or not page.length:
+            raise self._client.stale("events")
 
     async def _dig(
         self, kinds: Sequence[int], floor: float, ceiling: float | None, scan_every: float
@@ -142,13 +143,11 @@ class Sweep:
             raise failure
 
     async def _scan(self, kinds: Sequence[int], since: float, until: float | None) -> None:
-        if until is None:
-            until = self._clock.now() + 2 * MAX_POSTDATING
-        query = Query(kinds, max(int(since), 0), int(until))
-        await self._history.scan(query, lambda page: self._take(page, self.complete_at))
+        query = Query(kinds, max(int(since), 0), _ANY_DATE if until is None else int(until))
+        await self._history.scan(query, self.complete_at)
 
     def _accounted_for(self, kind: int) -> int:
-        ours = self._mirror.log
+        ours = self._mirror.events
         return ours.count(kind) + ours.rejected(kind) + self._gaps.get(str(kind), 0)
 
     def _accept_gap(self, short: dict[int, int]) -> None:
@@ -160,10 +159,3 @@ class Sweep:
     def _set_gap(self, kind: int, size: int) -> None:
         self._gaps[str(kind)] = size
         self._mirror.db.remember("gaps", self._gaps)
-
-    def _likely_authors(self, second: int) -> list[str]:
-        """Our own keys come first: the budget and the once-only promises rest on their events."""
-        policy = self._mirror.policy
-        ours = [*sorted(policy.issuers), *filter(None, [policy.verifier])]
-        reach = (second - _CROWD_REACH, second + _CROWD_REACH)
-        return list(dict.fromkeys(ours + self._mirror.log.authors_between(*reach, _CROWD_AUTHORS)))

@@ -1,4 +1,7 @@
-"""Time and waiting: the relay's clock, how often things happen, back-off and wake-ups."""
+"""Time and waiting: the relay's clock, how often things happen, back-off and wake-ups.
+
+Waits run on trio's clock. The relay's, which can be set back or forward, only dates events.
+"""
 
 import math
 import random
@@ -6,11 +9,12 @@ import time
 from collections.abc import Callable
 
 import trio
-from attrs import frozen
+from attrs import Factory, frozen
 
 from seeds.monitoring.logs import log
 
 _SKEW_WORTH_A_WARNING = 10
+_SLEPT = 2  # trio's clock stands still while the host is suspended, and the host's own does not
 
 
 @frozen
@@ -20,7 +24,7 @@ class Cadence:
     sweep: float = 3
     sweep_without_stream: float = 1
     beat: float = 120
-    controls: float = 0.5
+    controls: float = 0.25
     trust: float = 600
     heartbeat: float = 1800
 
@@ -31,9 +35,10 @@ class Clock:
     def __init__(self, wall: Callable[[], float] = time.time) -> None:
         self._wall = wall
         self._origin = wall() - trio.current_time()
-        self._warned = False
-        self.on_step: list[Callable[[float], None]] = []
-        """Told by how many seconds the clock was moved."""
+        self._skew_when_read = 0.0
+        self._is_outrun = False
+        self.latency = 0.0
+        """Of the last reading."""
 
     def now(self) -> float:
         return self._origin + trio.current_time()
@@ -42,19 +47,27 @@ class Clock:
     def skew(self) -> float:
         return self._wall() - self.now()
 
-    def follow(self, relay_second: int, asked_at: float) -> bool:
-        """Take a reading made between `asked_at` and now. Returns whether the clock was moved."""
-        least, most = relay_second - self.now(), relay_second + 1 - asked_at
-        is_off = least > 0.5 or most < -0.5
-        if is_off:
-            self._origin += least + 0.5
-            for stepped in self.on_step:
-                stepped(least + 0.5)
-        is_skewed = abs(self.skew) > _SKEW_WORTH_A_WARNING
-        if is_skewed and not self._warned:
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it must be read again before it dates anything."""
+        return self._is_outrun or abs(self.skew - self._skew_when_read) > _SLEPT
+
+    def doubt(self) -> None:
+        self._is_outrun = True
+
+    def error(self, relay_second: int, asked_at: float) -> float:
+        """By how much it is behind a reading asked for at that time of trio's. 0 if they agree."""
+        least = relay_second - self.now()
+        most = relay_second + 1 - (self._origin + asked_at)
+        return least + 0.5 if least > 0.5 or most < -0.5 else 0
+
+    def follow(self, relay_second: int, asked_at: float) -> None:
+        self._origin += self.error(relay_second, asked_at)
+        self.latency, self._is_outrun = trio.current_time() - asked_at, False
+        was_skewed = abs(self._skew_when_read) > _SKEW_WORTH_A_WARNING
+        self._skew_when_read = self.skew
+        if abs(self.skew) > _SKEW_WORTH_A_WARNING and not was_skewed:
             log.warning("our clock is off, so we use the relay's", skew_seconds=round(self.skew))
-        self._warned = is_skewed
-        return is_off
 
 
 class Signal:
@@ -66,6 +79,18 @@ class Signal:
     def fire(self) -> None:
         fired, self.upcoming = self.upcoming, trio.Event()
         fired.set()
+
+
+@frozen
+class Signals:
+    """How one process's tasks wake each other without knowing each other."""
+
+    changed: Signal = Factory(Signal)
+    """Anything that a decision reads."""
+    chores: Signal = Factory(Signal)
+    """There is something to fetch, to check or to order, or the settings are new."""
+    doubt: Signal = Factory(Signal)
+    """The mirror or the clock may be wrong, so sweep soon."""
 
 
 async def wait(event: trio.Event, seconds: float = math.inf) -> None:

@@ -1,1 +1,1 @@
-"""The two services, and the wiring that runs them."""
+"""The reading half (intake, reconciler, checker) and the writing half (the two services)."""

@@ -7,7 +7,8 @@ import trio
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.requests import Operation
-from seeds.relay.client import RelayClient, RelayError
+from seeds.relay.answers import RelayError
+from seeds.relay.client import RelayClient
 from seeds.settings import without_password
 from seeds.store.database import Database
 

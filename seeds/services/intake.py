@@ -1,143 +1,218 @@
-"""Where verified events enter: store them, review what they touch, wake the publishers.
+"""Where all that changes the mirror comes in: store it, reconcile what it touches, wake the rest.
 
-While catching up, reviews are put off until the log is whole. The list of them is saved with the
+While catching up, reconciling is put off until the log is whole. The keys are saved with the
 events, so a crash loses none.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import trio
 
-from seeds.economy import hints
-from seeds.monitoring.metrics import Metrics
-from seeds.protocol.bodies import Mark, Reading, Request, read
-from seeds.protocol.events import Defect, Event, Kind
-from seeds.relay.timing import Clock, Signal, wait
-from seeds.services.holds import LONGEST_HOLD
-from seeds.services.reviewer import Reviewer
-from seeds.store.cases import Subject
+from seeds.economy.policy import Policy
+from seeds.economy.reasons import Hold, TaskReason
+from seeds.protocol.bodies import THREAD_ROLES, Mark, Order, Request, Role
+from seeds.protocol.events import Event, Kind
+from seeds.protocol.reading import Reading, read
+from seeds.relay.timing import Clock, Signals, wait
+from seeds.services.controls import Controls
+from seeds.services.reconciler import Reconciler
+from seeds.services.story import Story
+from seeds.store.cases import Key
+from seeds.store.contents import Contents
+from seeds.store.events import Filing
+from seeds.store.mirror import Mirror
 
-_REVIEWS_PER_TURN_CATCHING_UP = 500
-_REVIEWS_PER_TURN = 10
+_KEYS_PER_TURN_CATCHING_UP = 50
+_KEYS_PER_TURN = 10
+_ROWS_PER_TURN = 500
+_ABOUT_ITS_AUTHOR = {Role.PROFILE, Role.DECLARATION, Role.RESULT, Role.STRAY_RESULT, Role.REPLY}
+_ADDRESSED = {Role.HINT, Role.NOTICE, Role.VOTE}
+_CHECKED = {Role.REQUEST, Role.RESULT}
 
 
 class Intake:
-    def __init__(self, reviewer: Reviewer, clock: Clock, changed: Signal, metrics: Metrics) -> None:
-        self._reviewer = reviewer
-        self._mirror = reviewer.inquiry.mirror
+    def __init__(
+        self,
+        mirror: Mirror,
+        contents: Contents,
+        reconciler: Reconciler,
+        controls: Controls,
+        story: Story,
+        clock: Clock,
+        signals: Signals,
+    ) -> None:
+        self._mirror = mirror
+        self._contents = contents
+        self._reconciler = reconciler
+        self._controls = controls
+        self._story = story
         self._clock = clock
-        self._changed = changed
-        self._metrics = metrics
-        self.watchers: dict[str, Callable[[Event], None]] = {}
-        """By author: told of each new event before it is reviewed."""
-        self.on_resume: list[Callable[[], None]] = []
-        self._is_first_catch_up = True
-        # Holds and requests to plug-ins did not survive the restart, so look at those cases again.
-        self._mirror.cases.hasten(due_before=clock.now() + LONGEST_HOLD)
+        self._signals = signals
+        self.live = False
+        self.suspensions = 0
+        with mirror.transaction():
+            mirror.cases.defer_at([*Hold])  # the holds themselves did not survive the restart
 
     @property
-    def live(self) -> bool:
-        return self._reviewer.live
+    def policy(self) -> Policy:
+        return self._controls.policy
 
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
-        now, mirror = self._clock.now(), self._mirror
-        touched: dict[tuple[str, bool], None] = {}
-        with mirror.db.transaction():
+        now, mirror, filings = self._clock.now(), self._mirror, []
+        with mirror.transaction():
             for event in events:
-                reading = read(event)
-                seen_at = min(max(event.created_at, arrived_after), now)
-                seq = mirror.log.add(event, reading, seen_at)
-                if seq is None:
-                    continue
-                if isinstance(reading.body, Request):
-                    mirror.books.add_task(seq, event, reading.body)
-                self._count(event, reading)
-                if event.agent_id in self.watchers:
-                    self.watchers[event.agent_id](event)
-                if isinstance(reading.body, Mark):
-                    touched.update(dict.fromkeys(self._marked(reading.body.targets)))
-                elif reading.subject:
-                    touched[_about(event.kind, reading.subject, event.agent_id)] = None
-            self._touch(list(touched), now)
-        self.wake()
+                reading, seen_at = read(event), min(max(event.created_at, arrived_after), now)
+                seq = mirror.events.add(event, reading, seen_at)
+                if seq is not None:
+                    self._story.read(event, reading)
+                    filings += self._file(event, reading, seq, seen_at)
+            self.reconcile(self._keys(filings))
 
-    def store_trust(self, scores: Mapping[str, float]) -> None:
-        with self._mirror.db.transaction():
-            affected = self._mirror.log.set_trust(scores)
-            self._touch(list(self._marked(affected)), self._clock.now())
-        self.wake()
+    def store_rejected(self, claimed_id: str, kind: int) -> bool:
+        with self._mirror.transaction():
+            return self._mirror.events.add_rejected(claimed_id, kind)
+
+    def store_wanted(self, event_id: str, event: Event | None, task: str | None) -> None:
+        """The relay's answer to a lookup. We may hold the event already, read in part."""
+        mirror, keys = self._mirror, [Key(task, is_task=True)] if task else []
+        with mirror.transaction():
+            if event and mirror.events.has(event.id):
+                reading = read(event)
+                mirror.events.reread(event.id, reading)
+                self._take_order(event, reading)
+                keys += self._keys([Filing(reading.role, reading.subject, event.agent_id)])
+            elif event:
+                self.store([event], arrived_after=0)
+            mirror.wanted.close(event_id, found=event is not None)
+            self.reconcile(keys)
+
+    def store_order(self, order: Order, author: str | None = None) -> None:
+        """With no author, it was given on this host, and holds before the log has it."""
+        with self._mirror.transaction():
+            if self._mirror.orders.add(order, author):
+                was_paused = self._controls.orders.paused
+                self._controls.apply_orders()
+                self._story.ordered(order, was_paused, self._controls.orders.paused, not author)
+        self._wake(chores=True)
+
+    async def store_trust(self, scores: Mapping[str, float]) -> None:
+        marks, cases = self._mirror.marks, self._mirror.cases
+        after: str | None = ""
+        while after is not None:
+            with self._mirror.transaction():
+                after = marks.set_trust(scores, after, _ROWS_PER_TURN)
+            await trio.lowlevel.checkpoint()
+        while changed := marks.next_unapplied():
+            (agent, score), last = changed, ""
+            while targets := marks.targets_of(agent, last, _ROWS_PER_TURN):
+                with self._mirror.transaction():
+                    cases.defer(self._keys(filter(None, map(marks.apply, targets))))
+                last = targets[-1]
+                await trio.lowlevel.checkpoint()
+            with self._mirror.transaction():
+                cases.defer_waiting_on(agent, TaskReason.LOW_TRUST, score)
+                cases.defer_waiting_on(agent, Hold.FETCHING)
+                marks.note_applied(agent)
+            await trio.lowlevel.checkpoint()
+        self._wake()
+
+    def reconcile(self, keys: Iterable[Key]) -> None:
+        with self._mirror.transaction():
+            if self.live:
+                self._reconcile(keys)
+            else:
+                self._mirror.cases.defer(self._reconciler.resolve(keys, self.policy))
+        self._wake()
+
+    def reconsider(self) -> None:
+        self._mirror.cases.defer_all()
+        self._wake()
 
     def suspend(self) -> None:
-        self._reviewer.live = False
+        self.live = False
+        self.suspensions += 1
 
-    async def resume(self) -> None:
-        if self._is_first_catch_up and self._reviewer.on_slip:
-            self._recall_slips()
-        self._is_first_catch_up = False
-        while True:
-            with self._mirror.db.transaction():
-                subjects = self._mirror.cases.take_deferred(_REVIEWS_PER_TURN_CATCHING_UP)
-                self._reviewer.review(subjects, self._clock.now())
-            if len(subjects) < _REVIEWS_PER_TURN_CATCHING_UP:
-                break
-            await trio.lowlevel.checkpoint()
+    async def resume(self, suspensions: int) -> None:
+        """Unless something has called for another sweep since this one began."""
+        await self.reconcile_deferred()
         self._mirror.db.shrink_cache()
-        self._reviewer.live = True
-        for resumed in self.on_resume:
-            resumed()
-        self.wake()
+        if suspensions == self.suspensions:
+            self.live = True
+            self._story.caught_up()
+            self._wake(chores=True)
+        else:
+            self._signals.doubt.fire()
 
-    def forget_everything(self) -> None:
+    async def reconcile_deferred(self) -> None:
+        while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP):
+            await trio.lowlevel.checkpoint()
+
+    def forget_the_log(self) -> None:
         self.suspend()
-        self._mirror.forget_everything()
+        self._mirror.forget_the_log()
+        self._controls.leave_office()
 
-    def wake(self) -> None:
-        self._changed.fire()
-
-    async def run_timers(self) -> None:
+    async def run(self) -> None:
+        """Reconciles what has fallen due, and what was put off."""
         cases = self._mirror.cases
         while True:
-            changed, now = self._changed.upcoming, self._clock.now()
+            changed, now = self._signals.changed.upcoming, self._clock.now()
             due = cases.next_due() if self.live else None
-            if due is None or due > now:
+            if due is not None and due <= now:
+                self.reconcile(cases.due_by(now, _KEYS_PER_TURN))
+            elif not (self.live and cases.may_have_deferred):
                 await wait(changed, math.inf if due is None else due - now)
                 continue
-            with self._mirror.db.transaction():
-                for subject, service in cases.due_by(now, _REVIEWS_PER_TURN):
-                    self._reviewer.review_case(service, subject, now)
-            self.wake()
+            if self._reconcile_some(_KEYS_PER_TURN):
+                self._wake()
             await trio.lowlevel.checkpoint()
 
-    def _recall_slips(self) -> None:
-        """Owed hints did not survive the restart, so review whatever may have been a slip."""
-        now, kinds = self._clock.now(), (Kind.DECLARATION, Kind.RESULT)
-        recent = self._mirror.log.subjects_since(now - hints.FRESH_FOR, kinds)
-        with self._mirror.db.transaction():
-            self._touch([_about(*row) for row in recent], now)
+    def _reconcile_some(self, limit: int) -> bool:
+        with self._mirror.transaction():
+            keys = self._mirror.cases.take_deferred(limit)
+            self._reconcile(keys)
+        return bool(keys)
 
-    def _count(self, event: Event, reading: Reading) -> None:
-        self._metrics.events_by_kind[event.kind].inc()
-        if not reading.well_formed:
-            self._metrics.events_rejected.labels(Defect.BAD_CONTENT).inc()
+    def _reconcile(self, keys: Iterable[Key]) -> None:
+        now = self._clock.now()
+        self._controls.take_office(now)
+        found = self._reconciler.reconcile(keys, self._controls.snapshot(), now, self.live)
+        self._story.tell(found.news, self.live)
+        if found.has_chores:
+            self._signals.chores.fire()
 
-    def _marked(self, event_ids: Sequence[str]) -> Iterator[tuple[str, bool]]:
-        for kind, subject, author in filter(None, map(self._mirror.log.subject_of, event_ids)):
-            if subject:
-                yield _about(kind, subject, author)
+    def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
+        """Returns the events whose subjects must be reconciled."""
+        mirror, body = self._mirror, reading.body
+        if isinstance(body, Mark):
+            return mirror.marks.add(event, body.targets, seen_at)
+        if isinstance(body, Request):
+            mirror.ledger.add_task(seq, event, body)
+        # A catch-up goes back in time, so once the cache is full it holds the newest.
+        if reading.role in _CHECKED and (self.live or not self._contents.is_full):
+            self._contents.put(event.id, event.content)
+        has_marks = mirror.events.count(Kind.FLAG) or mirror.events.count(Kind.REVOCATION)
+        if has_marks and mirror.marks.is_marked(event.id):
+            mirror.marks.apply(event.id)
+        self._take_order(event, reading)
+        return [Filing(reading.role, reading.subject, event.agent_id)]
 
-    def _touch(self, touched: Sequence[tuple[str, bool]], now: float) -> None:
-        found = (
-            self._reviewer.subject_of_task(subject) if is_task else Subject(subject, False)
-            for subject, is_task in touched
-        )
-        subjects = dict.fromkeys(filter(None, found))
-        if self.live:
-            self._reviewer.review(subjects, now)
-        else:
-            self._mirror.cases.defer(subjects)
+    def _take_order(self, event: Event, reading: Reading) -> None:
+        if isinstance(reading.body, Order) and event.agent_id in self.policy.issuers:
+            self.store_order(reading.body, event.agent_id)
 
+    def _keys(self, filings: Iterable[Filing]) -> Iterator[Key]:
+        policy = self.policy
+        for role, subject, author in filings:
+            if subject and role in THREAD_ROLES:
+                yield Key(subject, is_task=True)
+            elif subject and role in _ADDRESSED and policy.is_ours(author):
+                yield Key(subject)
+            if role in _ABOUT_ITS_AUTHOR or (role == Role.REQUEST and not policy.is_ours(author)):
+                yield Key(author)
 
-def _about(kind: int, subject: str, author: str) -> tuple[str, bool]:
-    """The subject, and whether it is a task. A result with no task is about its author."""
-    return subject, kind >= Kind.TASK and subject != author
+    def _wake(self, *, chores: bool = False) -> None:
+        self._signals.changed.fire()
+        if chores:
+            self._signals.chores.fire()

@@ -1,132 +1,185 @@
-"""The TaskRequester: newcomers' tasks first, then a keep-alive task, then hints."""
+"""The TaskRequester's tasks: one for each newcomer that is admitted, and keep-alive tasks."""
 
 import math
+from collections.abc import Collection
 
-from attrs import evolve
+from attrs import define
 
-from seeds.economy import budget, messages
-from seeds.economy.outcomes import Priority, Service
-from seeds.economy.reasons import HINT_REASONS, Reason
-from seeds.protocol.events import Kind
-from seeds.protocol.keys import Key
+from seeds.economy import admission, keepalive, messages
+from seeds.economy.admission import Wait
+from seeds.economy.lanes import BULK_LANES, Lane, Pace
+from seeds.economy.reasons import AgentReason
+from seeds.economy.snapshot import Errand, Purpose, Snapshot
+from seeds.protocol.events import is_from_the_future
+from seeds.queries.facts import Facts
 from seeds.relay.publisher import Job
-from seeds.services.duty import FRESH_FOR, Duty, Workplace
-from seeds.services.hint_queue import HintQueue
-from seeds.store.outbox import Entry, Outbox, Purpose
+from seeds.services.catalogue import Catalogue
+from seeds.services.holds import Holds
+from seeds.services.intake import Intake
+from seeds.services.story import Story
+from seeds.store.cases import Key, Topic
+from seeds.store.mirror import Mirror
 
 _KEEPALIVE = "keepalive"
+_FRESH_FOR = 600
 
 
-class Requester(Duty):
-    service = Service.REQUESTER
+@define(eq=False)
+class Bootstraps:
+    _mirror: Mirror
+    _intake: Intake
+    _catalogue: Catalogue
+    _story: Story
 
-    def __init__(self, key: Key, outbox: Outbox, workplace: Workplace) -> None:
-        super().__init__(key, outbox, workplace)
-        self._settings = settings = workplace.settings.requester
-        self._catalogue = workplace.catalogue
-        self._hints = HintQueue(
-            self.inquiry, outbox, self._catalogue, key.id, settings.hints_per_hour
-        )
-        if settings.hints and settings.hints_per_hour:
-            self.reviewer.on_slip = self._hints.note
+    @property
+    def errands(self) -> Collection[Errand]:
+        return (Errand.TASK,)
 
-    def next_work(self, lowest: Priority, now: float) -> Job | float:
-        wake_at = math.inf
-        sources = [self._bootstrap]
-        if lowest is Priority.COURTESY:
-            sources += [self._keepalive, self._hints.next_job]
-        for source in sources:
-            found = source(now)
-            if isinstance(found, Job):
-                return found
-            wake_at = min(wake_at, found)
-        return wake_at
+    def next_job(self, slowest: Pace, snapshot: Snapshot, now: float) -> Job | float:
+        cases, soonest = self._mirror.cases, math.inf
+        heads = cases.heads(Topic.AGENT, skip={p.subject for p in snapshot.unconfirmed})
+        filed_in = {head.subject: head.lane for head in heads}
+        for agent, lane, _ in admission.contenders(heads):
+            if lane.pace > slowest:
+                break
+            if wait := _hold_up(self._mirror, lane, snapshot, now):
+                self._story.held_up(wait, cases.in_line(Topic.AGENT))
+                soonest = min(soonest, _seconds(wait, now))
+            elif job := self._job(agent, filed_in[agent], lane, snapshot, now):
+                return job
+            else:
+                self._intake.reconcile([Key(agent)])
+                return 0
+        return soonest
 
-    def job_for(self, subject: str, since: float, lowest: Priority, now: float) -> Job | None:
-        facts, outcome = self.inquiry.agent(subject, now)
-        if outcome.action is None:
-            return None
-        last = facts.bootstraps[-1].thread.task if facts.bootstraps else None
-        after, basis = (last.created_at, last.id) if last else (0, "")
-        job = self._task(subject, outcome.reason, outcome.capability, now, after)
-        return job and Job(job.draft, evolve(job.purpose, basis=basis, waiting_since=since))
-
-    def still_wants_work(self, purpose: Purpose, now: float) -> bool:
-        if purpose.reason in HINT_REASONS:
-            return self.mirror.log.has(purpose.basis)
-        if self.inquiry.paused:
-            return False
-        if purpose.reason is Reason.KEEPALIVE:
-            return self._keepalive_due(now) <= now
-        facts, outcome = self.inquiry.agent(purpose.subject, now)
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
+        facts, outcome = Facts(self._mirror).agent(purpose.subject, snapshot, now)
         last = facts.bootstraps[-1].id if facts.bootstraps else ""
-        return outcome.action is not None and last == purpose.basis
+        if outcome.lane is None or (last, outcome.capability) != (
+            purpose.basis,
+            purpose.capability,
+        ):
+            return False
+        # A repeat may have been admitted among the first tasks, for its proof of work.
+        was_promoted = outcome.lane in (Lane.REPEAT, Lane.LATE_REPEAT)
+        lane = min(purpose.lane, outcome.lane) if was_promoted else outcome.lane
+        return _is_admitted(self._mirror, purpose, lane, snapshot, now)
 
-    def count(self, entry: Entry, now: float) -> None:
-        metrics, purpose = self.link.metrics, entry.purpose
-        if entry.event.kind == Kind.TASK:
-            metrics.tasks_issued.labels(purpose.reason).inc()
-        if purpose.reason is Reason.FIRST_TASK:
-            metrics.time_to_task.observe(now - purpose.waiting_since)
-        if purpose.reason in HINT_REASONS:
-            metrics.hints.labels(purpose.reason).inc()
-
-    def _bootstrap(self, now: float) -> Job | float:
-        if self.mirror.cases.first_in_line(self.service, Priority.NEWCOMER) is None:
-            return math.inf
-        return self._held_up_until(now, reserved=True) or self.first_in_line(Priority.NEWCOMER, now)
-
-    def _held_up_until(self, now: float, *, reserved: bool) -> float | None:
-        held = budget.hold_up(self.inquiry.issuance(now), self.policy, now, reserved=reserved)
-        return None if held is None else held.due or math.inf
-
-    def _task(
-        self, subject: str, reason: Reason, capability: str, now: float, after: int = 0
+    def _job(
+        self, agent: str, filed: Lane, lane: Lane, snapshot: Snapshot, now: float
     ) -> Job | None:
-        task_input = self._catalogue.draw(capability, subject, reason)
+        """None if its case is out of date, or its plug-in has no task ready."""
+        facts, outcome = Facts(self._mirror).agent(agent, snapshot, now)
+        if outcome.lane is not filed:
+            return None
+        policy, last = (
+            snapshot.policy,
+            facts.bootstraps[-1].thread.task if facts.bootstraps else None,
+        )
+        purpose = Purpose(
+            Errand.TASK,
+            agent,
+            outcome.reason.value,
+            lane,
+            _fresh_for(policy.deadline),
+            basis=last.id if last else "",
+            agent=agent,
+            amount=policy.reward,
+            waiting_since=outcome.waiting_since,
+            capability=outcome.capability,
+        )
+        task_input = self._catalogue.draw(purpose)
         if task_input is None:
             return None
-        reserved, policy = reason is not Reason.KEEPALIVE, self.policy
-        lifetime = policy.deadline if reserved else budget.keepalive_lifetime(policy)
+        after = last.created_at if last and not is_from_the_future(last.created_at, now) else 0
         draft = messages.task(
-            capability,
+            outcome.capability,
             task_input,
-            self._catalogue.output_example(capability),
+            self._catalogue.output_example(outcome.capability),
             reward=policy.reward,
-            deadline=max(int(now), after + 1) + lifetime,
-            newcomer=subject if reserved else None,
+            deadline=max(int(now), after + 1) + policy.deadline,
+            newcomer=agent,
+            quietly_replaces=purpose.basis if outcome.quiet else "",
+            bulk=lane in BULK_LANES,
             after=after,
         )
-        priority = Priority.NEWCOMER if reserved else Priority.COURTESY
-        # A task that reaches the log late must still leave most of its time to answer.
-        fresh_for = min(FRESH_FOR, lifetime / 2)
-        return Job(draft, Purpose(subject, reason, priority, fresh_for, amount=policy.reward))
+        return Job(draft, purpose)
 
-    def _keepalive(self, now: float) -> Job | float:
-        # An unconfirmed task of any sort means that the log is not quiet.
-        if any(entry.event.kind == Kind.TASK for entry in self.outbox.entries.values()):
-            return math.inf
-        due = max(self._keepalive_due(now), self.reviewer.holds.until(_KEEPALIVE))
-        if due > now:
-            return due
-        if until := self._held_up_until(now, reserved=False):
-            return until
-        job = self._task(_KEEPALIVE, Reason.KEEPALIVE, self._catalogue.any_name(), now)
-        return job or self.reviewer.holds.until(_KEEPALIVE)
 
-    def _keepalive_due(self, now: float) -> float:
-        if not self._settings.keepalive:
+@define(eq=False)
+class KeepAlives:
+    _mirror: Mirror
+    _catalogue: Catalogue
+    _holds: Holds
+
+    @property
+    def errands(self) -> Collection[Errand]:
+        return (Errand.KEEPALIVE,)
+
+    def next_job(self, slowest: Pace, snapshot: Snapshot, now: float) -> Job | float:
+        if Lane.KEEPALIVE.pace > slowest:
             return math.inf
-        books, settlement = self.mirror.books, self.inquiry.settlement
-        latest = settlement(books.latest_task())
-        due = budget.keepalive_due(
-            latest.thread.task if latest else None,
-            settlement(books.latest_task(keepalive=True)),
-            self.policy,
+        due_in = max(self._due(snapshot, now) - now, self._holds.remaining(_KEEPALIVE))
+        if due_in > 0:
+            return due_in
+        if wait := _hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
+            return _seconds(wait, now)
+        policy, name = snapshot.policy, self._catalogue.any_name()
+        lifetime = keepalive.lifetime(policy)
+        purpose = Purpose(
+            *(Errand.KEEPALIVE, _KEEPALIVE, _KEEPALIVE, Lane.KEEPALIVE, _fresh_for(lifetime)),
+            amount=policy.reward,
+            capability=name,
         )
-        if due is not None and due <= now:
-            # A backdated result can reopen one that had lapsed.
-            reopened = filter(None, map(settlement, books.answered_keepalives()))
-            if any(budget.awaits_verdict(task, self.policy) for task in reopened):
-                return math.inf
-        return math.inf if due is None else due
+        task_input = self._catalogue.draw(purpose)
+        if task_input is None:
+            return self._holds.remaining(_KEEPALIVE)
+        example, deadline = self._catalogue.output_example(name), int(now) + lifetime
+        draft = messages.task(
+            name, task_input, example, reward=policy.reward, deadline=deadline, newcomer=None
+        )
+        return Job(draft, purpose)
+
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
+        is_due = (
+            self._due(snapshot, now) <= now and purpose.capability in snapshot.policy.capabilities
+        )
+        return is_due and _is_admitted(self._mirror, purpose, Lane.KEEPALIVE, snapshot, now)
+
+    def _due(self, snapshot: Snapshot, now: float) -> float:
+        policy, ledger, facts = snapshot.policy, self._mirror.ledger, Facts(self._mirror)
+        # An unconfirmed task of any sort means that the log is not quiet.
+        is_busy = any(p.errand in (Errand.TASK, Errand.KEEPALIVE) for p in snapshot.unconfirmed)
+        if is_busy or not policy.keepalive:
+            return math.inf
+        latest = ledger.latest_task(policy.issuers)
+        quiet_until = keepalive.quiet_until(*latest) if latest else 0
+        if quiet_until > now:
+            return quiet_until
+        last = ledger.latest_task(policy.issuers, keepalive=True)
+        # A backdated result can reopen one that had lapsed.
+        candidates = [*ledger.answered_keepalives(policy.issuers), last[1] if last else None]
+        earlier = filter(None, (facts.settlement(task_id, policy) for task_id in candidates))
+        return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
+
+
+def _hold_up(mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
+    return admission.hold_up(lane, Facts(mirror).issuance(snapshot.policy, now), snapshot, now)
+
+
+def _is_admitted(
+    mirror: Mirror, purpose: Purpose, lane: Lane, snapshot: Snapshot, now: float
+) -> bool:
+    """A resend is admitted as a send is, and only with the reward that a send would have."""
+    return purpose.amount == snapshot.policy.reward and not _hold_up(mirror, lane, snapshot, now)
+
+
+def _seconds(wait: Wait, now: float) -> float:
+    if wait.reason is AgentReason.MAX_SUPPLY:
+        return admission.SUPPLY_RECHECK
+    return math.inf if wait.until is None else wait.until - now
+
+
+def _fresh_for(lifetime: int) -> float:
+    """A task that reaches the log late must still leave most of its time to answer."""
+    return min(_FRESH_FOR, lifetime / 2)

@@ -1,61 +1,72 @@
-"""The Verifier: verdicts, then announcements, with issuers' tasks before open ones."""
+"""The Verifier's events: verdicts, announcements and votes, in the order of their lanes."""
+
+import math
+from collections.abc import Collection
+
+from attrs import define, evolve
 
 from seeds.economy import messages
-from seeds.economy.outcomes import Action, Priority, Service
-from seeds.economy.reasons import verdict_of
-from seeds.protocol.events import Kind
+from seeds.economy.lanes import Pace
+from seeds.economy.outcomes import Action
+from seeds.economy.snapshot import Errand, Purpose, Snapshot
+from seeds.protocol.events import is_from_the_future
+from seeds.queries.facts import Facts
 from seeds.relay.publisher import Job
-from seeds.services.duty import FRESH_FOR, Duty
-from seeds.store.outbox import Entry, Purpose
+from seeds.services.intake import Intake
+from seeds.store.cases import Key, Topic
+from seeds.store.mirror import Mirror
 
 
-class Verifier(Duty):
-    service = Service.VERIFIER
+@define(eq=False)
+class Verdicts:
+    _mirror: Mirror
+    _intake: Intake
 
-    def next_work(self, lowest: Priority, now: float) -> Job | float:
-        return self.first_in_line(lowest, now)
+    @property
+    def errands(self) -> Collection[Errand]:
+        return Errand.VERDICT, Errand.ANNOUNCEMENT, Errand.VOTE
 
-    def job_for(self, subject: str, since: float, lowest: Priority, now: float) -> Job | None:
-        task = self.inquiry.settlement(subject)
-        if task is None:
-            return None
-        facts, outcome = self.inquiry.task(task, now)
-        if outcome.action is None or outcome.priority > lowest:
-            return None
-        if outcome.action is Action.ANNOUNCE:
-            draft = messages.announcement(task, outcome, self.policy)
-        elif outcome.action is Action.VOTE:
-            draft = messages.trust_vote(task.payee or "")
-        else:
-            draft = messages.verdict(task, outcome, facts.check, self.policy)
-        request = task.thread.task
-        spends = outcome.action is Action.PASS and not task.pays
-        purpose = Purpose(
-            subject,
-            outcome.reason,
-            outcome.priority,
-            FRESH_FOR,
-            basis=task.result.id if task.result else "",
-            payer=request.author,
-            amount=(request.body.amount or 0) if spends else 0,
-            waiting_since=0 if task.verdicts else since,
-        )
-        return Job(draft, purpose)
+    def next_job(self, slowest: Pace, snapshot: Snapshot, now: float) -> Job | float:
+        head = self._mirror.cases.first(Topic.TASK, skip={p.subject for p in snapshot.unconfirmed})
+        if head is None or head.lane.pace > slowest:
+            return math.inf
+        job = self._job(head.subject, snapshot, now)
+        if job and job.purpose.lane is head.lane:
+            return job
+        self._intake.reconcile([Key(head.subject, is_task=True)])
+        return 0
 
-    def still_wants_work(self, purpose: Purpose, now: float) -> bool:
-        job = self.job_for(purpose.subject, 0, Priority.COURTESY, now)
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
+        job = self._job(purpose.subject, snapshot, now)
         wanted = job and (job.purpose.reason, job.purpose.basis)
         return wanted == (purpose.reason, purpose.basis)
 
-    def count(self, entry: Entry, now: float) -> None:
-        metrics, purpose = self.link.metrics, entry.purpose
-        if entry.event.kind == Kind.VERDICT:
-            issuers = purpose.priority is Priority.NEWCOMER
-            origin = "issuer" if issuers else "open"
-            metrics.verdicts.labels(origin, verdict_of(purpose.reason), purpose.reason).inc()
-            if issuers and purpose.waiting_since:
-                metrics.time_to_verdict.observe(now - purpose.waiting_since)
-        elif entry.event.kind == Kind.PAYMENT:
-            metrics.announcements.labels(purpose.reason).inc()
-        elif entry.event.kind == Kind.TRUST_VOTE:
-            metrics.trust_votes.inc()
+    def _job(self, task_id: str, snapshot: Snapshot, now: float) -> Job | None:
+        queries, policy = Facts(self._mirror), snapshot.policy
+        task = queries.settlement(task_id, policy)
+        if task is None:
+            return None
+        facts, outcome = queries.task(task, snapshot, now)
+        if outcome.lane is None:
+            return None
+        if outcome.action is Action.ANNOUNCE:
+            errand, draft = Errand.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
+        elif outcome.action is Action.VOTE:
+            errand, draft = Errand.VOTE, messages.trust_vote(task.payee or "")
+        else:
+            errand, draft = Errand.VERDICT, messages.verdict(task, outcome, facts.check, policy)
+            draft = evolve(draft, after=0) if is_from_the_future(draft.after, now) else draft
+        request = task.thread.task
+        spends = outcome.action is Action.PASS and not task.pays
+        purpose = Purpose(
+            errand,
+            task_id,
+            outcome.reason.value,
+            outcome.lane,
+            basis=task.result.id if task.result else "",
+            agent=(request.body.reserved_for if facts.siblings else task.payee) or "",
+            payer=request.author,
+            amount=(request.body.amount or 0) if spends else 0,
+            waiting_since=None if task.verdicts else outcome.waiting_since,
+        )
+        return Job(draft, purpose)

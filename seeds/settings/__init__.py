@@ -9,6 +9,7 @@ from seeds.settings.environment import (
 )
 from seeds.settings.loading import MAX_FILE_BYTES, load
 from seeds.settings.table import (
+    NEED_A_RESTART,
     PARSERS,
     RelaySettings,
     RequesterSettings,
@@ -16,6 +17,7 @@ from seeds.settings.table import (
     StandbySettings,
     VerifierSettings,
     effective,
+    overridden,
 )
 from seeds.settings.values import duration, show_duration, without_password
 
@@ -23,6 +25,7 @@ __all__ = [
     "CONFIG_VARIABLE",
     "ECOSYSTEM_VARIABLES",
     "MAX_FILE_BYTES",
+    "NEED_A_RESTART",
     "PARSERS",
     "PREFIX",
     "RelaySettings",
@@ -33,6 +36,7 @@ __all__ = [
     "duration",
     "effective",
     "load",
+    "overridden",
     "set_variables",
     "show_duration",
     "variable_for",

@@ -51,7 +51,7 @@ def load(
     if "state_dir" not in origins:
         values[""]["state_dir"] = _default_state_dir()
     sections = {name: section(**values[name]) for name, section in SECTIONS.items()}
-    return Settings(**values[""], **sections, origins=origins)
+    return Settings(**values[""], **sections, origins=origins, file=config)
 
 
 def _has_a_start(path: Path) -> bool:

@@ -85,6 +85,7 @@ class Settings:
     standby: StandbySettings = Factory(StandbySettings)
     origins: Mapping[str, str] = Factory(dict)
     """Where each setting that is not a default came from."""
+    file: Path | None = None
 
     def of(self, service: Service) -> RequesterSettings | VerifierSettings:
         return self.requester if service is Service.REQUESTER else self.verifier
@@ -102,6 +103,17 @@ PARSERS: Mapping[str, Callable[[Any], Any]] = {
     for field in attrs.fields(section)
     if field.metadata
 }
+NEED_A_RESTART = (
+    *("state_dir", "listen", "relay.url", "relay.basic_auth", "relay.treasury"),
+    *("relay.heartbeat_url", "requester.key_file", "verifier.key_file"),
+    *("standby.lease", "standby.namespace"),
+)
+"""A reload applies all the others."""
+
+
+def overridden(settings: Settings) -> list[str]:
+    """Those that a flag or a variable sets, whatever the file says."""
+    return [name for name, origin in settings.origins.items() if origin != str(settings.file)]
 
 
 def effective(settings: Settings) -> dict[str, object]:

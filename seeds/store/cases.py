@@ -1,114 +1,187 @@
-"""The latest outcome for every agent and task: each service's line of work, timers and counts.
+"""The latest outcome for every agent, task and owed hint: the lines of work, timers and counts.
 
 A case only says where to look. The decision is taken again before anything is signed.
 """
 
-import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from enum import IntEnum
 from typing import NamedTuple
 
-from attrs import asdict
-
-from seeds.capabilities import Assessment
-from seeds.economy.onboarding import Stage
-from seeds.economy.outcomes import Priority, Service
-from seeds.economy.reasons import Reason
-from seeds.store.database import Database
+from seeds.economy.admission import Head
+from seeds.economy.lanes import Lane
+from seeds.store.database import Database, placeholders
 from seeds.store.tallies import Tallies
 
+_LINE = "FROM cases INDEXED BY cases_in_line WHERE topic = ?"
 
-class Subject(NamedTuple):
-    """What is reviewed as one: an agent with all its bootstraps, or any other task."""
+
+class Topic(IntEnum):
+    AGENT = 0
+    TASK = 1
+    HINT = 2
+
+
+class Key(NamedTuple):
+    """What is reconciled as one: an agent with all its bootstraps, or any other task."""
 
     id: str
-    is_task: bool
+    is_task: bool = False
+
+
+class Turn(IntEnum):
+    FIRST = 0
+    AFTER_THE_REST = 1
+    """For a case that depends on others, as a crowd does on who else has signed up."""
 
 
 class Case(NamedTuple):
     reason: str
-    stage: int | None
-    since: float
-    """Its place in line."""
-    priority: int | None
+    lane: int | None = None
     """Set while there is something to publish."""
-    due: float | None
-    debtor: str | None
-    """The requester whose overdraft it waits on."""
+    merit: int = 0
+    rank: float = 0
+    waiting_since: float | None = None
+    due: float | None = None
+    waits_on: str | None = None
+    """The agent whose balance, trust or standing with the operator must change."""
+    need: float | None = None
 
 
 class Cases:
     def __init__(self, db: Database, tallies: Tallies) -> None:
         self._db = db
         self._tallies = tallies
+        self.may_have_deferred = True
 
-    def get(self, service: Service, subject: str) -> Case | None:
-        row = self._db.one(
-            """SELECT reason, stage, since, priority, due, debtor FROM cases
-               WHERE subject = ? AND service = ?""",
-            (subject, service.value),
-        )
-        return Case(*row) if row else None
+    def get(self, topic: Topic, subject: str) -> Case | None:
+        row = self._db.one("SELECT * FROM cases WHERE subject = ? AND topic = ?", (subject, topic))
+        return Case(*row[2:]) if row else None
 
-    def replace(self, service: Service, subject: str, old: Case | None, new: Case) -> None:
+    def replace(self, topic: Topic, subject: str, old: Case | None, new: Case | None) -> None:
         if new == old:
             return
-        sql = "INSERT OR REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-        self._db.run(sql, (subject, service.value, *new))
+        if new:
+            sql = "INSERT OR REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            self._db.run(sql, (subject, topic, *new))
+        else:
+            self._db.run("DELETE FROM cases WHERE subject = ? AND topic = ?", (subject, topic))
         for case, change in ((old, -1), (new, 1)):
             if case:
-                self._tallies.add(f"case:{service.value}:{case.reason}", change)
-                if case.stage:
-                    self._tallies.add(f"case:stage:{case.stage:d}", change)
+                self._tallies.add(f"case:{topic:d}:{case.reason}", change)
+                if case.lane is not None:
+                    self._tallies.add(f"lane:{case.lane:d}:{case.reason}", change)
+                    self._tallies.add(f"line:{topic:d}", change)
 
-    def clear(self) -> None:
-        self._db.run("DELETE FROM cases")
-        self._db.run("DELETE FROM plugin_checks")
-        self._tallies.clear("case:")
+    # Counts
 
-    def count(self, service: Service, reason: Reason) -> int:
-        return self._tallies[f"case:{service}:{reason}"]
+    def count(self, topic: Topic, reason: str) -> int:
+        return self._tallies[f"case:{topic:d}:{reason}"]
 
-    def reached(self, stage: Stage) -> int:
-        return sum(self._tallies[f"case:stage:{later:d}"] for later in Stage if later >= stage)
+    def count_in(self, lane: Lane, reason: str) -> int:
+        return self._tallies[f"lane:{lane:d}:{reason}"]
 
-    def first_in_line(
-        self, service: Service, lowest: Priority, skip: Collection[str] = ()
-    ) -> tuple[str, float] | None:
-        """A subject with something to publish, and since when it has waited."""
+    def in_line(self, topic: Topic) -> int:
+        return self._tallies[f"line:{topic:d}"]
+
+    def longest_waiting_since(self, topic: Topic) -> float | None:
+        sql = "SELECT min(waiting_since) FROM cases WHERE topic = ? AND waiting_since IS NOT NULL"
+        since: float | None = self._db.one(sql, (topic,))[0]
+        return since
+
+    # The lines
+
+    def first(self, topic: Topic, skip: Collection[str] = (), after: int = -1) -> Head | None:
+        """The first in line, in a lane after that one."""
+        if not self.in_line(topic):
+            return None
         rows = self._db.run(
-            """SELECT subject, since FROM cases WHERE service = ? AND priority <= ?
-               ORDER BY priority, since LIMIT ?""",
-            (service.value, lowest, len(skip) + 1),
+            f"""SELECT subject, lane, merit {_LINE} AND lane > ?
+                ORDER BY lane, merit DESC, rank LIMIT ?""",
+            (topic, after, len(skip) + 1),
         )
-        return next((row for row in rows if row[0] not in skip), None)
+        return next((Head(s, Lane(lane), merit) for s, lane, merit in rows if s not in skip), None)
+
+    def heads(self, topic: Topic, skip: Collection[str] = ()) -> list[Head]:
+        """The first in each lane."""
+        heads: list[Head] = []
+        while head := self.first(topic, skip, heads[-1].lane if heads else -1):
+            heads.append(head)
+        return heads
+
+    def ahead_in_lane(self, subject: str, lane: Lane, merit: int, rank: float) -> int:
+        """Of an agent."""
+        in_lane = f"SELECT count(*) {_LINE} AND lane = ? AND subject != ?"
+        values = (Topic.AGENT, lane, subject, merit)
+        better: int = self._db.one(f"{in_lane} AND merit > ?", values)[0]
+        earlier: int = self._db.one(
+            f"{in_lane} AND merit = ? AND (rank, subject) < (?, ?)", (*values, rank, subject)
+        )[0]
+        return better + earlier
+
+    # What to look at again
 
     def next_due(self) -> float | None:
-        row = self._db.one("SELECT min(due) FROM cases WHERE due IS NOT NULL")
-        return None if row[0] is None else float(row[0])
+        due: float | None = self._db.one("SELECT min(due) FROM cases WHERE due IS NOT NULL")[0]
+        return due
 
-    def due_by(self, time: float, limit: int) -> list[tuple[str, Service]]:
-        sql = "SELECT subject, service FROM cases WHERE due <= ? ORDER BY due DESC LIMIT ?"
-        return [(subject, Service(name)) for subject, name in self._db.run(sql, (time, limit))]
+    def due_by(self, time: float, limit: int) -> list[Key]:
+        """The latest first, so that a newcomer's timer is not stuck behind a backlog."""
+        sql = "SELECT subject, topic FROM cases WHERE due <= ? ORDER BY due DESC LIMIT ?"
+        return _keys(self._db.run(sql, (time, limit)))
 
-    def hasten(self, due_before: float) -> None:
-        self._db.run("UPDATE cases SET due = 0 WHERE due < ?", (due_before,))
+    def least_needy(self, agent: str, reason: str) -> Key | None:
+        sql = "SELECT subject FROM cases WHERE waits_on = ? AND reason = ? ORDER BY need LIMIT 1"
+        row = self._db.one(sql, (agent, reason))
+        return Key(row[0], is_task=True) if row else None
 
-    def hasten_debts_of(self, debtor: str) -> None:
-        self._db.run("UPDATE cases SET due = 0 WHERE debtor = ? AND due > 0", (debtor,))
+    def defer(self, keys: Iterable[Key], turn: Turn = Turn.FIRST) -> None:
+        rows = [(turn, *key) for key in keys]
+        self.may_have_deferred |= bool(rows)
+        self._db.run_many("INSERT OR IGNORE INTO pending VALUES (?, ?, ?)", rows)
 
-    def defer(self, subjects: Collection[Subject]) -> None:
-        self._db.run_many("INSERT OR IGNORE INTO unreviewed VALUES (?, ?)", list(subjects))
+    def defer_waiting_on(self, agent: str, reason: str, needing_at_most: float = 0) -> None:
+        where = "waits_on = ? AND reason = ? AND need <= ?"
+        self._defer_where(Turn.FIRST, where, (agent, reason, needing_at_most))
 
-    def take_deferred(self, limit: int) -> list[Subject]:
-        rows = self._db.run("SELECT subject, is_task FROM unreviewed LIMIT ?", (limit,))
+    def defer_at(self, reasons: Collection[str]) -> None:
+        if any(self.count(topic, reason) for topic in Topic for reason in reasons):
+            self._defer_where(Turn.FIRST, f"reason IN ({placeholders([*reasons])})", [*reasons])
+
+    def defer_lane(self, lane: Lane) -> None:
+        self._defer_where(Turn.AFTER_THE_REST, "topic = ? AND lane = ?", (Topic.AGENT, lane))
+
+    def defer_all(self) -> None:
+        """A cursor stands for them, as listing them all would hold the event loop."""
+        self._db.remember("rescan_after", "")
+        self.may_have_deferred = True
+
+    def take_deferred(self, limit: int) -> list[Key]:
+        if not self.may_have_deferred:
+            return []
+        rows = self._db.run("SELECT turn, subject, is_task FROM pending LIMIT ?", (limit,))
+        rows = [row for row in rows if row[0] == rows[0][0]]
         if rows:
-            self._db.run("DELETE FROM unreviewed WHERE (subject, is_task) <= (?, ?)", rows[-1])
-        return [Subject(subject, bool(is_task)) for subject, is_task in rows]
+            self._db.run(
+                "DELETE FROM pending WHERE (turn, subject, is_task) <= (?, ?, ?)", rows[-1]
+            )
+            return [Key(subject, bool(is_task)) for _, subject, is_task in rows]
+        after = self._db.recall("rescan_after")
+        if after is None:
+            self.may_have_deferred = False
+            return []
+        sql = "SELECT subject, topic FROM cases WHERE subject > ? AND topic != ? LIMIT ?"
+        rows = self._db.run(sql, (after, Topic.HINT, limit))
+        self._db.remember("rescan_after", rows[-1][0] if rows else None)
+        return _keys(rows)
 
-    def plugin_check(self, result_id: str) -> Assessment | None:
-        row = self._db.one("SELECT assessment FROM plugin_checks WHERE result = ?", (result_id,))
-        return Assessment(**json.loads(row[0])) if row else None
+    def _defer_where(self, turn: Turn, where: str, values: Collection[object]) -> None:
+        self.may_have_deferred = True
+        self._db.run(
+            f"""INSERT OR IGNORE INTO pending
+                SELECT ?, subject, topic = {Topic.TASK:d} FROM cases WHERE {where}""",
+            (turn, *values),
+        )
 
-    def save_plugin_check(self, result_id: str, assessment: Assessment) -> None:
-        sql = "INSERT OR REPLACE INTO plugin_checks VALUES (?, ?)"
-        self._db.run(sql, (result_id, json.dumps(asdict(assessment))))
+
+def _keys(rows: Iterable[tuple[str, int]]) -> list[Key]:
+    return [Key(subject, topic == Topic.TASK) for subject, topic in rows]

@@ -2,31 +2,38 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from seeds.errors import Fatal, SetupError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = 0x414E5032  # "ANP2"
 _META = "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE_IN_WORDS = ("no such table", "Could not decode to UTF-8")
 _REBUILD = "Stop the services and delete it: it is rebuilt from the relay, and the keys stay"
+
+Steps = Mapping[int, Callable[["Database"], None]]
+"""For each older format, the step that takes a file from it to the next."""
 
 
 class Database:
     def __init__(
-        self, path: Path, schema: str, *, durable: bool = False, read_only: bool = False
+        self, path: Path, schema: str = "", steps: Steps | None = None, *, durable: bool = False
     ) -> None:
-        """A durable file survives a power cut. Any other may lose its last commits, but no more."""
+        """With no schema it is only read, and may be in an older format.
+
+        A durable file survives a power cut. Any other may lose its last commits, but no more.
+        """
         self.path = path
-        self.before_commit: Callable[[], None] = lambda: None
+        read_only = not schema
         with self._explaining():
             self._connection = _connect(path, read_only)
         try:
-            is_new = self._check_format(read_only)
+            self.format = self._check_format()
             if not read_only:
                 self.run("PRAGMA journal_mode = WAL")
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -35,12 +42,7 @@ class Database:
                 # A long one makes the pause for a checkpoint rare.
                 self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else 6000}")
                 self.run("PRAGMA journal_size_limit = 32000000")
-            if is_new:
-                with self._explaining():
-                    self._connection.executescript(
-                        f"BEGIN; {_META} {schema} PRAGMA application_id = {_APPLICATION_ID};"
-                        f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-                    )
+                self._bring_up_to_date(schema, steps or {})
         except BaseException:
             self.close()
             raise
@@ -58,6 +60,10 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from error
 
+    def scan(self, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:
+        with self._explaining():
+            yield from self._connection.execute(sql, values)
+
     def one(self, sql: str, values: Sequence[object] = ()) -> Any:
         rows = self.run(sql, values)
         return rows[0] if rows else None
@@ -70,20 +76,33 @@ class Database:
             raise self._explain(error) from error
         return cursor.lastrowid if cursor.rowcount else None
 
+    def change(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Returns how many rows it changed."""
+        with self._explaining():
+            return self._connection.execute(sql, values).rowcount
+
+    def run_script(self, script: str) -> None:
+        """Unlike `executescript`, this stays inside the transaction."""
+        for statement in script.split(";\n"):
+            self.run(statement)
+
     def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self._explaining():
             self._connection.executemany(sql, rows)
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Joins the transaction under way, if any. Never await inside one."""
-        if self._connection.in_transaction:
+        if self.in_transaction:
             yield
             return
         self.run("BEGIN")
         try:
             yield
-            self.before_commit()
             self.run("COMMIT")
         except BaseException:
             self._connection.rollback()
@@ -113,18 +132,36 @@ class Database:
     def damaged(self, detail: str) -> SetupError:
         return SetupError(f"{self.path} is corrupt ({detail}). {_REBUILD}")
 
-    def _check_format(self, read_only: bool) -> bool:
-        (version,) = self.one("PRAGMA user_version")
-        if not version and not read_only and not self.one("SELECT 1 FROM sqlite_master"):
-            return True
+    def _bring_up_to_date(self, schema: str, steps: Steps) -> None:
+        """In one transaction, so that a kill leaves the file as it was."""
+        if self.format == FORMAT_VERSION:
+            return
+        with self.transaction():
+            if self.format:
+                for older in range(self.format, FORMAT_VERSION):
+                    steps[older](self)
+            else:
+                self.run_script(f"{_META}\n{schema}")
+                self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
+        if self.format:
+            with suppress(Fatal):  # it needs room for a copy, and only gives space back
+                self.run("VACUUM")
+        self.format = FORMAT_VERSION
+
+    def _check_format(self) -> int:
+        """0 for a file that is still empty."""
+        version: int = self.one("PRAGMA user_version")[0]
+        if not version and not self.one("SELECT 1 FROM sqlite_master"):
+            return 0
         if version > FORMAT_VERSION:
             raise SetupError(
                 f"{self.path} is in format {version}, newer than this release's {FORMAT_VERSION}. "
                 f"Upgrade anp2-seeds. Or: {_REBUILD}"
             )
-        if self.one("PRAGMA application_id")[0] != _APPLICATION_ID:
+        if version < 1 or self.one("PRAGMA application_id")[0] != _APPLICATION_ID:
             raise self.damaged("not a database of anp2-seeds")
-        return False
+        return version
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -134,12 +171,12 @@ class Database:
             raise self._explain(error) from error
 
     def _explain(self, error: sqlite3.DatabaseError) -> Fatal:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in _DAMAGE:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code in _DAMAGE or str(error).startswith(_DAMAGE_IN_WORDS):
             return self.damaged(str(error))
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return Fatal(f"cannot write {self.path}: the disk is full or failing ({error})")
-        return SetupError(f"cannot use {self.path}: {error}")
+        return SetupError(f"cannot use {self.path}: {error} (SQLite {sqlite3.sqlite_version})")
 
 
 def _connect(path: Path, read_only: bool) -> sqlite3.Connection:

@@ -1,7 +1,9 @@
-"""The state folder: where each file lives, who may run in it, and the operator's controls."""
+"""The state folder: where each file lives, and who may run in it."""
 
 import fcntl
 import json
+import os
+import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,12 +16,11 @@ from seeds.economy.outcomes import Service
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
 
-_REISSUE = "reissue-"
 _LOCK_TRIES = 10  # an operator's command holds the lock for an instant, to see if it is free
 
 
 @frozen
-class Occupant:
+class LockHolder:
     """A process that runs a service here."""
 
     listen: str
@@ -31,10 +32,8 @@ class StateFolder:
     path: Path
 
     def create(self) -> None:
-        try:
+        with self.using():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise SetupError(f"cannot use the state folder {self.path}: {error.strerror}") from None
 
     def key_file(self, service: Service) -> Path:
         return self.path / f"{service}.key"
@@ -49,13 +48,15 @@ class StateFolder:
         """One per process, so that two processes in one folder never wait on each other."""
         return self.path / ("mirror.db" if Service.REQUESTER in services else "verifier-mirror.db")
 
+    def has(self, file: Path) -> bool:
+        with self.using():
+            return file.exists() or file.is_symlink()
+
     @contextmanager
-    def occupy(self, service: Service) -> Iterator[IO[str]]:
-        """Hold the service's lock, which the system frees however the process ends."""
-        try:
+    def lock(self, service: Service) -> Iterator[None]:
+        """The system frees it however the process ends."""
+        with self.using():
             file = self.lock_file(service).open("a+")
-        except OSError as error:
-            raise SetupError(f"cannot use the state folder {self.path}: {error.strerror}") from None
         with file:
             for _ in range(_LOCK_TRIES):
                 if _try_lock(file, fcntl.LOCK_EX):
@@ -64,57 +65,52 @@ class StateFolder:
             else:
                 raise SetupError(f"the {service} is already running in {self.path}")
             file.truncate(0)
-            yield file
+            yield
 
-    def sign_in(self, lock: IO[str], occupant: Occupant) -> None:
-        with self._writing():
-            Path(lock.name).write_text(json.dumps(asdict(occupant)))
+    def sign_in(self, service: Service, holder: LockHolder) -> None:
+        """With the lock held: tell operators' commands where this process is."""
+        with self.writing():
+            self.lock_file(service).write_text(json.dumps(asdict(holder)))
 
-    def occupant(self, service: Service) -> Occupant | None:
-        try:
-            with self.lock_file(service).open() as file:
-                fields = None if _try_lock(file, fcntl.LOCK_SH) else load_json(file.read())
-        except FileNotFoundError:
+    def lock_holder(self, service: Service) -> LockHolder | None:
+        if not self.has(self.lock_file(service)):
             return None
-        except OSError as error:
-            raise SetupError(f"cannot read {self.path}: {error.strerror}") from None
-        return Occupant(**fields) if fields else None
-
-    def is_paused(self) -> bool:
-        return (self.path / "paused").exists()
-
-    def set_paused(self, paused: bool) -> None:
-        with self._writing():
-            if paused:
-                (self.path / "paused").touch()
-            else:
-                (self.path / "paused").unlink(missing_ok=True)
-
-    def reissues(self) -> dict[str, int]:
-        """For each agent, how many tasks it had when the operator asked for one more.
-
-        The next task changes that number, so a request cannot be served twice.
-        """
-        names = (path.name.split("-") for path in self.path.glob(f"{_REISSUE}*-*"))
-        return dict(sorted((name[1], int(name[2])) for name in names if name[2].isdecimal()))
-
-    def request_reissue(self, agent: str, tasks_so_far: int) -> None:
-        with self._writing():
-            (self.path / f"{_REISSUE}{agent}-{tasks_so_far}").touch()
-
-    def clear_reissue(self, agent: str, tasks_then: int) -> None:
-        with self._writing():
-            (self.path / f"{_REISSUE}{agent}-{tasks_then}").unlink(missing_ok=True)
+        with self.using(), self.lock_file(service).open("rb") as file:
+            fields = None if _try_lock(file, fcntl.LOCK_SH) else load_json(file.read())
+        return LockHolder(**fields) if fields else None
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def using(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            place = error.filename or self.path
+            raise SetupError(f"cannot use the state folder: {place}: {error.strerror}") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise Fatal(f"cannot write in {self.path}: {error.strerror}") from None
 
 
-def _try_lock(file: IO[str], mode: int) -> bool:
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="anp2-seeds-")
+    except OSError as error:
+        raise SetupError(f"cannot make a temporary folder; set TMPDIR ({error.strerror})") from None
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _try_lock(file: IO[str] | IO[bytes], mode: int) -> bool:
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -4,11 +4,13 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from seeds.errors import SetupError
 from seeds.protocol.keys import Key
+from seeds.store.folder import sync_folder
 
 
 def read_key(path: Path) -> Key:
@@ -33,9 +35,7 @@ def create_key(path: Path) -> Key:
             os.fsync(file.fileno())
             with suppress(FileExistsError):
                 os.link(file.name, path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync_folder(path.parent)
     except OSError as error:
         raise SetupError(f"cannot create the key file {path}: {error.strerror}") from None
     return read_key(path)
@@ -43,3 +43,10 @@ def create_key(path: Path) -> Key:
 
 def throwaway_key() -> Key:
     return Key(secrets.token_bytes(32))
+
+
+def is_secret_of(path: Path, words: Collection[str]) -> bool:
+    """Whether one of these lower-case words is the secret in that file."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(4096).strip().lower() in words
+    return False

@@ -1,73 +1,108 @@
 """The mirror: one process's disposable copy of the log, with the ledger and cases drawn from it."""
 
-from collections.abc import Collection
-from importlib.metadata import version
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from attrs import asdict
+from attrs import asdict, fields_dict
 
 from seeds.economy.outcomes import Service
 from seeds.economy.policy import Policy
-from seeds.store import schema
-from seeds.store.books import Books
+from seeds.protocol.bodies import Role
+from seeds.store import migrations, schema
+from seeds.store.agents import Agents
 from seeds.store.cases import Cases
+from seeds.store.checks import Checks
 from seeds.store.database import Database
-from seeds.store.log import Log
+from seeds.store.events import Events
+from seeds.store.ledger import Ledger
+from seeds.store.marks import Marks
+from seeds.store.orders import OrderBook
+from seeds.store.records import Records
 from seeds.store.tallies import Tallies
+from seeds.store.wanted import Need, Wanted
 
-VERSION = version("anp2-seeds")
-_NOT_IN_CASES = ("reward", "tasks_per_hour", "tasks_per_day")
+_NOT_IN_CASES = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
+_IN_CHECKS = {"strictness", "issuers", "release"}
+_OF_THE_LOG = (
+    *("events", "marks", "trust", "rejected", "wanted", "tasks"),
+    *("agents", "cases", "pending", "checks", "unchecked"),
+)
 
 
 class Mirror:
-    def __init__(self, db: Database, policy: Policy, services: Collection[Service]) -> None:
+    def __init__(self, db: Database, pretended: Collection[str] = ()) -> None:
         self.db = db
-        self.policy = policy
-        self.services = frozenset(services)
         self._tallies = Tallies(db)
-        self.log = Log(db, self._tallies)
-        self.books = Books(db, policy.issuers, policy.treasury)
+        self.events = Events(db, self._tallies, pretended)
+        self.records = Records(db)
+        self.marks = Marks(db)
+        self.wanted = Wanted(db)
+        self.orders = OrderBook(db)
+        self.ledger = Ledger(db)
+        self.agents = Agents(db, self._tallies)
         self.cases = Cases(db, self._tallies)
+        self.checks = Checks(db)
 
     @classmethod
-    def open(cls, path: Path, policy: Policy, services: Collection[Service]) -> Self:
-        """Under another policy or release, the events stay and all else is worked out again."""
-        mirror = cls(Database(path, schema.MIRROR), policy, services)
-        written = asdict(policy, value_serializer=_sorted_sets)
-        basis = {name: written[name] for name in written if name not in _NOT_IN_CASES}
-        basis |= {"services": sorted(services), "release": VERSION}
-        with mirror.db.transaction():
-            if mirror.db.recall("basis") != basis:
-                mirror.books.unpost_all()
-                mirror.cases.clear()
-                mirror.books.mark_all_unreviewed()
-            mirror.db.remember("basis", basis)
-            mirror.db.remember("policy", written)
-        return mirror
+    def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:
+        """Creates the file, or migrates it."""
+        return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """A fixed view of a mirror that a service may be writing, under that service's policy."""
-        db = Database(path, schema.MIRROR, read_only=True)
-        db.run("BEGIN")
-        policy = db.recall("policy")
-        if policy is None:
-            raise db.damaged("it names no policy")
-        return cls(db, Policy(**policy), [Service(name) for name in db.recall("basis")["services"]])
-
-    def forget_everything(self) -> None:
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Joins the one under way, if any. Never await inside one."""
+        if self.db.in_transaction:
+            yield
+            return
         with self.db.transaction():
-            for table in ("events", "marks", "trust", "rejected", "tasks", "unreviewed"):
+            yield
+            self._tallies.save()
+
+    def adopt(self, policy: Policy, services: Collection[Service]) -> None:
+        """Under another policy the events and places stay, and every case is worked out again."""
+        old, new = self.db.recall("policy", {}), asdict(policy, value_serializer=_as_json)
+        changed = {name for name in new if old.get(name) != new[name]} if old else set()
+        with self.transaction():
+            if "treasury" in changed:
+                self.ledger.unpost_all()
+            if changed & _IN_CHECKS:
+                self.checks.forget()
+            if changed - _NOT_IN_CASES:
+                self.cases.defer_all()
+            # A stranger's orders are not kept, so those of a new issuer must be read again.
+            for issuer in policy.issuers - {*old.get("issuers", ())}:
+                self.wanted.add(self.events.ids_by(issuer, Role.ORDER), Need.BEFORE_DECIDING)
+            self.db.remember("policy", new)
+            self.db.remember("basis", {"services": sorted(services)})
+
+    def forget_the_log(self) -> None:
+        with self.transaction():
+            for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")
-            self.db.run("DELETE FROM meta WHERE name NOT IN ('basis', 'policy')")
-            self.books.unpost_all()
-            self.cases.clear()
+            self.db.run("DELETE FROM meta WHERE name IN ('complete_at', 'gaps', 'rescan_after')")
+            self.ledger.unpost_all()
+            self.orders.note_log_is_lost()
             self._tallies.clear()
 
     def close(self) -> None:
         self.db.close()
 
 
-def _sorted_sets(_owner: object, _field: object, value: object) -> object:
-    return sorted(value) if isinstance(value, frozenset) else value
+def last_run(db: Database) -> tuple[Policy, frozenset[Service]] | None:
+    """The policy and services of the process that wrote this mirror, in any format."""
+    stored: dict[str, Any] | None = db.recall("policy") if db.format else None
+    if stored is None:
+        return None
+    try:
+        policy = Policy(**{name: stored[name] for name in stored.keys() & fields_dict(Policy)})
+        return policy, frozenset(map(Service, db.recall("basis")["services"]))
+    except (AttributeError, TypeError, ValueError, KeyError) as error:
+        raise db.damaged("its policy is unreadable") from error
+
+
+def _as_json(_owner: object, _field: object, value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value)
+    return list(value) if isinstance(value, tuple) else value

@@ -5,56 +5,42 @@ An event is on disk before it is first sent, so after any crash the same bytes c
 
 import json
 from collections.abc import Collection
-from contextlib import closing
 from pathlib import Path
 
-from attrs import asdict, define, field, frozen
+from attrs import asdict, define
 
-from seeds.economy.outcomes import Priority
-from seeds.economy.reasons import Reason
+from seeds.economy.reasons import Hold
+from seeds.economy.snapshot import Purpose
 from seeds.errors import SetupError
 from seeds.protocol.events import Event, InvalidEvent, load_json, verify
-from seeds.store import schema
+from seeds.store import migrations, schema
 from seeds.store.database import Database
-
-
-@frozen
-class Purpose:
-    """Why an event was signed: enough to ask later whether it is still wanted."""
-
-    subject: str
-    reason: Reason = field(converter=Reason)
-    priority: Priority = field(converter=Priority)
-    fresh_for: float
-    basis: str = ""
-    """The event that it answers or follows."""
-    payer: str = ""
-    amount: int = 0
-    waiting_since: float = 0
 
 
 @define
 class Entry:
+    """Its times are on trio's clock, and are not stored."""
+
     event: Event
     purpose: Purpose
     failures: int = 0
-    due: float = 0
-    in_doubt_until: float = 0
+    due: float = float("-inf")
+    in_doubt_until: float = float("-inf")
     """Until then, a request that got no answer may still be on its way."""
     refused: bool = False
     """The relay has said that these bytes will never do."""
-    hold: Reason | None = None
+    hold: Hold | None = None
     """Why its replacement should wait."""
 
 
 class Outbox:
     def __init__(self, path: Path, owner: str, former_owners: Collection[str] = ()) -> None:
-        self.db = Database(path, schema.OUTBOX, durable=True)
+        self.db = Database(path, schema.OUTBOX, migrations.OUTBOX, durable=True)
         self._settled: list[tuple[str]] = []
         try:
             self.db.check_integrity()
             self._claim(owner, former_owners)
-            self.entries = {entry.event.id: entry for entry in _load(self.db)}
+            self.entries = {entry.event.id: entry for entry in load_entries(self.db)}
         except BaseException:
             self.db.close()
             raise
@@ -78,9 +64,6 @@ class Outbox:
         with self.db.transaction():
             self._delete_settled()
 
-    def subjects(self) -> set[str]:
-        return {entry.purpose.subject for entry in self.entries.values()}
-
     def close(self) -> None:
         self.db.close()
 
@@ -89,32 +72,24 @@ class Outbox:
         self._settled = []
 
     def _claim(self, owner: str, former_owners: Collection[str]) -> None:
-        if _rightful_owner(self.db, owner, former_owners) == owner:
+        if rightful_owner(self.db, owner, former_owners) == owner:
             return
         with self.db.transaction():
             self.db.run("DELETE FROM outbox")
             self.db.remember("owner", owner)
 
 
-def check_outbox(path: Path, owner: str, former_owners: Collection[str]) -> None:
-    """Raises what opening it would, and writes nothing."""
-    with closing(Database(path, schema.OUTBOX, read_only=True)) as db:
-        db.check_integrity()
-        _rightful_owner(db, owner, former_owners)
-        _load(db)
-
-
-def _rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> str | None:
+def rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> str | None:
     known: str | None = db.recall("owner")
     if known not in (None, owner, *former_owners):
         raise SetupError(
-            f"{db.path} belongs to another key, {known}. Restore that key; or, to change "
-            "keys, list a retired issuer in requester.former_ids, or else delete this file"
+            f"{db.path} belongs to another key, {known}. Restore that key; or, to change keys, "
+            "list the retired one in that service's former_ids, or else delete this file"
         )
     return known
 
 
-def _load(db: Database) -> list[Entry]:
+def load_entries(db: Database) -> list[Entry]:
     rows = db.run("SELECT event, purpose FROM outbox ORDER BY rowid")
     try:
         return [Entry(verify(load_json(e)), Purpose(**load_json(p))) for e, p in rows]

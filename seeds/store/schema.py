@@ -1,6 +1,7 @@
-"""The tables of format 1. A change here needs a new `FORMAT_VERSION` and a migration.
+"""The tables of the present format. A change here needs a step in `migrations`.
 
-Amounts are hex text: strangers' rewards do not fit in 64 bits.
+Amounts are hex text: strangers' rewards do not fit in 64 bits. Nothing here, or in any query,
+needs a newer SQLite than 3.34.
 """
 
 MIRROR = """
@@ -9,26 +10,43 @@ CREATE TABLE events (
     seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     kind INTEGER NOT NULL,
+    role INTEGER NOT NULL,
     author TEXT NOT NULL,
     created_at INTEGER NOT NULL,
     seen_at REAL NOT NULL,
     subject TEXT,
     body TEXT,
-    content TEXT
+    hidden INTEGER NOT NULL DEFAULT 0,
+    marked_at REAL NOT NULL DEFAULT 0
 );
-CREATE INDEX events_by_subject ON events (subject, kind, created_at) WHERE subject IS NOT NULL;
+CREATE INDEX events_by_subject ON events (subject, role, hidden, created_at, id)
+    WHERE subject IS NOT NULL;
+CREATE INDEX events_by_voice ON events (subject, role, hidden, author, created_at) WHERE role > 4
+    AND subject IS NOT NULL;
+CREATE INDEX events_by_author ON events (author, role, hidden, created_at);
 CREATE INDEX events_by_date ON events (kind, created_at);
+CREATE INDEX events_by_mark ON events (subject, marked_at) WHERE marked_at > 0;
 
--- Flags and revocations.
+-- Flags and revocations, and the trust of those whose trust matters. NULL is yet to be asked.
 CREATE TABLE marks (
-    target TEXT, kind INTEGER, author TEXT, created_at INTEGER NOT NULL,
+    target TEXT, kind INTEGER, author TEXT, seen_at REAL NOT NULL,
     PRIMARY KEY (target, kind, author)
 ) WITHOUT ROWID;
 CREATE INDEX marks_by_author ON marks (author);
-CREATE TABLE trust (agent TEXT PRIMARY KEY, score REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE trust (agent TEXT PRIMARY KEY, score REAL, applied INTEGER NOT NULL DEFAULT 1)
+    WITHOUT ROWID;
+CREATE INDEX unknown_trust ON trust (agent) WHERE score IS NULL;
+CREATE INDEX unapplied_trust ON trust (agent) WHERE NOT applied;
 
 -- What the relay holds and counts, but does not verify.
 CREATE TABLE rejected (id TEXT PRIMARY KEY, kind INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Events to ask the relay for by id, and the task that waits on each.
+CREATE TABLE wanted (id TEXT PRIMARY KEY, need INTEGER NOT NULL, task TEXT) WITHOUT ROWID;
+CREATE INDEX wanted_by_need ON wanted (need);
+
+-- `author` is NULL until the log has the order.
+CREATE TABLE orders (id TEXT PRIMARY KEY, author TEXT, body TEXT NOT NULL);
 
 -- The ledger. `payee` is set while the task pays, and `locked_until` while it locks its reward.
 CREATE TABLE tasks (
@@ -36,15 +54,21 @@ CREATE TABLE tasks (
     requester TEXT NOT NULL,
     reserved_for TEXT,
     keepalive INTEGER NOT NULL,
+    bulk INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     amount TEXT,
     payee TEXT,
-    locked_until INTEGER
+    paid_at INTEGER,
+    locked_until INTEGER,
+    thief TEXT,
+    passed_result TEXT,
+    passed_at REAL
 );
 CREATE INDEX tasks_by_newcomer ON tasks (reserved_for, requester) WHERE reserved_for IS NOT NULL;
 CREATE INDEX tasks_by_date ON tasks (requester, created_at);
 CREATE INDEX keepalive_tasks ON tasks (requester, created_at) WHERE keepalive;
 CREATE INDEX locking_tasks ON tasks (requester, locked_until) WHERE locked_until IS NOT NULL;
+CREATE INDEX stolen_tasks ON tasks (requester, created_at) WHERE thief IS NOT NULL;
 CREATE TABLE accounts (
     agent TEXT PRIMARY KEY,
     balance TEXT NOT NULL,
@@ -52,23 +76,46 @@ CREATE TABLE accounts (
     spent TEXT NOT NULL
 ) WITHOUT ROWID;
 
--- The latest outcome for each agent (the requester's cases) and task (the verifier's).
-CREATE TABLE cases (
-    subject TEXT, service TEXT,
-    reason TEXT NOT NULL,
+-- Who is who, and each one's place. `is_rival` is set if it counts toward a crowd.
+CREATE TABLE agents (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    first_seen REAL,
+    declared_at REAL,
+    active_at INTEGER,
     stage INTEGER,
-    since REAL NOT NULL,
-    priority INTEGER,
-    due REAL,
-    debtor TEXT,
-    PRIMARY KEY (subject, service)
+    signed_up_at REAL,
+    rank REAL,
+    bits INTEGER NOT NULL,
+    in_crowd INTEGER NOT NULL,
+    is_rival INTEGER NOT NULL
 ) WITHOUT ROWID;
-CREATE INDEX cases_in_line ON cases (service, priority, since) WHERE priority IS NOT NULL;
+CREATE INDEX agents_by_work ON agents (bits, rank) WHERE is_rival;
+
+-- The latest outcome for each agent, task and owed hint. Those with a lane are in line.
+CREATE TABLE cases (
+    subject TEXT, topic INTEGER,
+    reason TEXT NOT NULL,
+    lane INTEGER,
+    merit INTEGER NOT NULL,
+    rank REAL NOT NULL,
+    waiting_since REAL,
+    due REAL,
+    waits_on TEXT,
+    need REAL,
+    PRIMARY KEY (subject, topic)
+) WITHOUT ROWID;
+CREATE INDEX cases_in_line ON cases (topic, lane, merit DESC, rank) WHERE lane IS NOT NULL;
+CREATE INDEX cases_by_wait ON cases (topic, waiting_since) WHERE waiting_since IS NOT NULL;
 CREATE INDEX cases_by_due ON cases (due) WHERE due IS NOT NULL;
-CREATE INDEX cases_by_debtor ON cases (debtor) WHERE debtor IS NOT NULL;
-CREATE TABLE unreviewed (subject TEXT, is_task INTEGER, PRIMARY KEY (subject, is_task))
-    WITHOUT ROWID;
-CREATE TABLE plugin_checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX cases_by_condition ON cases (waits_on, reason, need) WHERE waits_on IS NOT NULL;
+CREATE TABLE pending (
+    turn INTEGER, subject TEXT, is_task INTEGER, PRIMARY KEY (turn, subject, is_task)
+) WITHOUT ROWID;
+
+CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE unchecked (task TEXT PRIMARY KEY, capability TEXT NOT NULL, rank INTEGER NOT NULL);
+CREATE INDEX unchecked_in_line ON unchecked (capability, rank);
 
 -- Running counts, so that no gauge needs a scan.
 CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;

@@ -1,4 +1,4 @@
-"""Running counts, kept in memory and saved with each commit."""
+"""Running counts, kept in memory. The mirror saves them with each commit."""
 
 from seeds.store.database import Database
 
@@ -8,7 +8,6 @@ class Tallies:
         self._db = db
         self._counts: dict[str, int] = dict(db.run("SELECT name, count FROM tallies"))
         self._changed: set[str] = set()
-        db.before_commit = self._save
 
     def __getitem__(self, name: str) -> int:
         return self._counts.get(name, 0)
@@ -17,12 +16,11 @@ class Tallies:
         self._counts[name] = self._counts.get(name, 0) + change
         self._changed.add(name)
 
-    def clear(self, prefix: str = "") -> None:
-        for name in self._counts:
-            if name.startswith(prefix):
-                self.add(name, -self._counts[name])
+    def clear(self) -> None:
+        for name, count in self._counts.items():
+            self.add(name, -count)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self._changed:
             rows = [(name, self._counts[name]) for name in self._changed]
             self._db.run_many("INSERT OR REPLACE INTO tallies VALUES (?, ?)", rows)

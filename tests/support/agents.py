@@ -45,8 +45,8 @@ class Actor:
     def declare(self, capability=DEMO, at=None):
         return self.publish(4, {"capabilities": [{"id": capability}]}, at=at)
 
-    def join(self, capability=DEMO, at=None):
-        self.profile(at=at)
+    def join(self, capability=DEMO, at=None, name="newcomer"):
+        self.profile(name, at=at)
         self.declare(capability, at=at)
         return self
 
@@ -64,7 +64,8 @@ class Actor:
     def answer(self, task, at=None):
         """The right answer to one of our tasks, as `Relay.events` gives it."""
         body, now = task["body"], int(time.time() + self.skew if at is None else at)
-        return self.result(task["id"], right_answer(body["capability"], body["input"], now), at)
+        capability = body.get("capability") or body["cap"]
+        return self.result(task["id"], right_answer(capability, body["input"], now), at)
 
     def earn(self, capability=DEMO):
         """Join, answer and wait for the verdict. Returns the task."""

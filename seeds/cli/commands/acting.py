@@ -1,0 +1,137 @@
+"""Commands that change what the running services do."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+from seeds.cli import options
+from seeds.errors import SetupError
+from seeds.terminal import say
+
+if TYPE_CHECKING:
+    from seeds.operations.orders import Receipt
+    from seeds.settings import Settings
+
+_MAX_INPUT = 8 << 20
+_agents = click.argument("words", metavar="AGENT...", nargs=-1, required=True)
+
+
+@click.command()
+@options.with_settings()
+def pause(settings: Settings) -> None:
+    """Stop issuing tasks. Verdicts go on."""
+    from seeds.economy.orders import Verb
+    from seeds.operations.orders import give
+
+    _confirm("Issuance is paused. Verdicts go on.", give(settings, Verb.PAUSE))
+
+
+@click.command()
+@options.with_settings()
+def resume(settings: Settings) -> None:
+    """Issue tasks again."""
+    from seeds.economy.orders import Verb
+    from seeds.operations.orders import give
+
+    _confirm("Issuance is on.", give(settings, Verb.RESUME))
+
+
+@click.command()
+@_agents
+@options.with_settings()
+@options.undo
+def ignore(settings: Settings, words: tuple[str, ...], undo: bool) -> None:
+    """Stop serving and paying these agents.
+
+    What they have been paid stays. An AGENT is an id, a unique prefix or a name, and - reads ids
+    from standard input. The order is public, on the log.
+    """
+    verb, done = ("undo_ignore", "No longer ignored") if undo else ("ignore", "Ignored")
+    agents = _order(settings, verb, words, done)
+    if listed := undo and set(agents) & set(settings.requester.ignore):
+        say(f"requester.ignore still lists {len(listed)} of them.", "yellow")
+
+
+@click.command()
+@_agents
+@options.with_settings()
+@options.undo
+def approve(settings: Settings, words: tuple[str, ...], undo: bool) -> None:
+    """Put these agents first in line, out of any crowd.
+
+    An AGENT is an id, a unique prefix or a name, and - reads ids from standard input. The order is
+    public, on the log.
+    """
+    verb, done = ("undo_approve", "No longer approved") if undo else ("approve", "Approved")
+    _order(settings, verb, words, done)
+
+
+@click.command()
+@click.argument("agent")
+@options.with_settings()
+def reissue(settings: Settings, agent: str) -> None:
+    """Give an unpaid agent one more task, first in line.
+
+    It goes past the agent's attempts and the lookback, but stays within the budget.
+    """
+    from seeds.operations.orders import reissue
+
+    agent, wait, receipt = reissue(settings, agent)
+    _confirm(f"{agent} is in line for one more task.", receipt)
+    if wait:
+        say(f"{wait.reason.meaning} {wait.reason.next_step}", "yellow")
+
+
+@click.command()
+@options.with_settings()
+@options.as_json
+def reload(settings: Settings, as_json: bool) -> None:
+    """Apply the settings file with no restart.
+
+    As SIGHUP, but it waits, and prints what changed or why nothing did.
+    """
+    from seeds.cli.status import show_reload
+    from seeds.operations.configuration import reload
+
+    options.finish(reload(settings), show_reload, as_json)
+
+
+def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> list[str]:
+    from seeds.economy.orders import Verb
+    from seeds.operations.orders import give, resolve_agents
+
+    given = [word for word in words if word != "-"] + (_piped_ids() if "-" in words else [])
+    agents = resolve_agents(settings, given)
+    if agents:
+        who = agents[0] if len(agents) == 1 else f"{len(agents):,} agents"
+        _confirm(f"{done}: {who}.", give(settings, Verb(verb), agents))
+    else:
+        say("No id was given, so nothing has changed.", "yellow")
+    return agents
+
+
+def _piped_ids() -> list[str]:
+    """Only ids, so that a table piped by mistake orders nothing."""
+    text = click.open_file("-", encoding="utf-8-sig", errors="replace").read(_MAX_INPUT + 1)
+    if len(text) > _MAX_INPUT:
+        raise SetupError("standard input is larger than 8 MiB")
+    ids = []
+    for number, line in enumerate(text.splitlines(), 1):
+        words = re.findall(r"""[^\s,;"']+""", line)
+        if not all(re.fullmatch("[0-9a-fA-F]{8,64}", word) for word in words):
+            advice = "Pipe in UTF-8 text with one id a line, as agents --ids prints"
+            raise SetupError(f"line {number} of standard input is not an id. {advice}")
+        ids += words
+    return ids
+
+
+def _confirm(line: str, receipt: Receipt) -> None:
+    say(line + " The order is on the log." * receipt.is_on_the_log)
+    for warning in receipt.warnings:
+        say(warning, "yellow")
+
+
+COMMANDS = [pause, resume, ignore, approve, reissue, reload]

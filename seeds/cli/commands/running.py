@@ -1,0 +1,68 @@
+"""Commands that run the services."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from seeds.cli import options
+
+if TYPE_CHECKING:
+    from seeds.settings import Settings
+
+
+def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> None:
+    import trio
+
+    from seeds.cli.status import show_dry_run
+    from seeds.economy.outcomes import Service
+    from seeds.serving import serve
+
+    trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+def run(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run both services in one process."""
+    _serve(load, ["requester", "verifier"], dry_run)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+def requester(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run the TaskRequester alone."""
+    _serve(load, ["requester"], dry_run)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+@click.option("--issuer", metavar="ID", multiple=True, help="A TaskRequester to trust. Repeats.")
+def verifier(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run the Verifier alone."""
+    _serve(load, ["verifier"], dry_run)
+
+
+@click.command()
+@click.option("--keep", is_flag=True, help="Stay up with steady mixed traffic, until Ctrl-C.")
+@click.option(
+    "--listen", metavar="HOST:PORT", default="127.0.0.1:0", help="Where to serve /metrics."
+)
+def demo(keep: bool, listen: str) -> None:
+    """Watch newcomers being paid on a real local relay."""
+    import trio
+
+    from seeds.demo.stories import run_demo
+
+    trio.run(run_demo, keep, listen)
+
+
+COMMANDS = [run, requester, verifier, demo]

@@ -1,0 +1,185 @@
+"""Commands that answer questions from the state."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from seeds.cli import options
+from seeds.errors import Fatal, SetupError
+
+if TYPE_CHECKING:
+    from seeds.queries.lists import Period
+    from seeds.queries.viewpoint import Viewpoint
+    from seeds.settings import Settings
+
+_REFRESH_EVERY = 2
+
+
+@click.command()
+@options.with_settings()
+@options.as_json
+@click.option("--watch", is_flag=True, help=f"Refresh every {_REFRESH_EVERY} s, until Ctrl-C.")
+def status(settings: Settings, as_json: bool, watch: bool) -> None:
+    """Show the services and the economy on one screen.
+
+    Exit 1 unless they are running and ready.
+    """
+    from seeds.cli.status import show_status
+    from seeds.operations.status import gather
+
+    if not watch:
+        options.finish(gather(settings), show_status, as_json)
+    try:
+        while True:
+            found = gather(settings)
+            if as_json:
+                click.echo(json.dumps(found))
+            else:
+                click.clear()
+                show_status(found)
+            time.sleep(_REFRESH_EVERY)
+    except KeyboardInterrupt:
+        pass
+
+
+@click.command()
+@options.with_settings()
+@click.option("--reason", metavar="R", help="Only those at this reason, as status names them.")
+@click.option("--name", metavar="TEXT", help="Only those with this in their name, in any case.")
+@options.since
+@options.until
+@click.option("--limit", metavar="N", type=click.IntRange(0, 2**62), help="Only the newest N.")
+@options.as_json
+@options.as_csv
+@click.option("--ids", is_flag=True, help="Print one full id a line.")
+def agents(
+    settings: Settings,
+    reason: str | None,
+    name: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int | None,
+    as_json: bool,
+    as_csv: bool,
+    ids: bool,
+) -> None:
+    """List agents, and where each stands.
+
+    The newest come first. --since and --until go by when each was first seen.
+    """
+    from seeds.cli import lists as printing
+    from seeds.economy.outcomes import Service
+    from seeds.economy.reasons import AGENT_REASONS
+    from seeds.operations.view import open_view
+    from seeds.queries import lists
+
+    options.at_most_one(json=as_json, csv=as_csv, ids=ids)
+    if reason not in (None, *AGENT_REASONS):
+        raise SetupError(f"--reason must be one of {', '.join(AGENT_REASONS)}")
+    period = _period(since, until)
+    with open_view(settings) as view:
+        state = view.of(Service.REQUESTER)
+        rows = list(islice(lists.agents(state, period(state), reason, name), limit))
+    _print_notes(view.notes)
+    if ids:
+        printing.print_ids(rows)
+    elif as_json or as_csv:
+        (printing.print_json if as_json else printing.print_csv)(lists.AgentRow._fields, rows)
+    else:
+        printing.show_agents(rows)
+
+
+@click.command()
+@options.with_settings()
+@options.since
+@options.until
+@options.as_json
+@options.as_csv
+def payments(
+    settings: Settings, since: str | None, until: str | None, as_json: bool, as_csv: bool
+) -> None:
+    """List what the issuers have paid, and who came back."""
+    from seeds.cli import lists as printing
+    from seeds.economy.outcomes import Service
+    from seeds.operations.view import open_view
+    from seeds.queries import lists
+
+    options.at_most_one(json=as_json, csv=as_csv)
+    period = _period(since, until)
+    with open_view(settings) as view:
+        state = view.of(Service.REQUESTER)
+        rows = list(lists.payments(state, period(state)))
+    _print_notes(view.notes)
+    if as_json or as_csv:
+        (printing.print_json if as_json else printing.print_csv)(lists.PaymentRow._fields, rows)
+    else:
+        printing.show_payments(rows)
+
+
+@click.command()
+@click.argument("word", metavar="ID|NAME")
+@options.with_settings()
+@options.as_json
+@options.as_csv
+def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
+    """Say where an agent, task or result stands, and why.
+
+    ID may be any unique prefix. Several agents of one NAME are listed, with exit status 2.
+    """
+    from seeds.cli import lists as printing
+    from seeds.cli.explain import show
+    from seeds.economy.outcomes import Service
+    from seeds.operations.view import SeveralAgents, open_view
+    from seeds.queries import explain
+    from seeds.queries.lists import AgentRow
+
+    options.at_most_one(json=as_json, csv=as_csv)
+    with open_view(settings) as view:
+        try:
+            some_id = view.resolve(word)
+        except SeveralAgents as several:
+            if as_json or as_csv:
+                (printing.print_json if as_json else printing.print_csv)(
+                    AgentRow._fields, several.agents
+                )
+            else:
+                printing.show_agents(several.agents)
+            raise
+        is_task = explain.is_about_a_task(view.of(Service.VERIFIER), some_id)
+        found = explain.explain(
+            view.of(Service.VERIFIER if is_task else Service.REQUESTER), some_id
+        )
+    if found is None:
+        raise Fatal(
+            f"{some_id} is not an agent with a kind 0 or kind 4, "
+            "nor an event about a task that is on the log"
+        )
+    if as_csv:
+        columns = ("subject", "reason", "created_at", "kind", "id", "author", "what")
+        about = (found.id, found.reason.value)
+        rows = [(*about, m.created_at, m.kind, m.id, m.author, m.what) for m in found.timeline]
+        printing.print_csv(columns, rows)
+    else:
+        options.finish(found.as_json(), show, as_json)
+
+
+def _period(since: str | None, until: str | None) -> Callable[[Viewpoint], Period]:
+    from seeds.queries.lists import Period
+
+    ends = {"since": options.moment("--since", since), "until": options.moment("--until", until)}
+    return lambda state: Period(**{name: end(state.now) for name, end in ends.items() if end})
+
+
+def _print_notes(notes: tuple[str, ...]) -> None:
+    """Apart from the rows, which a pipe may be reading."""
+    for note in notes:
+        click.secho(note, fg="yellow", err=True)
+
+
+COMMANDS = [status, agents, payments, explain]

@@ -1,0 +1,1 @@
+"""`demo`: a real relay, both services and a few newcomers."""

@@ -1,0 +1,60 @@
+"""All that a decision reads besides the log and the time."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+
+from attrs import Factory, evolve, field, frozen
+
+from seeds.economy.lanes import Lane
+from seeds.economy.orders import Orders
+from seeds.economy.policy import Policy
+
+
+class Errand(StrEnum):
+    """The sorts of event that a service publishes."""
+
+    TASK = "task"
+    KEEPALIVE = "keepalive"
+    HINT = "hint"
+    VERDICT = "verdict"
+    ANNOUNCEMENT = "announcement"
+    VOTE = "vote"
+    PROFILE = "profile"
+    DECLARATION = "declaration"
+    BEAT = "beat"
+
+
+@frozen
+class Purpose:
+    """Why an event was signed: enough to ask later whether it is still wanted."""
+
+    errand: Errand = field(converter=Errand)
+    subject: str
+    reason: str
+    lane: Lane = field(converter=Lane)
+    fresh_for: float = 600
+    """For how long it is resent, before one with a present date replaces it."""
+    basis: str = ""
+    """The event that it answers or follows."""
+    agent: str = ""
+    """Whom it concerns."""
+    payer: str = ""
+    amount: int = 0
+    """The credit that it promises or pays, or with a minus sign, takes back."""
+    waiting_since: float | None = None
+    capability: str = ""
+
+
+@frozen
+class Snapshot:
+    policy: Policy
+    orders: Orders = Factory(Orders)
+    unconfirmed: Sequence[Purpose] = ()
+    """What this process has signed that the log does not yet have."""
+    in_office_since: float = math.inf
+    """Since when our Verifier has judged with its present key, check and limits."""
+
+    def without(self, purpose: Purpose) -> "Snapshot":
+        """As it was before that event was signed."""
+        return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not purpose])

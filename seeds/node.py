@@ -1,0 +1,160 @@
+"""One process at work: its tasks, and what it says of itself. `app` makes its parts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import trio
+from attrs import frozen
+
+from seeds import VERSION
+from seeds.economy.outcomes import Service
+from seeds.monitoring.metrics import Metrics
+from seeds.monitoring.status import RelayStatus, ServiceStatus, StandbyStatus, Status
+from seeds.queries import report
+from seeds.queries.explain import explain
+from seeds.queries.viewpoint import Viewpoint, not_ready
+from seeds.relay.client import RelayClient
+from seeds.relay.follower import Follower
+from seeds.relay.publisher import Publisher
+from seeds.relay.receiver import Receiver
+from seeds.relay.timing import Cadence, Clock, Signals
+from seeds.services import heartbeat
+from seeds.services.catalogue import Catalogue
+from seeds.services.checker import Checker
+from seeds.services.controls import Controls
+from seeds.services.courier import Courier, OrderReader
+from seeds.services.holds import Holds
+from seeds.services.intake import Intake
+from seeds.services.lease import Election, Term
+from seeds.services.reloader import Reloader
+from seeds.services.story import Story
+from seeds.store.mirror import Mirror
+
+_CHECKED_BEFORE_START_BYTES = 64 << 20
+
+
+@frozen(eq=False)
+class Reader:
+    """The half that follows the log and keeps every case up to date. It publishes nothing."""
+
+    mirror: Mirror
+    client: RelayClient
+    clock: Clock
+    signals: Signals
+    holds: Holds
+    term: Term
+    controls: Controls
+    story: Story
+    intake: Intake
+    receiver: Receiver
+    follower: Follower
+    checker: Checker
+    orders: OrderReader
+
+    def viewpoint(self, notes: tuple[str, ...] = ()) -> Viewpoint:
+        controls, per_minute = self.controls, self.controls.settings.relay.events_per_minute
+        now = self.clock.now()
+        return Viewpoint(
+            self.mirror, controls.services, controls.snapshot(), now, per_minute, notes
+        )
+
+
+@frozen(eq=False, kw_only=True)
+class Node:
+    reader: Reader
+    publishers: Mapping[Service, Publisher]
+    catalogue: Catalogue | None
+    courier: Courier | None
+    reloader: Reloader
+    election: Election | None
+    metrics: Metrics
+    cadence: Cadence
+    dry_run: bool
+
+    async def run(self) -> None:
+        reader, db = self.reader, self.reader.mirror.db
+        async with trio.open_nursery() as nursery:
+            if db.path.stat().st_size < _CHECKED_BEFORE_START_BYTES:
+                db.check_integrity()
+            else:
+                nursery.start_soon(self._check_integrity_aside)
+            reader.orders.look()
+            for part in (reader.follower, reader.intake, reader.checker):
+                nursery.start_soon(part.run)
+            for requesters_part in (self.catalogue, self.courier):
+                if requesters_part:
+                    nursery.start_soon(requesters_part.run)
+            if self.election:
+                nursery.start_soon(self.election.run, self._publish)
+            else:
+                nursery.start_soon(self._publish)
+            if url := reader.controls.settings.relay.heartbeat_url:
+                watched = (url, reader.client, db, self.metrics, self.cadence.heartbeat)
+                nursery.start_soon(heartbeat.watch, *watched)
+            while True:
+                await trio.sleep(self.cadence.controls)
+                reader.orders.look()
+                if not self.dry_run:
+                    self.reloader.look()
+
+    def problems(self) -> list[str]:
+        """Why the process is not ready."""
+        if failure := self.reader.follower.failure:
+            return [f"waiting for the relay: {failure.cause}"]
+        if not self.reader.intake.live:
+            return ["catching up with the relay"]
+        stuck = {service: p.setbacks.problem() for service, p in self.publishers.items()}
+        leads = self.reader.term.is_held
+        return [f"the {service} {why}" for service, why in stuck.items() if why and leads]
+
+    def explain(self, some_id: str) -> dict[str, Any] | None:
+        found = explain(self.reader.viewpoint(not_ready(self.problems())), some_id)
+        return found.as_json() if found else None
+
+    def status(self) -> Status:
+        reader, problems, view = self.reader, self.problems(), self.reader.viewpoint()
+        follower, settings = reader.follower, reader.controls.settings
+        issues, standby = Service.REQUESTER in self.publishers, None
+        if election := self.election:
+            lease = settings.standby.lease or ""
+            standby = StandbyStatus(lease=lease, holder=election.holder, problem=election.problem)
+        return Status(
+            version=VERSION,
+            dry_run=self.dry_run,
+            ready=not problems,
+            problems=problems,
+            relay=RelayStatus(
+                url=reader.client.url,
+                stream_connected=follower.stream.connection is not None,
+                last_sweep=follower.sweep.complete_at,
+                mirror_events=reader.mirror.events.total(),
+                relay_events=follower.relay_events,
+                missing_events=follower.sweep.missing,
+                clock_skew=round(reader.clock.skew, 1),
+            ),
+            services={
+                service.value: ServiceStatus(
+                    id=publisher.signer.id,
+                    reasons=report.reasons(view, service),
+                    oldest_waiting=report.oldest_waiting(view, service),
+                    outbox=len(publisher.outbox.entries),
+                    quota_used=publisher.pacer.used(trio.current_time()),
+                    quota_limit=settings.relay.events_per_minute,
+                    pow_bits=publisher.signer.bits,
+                    duplicate_instance=publisher.signer.has_duplicate,
+                )
+                for service, publisher in self.publishers.items()
+            },
+            credit=report.credit(view),
+            issuance=report.issuance(view) if issues else None,
+            leader=reader.term.is_held,
+            standby=standby,
+        )
+
+    async def _publish(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for publisher in self.publishers.values():
+                nursery.start_soon(publisher.run)
+
+    async def _check_integrity_aside(self) -> None:
+        await trio.to_thread.run_sync(self.reader.mirror.db.check_integrity, abandon_on_cancel=True)

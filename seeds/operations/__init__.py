@@ -1,0 +1,1 @@
+"""What the operator's commands do. Each returns a value, which `cli` prints."""

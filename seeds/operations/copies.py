@@ -1,0 +1,83 @@
+"""Throwaway mirrors, for a command to read when no service is running."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, closing
+from pathlib import Path
+
+import trio
+
+from seeds.app import wire_reader
+from seeds.economy.outcomes import Service
+from seeds.errors import Fatal
+from seeds.monitoring.metrics import Metrics
+from seeds.node import Reader
+from seeds.relay.answers import RelayError
+from seeds.relay.client import RelayClient
+from seeds.services.identity import identify, policy_of
+from seeds.settings import Settings
+from seeds.store.database import Database
+from seeds.store.folder import StateFolder
+from seeds.store.mirror import Mirror, last_run
+from seeds.store.wanted import Need
+from seeds.terminal import progress
+
+
+def make(settings: Settings, scratch: Path) -> tuple[list[Path], float, tuple[str, ...]]:
+    """Their files, our clock's skew, and notes on how far to trust them."""
+    folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
+    notes = [f"No service is running in {folder.path}."]
+    for service in Service:
+        if service not in covered and folder.has(stored := folder.mirror_file([service])):
+            with closing(Database(stored)) as db:
+                if run := last_run(db):
+                    db.copy_to(scratch / stored.name)
+                    files.append(scratch / stored.name)
+                    covered |= run[1]
+    if files:
+        notes.append("This goes by the keys and settings of the last run there.")
+    else:
+        policy = policy_of(settings, identify(settings, list(Service), create=False))
+        files.append(scratch / "mirror.db")
+        with closing(Mirror.open(files[0])) as mirror:
+            mirror.adopt(policy, list(Service))
+    skew, failure = trio.run(catch_up, settings, files)
+    if failure:
+        notes.append(f"The relay does not answer ({failure}), so this may be out of date.")
+    return files, skew, tuple(notes)
+
+
+async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
+    metrics, skew, failure = Metrics(), 0.0, None
+    async with aclosing(RelayClient(settings.relay, metrics)) as client:
+        for file in files:
+            with closing(Mirror.open(file)) as mirror, progress("Reading the log") as tell:
+                run = last_run(mirror.db)
+                assert run is not None
+                reader = wire_reader(mirror, client, settings, *run, metrics)
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(_show_progress, reader, tell)
+                    failure = await _follow(reader) or failure
+                    nursery.cancel_scope.cancel()
+                if failure and not reader.follower.sweep.complete_at:
+                    raise Fatal(f"cannot read the log at {client.url}: {failure}")
+                skew = reader.clock.skew
+    return skew, failure
+
+
+async def _follow(reader: Reader) -> RelayError | None:
+    reader.orders.look()
+    try:
+        await reader.follower.catch_up()
+        await reader.follower.fetch_wanted(Need.FOR_A_TASK)
+        await reader.checker.check_built_in()
+    except RelayError as error:
+        return error
+    finally:
+        await reader.intake.reconcile_deferred()
+    return None
+
+
+async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
+    while True:
+        await trio.sleep(0.2)
+        tell(reader.mirror.events.total(), reader.follower.relay_events)

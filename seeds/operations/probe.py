@@ -1,0 +1,106 @@
+"""`probe`: one throwaway newcomer through the real loop, with the time that each step took."""
+
+from contextlib import aclosing, closing, suppress
+from typing import Any
+
+import trio
+
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.economy.orders import standing
+from seeds.economy.outcomes import Service
+from seeds.economy.reasons import AgentReason
+from seeds.errors import SetupError
+from seeds.monitoring.metrics import Metrics
+from seeds.operations.newcomer import Lookout, Newcomer, open_lookout
+from seeds.operations.orders import known_orders
+from seeds.operations.view import beside_services
+from seeds.protocol.events import Kind
+from seeds.protocol.work import STOCK_BITS
+from seeds.queries.line import Line
+from seeds.relay.answers import RelayError
+from seeds.relay.client import RelayClient
+from seeds.settings import Settings
+from seeds.store.folder import StateFolder
+
+_CREDIT_TIMEOUT = 5
+_WITHDRAW_TIMEOUT = 3
+
+
+async def gather(settings: Settings, seconds: int) -> dict[str, Any]:
+    capability = next((name for name in settings.capabilities if name in BUILT_IN), None)
+    if capability is None:
+        raise SetupError("probe can answer only built-in capabilities, and none is configured")
+    report: dict[str, Any] = {"ok": False, "agent": None, "balance": None, "steps": []}
+    if reason := _hold_up(settings):
+        problem = f"No key was made, as it would only wait ({reason}): {reason.meaning}"
+        return report | {"paid": False, "reason": reason.value, "problem": problem}
+    report["problem"] = "The relay did not answer in time."
+    try:
+        with trio.move_on_after(seconds):
+            client = RelayClient(settings.relay, Metrics())
+            async with aclosing(client), open_lookout(client) as lookout:
+                newcomer = Newcomer(lookout, "anp2-seeds probe")
+                try:
+                    await _earn(newcomer, lookout, capability, report)
+                finally:
+                    if not report["ok"]:
+                        await _leave_the_line(newcomer)
+    except* RelayError as errors:
+        report["problem"] = f"The relay failed: {errors.exceptions[0]}"
+    return report | {"paid": report["ok"], "problem": None if report["ok"] else report["problem"]}
+
+
+def _hold_up(settings: Settings) -> AgentReason | None:
+    """Why a new sign-up would get no task now, as far as this state folder can tell."""
+    view = beside_services(settings)
+    if view is None:
+        is_paused = standing(known_orders(StateFolder(settings.state_dir))).paused
+        return AgentReason.PAUSED if is_paused else None
+    with closing(view):
+        state = view.of(Service.REQUESTER)
+        wait = Line(state.mirror, state.snapshot, state.now).wait_of_a_new_sign_up(STOCK_BITS)
+    return wait.reason if wait else None
+
+
+async def _leave_the_line(newcomer: Newcomer) -> None:
+    with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
+        await newcomer.withdraw()
+
+
+async def _earn(
+    newcomer: Newcomer, lookout: Lookout, capability: str, report: dict[str, Any]
+) -> None:
+    report["agent"], last = newcomer.id, trio.current_time()
+
+    def step(name: str, problem_from_now: str) -> None:
+        nonlocal last
+        now = trio.current_time()
+        report["steps"].append({"step": name, "seconds": round(now - last, 4)})
+        report["problem"], last = problem_from_now, now
+
+    await newcomer.register()
+    step("profile", report["problem"])
+    await newcomer.declare(capability)
+    report["problem"] = "No task came. Is the requester running, unpaused and within its budget?"
+    while not report["ok"]:  # a spoiled task is followed by another
+        task = await newcomer.next_task()
+        step("task", "No verdict came. Is the verifier running, and does it trust the issuer?")
+        try:
+            await newcomer.answer(task, newcomer.solve(task, capability))
+        except ValueError:
+            continue
+        verdict = await newcomer.hear(Kind.VERDICT, task)
+        step("verdict", "The task did not pay, and no other task paid in time.")
+        if verdict.get("verdict") == "passed":
+            await _confirm(lookout.client, newcomer.id, report)
+            step("ledger", report["problem"])
+
+
+async def _confirm(client: RelayClient, agent: str, report: dict[str, Any]) -> None:
+    try:
+        balance = (await client.get_json(f"agents/{agent}/credit", _CREDIT_TIMEOUT)).get("balance")
+    except RelayError:
+        report["ok"] = True  # that endpoint is often too slow or broken, so the verdict must do
+    else:
+        report["balance"] = balance if isinstance(balance, int) else 0
+        report["ok"] = report["balance"] > 0

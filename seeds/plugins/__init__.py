@@ -1,0 +1,1 @@
+"""Capabilities from other packages, each in child processes of its own."""

@@ -1,0 +1,216 @@
+"""Reading a stranger's event, once, into a role and a body.
+
+`read` never raises. Where the relay's ledger reads a field, this reads it the same way, oddities
+included.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from seeds.protocol import bodies, work
+from seeds.protocol.bodies import CREDIT, Body, Role
+from seeds.protocol.content import content_fields
+from seeds.protocol.events import Event, Kind, is_id
+
+MAX_NAME_LENGTH = 200
+_MAX_LINKS = 4
+_FAR_FUTURE = 2**53
+
+Fields = dict[str, Any]
+
+
+@frozen
+class Reading:
+    role: Role = Role.NONE
+    subject: str | None = None
+    """The task that it is about, or the agent that it is addressed to."""
+    body: Body | None = None
+    well_formed: bool = True
+
+
+_UNREADABLE = Reading(well_formed=False)
+
+
+def read(event: Event) -> Reading:
+    return _READERS[event.kind](event, content_fields(event.content) or {})
+
+
+def content_digest(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+
+def task_input(content: str) -> object:
+    return (content_fields(content) or {}).get("input")
+
+
+def result_output(content: str) -> object:
+    """The guide gives no shape for a result, so the answer may stand beside `task_id`."""
+    fields = content_fields(content)
+    if fields is None:
+        return None
+    return fields.get("output", {name: fields[name] for name in fields if name != "task_id"})
+
+
+def conditions(fields: Fields) -> tuple[bool, float | None]:
+    """A task's `high_stakes` and `min_provider_trust`, which agents may write as text."""
+    constraints = _constraints(fields)
+    stakes, trust = constraints.get("high_stakes"), constraints.get("min_provider_trust")
+    high_stakes = stakes.strip().lower() == "true" if isinstance(stakes, str) else stakes == 1
+    try:
+        least = float(trust)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return high_stakes, None
+    except OverflowError:
+        least = math.inf
+    return high_stakes, None if math.isnan(least) else max(-1e300, min(least, 1e300))
+
+
+def _text(value: object) -> str:
+    return value[:MAX_NAME_LENGTH] if isinstance(value, str) else ""
+
+
+def _first_id(values: list[str]) -> str | None:
+    return next(filter(is_id, values), None)
+
+
+def _links(event: Event) -> list[str]:
+    return list(dict.fromkeys(filter(is_id, event.tag_values("e"))))
+
+
+def _profile(event: Event, fields: Fields) -> Reading:
+    name, digest = _text(fields.get("name")), content_digest(event.content)
+    body = bodies.Profile(name, digest, work.bits_proven(event))
+    return Reading(Role.PROFILE, None, body, bool(fields))
+
+
+def _declaration(event: Event, fields: Fields) -> Reading:
+    listed = fields.get("capabilities")
+    found = [fields.get("capability"), fields.get("cap")]
+    for entry in listed if isinstance(listed, list) else ():
+        found += [entry.get("id"), entry.get("name")] if isinstance(entry, dict) else [entry]
+    found += event.tag_values("cap") + event.tag_values("t")
+    names = list(dict.fromkeys(filter(None, map(_text, found))))
+    stray = "" if names else _text(event.content)
+    body = bodies.Declaration(names, stray, content_digest(event.content))
+    return Reading(Role.DECLARATION, None, body, bool(names or fields))
+
+
+def _credit_amount(reward: object) -> int | None:
+    if not isinstance(reward, dict) or reward.get("payment_method") != CREDIT:
+        return None
+    try:
+        amount = int(reward["amount"])
+    except (KeyError, ValueError, TypeError, OverflowError):
+        return None
+    return amount if amount >= 0 else None
+
+
+def _constraints(fields: Fields) -> Fields:
+    constraints = fields.get("constraints")
+    return constraints if isinstance(constraints, dict) else {}
+
+
+def _deadline(deadline: object) -> int | None:
+    if isinstance(deadline, int) or (isinstance(deadline, float) and math.isfinite(deadline)):
+        return max(-1, min(int(deadline), _FAR_FUTURE))
+    return None
+
+
+def _request(event: Event, fields: Fields) -> Reading:
+    tagged = event.tag_values("cap_wanted") + event.tag_values("cap")
+    names = map(_text, [fields.get("capability"), fields.get("cap"), *tagged])
+    high_stakes, min_trust = conditions(fields)
+    body = bodies.Request(
+        capability=next(filter(None, names), ""),
+        amount=_credit_amount(fields.get("reward")),
+        deadline=_deadline(_constraints(fields).get("deadline_unix")),
+        reserved_for=_first_id(event.tag_values("bootstrap_for")),
+        keepalive="keepalive" in event.tag_values("ambient"),
+        high_stakes=high_stakes,
+        min_trust=min_trust,
+        quiet="replaces" in fields and not tagged,
+        bulk=fields.get("budget") == "bulk",
+    )
+    return Reading(Role.REQUEST, event.id, body, bool(fields))
+
+
+def _about_task(role: Role, task_id: object, body: Body) -> Reading:
+    return Reading(role, task_id, body) if is_id(task_id) else _UNREADABLE
+
+
+def _accept(event: Event, _fields: Fields) -> Reading:
+    return _about_task(Role.ACCEPT, next(filter(None, event.tag_values("e")), None), bodies.Note())
+
+
+def _result(event: Event, fields: Fields) -> Reading:
+    task_id, links = fields.get("task_id"), _links(event)
+    if is_id(task_id):
+        elsewhere = [] if task_id in links else links[:_MAX_LINKS]
+        return Reading(Role.RESULT, task_id, bodies.Delivery(elsewhere))
+    stray = bodies.Stray(links[:_MAX_LINKS], has_task_id=bool(task_id))
+    return Reading(Role.STRAY_RESULT, None, stray, well_formed=False)
+
+
+def _verdict(event: Event, fields: Fields) -> Reading:
+    verdict = fields.get("verdict")
+    if verdict not in ("passed", "failed"):
+        return Reading(well_formed=verdict == "disputed")
+    results = [tag[1] for tag in event.tags if tag[:1] == ("e",) and tag[2:3] == ("result",)]
+    body = bodies.Verdict(verdict, list(filter(is_id, results)), _text(fields.get("reason")))
+    role = Role.PASSED if verdict == "passed" else Role.FAILED
+    return _about_task(role, fields.get("task_id"), body)
+
+
+def _payment(_event: Event, fields: Fields) -> Reading:
+    body = bodies.Payment(_text(fields.get("disposition")))
+    return _about_task(Role.PAYMENT, fields.get("task_id"), body)
+
+
+def _reply(event: Event, _fields: Fields) -> Reading:
+    if causes := event.tag_values("hint"):
+        body = bodies.Hint(_text(causes[0]), _text(next(iter(event.tag_values("notice")), "")))
+        role = Role.NOTICE if body.about else Role.HINT
+        return Reading(role, _first_id(event.tag_values("p")), body)
+    if links := _links(event):
+        return Reading(Role.REPLY, None, bodies.Stray(links[:_MAX_LINKS], is_reply=True))
+    return Reading()
+
+
+def order_of(fields: object) -> bodies.Order | None:
+    match fields:
+        case {
+            "id": str(order_id),
+            "at": int(at) | float(at),
+            "verb": str(verb),
+            "agents": list(agents),
+            "tasks": int(tasks),
+        } if 0 <= at < _FAR_FUTURE and order_id.isascii():
+            return bodies.Order(_text(order_id), at, _text(verb), [*filter(is_id, agents)], tasks)
+    return None
+
+
+def _mark(event: Event, _fields: Fields) -> Reading:
+    return Reading(Role.MARK, None, bodies.Mark(_links(event)))
+
+
+_READERS: Mapping[int, Callable[[Event, Fields], Reading]] = {
+    Kind.PROFILE: _profile,
+    Kind.REPLY: _reply,
+    Kind.DECLARATION: _declaration,
+    Kind.TRUST_VOTE: lambda event, _: Reading(Role.VOTE, _first_id(event.tag_values("p"))),
+    Kind.FLAG: _mark,
+    Kind.REVOCATION: _mark,
+    Kind.TASK: _request,
+    Kind.ACCEPT: _accept,
+    Kind.RESULT: _result,
+    Kind.VERDICT: _verdict,
+    Kind.PAYMENT: _payment,
+    Kind.CANCEL: lambda _, fields: _about_task(Role.CANCEL, fields.get("task_id"), bodies.Note()),
+    Kind.ORDER: lambda _, fields: Reading(Role.ORDER, None, order_of(fields)),
+}
+
+KINDS_READ = tuple(int(kind) for kind in _READERS)

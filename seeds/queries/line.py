@@ -1,0 +1,92 @@
+"""The line for tasks, as it stands: what holds each lane up, and what one agent must wait for."""
+
+from attrs import frozen
+
+from seeds.economy import admission
+from seeds.economy.admission import Wait
+from seeds.economy.facts import Place
+from seeds.economy.lanes import TASK_LANES, Lane
+from seeds.economy.reasons import ISSUE_REASONS, AgentReason
+from seeds.economy.snapshot import Snapshot
+from seeds.protocol.work import MAX_BITS
+from seeds.queries.facts import Facts
+from seeds.store.cases import Topic
+from seeds.store.mirror import Mirror
+
+_RATE_WINDOW = 61
+_CONTENDED = (AgentReason.IN_CROWD, AgentReason.AWAITING_RESERVE)
+_SPENT = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET)
+
+
+@frozen
+class Prospect:
+    wait: Wait | None
+    place_in_line: int
+    """From 1."""
+    expected_at: float | None
+    """If nobody else moves ahead. None while only the operator can end the wait."""
+    bits_to_pass: int | None
+
+
+class Line:
+    def __init__(self, mirror: Mirror, snapshot: Snapshot, now: float) -> None:
+        self._mirror = mirror
+        self._snapshot = snapshot
+        self._now = now
+        self._issuance = Facts(mirror).issuance(snapshot.policy, now)
+
+    def length(self, lane: Lane) -> int:
+        return sum(self._mirror.cases.count_in(lane, reason) for reason in ISSUE_REASONS)
+
+    def wait(self, lane: Lane, ahead: int = 0) -> Wait | None:
+        return admission.hold_up(lane, self._issuance, self._snapshot, self._now, ahead)
+
+    def waits(self) -> dict[Lane, Wait]:
+        """Of the lanes in which someone is held up."""
+        waits = {lane: self.wait(lane) for lane in TASK_LANES if self.length(lane)}
+        return {lane: wait for lane, wait in waits.items() if wait}
+
+    def used(self, window: int) -> int:
+        return admission.used(self._issuance, self._snapshot, window, self._now)
+
+    def prospect(self, agent: str, lane: Lane, place: Place | None, per_minute: int) -> Prospect:
+        merit, rank = admission.merit(place, self._snapshot.policy), place.rank if place else 0
+        ahead = sum(self.length(earlier) for earlier in TASK_LANES if earlier < lane)
+        ahead += self._mirror.cases.ahead_in_lane(agent, lane, merit, rank)
+        own_turn = self.wait(lane, ahead)
+        expected_at = own_turn.until if own_turn else self._now
+        if expected_at is not None:  # the relay's quota also takes its time
+            expected_at = max(expected_at, self._now + ahead * _RATE_WINDOW / per_minute)
+        bits = None if lane in (Lane.ORDERED, Lane.SILENT) else self.bits_to_pass(agent, place)
+        return Prospect(self.wait(lane), ahead + 1, expected_at, bits)
+
+    def wait_of_a_new_sign_up(self, bits: int) -> Wait | None:
+        rank = self._mirror.agents.rank_of(self._now)
+        in_crowd = admission.is_crowd(self._mirror.agents.rivals("", rank, bits))
+        place = Place(self._now, rank, bits, in_crowd)
+        return self.wait(admission.lane_for(Lane.FIRST_TASK, place, False, self._snapshot.policy))
+
+    def advice(self) -> int | None:
+        """The bits to tell everyone of: while a crowd, the reserve or a long line holds them up."""
+        waits = {
+            lane: wait.reason for lane, wait in self.waits().items() if lane is not Lane.SILENT
+        }
+        is_long = sum(map(self.length, waits)) > admission.CROWD_SIZE
+        reasons = _CONTENDED + _SPENT * is_long
+        return self.bits_to_pass() if any(reason in reasons for reason in waits.values()) else None
+
+    def bits_to_pass(self, agent: str = "", place: Place | None = None) -> int | None:
+        """The least proof of work that puts it, or else a new sign-up, first and in no crowd."""
+        if not self._snapshot.policy.reserve:
+            return None
+        agents = self._mirror.agents
+        heads = self._mirror.cases.heads(Topic.AGENT, skip=[agent])
+        rivals = [head.merit for head in heads if head.lane not in (Lane.ORDERED, Lane.SILENT)]
+        rank = place.rank if place else agents.rank_of(self._now)
+        least = max([*rivals, place.bits if place else 0]) + 1
+        enough = (
+            bits
+            for bits in range(least, MAX_BITS + 1)
+            if not admission.is_crowd(agents.rivals(agent, rank, bits))
+        )
+        return next(enough, None)

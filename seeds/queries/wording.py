@@ -1,0 +1,37 @@
+"""Ids, amounts and times as people read them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+_LARGEST_EXACT = 10**300
+_IDS_SHOWN = 10
+_LAST_DATE = 253402300799
+
+
+def short(some_id: str) -> str:
+    return some_id[:12]
+
+
+def some(ids: Sequence[str]) -> str:
+    return ", ".join(map(short, ids[:_IDS_SHOWN])) + ", …" * (len(ids) > _IDS_SHOWN)
+
+
+def amount(value: int) -> int | str:
+    """A stranger's reward can have more digits than Python will print."""
+    if abs(value) <= _LARGEST_EXACT:
+        return value
+    return f"about {'-' * (value < 0)}2^{value.bit_length()}"
+
+
+def date(seconds: float) -> str:
+    moment = datetime.fromtimestamp(min(max(seconds, 0), _LAST_DATE), UTC)
+    return moment.strftime("%Y-%m-%d %H:%M:%SZ")
+
+
+def span(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.1f} s"

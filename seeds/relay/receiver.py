@@ -1,0 +1,135 @@
+"""The one way in for events from the stream, the sweep and lookups: verify, then store."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import trio
+
+from seeds.economy.policy import Policy
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.events import (
+    MAX_POSTDATING,
+    Defect,
+    Event,
+    InvalidEvent,
+    is_id,
+    load_json,
+    verify,
+)
+from seeds.protocol.reading import KINDS_READ
+from seeds.relay.timing import Clock
+from seeds.relay.verifying import verify_all
+from seeds.store.events import Events
+
+_EVENTS_PER_TURN_WHEN_LIVE = 8  # a few milliseconds
+_EVENTS_PER_TURN = 250
+_MAX_AWAITED = 5000
+_CLOCK_MARGIN = 5
+
+
+class Sink(Protocol):
+    """The mirror's side, as the follower and the publishers see it."""
+
+    @property
+    def live(self) -> bool:
+        """Whether decisions are being taken."""
+
+    @property
+    def suspensions(self) -> int:
+        """How often they have been stopped."""
+
+    @property
+    def policy(self) -> Policy: ...
+    def store(self, events: Sequence[Event], arrived_after: float) -> None: ...
+    def store_rejected(self, claimed_id: str, kind: int) -> bool: ...
+    def store_wanted(self, event_id: str, event: Event | None, task: str | None) -> None: ...
+    async def store_trust(self, scores: Mapping[str, float]) -> None: ...
+    def suspend(self) -> None: ...
+    async def resume(self, suspensions: int) -> None: ...
+    def reconsider(self) -> None: ...
+    def forget_the_log(self) -> None: ...
+
+
+class Receiver:
+    def __init__(self, sink: Sink, events: Events, clock: Clock, metrics: Metrics) -> None:
+        self._sink = sink
+        self._events = events
+        self._clock = clock
+        self._metrics = metrics
+        self._latest_authors: deque[object] = deque(maxlen=8)
+        self._awaited: set[str] = set()
+        """Events that a sweep found. The stream has until the next sweep to bring them too."""
+
+    def hears_only(self, agent: str) -> bool:
+        """Whether the stream's latest events, if any, all came from this agent."""
+        return all(author == agent for author in self._latest_authors)
+
+    def count_missed(self) -> int:
+        """The events that a sweep found, and that the stream has not brought since."""
+        missed, self._awaited = len(self._awaited), set()
+        self._metrics.events_missed.inc(missed)
+        return missed
+
+    def take_frame(self, data: str) -> None:
+        raw = load_json(data)
+        if isinstance(raw, dict):
+            self._latest_authors.append(raw.get("agent_id"))
+            if type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
+                return
+        if raw is None:
+            self._reject(Defect.BROKEN_FRAME)
+        elif event := self._verified(raw):
+            now = self._clock.now()
+            if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
+                self._clock.doubt()  # the relay took it, so its clock has jumped ahead
+            self._awaited.discard(event.id)
+            self._sink.store([event], now)
+
+    def looked_up(self, event_id: str, raw: object) -> Event | None:
+        event = None if raw is None else self._verified(raw)
+        return event if event and event.id == event_id and event.kind in KINDS_READ else None
+
+    async def take_page(self, page: list[Any], arrived_after: float) -> None:
+        claimed = [raw.get("id") if isinstance(raw, dict) else None for raw in page]
+        held = self._events.held(list(filter(is_id, claimed)))
+        unknown = [r for r, i in zip(page, claimed, strict=True) if not (is_id(i) and i in held)]
+        unknown.reverse()  # oldest first, which is as near as we know to how they came
+        while unknown:
+            turn = unknown[: _EVENTS_PER_TURN_WHEN_LIVE if self._sink.live else _EVENTS_PER_TURN]
+            unknown, events = unknown[len(turn) :], []
+            for raw, event in zip(turn, verify_all(turn), strict=True):
+                if isinstance(event, Defect):
+                    self._reject_from_history(raw, event)
+                elif event.kind in KINDS_READ:
+                    events.append(event)
+            self._store_swept(events, arrived_after)
+            await trio.lowlevel.checkpoint()
+
+    def _store_swept(self, events: list[Event], arrived_after: float) -> None:
+        if self._sink.live:
+            missed = [event.id for event in events if not self._events.has(event.id)]
+            if len(self._awaited) < _MAX_AWAITED:
+                self._awaited.update(missed)
+            else:
+                self._metrics.events_missed.inc(len(missed))
+        self._sink.store(events, arrived_after)
+
+    def _verified(self, raw: object) -> Event | None:
+        try:
+            return verify(raw)
+        except InvalidEvent as error:
+            self._reject(error.defect)
+            return None
+
+    def _reject_from_history(self, raw: Any, defect: Defect) -> None:
+        """The relay counts it, so we must too, or the two counts would never meet."""
+        kind = raw.get("kind") if isinstance(raw, dict) else None
+        counted = type(kind) is int and kind in KINDS_READ
+        if not counted or self._sink.store_rejected(ascii(raw.get("id"))[1:-1][:80], raw["kind"]):
+            self._reject(defect)
+
+    def _reject(self, defect: Defect) -> None:
+        self._metrics.events_rejected.labels(defect).inc()
+        log.debug("skipped an event", reason=defect.value)

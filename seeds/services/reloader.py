@@ -1,0 +1,85 @@
+"""Applying changed settings to a running process. A bad file changes nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import Factory, asdict, define, evolve, field, frozen
+
+from seeds.errors import Fatal, printable
+from seeds.monitoring import logs
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
+from seeds.plugins.installed import require_installed
+from seeds.relay.timing import Signals
+from seeds.services.controls import Controls
+from seeds.services.identity import Identity, policy_of
+from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective
+from seeds.store.database import Database
+from seeds.store.inbox import Inbox
+
+
+@frozen
+class Reload:
+    changed: dict[str, tuple[object, object]] = Factory(dict)
+    """Each setting's old value and its new one, with secrets masked."""
+    needs_restart: list[str] = Factory(list)
+    error: str | None = None
+
+
+@define(eq=False)
+class Reloader:
+    _load: Callable[[], Settings]
+    """Reads the file again, under the variables and flags that the process started with."""
+    _identity: Identity
+    _controls: Controls
+    _inbox: Inbox
+    _db: Database
+    _signals: Signals
+    _metrics: Metrics
+    _answered: list[str] = field(init=False, factory=list)
+
+    def look(self) -> None:
+        """For requests from the `reload` command, which reads the answer in the mirror."""
+        requests = self._inbox.reload_requests()
+        if any(request not in self._answered for request in requests):
+            self._answered = requests
+            self._db.remember("reload", {"requests": requests, **asdict(self.reload())})
+
+    def reload(self) -> Reload:
+        old = self._controls.settings
+        try:
+            new = self._load()
+            differing = [name for name in PARSERS if _value(old, name) != _value(new, name)]
+            needs_restart = [name for name in differing if name in NEED_A_RESTART]
+            for name in needs_restart:
+                new = _with_value(new, name, _value(old, name))
+            require_installed(new.capabilities)
+            policy = policy_of(new, self._identity)
+        except Fatal as error:
+            log.error("the settings were not reloaded, so nothing has changed", error=str(error))
+            self._metrics.reloads.labels("failed").inc()
+            return Reload(error=printable(str(error)))
+        before, after = effective(old), effective(new)
+        changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
+        self._controls.swap(new, policy)
+        log.info("reloaded the settings", changed=list(changed))
+        if needs_restart:
+            log.warning("some changed settings need a restart", settings=needs_restart)
+        if "log_level" in changed:
+            logs.set_level(new.log_level)
+        self._metrics.reloads.labels("applied").inc()
+        self._signals.changed.fire()
+        self._signals.chores.fire()
+        return Reload(changed, needs_restart)
+
+
+def _value(settings: Settings, name: str) -> Any:
+    section, _, key = name.rpartition(".")
+    return getattr(getattr(settings, section) if section else settings, key)
+
+
+def _with_value(settings: Settings, name: str, value: Any) -> Settings:
+    section, _, key = name.rpartition(".")
+    if section:
+        key, value = section, evolve(getattr(settings, section), **{key: value})
+    return evolve(settings, **{key: value})

@@ -1,0 +1,151 @@
+"""The log lines and counters that tell an operator what happened to whom.
+
+Every line about an agent has its full id, so a search for that id finds its whole story.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import trio
+
+from seeds.economy.admission import Wait
+from seeds.economy.lanes import Lane
+from seeds.economy.outcomes import Service
+from seeds.economy.reasons import AgentReason, TaskReason, verdict_of
+from seeds.economy.snapshot import Errand, Purpose
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.bodies import Order
+from seeds.protocol.events import Defect, Event
+from seeds.protocol.reading import Reading
+from seeds.queries.wording import amount, date
+from seeds.relay.publisher import Leadership
+from seeds.services.news import GivenUp, News, Paid, Reversed, SignedUp, Stolen
+
+_IDS_PER_LINE = 100  # journald splits a longer line
+_REPEAT_AFTER = 600
+
+
+class Story:
+    def __init__(
+        self,
+        metrics: Metrics,
+        services: Collection[Service],
+        leadership: Leadership,
+        *,
+        is_cold: bool,
+        dry_run: bool = False,
+    ) -> None:
+        """`is_cold`: the first catch-up reads the whole log, none of which is news."""
+        self._metrics = metrics
+        self._services = services
+        self._leadership = leadership
+        self._is_cold = is_cold
+        self._dry_run = dry_run
+        self._held_up_at: dict[AgentReason, float] = {}
+        self.totals: Counter[tuple[Service, Errand, str]] = Counter()
+        self.taken_back: list[Reversed] = []
+        """By a dry run."""
+
+    def caught_up(self) -> None:
+        self._is_cold = False
+
+    def read(self, event: Event, reading: Reading) -> None:
+        self._metrics.events_by_kind[event.kind].inc()
+        if not reading.well_formed:
+            self._metrics.events_rejected.labels(Defect.BAD_CONTENT).inc()
+
+    def tell(self, news: Iterable[News], live: bool) -> None:
+        for item in () if self._is_cold else news:
+            self._log(item)
+            # A catch-up says nothing of how fast we are, and a standby would count it again.
+            if live and Service.REQUESTER in self._services and self._leadership.is_held:
+                self._count(item)
+
+    def ordered(self, order: Order, was_paused: bool, is_paused: bool, is_local: bool) -> None:
+        if is_local or not self._is_cold:
+            for start in range(0, max(len(order.agents), 1), _IDS_PER_LINE):
+                agents = order.agents[start : start + _IDS_PER_LINE]
+                log.info("an order holds", order=order.verb, count=len(agents), agents=agents)
+            self._metrics.orders.inc(
+                self._leadership.is_held and Service.REQUESTER in self._services
+            )
+        if is_paused != was_paused:
+            log.warning("issuance is paused" if is_paused else "issuance has resumed")
+
+    def held_up(self, wait: Wait, in_line: int) -> None:
+        now = trio.current_time()
+        is_news = now > self._held_up_at.get(wait.reason, -math.inf) + _REPEAT_AFTER
+        if is_news and wait.reason is not AgentReason.PAUSED:
+            self._held_up_at[wait.reason] = now
+            until = wait.until and date(wait.until)
+            log.warning("a budget is spent", reason=wait.reason.value, waiting=in_line, until=until)
+
+    def published(self, service: Service, event: Event, purpose: Purpose, now: float) -> None:
+        self.totals[service, purpose.errand, purpose.reason] += 1
+        self._count_published(purpose, now)
+        log.info(
+            "would publish" if self._dry_run else "published",
+            service=service.value,
+            kind=event.kind,
+            reason=purpose.reason,
+            subject=purpose.subject,
+            id=event.id,
+            **({"agent": purpose.agent} if purpose.agent else {}),
+        )
+        if purpose.errand is Errand.VERDICT and verdict_of(purpose.reason) == "failed":
+            why = TaskReason(purpose.reason).meaning
+            about = {"agent": purpose.agent or None, "task": purpose.subject}
+            log.info("a task failed", **about, reason=purpose.reason, why=why)
+
+    def dropped(self, service: Service, event: Event, purpose: Purpose) -> None:
+        about = {"service": service.value, "id": event.id, "subject": purpose.subject}
+        log.warning("dropped an unsent event", **about, reason=purpose.reason)
+        self._metrics.outbox_dropped.labels(service).inc()
+
+    def _log(self, news: News) -> None:
+        match news:
+            case SignedUp(agent, name, in_crowd):
+                log.info("an agent signed up", agent=agent, name=name, in_crowd=in_crowd)
+            case Paid(agent, task, credit):
+                message = "would pay" if self._dry_run else "paid"
+                log.info(message, agent=agent, amount=amount(credit), task=task)
+            case Reversed(agent, task, credit):
+                message = "would take back credit" if self._dry_run else "a payment was reversed"
+                log.warning(message, agent=agent, amount=amount(credit), task=task)
+                self.taken_back += [news] * self._dry_run
+            case Stolen(agent, task, thief):
+                log.warning("a task was stolen", agent=agent, thief=thief, task=task)
+            case GivenUp(agent, reason):
+                log.warning("an agent gets no more tasks", agent=agent, reason=reason.value)
+
+    def _count(self, news: News) -> None:
+        match news:
+            case SignedUp(in_crowd=in_crowd):
+                self._metrics.signups.inc()
+                self._metrics.crowd_signups.inc(in_crowd)
+            case Paid(waited=waited) if waited is not None:
+                self._metrics.time_to_first_credit.observe(max(waited, 0))
+            case Stolen():
+                self._metrics.thefts.inc()
+
+    def _count_published(self, purpose: Purpose, now: float) -> None:
+        metrics, reason = self._metrics, purpose.reason
+        waited = None if purpose.waiting_since is None else max(now - purpose.waiting_since, 0)
+        match purpose.errand:
+            case Errand.TASK | Errand.KEEPALIVE:
+                metrics.tasks_issued.labels(reason).inc()
+                if reason == AgentReason.FIRST_TASK and waited is not None:
+                    metrics.time_to_task.observe(waited)
+            case Errand.VERDICT:
+                origin = "open" if purpose.lane is Lane.OPEN_VERDICT else "issuer"
+                metrics.verdicts.labels(origin, verdict_of(reason), reason).inc()
+                if waited is not None:
+                    metrics.time_to_verdict.observe(waited)
+            case Errand.HINT:
+                metrics.hints.labels(reason).inc()
+            case Errand.ANNOUNCEMENT:
+                metrics.announcements.labels(reason).inc()
+            case Errand.VOTE:
+                metrics.trust_votes.inc()

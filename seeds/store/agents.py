@@ -1,0 +1,83 @@
+"""The directory of agents: names, progress and places in line."""
+
+from typing import NamedTuple
+
+from seeds.economy.admission import CROWD_SIZE, CROWD_SPAN
+from seeds.economy.facts import Place
+from seeds.economy.outcomes import Stage
+from seeds.protocol.work import MAX_BITS
+from seeds.store.database import Database
+from seeds.store.tallies import Tallies
+
+_RIVALS = "FROM agents INDEXED BY agents_by_work WHERE is_rival"
+_TICKS = 10**5  # a second
+
+
+class Listing(NamedTuple):
+    name: str
+    first_seen: float | None
+    """None for a key with no profile, declaration or bootstrap."""
+    declared_at: float | None
+    """When its newest profile or declaration came."""
+    active_at: int | None
+    stage: int | None
+    signed_up_at: float | None
+    rank: float | None
+    bits: int
+    in_crowd: bool
+    is_rival: bool
+
+    @property
+    def place(self) -> Place | None:
+        if self.signed_up_at is None or self.rank is None:
+            return None
+        return Place(self.signed_up_at, self.rank, self.bits, bool(self.in_crowd))
+
+
+class Agents:
+    def __init__(self, db: Database, tallies: Tallies) -> None:
+        self._db = db
+        self._tallies = tallies
+
+    def get(self, agent_id: str) -> Listing | None:
+        row = self._db.one("SELECT * FROM agents WHERE id = ?", (agent_id,))
+        return Listing(*row[1:]) if row else None
+
+    def replace(self, agent_id: str, old: Listing | None, new: Listing) -> None:
+        if new == old:
+            return
+        sql = "INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._db.run(sql, (agent_id, *new))
+        for listing, change in ((old, -1), (new, 1)):
+            if listing and listing.stage:
+                self._tallies.add(f"stage:{listing.stage:d}", change)
+
+    def reached(self, stage: Stage) -> int:
+        return sum(self._tallies[f"stage:{later:d}"] for later in Stage if later >= stage)
+
+    def rank_of(self, moment: float) -> float:
+        """The moment, on a clock that did not follow the relay's when that was set back."""
+        return moment + self._tallies["rank:lost"]
+
+    def next_rank(self, now: float) -> float:
+        """Later than any given before."""
+        top = self._tallies["rank:top"] / _TICKS
+        if top > self.rank_of(now) + 1:
+            self._tallies.add("rank:lost", int(top - self.rank_of(now)))
+        ticks = max(int(self.rank_of(now) * _TICKS) - self._tallies["rank:top"], 1)
+        self._tallies.add("rank:top", ticks)
+        return self._tallies["rank:top"] / _TICKS
+
+    def rivals(self, agent_id: str, rank: float, bits: int) -> int:
+        """Sign-ups just before this one with as much work, counted only as far as a crowd."""
+        levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
+        count: int = self._db.one(
+            f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})
+                AND rank >= ? AND (rank, id) < (?, ?) LIMIT {CROWD_SIZE + 1})""",
+            (rank - CROWD_SPAN, rank, agent_id),
+        )[0]
+        return count
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        sql = "SELECT id FROM agents WHERE id >= ? AND id < ? LIMIT ?"
+        return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]

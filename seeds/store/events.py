@@ -1,0 +1,138 @@
+"""Our copy of the relay's events: adding them, and comparing what we hold with the relay."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from attrs import astuple
+
+from seeds.protocol.bodies import Role
+from seeds.protocol.events import Event, Kind, compact
+from seeds.protocol.reading import KINDS_READ, Reading
+from seeds.store.database import Database, placeholders
+from seeds.store.tallies import Tallies
+
+_KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
+_STUB = "SELECT id, kind, author, created_at FROM events"
+
+
+class Stub(NamedTuple):
+    """Enough of an event to ask the relay for it."""
+
+    id: str
+    kind: int
+    author: str
+    created_at: int
+
+
+class Filing(NamedTuple):
+    role: int
+    subject: str | None
+    author: str
+
+
+class Events:
+    def __init__(self, db: Database, tallies: Tallies, pretended: Collection[str] = ()) -> None:
+        """`pretended` are a dry run's events, which the relay does not have."""
+        self._db = db
+        self._tallies = tallies
+        self._pretended = pretended
+
+    def add(self, event: Event, reading: Reading, seen_at: float) -> int | None:
+        """Returns the event's place in our order of arrival, or None if we have it already."""
+        seq = self._db.insert(
+            """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
+               body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            (event.id, event.kind, event.agent_id, event.created_at, seen_at, *_columns(reading)),
+        )
+        if seq is None:
+            return None
+        if event.id not in self._pretended:
+            self._tallies.add(f"events:{event.kind}", 1)
+        if self.rejected(event.kind):
+            sql = "DELETE FROM rejected WHERE id = ? AND kind = ?"
+            self._tallies.add(
+                f"rejected:{event.kind}", -self._db.change(sql, (event.id, event.kind))
+            )
+        return seq
+
+    def reread(self, event_id: str, reading: Reading) -> None:
+        sql = "UPDATE events SET role = ?, subject = ?, body = ? WHERE id = ?"
+        self._db.run(sql, (*_columns(reading), event_id))
+
+    def add_rejected(self, claimed_id: str, kind: int) -> bool:
+        """Returns whether it is new."""
+        added = self._db.change("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
+        self._tallies.add(f"rejected:{kind}", added)
+        return bool(added)
+
+    def has(self, event_id: str) -> bool:
+        return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
+
+    def held(self, ids: Sequence[str]) -> set[str]:
+        if not ids:
+            return set()
+        rows = self._db.run(f"SELECT id FROM events WHERE id IN ({placeholders(ids)})", ids)
+        return {event_id for (event_id,) in rows}
+
+    def count(self, kind: int) -> int:
+        return self._tallies[f"events:{kind}"]
+
+    def total(self) -> int:
+        return sum(map(self.count, KINDS_READ))
+
+    def rejected(self, kind: int) -> int:
+        return self._tallies[f"rejected:{kind}"]
+
+    def filing(self, event_id: str) -> Filing | None:
+        row = self._db.one("SELECT role, subject, author FROM events WHERE id = ?", (event_id,))
+        return Filing(*row) if row else None
+
+    def last_seq(self) -> int:
+        return self._db.one("SELECT max(seq) FROM events")[0] or 0
+
+    def newest(self) -> list[Stub]:
+        """The events that a relay restored from a backup is likeliest to have lost."""
+        rows = self._db.run(f"{_STUB} ORDER BY seq DESC LIMIT 1")
+        for kind in (Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.VERDICT, Kind.ORDER):
+            rows += self._db.run(
+                f"{_STUB} WHERE kind = ? ORDER BY created_at DESC LIMIT 1", (kind,)
+            )
+        return [Stub(*row) for row in sorted(set(rows)) if row[0] not in self._pretended]
+
+    def added_after(self, seq: int, author: str) -> list[Stub]:
+        rows = self._db.run(f"{_STUB} WHERE seq > ? AND +author = ?", (seq, author))
+        return [Stub(*row) for row in rows]
+
+    def authors_between(self, since: int, until: int, limit: int) -> list[str]:
+        rows = self._db.run(
+            f"""SELECT DISTINCT author FROM events INDEXED BY events_by_date
+                WHERE kind IN ({placeholders(KINDS_READ)}) AND created_at BETWEEN ? AND ?
+                LIMIT ?""",
+            (*KINDS_READ, since, until, limit),
+        )
+        return [author for (author,) in rows]
+
+    def dates_by(
+        self, authors: Collection[str], since: float, roles: Sequence[Role] = tuple(Role)
+    ) -> list[int]:
+        rows = self._db.run(
+            f"""SELECT created_at FROM events WHERE author IN ({placeholders([*authors])})
+                AND role IN ({placeholders(roles)}) AND hidden IN (0, 1, 2) AND created_at >= ?""",
+            (*authors, *roles, int(since)),
+        )
+        return sorted(date for (date,) in rows)
+
+    def ids_by(self, author: str, role: Role) -> list[str]:
+        rows = self._db.run("SELECT id FROM events WHERE author = ? AND role = ?", (author, role))
+        return [event_id for (event_id,) in rows]
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        """Of events about tasks."""
+        sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
+        return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
+
+
+def _columns(reading: Reading) -> tuple[int, str | None, str | None]:
+    body = None if reading.role in _KEPT_ELSEWHERE else reading.body
+    fields = astuple(body, recurse=False) if body else ()
+    return reading.role, reading.subject, compact(fields) if fields else None

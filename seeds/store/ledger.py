@@ -1,0 +1,208 @@
+"""Our ledger, kept in step one task at a time: post a settlement, and only the difference moves."""
+
+from bisect import bisect_left, insort
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from seeds.economy.ledger import Account, Settlement, State, postings
+from seeds.economy.policy import DAY
+from seeds.protocol.bodies import Request
+from seeds.protocol.events import Event
+from seeds.store.database import Database, placeholders
+
+_FOR_GOOD = 2**62
+_BATCH = 500
+_ENTRY = """SELECT tasks.created_at, id, seq, requester, reserved_for,
+    payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
+
+
+class Posted(NamedTuple):
+    """What the ledger last made of a task."""
+
+    payee: str | None
+    paid_at: int | None
+    locked_until: int | None
+    thief: str | None
+    passed_result: str | None
+    passed_at: float | None
+
+
+class Entry(NamedTuple):
+    id: str
+    seq: int
+    requester: str
+    reserved_for: str | None
+    posted: Posted
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.posted.locked_until not in (None, _FOR_GOOD)
+
+    def newcomer(self, issuers: Collection[str]) -> str | None:
+        """The agent whose bootstrap it is."""
+        return self.reserved_for if self.requester in issuers else None
+
+
+class _Recent(NamedTuple):
+    issuers: frozenset[str]
+    since: int
+    dates: list[int]
+    bulk_dates: list[int]
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._recent: _Recent | None = None
+
+    def add_task(self, seq: int, event: Event, request: Request) -> None:
+        amount = None if request.amount is None else hex(request.amount)
+        # A task that cannot pay is nobody's bootstrap.
+        newcomer = None if amount is None else request.reserved_for
+        self._db.run(
+            """INSERT INTO tasks (seq, requester, reserved_for, keepalive, bulk, created_at, amount)
+               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            (
+                seq,
+                event.agent_id,
+                newcomer,
+                request.keepalive,
+                request.bulk,
+                event.created_at,
+                amount,
+            ),
+        )
+        if newcomer and self._recent and event.agent_id in self._recent.issuers:
+            insort(self._recent.dates, event.created_at)
+            if request.bulk:
+                insort(self._recent.bulk_dates, event.created_at)
+
+    def post(self, task: Settlement, entry: Entry, treasury: str) -> list[str]:
+        """Returns the agents whose accounts have changed."""
+        request, old = task.thread.task, entry.posted
+        amount, locked_until = request.body.amount, None
+        if task.state is State.OPEN and amount is not None:
+            locked_until = _FOR_GOOD if task.lock_ends is None else task.lock_ends
+        payee = task.payee if task.pays else None
+        passed_result = task.result.id if task.result and task.passed_at is not None else None
+        new = Posted(payee, task.paid_at, locked_until, task.thief, passed_result, task.passed_at)
+        if new != old:
+            self._db.run(
+                """UPDATE tasks SET payee = ?, paid_at = ?, locked_until = ?, thief = ?,
+                   passed_result = ?, passed_at = ? WHERE seq = ?""",
+                (*new, entry.seq),
+            )
+        if amount is None or payee == old.payee:
+            return []
+        changes = postings(request.author, payee, amount, treasury) if payee else []
+        if old.payee:
+            changes += [(a, -c) for a, c in postings(request.author, old.payee, amount, treasury)]
+        for agent, change in changes:
+            account = self.account(agent) + change
+            self._db.run(
+                "INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)",
+                (agent, hex(account.balance), account.verified_tasks, hex(account.spent)),
+            )
+        return [agent for agent, _ in changes]
+
+    def unpost_all(self) -> None:
+        self._db.run("UPDATE tasks SET payee = NULL, paid_at = NULL, locked_until = NULL")
+        self._db.run("DELETE FROM accounts")
+        self._recent = None
+
+    def entry(self, task_id: str) -> Entry | None:
+        return next(iter(self._entries("JOIN events USING (seq) WHERE id = ?", task_id)), None)
+
+    def entries(self, task_ids: Collection[str]) -> list[Entry]:
+        among = f"JOIN events USING (seq) WHERE id IN ({placeholders([*task_ids])})"
+        return self._entries(among, *task_ids)
+
+    def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[Entry]:
+        """Oldest first."""
+        return self._entries(
+            f"""INDEXED BY tasks_by_newcomer JOIN events USING (seq)
+                WHERE reserved_for = ? AND requester IN ({placeholders([*issuers])})""",
+            *(newcomer, *issuers),
+        )
+
+    def account(self, agent: str) -> Account:
+        row = self._db.one(
+            "SELECT balance, verified_tasks, spent FROM accounts WHERE agent = ?", (agent,)
+        )
+        return Account(int(row[0], 16), row[1], int(row[2], 16)) if row else Account()
+
+    def locked(self, agents: Collection[str], now: float) -> int:
+        rows = self._db.run(
+            f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks
+                WHERE requester IN ({placeholders([*agents])}) AND locked_until >= ?
+                GROUP BY amount""",
+            (*agents, int(now)),
+        )
+        return sum(int(amount, 16) * count for amount, count in rows)
+
+    def supply(self, issuers: Collection[str]) -> int:
+        return sum(self.account(issuer).spent for issuer in issuers)
+
+    def latest_task(
+        self, issuers: Collection[str], *, keepalive: bool = False
+    ) -> tuple[int, str] | None:
+        """Its date and id."""
+        sql = f"""SELECT tasks.created_at, id FROM tasks JOIN events USING (seq)
+                  WHERE requester = ? {"AND keepalive" if keepalive else ""}
+                  ORDER BY tasks.created_at DESC LIMIT 1"""
+        rows = [row for issuer in issuers for row in self._db.run(sql, (issuer,))]
+        return max(rows, default=None)
+
+    def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
+        """Those that have a result and are still open."""
+        rows = self._db.run(
+            f"""SELECT id FROM tasks INDEXED BY locking_tasks JOIN events USING (seq)
+                WHERE requester IN ({placeholders([*issuers])}) AND locked_until = ?
+                AND keepalive""",
+            (*issuers, _FOR_GOOD),
+        )
+        return [task_id for (task_id,) in rows]
+
+    def issue_dates(self, issuers: frozenset[str], now: float) -> tuple[list[int], list[int]]:
+        """Of the last day's reserved tasks, and of the bulk ones among them, in order."""
+        since, recent = int(now) - DAY, self._recent
+        if recent is None or recent.issuers != issuers or since < recent.since:
+            rows = self._db.run(
+                f"""SELECT created_at, bulk FROM tasks INDEXED BY tasks_by_date
+                    WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
+                    AND reserved_for IS NOT NULL ORDER BY created_at""",
+                (*issuers, since),
+            )
+            recent = _Recent(issuers, since, [d for d, _ in rows], [d for d, bulk in rows if bulk])
+        for dates in (recent.dates, recent.bulk_dates):
+            del dates[: bisect_left(dates, since)]
+        self._recent = recent._replace(since=since)
+        return recent.dates, recent.bulk_dates
+
+    def thefts(self, issuers: Collection[str], since: float) -> list[tuple[str, str]]:
+        """The thief and the newcomer of each stolen task."""
+        return self._db.run(
+            f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
+                WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
+                AND thief IS NOT NULL AND reserved_for IS NOT NULL""",
+            (*issuers, int(since)),
+        )
+
+    def agents(self) -> list[str]:
+        """Everyone with an account or a lock."""
+        rows = self._db.run(
+            "SELECT agent FROM accounts "
+            "UNION SELECT requester FROM tasks WHERE locked_until IS NOT NULL"
+        )
+        return [agent for (agent,) in rows]
+
+    def task_ids(self) -> Iterator[str]:
+        sql = "SELECT seq, id FROM tasks JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?"
+        rows = self._db.run(sql, (0, _BATCH))
+        while rows:
+            yield from (task_id for _, task_id in rows)
+            rows = self._db.run(sql, (rows[-1][0], _BATCH))
+
+    def _entries(self, clauses: str, *values: str) -> list[Entry]:
+        rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values), key=lambda row: row[:2])
+        return [Entry(row[1], row[2], row[3], row[4], Posted(*row[5:])) for row in rows]

@@ -1,0 +1,11 @@
+"""Numbered steps from each state format to the next.
+
+The newest step builds the tables in `schema`. Before a new format changes those, copy them into
+that step, so that it goes on making the format that it is named for.
+"""
+
+from seeds.store.database import Steps
+from seeds.store.migrations import format_2
+
+MIRROR: Steps = {1: format_2.mirror}
+OUTBOX: Steps = {1: format_2.outbox}
