@@ -1,6 +1,6 @@
 """Run the known-answer check on a labelled sample. Needs no model.
 
-    python -m tests.bench.known_answers.measure tests/bench/known_answers/tuning.tsv
+    python -m tests.bench.known_answers.measure tests/bench/known_answers/held_out.tsv
 
 A sample is tab-separated, under the header `french`, `english`, `label`. A label is `correct` or
 `wrong`.
