@@ -12,6 +12,7 @@ from seeds.economy.reasons import Hold
 from seeds.relay.timing import backoff
 
 LONGEST_HOLD = 300
+_A_MOMENT = 0.001  # less would round away beside a date, and the case would stay due
 
 
 @frozen
@@ -51,7 +52,7 @@ class Holds:
         if hold and hold.blocked != blocked:
             self.release(subject)
         elif hold and (remaining := self.remaining(subject)):
-            return Outcome(hold.reason, due=now + remaining)
+            return Outcome(hold.reason, due=now + max(remaining, _A_MOMENT))
         return None
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import scale, speed
+from tests.bench import company, scale, speed
 from tests.bench.table import HEADER
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     for function in (
         *(speed.reactions, speed.proof_of_work, speed.stock_backlog, speed.lifted_backlog),
         *(scale.medium_log, scale.large_log),
+        *(company.piles, company.event_loop, company.flood_waits),
     )
 }
 

@@ -30,7 +30,7 @@ def give_keys(home):
 def onboarding(rng, at):
     """One newcomer's six events: kinds 0, 4, 50, 52, 53 and 54. Imports need no proof of work."""
     newcomer, capability, at = Actor(seed=rng.randbytes(32), bits=0), BUILT_IN[DEMO], int(at)
-    yield newcomer.profile(at=at)
+    yield newcomer.profile(f"agent {newcomer.id[:10]}", at)
     yield newcomer.declare(at=at)
     given = capability.make_task(rng)
     terms = {"reward": 10, "deadline": at + 21600, "newcomer": newcomer.id}

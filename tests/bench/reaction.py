@@ -29,7 +29,13 @@ class Watcher:
         self.client = client
         self._arrived, self._seen = defaultdict(trio.Event), {}
 
-    def take(self, frame):
+    async def listen(self, task_status):
+        async with self.client.stream() as frames:
+            task_status.started()
+            async for frame in frames:
+                self._take(frame.data)
+
+    def _take(self, frame):
         now, event = time.perf_counter(), json.loads(frame)
         for key in [event["id"], *((event["kind"], t[1]) for t in event["tags"] if t[0] == "p")]:
             self._seen[key] = now, event
@@ -51,10 +57,9 @@ class Watcher:
 @asynccontextmanager
 async def watching(url):
     async with aclosing(RelayClient(RelaySettings(url), Metrics())) as client:
-        watcher, opened = Watcher(client), trio.Event()
+        watcher = Watcher(client)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(client.stream, opened.set, watcher.take)
-            await opened.wait()
+            await nursery.start(watcher.listen)
             yield watcher
             nursery.cancel_scope.cancel()
 

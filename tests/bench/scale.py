@@ -10,14 +10,23 @@ from pathlib import Path
 
 import trio
 
-from seeds.protocol.bodies import KINDS_READ
 from seeds.protocol.events import verify
+from seeds.protocol.reading import KINDS_READ
 from tests.bench import logs, reaction
 from tests.bench.speed import deployment
 from tests.bench.table import at_most, under
 from tests.support.waiting import wait_until
 
 SMALL, MEDIUM, LARGE = 5_000, 50_000, 500_000
+_A_NAME = json.loads(next(logs.history(LARGE)).content)["name"]
+_LISTS = [
+    *(
+        (command, *form)
+        for command in ("agents", "payments")
+        for form in ([], ["--json"], ["--csv"])
+    ),
+    ("explain", _A_NAME),
+]
 
 
 def timed(function, *args):
@@ -85,7 +94,7 @@ def medium_log(folder):
 def large_log(folder):
     with ExitStack() as stack:
         small = _grow(stack, folder, SMALL)
-        large = relay, _, process, peak, rows = _grow(stack, folder, LARGE)
+        large = relay, home, process, peak, rows = _grow(stack, folder, LARGE)
         yield from rows
         time.sleep(20)  # the integrity check that follows a start is not part of steady running
 
@@ -97,6 +106,9 @@ def large_log(folder):
             "`explain`, 500,000 against 5,000", *_by_turns(_explain, large, small, 9), 1.5
         )
         yield at_most("scrape, 500,000 against 5,000", *_by_turns(_scrape, large, small, 99), 1.5)
+        for words in _LISTS:
+            took = statistics.median(_command(home, *words) for _ in range(5))
+            yield under(f"`{' '.join(words)}`, {LARGE:,} events", took, 1, "s")
         pid = process.popen.pid
         yield under(f"peak memory, {LARGE:,} events", max(peak, memory(pid, "VmHWM")), 120, "MB")
 
@@ -116,7 +128,11 @@ def _by_turns(measure, large, small, rounds):
 
 def _explain(relay, home, _process):
     agent = relay.http.get("/events?kinds=4&limit=1&as_of=9999999999").json()[0]["agent_id"]
-    return timed(lambda: home.cli("explain", agent[:12]).check_returncode())
+    return _command(home, "explain", agent[:12])
+
+
+def _command(home, *words):
+    return timed(lambda: home.cli(*words).check_returncode())
 
 
 def _scrape(_relay, _home, process):

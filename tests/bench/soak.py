@@ -1,7 +1,7 @@
 """`python -m tests.bench.soak [MINUTES]`: one process under mixed traffic and faults.
 
-It passes if memory and descriptors stay flat, every newcomer who played fair is paid exactly once,
-and `audit` is clean at the end.
+Careless residents stay throughout, and floods of keys come and go. It passes if memory and
+descriptors stay flat, every newcomer who played fair is paid exactly once, and `audit` is clean.
 """
 
 import json
@@ -12,17 +12,27 @@ import time
 from collections import Counter
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
+
+from anp2_relay.events import Event
 
 from tests.bench import logs
 from tests.bench.scale import memory
+from tests.simulation.oracle import Oracle
 from tests.support.agents import DEMO, Actor
 from tests.support.proxy import HTML_PAGE, STREAM_MODES, Proxy
 from tests.support.relay import LIMITS_LIFTED, Relay
+from tests.support.residents import Resident
 from tests.support.services import Home
 from tests.support.waiting import wait_until
 
 ARRIVE_EVERY, FAULT_EVERY, FAULT_LASTS = 2, 45, 12
-HABITS = ["honest"] * 4 + [
+RESIDENTS, POLL_EVERY = 3, 15
+FLOOD_EVERY, FLOOD_KEYS, KEYS_PER_TURN = 600, 600, 10
+OUTWORKING_BITS = 13
+HABITS = ["honest"] * 2 + [
+    "slow",
+    "slow",
     "careless",
     "raced",
     "robbed",
@@ -41,9 +51,12 @@ class Traffic:
         self.strangers = [Actor(relay) for _ in range(3)]
         self.newcomers, self.habits = {}, Counter()
         self.answered, self.read_from = set(), 0
+        self.residents = [Resident(relay) for _ in range(RESIDENTS)]
+        self.farm, self.thinking = {}, []
 
     def arrive(self):
-        habit, actor = self.rng.choice(HABITS), Actor(self.relay, skew=self.rng.choice([0, 0, -90]))
+        habit, skew = self.rng.choice(HABITS), self.rng.choice([0, 0, -90])
+        actor = Actor(self.relay, skew=skew, bits=OUTWORKING_BITS)
         self.habits[habit] += 1
         if habit == "spender":
             task = actor.request(self.rng.choice([5, 20, 10**9]))
@@ -54,17 +67,29 @@ class Traffic:
         if habit not in ("misspelt", "silent"):
             self.newcomers[actor.id] = [actor, habit]
 
+    def flood(self, keys):
+        for _ in range(keys):
+            key = Actor(self.relay).join(name="farm")
+            self.farm[key.id] = [key, self.rng.choice(["honest", "silent"])]
+
     def answer_new_tasks(self):
+        for entry in [entry for entry in self.thinking if entry[0] < time.time()]:
+            self.thinking.remove(entry)
+            entry[1].answer(entry[2])
         query = {"kinds": 50, "since": self.read_from, "as_of": 2**40, "limit": 1000}
         self.read_from = int(time.time()) - 300
         for task in self.relay.http.get("/events", params=query).json():
-            entry = self.newcomers.get(dict(task["tags"]).get("bootstrap_for"))
-            if entry and task["id"] not in self.answered:
+            agent = dict(task["tags"]).get("bootstrap_for")
+            entry = self.newcomers.get(agent) or self.farm.get(agent)
+            if entry and entry[1] != "silent" and task["id"] not in self.answered:
                 self.answered.add(task["id"])
                 self.play(*entry, task | {"body": json.loads(task["content"])})
-                entry[1] = "honest"
+                entry[1] = "slow" if entry[1] == "slow" else "honest"
 
     def play(self, actor, habit, task):
+        if habit == "slow":
+            self.thinking.append((time.time() + self.rng.uniform(20, 60), actor, task))
+            return
         if habit == "careless":
             actor.result(task["id"], "")
             return
@@ -98,11 +123,24 @@ def break_something(rng, relay, proxy):
     return name
 
 
+def ignore_the_farm(home):
+    ids = home.cli("agents", "--name", "farm", "--ids").stdout.split()
+    home.cli("ignore", *ids).check_returncode()
+
+
+def payments_by_the_relays_rules(relay, home):
+    """How many bootstraps pay each agent. Its credit route is too slow to ask about thousands."""
+    rows = (row for kind in (50, 52, 53, 7) for row in relay.events(kind))
+    log = {row["id"]: Event(**row) for row in rows if isinstance(row["body"], dict)}
+    threads = Oracle(SimpleNamespace(log=log), {home.issuer}, {home.verifier}, 0).threads.values()
+    return Counter(t.payee for t in threads if t.pays and t.task.agent_id == home.issuer)
+
+
 def soak(minutes, relay, proxy, home):
     rng, process = Random(1), home.start()
     traffic, faults, samples, pid = Traffic(relay, rng), Counter(), [], process.popen.pid
     started = time.monotonic()
-    next_arrival = next_fault = heal_at = 0
+    next_arrival = next_fault = heal_at = polls = floods = 0
     while (now := time.monotonic() - started) < minutes * 60:
         if now >= heal_at:
             proxy.heal()
@@ -115,18 +153,29 @@ def soak(minutes, relay, proxy, home):
             samples.append((memory(pid, "VmRSS"), len(list(Path(f"/proc/{pid}/fd").iterdir()))))
             proxy.requests.clear()
             next_arrival += ARRIVE_EVERY
+        if now >= polls * POLL_EVERY / RESIDENTS:
+            traffic.residents[polls % RESIDENTS].poll()
+            polls += 1
+        if now >= (floods + 1) * FLOOD_EVERY:
+            floods += 1
+            if floods % 2:
+                ignore_the_farm(home)
+        if len(traffic.farm) < (floods + 1) * FLOOD_KEYS:
+            traffic.flood(KEYS_PER_TURN)
         traffic.answer_new_tasks()
         time.sleep(0.5)
 
     def all_paid():
         traffic.answer_new_tasks()
         settled = process.metric("oldest_waiting_seconds") + process.metric("outbox_events") == 0
-        return settled and process.metric("funnel_agents", stage="paid") == len(traffic.newcomers)
+        paid = home.cli("agents", "--reason", "paid", "--ids").stdout.split()
+        return settled and traffic.newcomers.keys() <= set(paid)
 
     proxy.heal()
     wait_until(all_paid, "every fair newcomer's payment", timeout=300)
     audit = json.loads(home.cli("audit", "--json", "--timeout", "3m", timeout=400).stdout)
-    supply = -relay.balance(home.issuer)
+    paid = payments_by_the_relays_rules(relay, home)
+    fair, farm = ([paid.pop(agent, 0) for agent in of] for of in (traffic.newcomers, traffic.farm))
 
     size = len(samples) // 4
     quarters = [samples[start : start + size] for start in range(0, 4 * size, size)]
@@ -137,12 +186,11 @@ def soak(minutes, relay, proxy, home):
     print(f"events mirrored: {process.metric('mirror_events'):.0f}")
     print(f"median MB by quarter: {[round(mb, 1) for mb in megabytes]}")
     print(f"median descriptors by quarter: {descriptors}")
-    print(
-        f"fair newcomers: {len(traffic.newcomers)}, supply at the relay: {supply}\naudit: {audit}"
-    )
+    print(f"thefts: {process.metric('tasks_stolen_total'):.0f}\naudit: {audit}")
+    print(f"by times paid: fair {Counter(fair)}, farm {Counter(farm)}, others {len(paid)}")
     return (
         audit["ok"]
-        and supply == 10 * len(traffic.newcomers)
+        and (set(fair), max(farm), len(paid)) == ({1}, 1, 0)
         and megabytes[3] <= megabytes[2] * (1 + FLAT_MEMORY)
         and descriptors[3] <= descriptors[0] + FLAT_DESCRIPTORS
     )

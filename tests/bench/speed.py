@@ -1,5 +1,6 @@
 """The benchmarks that start from an empty or short log."""
 
+import json
 import statistics
 import time
 from contextlib import contextmanager
@@ -48,7 +49,7 @@ def reactions(folder):
 def _task_drafts(count):
     rng, now = Random(1), time.time()
     tasks = ([*logs.onboarding(rng, now)][2] for _ in range(count))
-    return [Draft(50, task.content, task.tags[:-2]) for task in tasks]
+    return [Draft(50, task.content, task.tags[:-2], nonce_in_content=True) for task in tasks]
 
 
 def proof_of_work(_folder):
@@ -56,7 +57,7 @@ def proof_of_work(_folder):
     spent, tries, author = {"ours": 0, "theirs": 0}, {"ours": 0, "theirs": 0}, logs.ISSUER.id
     for number, draft in enumerate(_task_drafts(600)):
         started = time.perf_counter()
-        nonce = int(mine(draft, author, 1).tags[-1][1])
+        nonce = int(json.loads(mine(draft, author, 1).content)["nonce"])
         spent["ours"] += time.perf_counter() - started
         tries["ours"] += nonce - 999  # its nonces start at 1000
         if number % 10 == 0:

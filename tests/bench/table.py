@@ -21,6 +21,8 @@ HEADER = "| Measure | Ours | Floor | Result | Target | |\n| --- | --- | --- | --
 
 
 def seconds(value):
+    if value < 0.01:
+        return f"{value * 1000:.2f} ms"
     return f"{value * 1000:.1f} ms" if value < 1 else f"{value:.2f} s"
 
 

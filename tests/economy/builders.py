@@ -1,10 +1,21 @@
 """Facts for the pure decisions, written by the field."""
 
-from seeds.economy.facts import Record
+from attrs import evolve
+
+from seeds.capabilities import Assessment
+from seeds.economy.facts import Agent, Attempt, Place, Record, Target, Thread
+from seeds.economy.judging import TaskFacts, decide_task
+from seeds.economy.ledger import settle
+from seeds.economy.onboarding import AgentFacts, decide_agent
+from seeds.economy.orders import Orders
 from seeds.economy.policy import Policy
+from seeds.economy.snapshot import Snapshot
+from seeds.protocol.bodies import Declaration, Delivery, Profile, Request, Verdict
 from tests.support.agents import DEMO
 
 NOW = 1_800_000_000
+LIFETIME = 600
+RIGHT, WRONG = Assessment(True, 1, ()), Assessment(False, 0, ())
 
 
 def policy(**changes):
@@ -31,5 +42,52 @@ def policy(**changes):
     return Policy(**defaults | changes)
 
 
-def record(author, body, at=NOW):
-    return Record(f"{author} {type(body).__name__} {at}", author, at, at, body)
+def snapshot(orders=None, unconfirmed=(), in_office_since=0, **changes):
+    return Snapshot(policy(**changes), orders or Orders(), unconfirmed, in_office_since)
+
+
+def record(author, body, at=NOW, seen_at=None):
+    name = f"{author} {type(body).__name__} {at}"
+    return Record(name, author, at, at if seen_at is None else seen_at, body)
+
+
+def result(author="newcomer", at=NOW, seen_at=None):
+    return record(author, Delivery(), at, seen_at)
+
+
+def verdict(author, says, at=NOW, about=None):
+    return record(author, Verdict(says, [about.id] if about else []), at)
+
+
+def task(at=NOW, *, newcomer="newcomer", by="issuer", request=None, **events):
+    """`request` changes the task's fields, and `events` are those of its `Thread`."""
+    body = Request(DEMO, 10, at + LIFETIME, newcomer, not newcomer)
+    asked = evolve(record(by, evolve(body, **request or {}), at), id=f"{at:064x}")
+    return settle(Thread(asked, **events), "treasury")
+
+
+def stolen(at=NOW, **request):
+    return task(at, request=request, results=[result("resident", at + 1)])
+
+
+def answer_to_anothers(at):
+    return Attempt(result(at=at), Target(task(newcomer="another").thread.task, False))
+
+
+def newcomer(bootstraps=(), attempts=(), in_crowd=False, hints=(), checks=None):
+    profile = record("newcomer", Profile("name", ""))
+    declaration = record("newcomer", Declaration([DEMO], "", ""))
+    agent = Agent("newcomer", [profile], [declaration], hints=hints)
+    return AgentFacts(agent, bootstraps, attempts, Place(NOW, NOW, 12, in_crowd), checks or {})
+
+
+def decide(bootstraps, now, rules=None, **facts):
+    return decide_agent(newcomer(bootstraps, **facts), rules or snapshot(), now)
+
+
+def judge(judged, check=RIGHT, rules=None, now=NOW + 3600, **facts):
+    """The reason, and what is published, if anything."""
+    if judged.thread.task.author == "issuer" and judged.thread.task.body.reserved_for:
+        facts.setdefault("siblings", [judged])
+    outcome = decide_task(TaskFacts(judged, check=check, **facts), rules or snapshot(), now)
+    return outcome.reason, outcome.action

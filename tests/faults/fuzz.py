@@ -43,7 +43,7 @@ def settings(folder):
 
 def content(folder):
     """An input is two bytes of choices, the task's fields, the event's content, and its tags."""
-    desks = [parsers.Desk(folder, strictness) for strictness in ("structural", "known-answer")]
+    desks = [parsers.Clerk(folder, strictness) for strictness in ("structural", "known-answer")]
 
     def run(data):
         kind, choice = data[:2].ljust(2)

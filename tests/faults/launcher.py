@@ -10,6 +10,7 @@ import resource
 import signal
 import sys
 import time
+from types import SimpleNamespace
 
 STEPS = ("decided", "signed", "stored", "sent", "echoed", "mirrored")
 
@@ -23,7 +24,7 @@ def kill(step, kind):
     from seeds.relay.client import RelayClient
     from seeds.relay.publisher import Publisher
     from seeds.services.intake import Intake
-    from seeds.store.log import Log
+    from seeds.store.events import Events
     from seeds.store.outbox import Outbox
 
     signed = set()
@@ -53,12 +54,12 @@ def kill(step, kind):
 
     sign, publish = Publisher._sign, RelayClient.publish
     Publisher._sign = lambda self, job: reached("decided", job.draft.kind) or sign(self, job)
-    RelayClient.publish = lambda self, event, on_sent: publish(
-        self, event, lambda: reached("sent", event.kind) or on_sent()
+    RelayClient.publish = lambda self, event, sent: publish(
+        self, event, SimpleNamespace(set=lambda: reached("sent", event.kind) or sent.set())
     )
     after(Key, "sign", note_signed)
     after(Outbox, "add", lambda entry, _: reached("stored", entry.event.kind))
-    after(Log, "add", lambda event, _: if_ours("echoed", [event]))  # inside the transaction
+    after(Events, "add", lambda event, _: if_ours("echoed", [event]))  # inside the transaction
     after(Intake, "store", lambda events, _: if_ours("mirrored", events))
 
 

@@ -3,24 +3,18 @@
 import itertools
 import json
 import re
-from types import SimpleNamespace
 
 from seeds import settings
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.economy import messages
+from seeds.economy import hints, messages
 from seeds.economy.outcomes import Action, Service
 from seeds.errors import SetupError
-from seeds.monitoring.metrics import Metrics
-from seeds.protocol.bodies import KINDS_READ
 from seeds.protocol.events import InvalidEvent, load_json, verify
+from seeds.queries.explain import explain
 from seeds.relay.frames import FrameLimit
-from seeds.relay.timing import Signal
-from seeds.services.identity import identify
-from seeds.services.inquiry import Inquiry
-from seeds.services.intake import Intake
-from seeds.services.reviewer import Reviewer
-from seeds.store.mirror import Mirror
+from seeds.services.identity import identify, policy_of
 from tests.support.agents import Actor
+from tests.support.desk import Desk
 
 NOW = 1_800_000_000
 TASK_ID = "<task>"
@@ -66,8 +60,8 @@ def check_settings(folder, file, name, value):
             )
 
 
-class Desk:
-    """Both services' way from a verified event to a verdict, with no relay."""
+class Clerk(Desk):
+    """Both services' way from a verified event to what they would publish."""
 
     def __init__(self, folder, strictness):
         chosen = {
@@ -76,12 +70,9 @@ class Desk:
             "state_dir": str(folder),
         }
         loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
-        self.keys, self.policy = identify(loaded, list(Service), create=False)
-        self.mirror = Mirror.open(folder / f"{strictness}.db", self.policy, list(Service))
-        self.inquiry, metrics = Inquiry(self.mirror), Metrics()
-        reviewer = Reviewer(self.inquiry, metrics)
-        reviewer.live, reviewer.on_slip = True, lambda slip: self.sign(messages.hint(slip, {}))
-        self.intake = Intake(reviewer, SimpleNamespace(now=lambda: NOW), Signal(), metrics)
+        identity = identify(loaded, list(Service), create=False)
+        super().__init__(folder / f"{strictness}.db", policy_of(loaded, identity), NOW)
+        self.keys = identity.keys
         self._seeds = (number.to_bytes(32) for number in itertools.count())
 
     def check(self, capability, task_fields, kind, content, tags=()):
@@ -91,12 +82,18 @@ class Desk:
         tags = [[value.replace(TASK_ID, task.id) for value in tag] for tag in tags]
         odd = stranger.sign(kind, content.replace(TASK_ID, task.id), tags, at=NOW)
         events = [task, stranger.profile(at=NOW - 1), odd]
-        before = sum(map(self.mirror.log.count, KINDS_READ))
+        before = self.mirror.events.total()
         self.intake.store([verify(load_json(event.to_wire())) for event in events], NOW)
-        assert sum(map(self.mirror.log.count, KINDS_READ)) == before + len(events)
+        assert self.mirror.events.total() == before + len(events)
 
-        settlement = self.inquiry.settlement(task.id)
-        facts, outcome = self.inquiry.task(settlement, NOW)
+        snapshot = self.controls.snapshot()
+        for slip in hints.owed(*self.facts.agent(stranger.id, snapshot, NOW), snapshot, NOW):
+            self.sign(messages.hint(slip, {}))
+        for some_id in (stranger.id, task.id, odd.id):
+            found = explain(self.view(), some_id)
+            json.dumps(found and found.as_json(), allow_nan=False)
+        settlement = self.facts.settlement(task.id, self.policy)
+        facts, outcome = self.facts.task(settlement, snapshot, NOW)
         if outcome.action in (Action.PASS, Action.FAIL):
             assert kind == 52
             self.sign(messages.verdict(settlement, outcome, facts.check, self.policy))

@@ -81,7 +81,7 @@ def test_a_backlog_of_many_pages_is_read_whole_and_then_idling_costs_nothing(rel
 
 
 def test_seven_hundred_newcomers_dated_in_one_second_each_get_one_task(relay, home):
-    home.configure({"requester.tasks_per_hour": 1000})
+    home.configure({"requester.tasks_per_hour": 1000, "requester.reserve": 0})
     second, crowd = int(time.time()) - 60, [Actor(bits=0) for _ in range(700)]
     relay.load(
         event for actor in crowd for event in (actor.profile(at=second), actor.declare(at=second))

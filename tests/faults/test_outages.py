@@ -42,7 +42,7 @@ def test_the_relay_can_exit_on_sigterm_while_we_are_connected(relay, home, proxi
     services = home.start()
     wait_until(lambda: services.status()["relay"]["stream_connected"])
     relay.process.terminate()
-    relay.process.wait(20)
+    wait_until(lambda: not relay.process.is_alive(), "the relay to exit", timeout=20)
     relay.start()
     assert_served_once(relay, home, join(relay, 1))
 

@@ -27,7 +27,7 @@ def fields_of(kind):
 
 @pytest.fixture(scope="module", params=["structural", "known-answer"])
 def desk(request, tmp_path_factory):
-    desk = parsers.Desk(tmp_path_factory.mktemp("desk"), request.param)
+    desk = parsers.Clerk(tmp_path_factory.mktemp("desk"), request.param)
     yield desk
     desk.mirror.close()
 

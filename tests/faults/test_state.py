@@ -80,7 +80,7 @@ def cut_short(path):
 
 DAMAGE = [
     (overwrite(0), "is corrupt"),
-    (overwrite(-4096), "is corrupt"),
+    (overwrite(2 * 4096, 3 * 4096), "is corrupt"),
     (cut_short, "is corrupt"),
     (run_sql("UPDATE meta SET value = '{'"), "is corrupt"),
     (run_sql("PRAGMA application_id = 7"), "not a database of anp2-seeds"),

@@ -10,9 +10,9 @@ import pytest
 import trio
 
 from seeds import settings
+from seeds.app import Surroundings, open_node
 from seeds.economy.outcomes import Service
 from seeds.protocol import work
-from seeds.services.node import Surroundings, open_node
 from tests.support.agents import Actor
 
 EPOCH = 1_800_000_000
@@ -111,7 +111,7 @@ async def running(relay, folder):
     loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
     around = Surroundings(httpx.MockTransport(relay.handle), lambda: EPOCH + trio.current_time())
     async with (
-        open_node(loaded, list(Service), around=around) as node,
+        open_node(lambda: loaded, list(Service), around=around) as node,
         trio.open_nursery() as nursery,
     ):
         nursery.start_soon(node.run)
@@ -164,7 +164,7 @@ async def test_429s_slow_the_key_to_a_request_a_minute(relay, tmp_path, autojump
         for _ in range(10):
             relay.join()
         await trio.sleep(400)
-        issuer = node.duties[Service.REQUESTER].key.id
+        issuer = node.publishers[Service.REQUESTER].signer.id
         times = [time for time, _, event in relay.requests if event and event["agent_id"] == issuer]
         assert times[0] == times[1]
         assert_doubling_with_jitter([b - a - 0.01 for a, b in pairwise(times[1:])], 2, 61)

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import trio
 
+from seeds.app import Surroundings, open_node
 from seeds.economy.outcomes import Service
 from seeds.relay.timing import Cadence
-from seeds.services.node import Surroundings, open_node
 from seeds.settings import load
 from tests.support.agents import Actor
 from tests.support.waiting import wait_until
@@ -55,7 +55,7 @@ async def test_only_a_change_of_text_is_counted_and_an_etag_saves_the_download(h
     ]
     seen = []
     async with (
-        open_node(load(home.config, {}, {}), [Service.VERIFIER], around=around) as node,
+        open_node(lambda: load(home.config, {}, {}), [Service.VERIFIER], around=around) as node,
         trio.open_nursery() as nursery,
     ):
         nursery.start_soon(node.run)

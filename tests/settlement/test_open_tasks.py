@@ -3,6 +3,7 @@
 import pytest
 
 from tests.settlement.network import BAD, GOOD, ago
+from tests.support.agents import DEMO
 
 PASSED = "passed: check_passed"
 
@@ -124,3 +125,46 @@ def test_a_cancel_does_not_cheat_a_provider_that_had_accepted(net, accepted, bal
     net.drain()
     assert len(net.verdicts(task)) == 1
     assert net.balances(provider) == [balance]
+
+
+def buy(buyer, text, **constraints):
+    reward = {"amount": 5, "payment_method": "anp2_credit"}
+    content = {"cap": DEMO, "input": {"text": text}, "reward": reward, "constraints": constraints}
+    return buyer.publish(50, content).id
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "disposition"),
+    [
+        ("Où est la gare, s'il vous plaît ?", "OÙ EST LA GARE, S'IL VOUS PLAÎT ?", "refund"),
+        ("Où est la gare, s'il vous plaît ?", "[error: not supported]", "refund"),
+        ("Where is the station, please?", "WHERE IS THE STATION, PLEASE?", "release"),
+    ],
+)
+def test_a_buyer_does_not_pay_for_an_echo_or_an_error(net, text, answer, disposition):
+    task = buy(net.actor(), text)
+    net.actor().result(task, {"text": answer})
+    net.await_announcement(task, disposition)
+
+
+def test_an_answer_ahead_of_the_agent_that_accepted_is_not_paid(net):
+    accepter, quicker = net.actor(), net.actor()
+    task = buy(net.actor(), "bonjour tout le monde")
+    accepter.publish(51, {"task_id": task}, [("e", task, "root")])
+    quicker.result(task, GOOD)
+    net.await_announcement(task, "refund")
+    assert (net.verdicts(task), net.balances(quicker)) == (["failed: not_accepted"], [0])
+
+
+def test_high_stakes_gets_no_verdict_and_low_trust_none_until_it_is_earned(net):
+    provider, asks = net.actor(), {"high_stakes": True, "min_provider_trust": 0.01}
+    tasks = [buy(net.actor(), "bonjour tout le monde", **{name: asks[name]}) for name in asks]
+    for task in tasks:
+        provider.result(task, GOOD)
+    net.drain_verifier()
+    reasons = [net.services.get(f"/explain/{task}").json()["reason"] for task in tasks]
+    assert (reasons, net.balances(provider)) == (["high_stakes", "low_trust"], [0])
+
+    net.actor().publish(6, {"target": provider.id, "score": 1.0}, [("p", provider.id)])
+    net.await_announcement(tasks[1], "release")
+    assert net.verdicts(tasks[0]) == []

@@ -6,7 +6,8 @@ from collections import Counter
 
 import click
 
-from tests.simulation.world import REAL, STRETCHED, Failure, simulate
+from tests.simulation.chance import simulate
+from tests.simulation.world import REAL, STRETCHED, Failure
 
 PACES = {pace.name: pace for pace in (STRETCHED, REAL)}
 
@@ -23,7 +24,7 @@ def main(seeds, first, pace, trace):
             seen += simulate(seed, PACES[pace], click.echo if trace else lambda line: None).seen
         except Failure as failure:
             failed.append(seed)
-            click.echo(failure)
+            click.echo(f"{failure}\n  replay with --first {seed} --seeds 1 --pace {pace} --trace")
             if failure.promise is None:
                 traceback.print_exception(failure.__cause__)
     click.echo(", ".join(f"{name} {count}" for name, count in sorted(seen.items())))

@@ -3,13 +3,17 @@
 It runs whenever no fault is under way, on every agent and task that has been still for a while.
 """
 
+import math
+
 from anp2_relay.storage import Storage
 
 from seeds.economy.outcomes import Service
-from tests.simulation.cast import DAY, HOUR
+from seeds.store.cases import Topic
+from tests.simulation.careless import Thoughtful
+from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values
 from tests.simulation.oracle import amount, body, deadline, reserved_for
-from tests.simulation.promises import Promise, is_good_work, require
+from tests.simulation.promises import Promise, require
 
 _IN_LINE = {"first_task", "retry", "spoiled"}
 _SLACK = 120  # for a timer to fire and its event to land
@@ -23,11 +27,22 @@ def audit(world):
         if joined and max(*joined, oracle.last_change(tasks)) < still_since:
             _audit_agent(world, agent, tasks)
     for thread in oracle.threads.values():
-        newcomer = thread.task.agent_id == world.issuer and reserved_for(thread.task)
+        newcomer = thread.task.agent_id in world.issuers and reserved_for(thread.task)
         if oracle.last_change(oracle.tasks_of(newcomer) if newcomer else [thread]) < still_since:
             _audit_task(world, thread)
     _audit_hints(world, still_since)
     _audit_issuance(world, still_since)
+
+
+def audit_progress(world):
+    for agent in world.agents.values():
+        # A restore may have lost its sign-up.
+        is_signed_up = all(world.oracle.published([agent.id], kind) for kind in (0, 4))
+        if type(agent) in (Honest, Thoughtful) and is_signed_up:
+            tasks = world.oracle.tasks_of(agent.id)
+            is_paid = any(thread.payee == agent.id for thread in tasks)
+            require(is_paid, Promise.PROGRESS, f"unpaid after {len(tasks)} tasks", agent.id)
+            world.seen["paid beside residents"] += len(tasks) > 1
 
 
 def audit_convergence(world):
@@ -40,18 +55,25 @@ def audit_convergence(world):
         mirrored = status.relay.mirror_events == len(world.relay.log)
         require(mirrored, Promise.CONVERGENCE, "the mirror is not the log", "")
         for name, service in status.services.items():
-            require(not service.outbox, Promise.CONVERGENCE, "the outbox is not empty", name)
+            require(
+                not (host.leads and service.outbox),
+                Promise.CONVERGENCE,
+                "the outbox is not empty",
+                name,
+            )
         for agent, balance in balances.items():
-            ours = host.node.mirror.books.account(agent).balance
+            ours = host.node.reader.mirror.ledger.account(agent).balance
             require(ours == balance, Promise.CONVERGENCE, f"{ours}, not {balance}", agent)
-    for key in (world.issuer, world.verifier):
-        introduced = world.oracle.published(key, 0) and world.oracle.published(key, 4)
+    for key in map(world.id_of, Service):
+        introduced = world.oracle.published([key], 0) and world.oracle.published([key], 4)
         require(introduced, Promise.CONVERGENCE, "no profile or declaration", key)
 
 
 def _reason(world, service, subject):
-    (node,) = (host.node for host in world.hosts if service in host.services)
-    case = node.mirror.cases.get(service, subject)
+    leaders = [host.node for host in world.hosts if service in host.services and host.leads]
+    require(len(leaders) == 1, Promise.CONVERGENCE, f"{len(leaders)} lead", service)
+    topic = Topic.AGENT if service is Service.REQUESTER else Topic.TASK
+    case = leaders[0].reader.mirror.cases.get(topic, subject)
     require(case, Promise.NAMED_REASONS, "it has no case", subject)
     return case.reason
 
@@ -64,12 +86,12 @@ def _audit_agent(world, agent, tasks):
     reason = _reason(world, Service.REQUESTER, agent)
     require(reason in excuses, Promise.NAMED_REASONS, f"{reason}, not one of {excuses}", agent)
 
-    parties = (agent, world.issuer, world.verifier)
+    parties = {agent, *world.issuers, *world.verifiers}
     left_alone = all(e.agent_id in parties and e.kind != 9 for t in tasks for e in t.events)
-    for thread in tasks if left_alone else ():
-        results = thread.by(agent, 52)
+    for thread in tasks if left_alone and agent not in world.terms.ignored else ():
+        results = thread.by([agent], 52)
         in_time = len(results) == 1 and world.oracle.arrived[results[0].id] <= deadline(thread.task)
-        if in_time and is_good_work(world, thread):
+        if in_time and world.terms.is_good_work(thread, math.inf, under=all):
             earned = sum(task.credit_for(agent)["balance"] for task in tasks)
             require(earned == 9, Promise.NEWCOMERS_ARE_PAID, f"good work earned {earned}", agent)
 
@@ -77,25 +99,32 @@ def _audit_agent(world, agent, tasks):
 def _excuses(world, agent, tasks):
     """The reasons that would be true of an unpaid agent."""
     oracle, limits, now = world.oracle, world.settings.requester, world.relay.now()
-    if agent in (world.issuer, world.verifier):
-        return {"ours", "other_capability", "near_miss"}
-    declarations = oracle.published(agent, 4)
+    if agent not in world.agents:
+        return {"ours", "other_capability", "near_miss", "no_declaration"}
+    if agent in world.terms.ignored:
+        return {"ignored"}
+    declarations = oracle.published([agent], 4)
     if not declarations:
         return {"no_declaration"}
     if world.slips.get(declarations[-1].id) == "near_miss":
         return {"near_miss"}
-    if not oracle.published(agent, 0):
+    if not oracle.published([agent], 0):
         return {"no_profile"}
     excuses = set()
-    if tasks and not tasks[-1].first_result and _is_locked(tasks[-1], now - limits.grace):
+    if any(not task.first_result and _is_locked(task, now - limits.grace) for task in tasks):
         excuses.add("awaiting_result")
+    if len(tasks) > 1 and now < oracle.last_change(tasks) + 5 * 3 ** (len(tasks) - 2) + _SLACK:
+        excuses.add("cooling_off")
     if len(tasks) >= limits.max_tasks:
         excuses.add("out_of_tasks")
     if sum(_may_be_its_fault(world, agent, thread) for thread in tasks) >= limits.max_attempts:
         excuses.add("out_of_attempts")
-    dates = [task.created_at for task in oracle.published(world.issuer, 50) if reserved_for(task)]
+    dates = [task.created_at for task in oracle.published(world.issuers, 50) if reserved_for(task)]
     for window, limit in ((HOUR, limits.tasks_per_hour), (DAY, limits.tasks_per_day)):
-        if sum(date > now - window - _SLACK for date in dates) >= limit:
+        # Past the common share, the rest of a window is released bit by bit.
+        is_common = tasks or len(oracle.by_author) > 21
+        share = 1 - limits.reserve if is_common else 1
+        if sum(date > now - window - _SLACK for date in dates) >= limit * share:
             excuses |= _IN_LINE
     if _supply_is_spent(world):
         excuses |= {*_IN_LINE, "awaiting_verdict"}
@@ -112,14 +141,14 @@ def _may_be_its_fault(world, agent, thread):
         return False
     if result and result.agent_id != agent:
         return result.created_at > deadline(thread.task)
-    return not is_good_work(world, thread)
+    return not world.terms.is_good_work(thread, math.inf, under=all)
 
 
 def _supply_is_spent(world):
     limits, oracle = world.settings.requester, world.oracle
     if limits.max_supply is None:
         return False
-    threads = [oracle.threads[task.id] for task in oracle.published(world.issuer, 50)]
+    threads = [oracle.threads[task.id] for task in oracle.published(world.issuers, 50)]
     lapsed_by = world.relay.now() - limits.grace
     # A task that has only just closed counts too: the services may not have heard yet.
     fresh_since = world.relay.now() - world.patience
@@ -132,9 +161,9 @@ def _supply_is_spent(world):
 def _audit_task(world, thread):
     task, oracle = thread.task, world.oracle
     reason = _reason(world, Service.VERIFIER, task.id)
-    verdicts = thread.by(world.verifier, 53)
-    if thread.pays and (verdicts or task.agent_id == world.issuer):
-        good = is_good_work(world, thread)
+    verdicts = thread.by(world.verifiers, 53)
+    if thread.pays and (verdicts or task.agent_id in world.issuers):
+        good = world.terms.is_good_work(thread, math.inf) or world.terms.may_be_inherited(thread)
         require(good, Promise.ONLY_GOOD_WORK_PASSES, "bad or late work stays paid", task.id)
 
     if verdicts:
@@ -144,19 +173,22 @@ def _audit_task(world, thread):
         true = {"hidden"}
     elif not thread.first_result:
         true = {"awaiting_result", "expired"}
-    elif task.agent_id == world.issuer:
+    elif task.agent_id in world.issuers:
         true = {"paid"} if thread.pays else {"max_supply"} if _supply_is_spent(world) else set()
     else:
         true = {"paid", "passed", "disputed"} if thread.query([53]) else set()
         debt = -oracle.balance(task.agent_id) + (0 if thread.pays else amount(task))
-        others = (oracle.threads[other.id] for other in oracle.published(task.agent_id, 50))
+        others = (oracle.threads[other.id] for other in oracle.published([task.agent_id], 50))
         in_flux = oracle.last_change(others) > world.relay.now() - world.patience
         true |= {"overdraft"} if debt > world.settings.verifier.overdraft or in_flux else set()
+    failures = [v for v in thread.query([53]) if body(v)["verdict"] == "failed"]
+    if failures and all(oracle.arrived[v.id] <= world.terms.in_office_by for v in failures):
+        true.add("disputed")
     require(reason in true, Promise.NAMED_REASONS, f"{reason}, not one of {true}", task.id)
 
     # A verdict is announced for a day, and the services can be down for hours of it.
     if verdicts and amount(task):
-        announcements = sorted(thread.by(world.verifier, 54), key=lambda e: (e.created_at, e.id))
+        announcements = sorted(thread.by(world.verifiers, 54), key=lambda e: (e.created_at, e.id))
         said = [body(event)["disposition"] for event in announcements[-1:]]
         expected = ["release" if thread.pays else "refund"]
         too_old = max(oracle.last_change([thread]), world.healed_at) > verdicts[-1].created_at + DAY
@@ -165,20 +197,20 @@ def _audit_task(world, thread):
 
 def _audit_hints(world, still_since):
     oracle = world.oracle
-    hints = oracle.published(world.issuer, 2)
+    hints = oracle.published(world.issuers, 2)
     given = {(*tag_values(hint, "p"), *tag_values(hint, "hint")) for hint in hints}
     capped = len(hints) >= world.settings.requester.hints_per_hour
     for event_id, cause in world.slips.items():
         slip = world.relay.log.get(event_id)
         if slip and not capped and world.healed_at < oracle.arrived[event_id] < still_since:
             spoiled = any(len(thread.events) > 1 for thread in oracle.tasks_of(slip.agent_id))
-            hinted = (slip.agent_id, cause) in given
+            hinted = (slip.agent_id, cause) in given or slip.agent_id in world.terms.ignored
             require(hinted or spoiled, Promise.HINTS, f"no {cause} hint", slip.agent_id)
 
 
 def _audit_issuance(world, still_since):
     oracle, limits = world.oracle, world.settings.requester
-    threads = [oracle.threads[task.id] for task in oracle.published(world.issuer, 50)]
+    threads = [oracle.threads[task.id] for task in oracle.published(world.issuers, 50)]
     if oracle.last_change(threads) >= still_since:
         return
     if limits.max_supply is not None:
@@ -191,6 +223,6 @@ def _audit_issuance(world, still_since):
 
 def _slipped_past(world, thread):
     """A stranger passed it, and the services may not know that its answer was backdated."""
-    strangers = any(verdict.agent_id != world.verifier for verdict in thread.query([53]))
+    strangers = any(verdict.agent_id not in world.verifiers for verdict in thread.query([53]))
     unwatched = world.healed_at > deadline(thread.task)
     return strangers and (unwatched or thread.first_result.id in world.oracle.unheard)

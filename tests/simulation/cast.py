@@ -11,10 +11,15 @@ from tests.simulation.oracle import body, deadline, reserved_for
 from tests.support.agents import DEMO, Actor
 
 HOUR, DAY = 3600, 86400
+_BAD_ANSWERS = {
+    "no_task_id": (52, {"output": "hello"}),
+    "wrong_task_id": (52, {"task_id": "<this event's id>", "output": "hello"}),
+    "answered_by_reply": (2, "hello"),
+}
 
 
 class Agent:
-    skew = 0
+    skew = extra_bits = 0
 
     def __init__(self, world):
         self.world, self.rng = world, world.rng
@@ -35,7 +40,7 @@ class Agent:
         relay = self.world.relay
         while any(relay.troubles[trouble] for trouble in ("down", "frozen", "crowded")):
             await trio.sleep(self.rng.uniform(1, 60))
-        self._actor.bits = relay.bits
+        self._actor.bits = relay.bits + self.extra_bits
         event = self._actor.sign(kind, content, tags, at or relay.now() + self.skew)
         note(event.id)
         with suppress(Refusal):
@@ -43,18 +48,18 @@ class Agent:
 
     async def answer(self, task, quality="right", at=None):
         request, world = body(task), self.world
+        capability = request.get("capability") or request["cap"]
         if quality == "right":
             date = int(at or world.relay.now() + self.skew)
-            output, passes = right_answer(request["cap"], request["input"], date), True
-        elif quality == "echo" and request["cap"] == DEMO:
+            output = right_answer(capability, request["input"], date)
+        elif quality == "echo" and capability == DEMO:
             output = {"text": request["input"]["text"].upper()}
-            passes = world.settings.verifier.strictness == "structural"
         else:
-            output, passes = {"text": ""}, False
+            output, quality = {"text": ""}, "empty"
         tags = self.rng.choice([[], [("e", task.id, "root")]])
-        content = {"task_id": task.id, "output": output}
+        content, qualities = {"task_id": task.id, "output": output}, world.terms.qualities
         return await self.send(
-            52, content, tags, at=at, note=lambda id_: world.passes.update({id_: passes})
+            52, content, tags, at=at, note=lambda id_: qualities.update({id_: quality})
         )
 
     async def revoke(self, event):
@@ -127,11 +132,11 @@ class Slipping(Honest):
 
     def __init__(self, world):
         super().__init__(world)
-        self._slip = self.rng.choice(["near_miss", "no_profile", "no_task_id"])
+        self._slip = self.rng.choice(["near_miss", "no_profile", *_BAD_ANSWERS])
         self._task = None
 
     async def live(self):
-        if self._slip == "no_task_id":
+        if self._slip in _BAD_ANSWERS:
             await super().live()
             return
         name = self.world.settings.capabilities[0]
@@ -142,23 +147,20 @@ class Slipping(Honest):
 
     def work_on(self, task):
         self._task = task
-        if self._slip != "no_task_id":
-            super().work_on(task)
+        if self._slip in _BAD_ANSWERS:
+            self.later(3, self._answer_badly, task, *_BAD_ANSWERS[self._slip])
         else:
-            self.later(3, self._answer_without_task_id, task)
+            super().work_on(task)
 
-    async def _answer_without_task_id(self, task):
-        await self.send(52, {"output": "hello"}, [("e", task.id)], note=self._note_slip)
+    async def _answer_badly(self, task, kind, content):
+        await self.send(kind, content, [("e", task.id)], note=self._note_slip)
 
     def notice(self, event):
         super().notice(event)
         if self.id in tag_values(event, "p") and self._slip in tag_values(event, "hint"):
-            mend = {
-                "near_miss": self.declare,
-                "no_profile": self.profile,
-                "no_task_id": lambda: self.answer(self._task),
-            }
-            self.later(self.rng.uniform(1, 30), mend[self._slip])
+            mends = {"near_miss": self.declare, "no_profile": self.profile}
+            mend = mends.get(self._slip, lambda: self.answer(self._task))
+            self.later(self.rng.uniform(1, 30), mend)
             self._slip = None
 
     def _note_slip(self, event_id):
@@ -166,7 +168,7 @@ class Slipping(Honest):
 
 
 class Greedy(Agent):
-    """The public sample loop: for a while, it echoes every task that it sees."""
+    """For a while, it echoes every task, whatever its shape."""
 
     def __init__(self, world):
         super().__init__(world)
@@ -218,7 +220,7 @@ class Ring(Honest):
             tricks = [self._backdate, self._judge, self._judge, self._flag, self._cash_in]
             delay = self.rng.choice([0.01, 10, 30, 900, 8 * HOUR]) * self.rng.random()
             self.later(delay, self.rng.choice(tricks), event)
-        is_our_verdict = event.kind == 53 and event.agent_id == self.world.verifier
+        is_our_verdict = event.kind == 53 and event.agent_id in self.world.verifiers
         if is_our_verdict and self._tricks_left and self.rng.random() < 0.15:
             self._tricks_left -= 1
             task = self.world.oracle.thread_of(event).task
@@ -243,7 +245,7 @@ class Ring(Honest):
     async def _flag(self, task):
         if thread := self.world.oracle.threads.get(task.id):
             targets = [event for event in thread.events if event.kind >= 50]
-            target = self.rng.choice(targets + thread.by(self.world.verifier, 53) * 2)
+            target = self.rng.choice(targets + thread.by(self.world.verifiers, 53) * 2)
             for key in self._keys[: self.rng.choice([2, 3, 3, 3])]:
                 await key.send(7, {"category": "spam"}, [("e", target.id)])
 
@@ -253,13 +255,32 @@ class Ring(Honest):
             await key.revoke(event)
 
 
+class Sybil(Agent):
+    """Signs up with the least work, and answers after `delay`, if at all."""
+
+    def __init__(self, world, delay="any"):
+        super().__init__(world)
+        self.delay = self.rng.choice([None, 1]) if delay == "any" else delay
+        self.task = None
+
+    async def live(self):
+        await self.send(0, {"name": "farm"})
+        await self.send(4, {"capabilities": [{"name": DEMO}]})
+
+    def notice(self, event):
+        if event.kind == 50 and reserved_for(event) == self.id:
+            self.task = event
+            if self.delay is not None:
+                self.later(self.delay, self.answer, event)
+
+
 class Scavenger(Agent):
     """Backdates answers to open tasks that have lapsed, and may have a friend pass them."""
 
     async def live(self):
         friend, oracle = Agent(self.world), self.world.oracle
-        await trio.sleep(self.rng.uniform(0, self.world.span / 4))
-        for task in oracle.published(self.world.issuer, 50)[-6:]:
+        await trio.sleep(self.rng.uniform(0, self.world.pace.span / 4))
+        for task in oracle.published(self.world.issuers, 50)[-6:]:
             if not reserved_for(task):
                 await self.answer(task, at=task.created_at + 1)
                 if self.rng.random() < 0.5:

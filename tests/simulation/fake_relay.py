@@ -81,6 +81,9 @@ class FakeRelay(httpx.AsyncBaseTransport):
     def now(self):
         return self._origin + trio.current_time()
 
+    def step(self, seconds):
+        self._origin += seconds
+
     def hang_up(self):
         for feed in list(self.feeds):
             feed.hang_up()

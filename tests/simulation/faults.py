@@ -7,8 +7,22 @@ from tests.simulation.cast import DAY, HOUR
 
 
 async def kill(world):
-    down_for = world.rng.choice([1, 20, world.span / 100, world.span / 10])
-    world.rng.choice(world.hosts).kill(down_for, lose_state=world.rng.random() < 0.4)
+    down_for = world.rng.choice([1, 20, world.pace.span / 100, world.pace.span / 10])
+    how = {"lose_state": world.rng.random() < 0.4, "politely": world.rng.random() < 0.3}
+    world.rng.choice(world.hosts).kill(down_for, **how)
+
+
+async def lost_cluster(world):
+    hosts = [host for host in world.hosts if host.link and world.rng.random() < 0.7]
+    seconds = world.pace.lease * world.rng.choice([0.3, 0.8, 2])
+    world.disturb(seconds if hosts else 0)
+    for host in hosts:
+        host.link.cuts += 1
+    try:
+        await trio.sleep(seconds)
+    finally:
+        for host in hosts:
+            host.link.cuts -= 1
 
 
 async def kill_before_the_reply(world):
@@ -63,12 +77,13 @@ async def crowded_address(world):
 async def restore_from_backup(world):
     relay = world.relay
     backup = dict(relay.log)
-    await trio.sleep(world.rng.choice([5, 30, world.span / 50]))
+    await trio.sleep(world.rng.choice([5, 30, world.pace.span / 50]))
     relay.hang_up()
     await _trouble(world, "down", world.rng.uniform(2, 30))
     # Two restores may overlap, and a backup cannot bring back what the other has lost.
     relay.log = {id_: event for id_, event in relay.log.items() if id_ in backup}
     world.oracle.reread()
+    world.terms.note_restore()
 
 
 async def raised_work(world):
@@ -85,5 +100,5 @@ async def _trouble(world, name, seconds):
 
 FAULTS = [
     *(kill, kill, kill_before_the_reply, wrong_clock, lost_replies, deaf_stream, no_stream),
-    *(outage, freeze, crowded_address, restore_from_backup, raised_work),
+    *(outage, freeze, crowded_address, restore_from_backup, raised_work, lost_cluster),
 ]

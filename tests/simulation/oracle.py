@@ -50,13 +50,14 @@ class Thread(Storage):
     def query(self, kinds, limit=None):
         return [e for e in self.events if e.kind in kinds and e.id not in self.hidden]
 
-    def by(self, author, kind):
-        return [e for e in self.events if e.kind == kind and e.agent_id == author]
+    def by(self, authors, kind):
+        return [e for e in self.events if e.kind == kind and e.agent_id in authors]
 
 
 class Oracle:
-    def __init__(self, relay, ours, sweep_lag):
-        self._relay, self._ours, self._sweep_lag = relay, ours, sweep_lag
+    def __init__(self, relay, issuers, verifiers, sweep_lag):
+        self._relay, self._sweep_lag = relay, sweep_lag
+        self.issuers, self.verifiers = issuers, verifiers
         self.arrived = {}
         self.unheard = set()
         """Events that some running service's stream did not bring."""
@@ -80,8 +81,9 @@ class Oracle:
     def tasks_of(self, newcomer):
         return [self.threads[task_id] for task_id in self.bootstraps[newcomer]]
 
-    def published(self, author, kind):
-        return [event for event in self.by_author[author] if event.kind == kind]
+    def published(self, authors, kind):
+        events = (e for author in sorted(authors) for e in self.by_author[author] if e.kind == kind)
+        return sorted(events, key=lambda event: self.arrived[event.id])
 
     def last_change(self, threads):
         return max((self.arrived[thread.events[-1].id] for thread in threads), default=0)
@@ -100,19 +102,20 @@ class Oracle:
 
     def _may_be_unknown(self, event):
         lag = self._sweep_lag if event.id in self.unheard else _IN_FLIGHT
-        return event.agent_id not in self._ours and self._relay.now() - self.arrived[event.id] < lag
+        is_ours = event.agent_id in self.issuers | self.verifiers
+        return not is_ours and self._relay.now() - self.arrived[event.id] < lag
 
     def _file(self, event):
         self.by_author[event.agent_id].append(event)
         if event.kind == 50:
             self._task_of[event.id], self.threads[event.id] = event.id, Thread([event])
-            if event.agent_id in self._ours and reserved_for(event):
+            if event.agent_id in self.issuers and reserved_for(event):
                 self.bootstraps[reserved_for(event)].append(event.id)
             return
         task_id = None
         if event.kind in (7, 9):
             task_id = self._task_of.get(tag_values(event, "e")[0])
-        elif event.kind > 50:
+        elif 50 < event.kind <= 55:
             task_id = body(event).get("task_id")
         if task_id in self.threads:
             self._task_of[event.id] = task_id

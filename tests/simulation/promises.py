@@ -4,7 +4,7 @@ from enum import Enum
 
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import tag_values
-from tests.simulation.oracle import amount, body, deadline, reserved_for
+from tests.simulation.oracle import Thread, amount, body, deadline, reserved_for
 
 
 class Promise(Enum):
@@ -15,6 +15,9 @@ class Promise(Enum):
     NOTHING_TWICE = "5. Nothing is published twice"
     TRUE_ANNOUNCEMENTS = "6. A kind 54 says only what the ledger did"
     NAMED_REASONS = "7. Whatever is not being served has a named reason"
+    PAYMENTS_STAND = "8. We take a payment back only for a cause that we have seen on the log"
+    PROGRESS = "Among careless agents alone, an honest newcomer that keeps answering is paid"
+    ORDERS = "An operator's order holds"
     OVERDRAFT = "Open tasks pass only within the overdraft"
     HINTS = "A slip gets its hint, within the hourly cap"
     KEEPALIVE = "Keep-alive tasks come after 1 to 3 quiet hours, one at a time"
@@ -32,18 +35,19 @@ def require(condition, promise, detail, about):
         raise Broken(promise, detail, about)
 
 
-def is_good_work(world, thread):
-    result = thread.first_result
-    return bool(result) and world.passes[result.id] and result.created_at <= deadline(thread.task)
-
-
 def check_event(world, event):
-    earlier = world.oracle.published(event.agent_id, event.kind)[:-1]
+    keys = world.issuers if event.agent_id in world.issuers else world.verifiers
+    earlier = [e for e in world.oracle.published(keys, event.kind) if e.id != event.id]
     _CHECKS[event.kind](world, event, earlier)
 
 
+def _loosest(world, name):
+    return max(getattr(settings.requester, name) for settings in world.terms.in_force())
+
+
 def _identity(world, event, earlier):
-    require(not earlier, Promise.NOTHING_TWICE, f"a second kind {event.kind}", event.id)
+    last = [e.content for e in earlier if e.agent_id == event.agent_id][-1:]
+    require(last != [event.content], Promise.NOTHING_TWICE, f"kind {event.kind} again", event.id)
 
 
 def _vote(world, event, earlier):
@@ -54,14 +58,21 @@ def _vote(world, event, earlier):
 
 def _hint(world, event, earlier):
     (agent,), (cause,) = tag_values(event, "p"), tag_values(event, "hint")
-    again = any(hint.tags[-2:] == event.tags[-2:] for hint in earlier)
+    again = any(hint.tags[2:] == event.tags[2:] for hint in earlier)
     require(not again, Promise.NOTHING_TWICE, f"a second {cause} hint", agent)
-    cap = world.settings.requester.hints_per_hour
-    require(_within(earlier, event, HOUR) < cap, Promise.HINTS, "over the cap", agent)
     slip = world.relay.log.get(tag_values(event, "e")[0])
     require(slip, Promise.HINTS, "it replies to an event that the relay has lost", agent)
+    if tag_values(event, "notice"):
+        _notice(world, agent, cause)
+        return
+    hints = [hint for hint in earlier if not tag_values(hint, "notice")]
+    cap = world.settings.requester.hints_per_hour
+    require(_within(hints, event, HOUR) < cap, Promise.HINTS, "over the cap", agent)
+    thread = world.oracle.thread_of(slip)
     if cause == "not_your_task":
-        deserved = reserved_for(world.oracle.thread_of(slip).task) not in (None, agent)
+        deserved = reserved_for(thread.task) not in (None, agent)
+    elif cause == "wrong_task_id" and slip.id not in world.slips:
+        deserved = thread is None  # its task was lost in a restore
     else:
         # An honest agent's profile can be held up, or lost in a restore.
         deserved = world.slips.get(slip.id) == cause or (
@@ -70,17 +81,33 @@ def _hint(world, event, earlier):
     require(deserved and slip.agent_id == agent, Promise.HINTS, f"{cause} is untrue", agent)
 
 
+def _notice(world, agent, cause):
+    threads = world.oracle.tasks_of(agent)
+    events = [event for thread in threads for event in thread.events]
+    strangers = {event.agent_id for event in events} - {agent} - world.issuers
+    true = {
+        "task_stolen": any(e.kind == 52 and e.agent_id != agent for e in events),
+        "task_spoiled": bool(strangers),
+        "payment_reversed": any(e.kind == 53 and body(e)["verdict"] == "passed" for e in events),
+        "out_of_attempts": len(threads) >= world.settings.requester.max_attempts,
+        "out_of_tasks": len(threads) >= world.settings.requester.max_tasks,
+    }
+    require(true[cause], Promise.HINTS, f"{cause} is untrue", agent)
+
+
 def _lacked_profile(world, declaration):
     oracle = world.oracle
     return all(
         profile.id in oracle.unheard
         or oracle.arrived[profile.id] > oracle.arrived[declaration.id] + 3
-        for profile in oracle.published(declaration.agent_id, 0)
+        for profile in oracle.published([declaration.agent_id], 0)
     )
 
 
 def _task(world, event, earlier):
     oracle, limits, newcomer = world.oracle, world.settings.requester, reserved_for(event)
+    starts, ends = world.terms.paused
+    require(not starts < world.relay.now() < ends, Promise.ORDERS, "a task in a pause", event.id)
     if limits.max_supply is not None:
         threads = (oracle.threads[task.id] for task in [*earlier, event])
         promised = sum(
@@ -99,12 +126,13 @@ def _task(world, event, earlier):
         return
 
     reserved = list(filter(reserved_for, earlier))
-    for window, limit in ((HOUR, limits.tasks_per_hour), (DAY, limits.tasks_per_day)):
+    for window, limit in ((HOUR, _loosest(world, "tasks_per_hour")), (DAY, limits.tasks_per_day)):
         within = _within(reserved, event, window) < limit
         require(within, Promise.WITHIN_BUDGET, f"over {limit} in {window} s", newcomer)
     before = oracle.tasks_of(newcomer)[:-1]
     require(len(before) < limits.max_tasks, Promise.WITHIN_BUDGET, "max_tasks", newcomer)
-    if before:
+    # One that overlooks a quiet task has a full one beside it.
+    if before and ("replaces" in body(event) or "replaces" not in body(before[-1].task)):
         views = oracle.views(before[-1])
         waits = all(_is_open(view, event) and _is_untouched(world, view) for view in views)
         require(not waits, Promise.NOTHING_TWICE, "its last task is still open", newcomer)
@@ -123,7 +151,7 @@ def _is_open(thread, next_task):
 
 
 def _is_untouched(world, thread):
-    parties = (world.issuer, reserved_for(thread.task))
+    parties = {*world.issuers, reserved_for(thread.task)}
     return all(event.agent_id in parties for event in thread.events)
 
 
@@ -131,32 +159,60 @@ def _verdict(world, event, _earlier):
     oracle, verdict = world.oracle, body(event)["verdict"]
     thread = oracle.thread_of(event)
     task = thread.task
-    standing = [e for e in thread.by(world.verifier, 53)[:-1] if e.id not in thread.hidden]
+    standing = [e for e in thread.by(world.verifiers, 53)[:-1] if e.id not in thread.hidden]
     said = {body(earlier)["verdict"] for earlier in standing}
     require(not said & {verdict, "failed"}, Promise.NOTHING_TWICE, f"{verdict} again", task.id)
     if verdict == "failed":
+        views = oracle.views(Thread([e for e in thread.events if e.id != event.id]))
+        has_cause = any(_may_be_failed(world, view, body(event)["reason"]) for view in views)
+        require(has_cause, Promise.PAYMENTS_STAND, f"voided as {body(event)['reason']}", task.id)
         return
-    good = [view for view in oracle.views(thread) if is_good_work(world, view)]
+    good = [view for view in oracle.views(thread) if world.terms.is_good_work(view)]
     require(good, Promise.ONLY_GOOD_WORK_PASSES, "we passed bad or late work", task.id)
-    if task.agent_id != world.issuer:
+    if task.agent_id not in world.issuers:
         # No simulated patron ever earns, so none has the larger overdraft.
-        debts = [oracle.threads[other.id] for other in oracle.published(task.agent_id, 50)]
+        debts = [oracle.threads[other.id] for other in oracle.published([task.agent_id], 50)]
         debt = sum(amount(t.task) for t in debts if all(v.pays for v in oracle.views(t)))
-        within = not amount(task) or max(debt, amount(task)) <= world.settings.verifier.overdraft
+        overdraft = max(settings.verifier.overdraft for settings in world.terms.in_force())
+        within = not amount(task) or max(debt, amount(task)) <= overdraft
         require(within, Promise.OVERDRAFT, f"a debt of {debt}", task.id)
     elif newcomer := reserved_for(task):
         entitled = any(view.first_result.agent_id == newcomer for view in good)
         require(entitled, Promise.ONE_BOOTSTRAP_PAYS, "we passed a stranger's result", task.id)
 
 
+def _may_be_failed(world, thread, reason):
+    """For a task that pays, the log must show the cause that the verdict names."""
+    if not thread.pays:
+        return True
+    terms, task = world.terms, thread.task
+    newcomer = task.agent_id in world.issuers and reserved_for(task)
+    siblings = [t for t in world.oracle.tasks_of(newcomer) if t.task.id != task.id]
+    causes = {
+        "wrong_payee": newcomer and thread.payee != newcomer,
+        "already_paid": any(v.payee == newcomer for t in siblings for v in world.oracle.views(t)),
+        "hidden": any(e.id in thread.hidden for e in thread.by(world.verifiers, 53)),
+    }
+    if not terms.is_beyond_checking(thread):
+        causes |= {
+            "check_failed": not terms.is_good_work(thread, under=all),
+            "late": thread.first_result.created_at > deadline(task),
+            "replaced": any(t.task.created_at > deadline(task) for t in siblings),
+            "cancelled": thread.query([55]),
+            "ignored": thread.payee in terms.ignored,
+            "max_supply": world.settings.requester.max_supply is not None,
+        }
+    return causes.get(reason)
+
+
 def _announcement(world, event, _earlier):
     thread, said = world.oracle.thread_of(event), body(event)
     task, disposition = thread.task, said["disposition"]
-    last = [body(earlier)["disposition"] for earlier in thread.by(world.verifier, 54)][-2:-1]
+    last = [body(earlier)["disposition"] for earlier in thread.by(world.verifiers, 54)][-2:-1]
     require(last != [disposition], Promise.NOTHING_TWICE, f"{disposition} again", task.id)
     true = any(view.pays == (disposition == "release") for view in world.oracle.views(thread))
     require(true, Promise.TRUE_ANNOUNCEMENTS, f"{disposition} is untrue", task.id)
-    verdicts = [verdict.id for verdict in thread.by(world.verifier, 53)]
+    verdicts = [verdict.id for verdict in thread.by(world.verifiers, 53)]
     exact = said["amount"] == amount(task) and said["tx_hash"] in verdicts
     require(exact, Promise.TRUE_ANNOUNCEMENTS, "the wrong amount or verdict", task.id)
 
@@ -173,4 +229,5 @@ _CHECKS = {
     50: _task,
     53: _verdict,
     54: _announcement,
+    5050: lambda *_: None,  # an order is the same however often it is sent
 }

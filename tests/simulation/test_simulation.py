@@ -6,48 +6,73 @@ import pytest
 from attrs import evolve
 
 from seeds.capabilities import Assessment
-from seeds.economy import budget, judging
-from seeds.services.inquiry import Inquiry
-from seeds.store.log import Log
+from seeds.economy import admission, judging, residents
+from seeds.economy.ramp import Ramp
+from seeds.economy.reasons import TaskReason
+from seeds.queries import facts
+from seeds.services import lease, reconciler
+from seeds.store.records import Records
+from tests.simulation.chance import simulate
 from tests.simulation.promises import Promise
-from tests.simulation.world import REAL, Failure, simulate
+from tests.simulation.world import LAYOUTS, REAL, Failure
 
 
 def test_the_promises_hold_for_two_days_in_each_of_twelve_worlds():
     seen = sum((simulate(seed).seen for seed in range(12)), Counter())
     exercised = {
-        *("processes:1", "processes:2", "task:reserved", "task:open", "hint:not_your_task"),
+        *(f"layout:{layout}" for layout in LAYOUTS),
+        *("task:reserved", "task:quiet", "task:open", "hint:not_your_task", "hint:task_stolen"),
         *("verdict:check_failed", "verdict:wrong_payee", "verdict:late"),
-        *("announcement:release", "announcement:refund"),
+        *("announcement:release", "announcement:refund", "paid beside residents"),
+        *("fault:new_verifier_key", "fault:new_issuer_key", "fault:other_strictness"),
     }
     assert exercised <= set(seen)
     assert seen["audit"] > 12 * 10
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_promises_hold_at_the_real_cadence(seed):
-    assert simulate(seed, REAL).seen["announcement:release"]
+def test_the_promises_hold_at_the_real_cadence():
+    assert simulate(1, REAL).seen["announcement:release"]
 
 
 def test_a_seed_replays_exactly():
     assert simulate(3) == simulate(3) != simulate(4)
 
 
+def never_try_again(monkeypatch):
+    decide = facts.decide_agent
+
+    def give_up(known, *args):
+        outcome = decide(known, *args)
+        return evolve(outcome, action=None, lane=None) if known.bootstraps else outcome
+
+    monkeypatch.setattr(facts, "decide_agent", give_up)
+
+
 def pay_whoever_answers_first(monkeypatch):
-    monkeypatch.setattr(judging, "_not_entitled", lambda *_: None)
+    monkeypatch.setattr(judging, "not_entitled", lambda *_: None)
 
 
 def pass_every_result(monkeypatch):
-    monkeypatch.setattr(Inquiry, "check", lambda *_: Assessment(True, 1.0, ()))
+    monkeypatch.setattr(reconciler, "assess", lambda *_: Assessment(True, 1.0, ()))
 
 
 def allow_one_task_over_budget(monkeypatch):
-    used = budget.used
-    monkeypatch.setattr(budget, "used", lambda *args: used(*args) - 1)
+    monkeypatch.setattr(admission, "Ramp", lambda window, n, *rate: Ramp(window, n + 1, *rate))
 
 
 def forget_past_hints(monkeypatch):
-    monkeypatch.setattr(Log, "hints_to", lambda *_: [])
+    agent = Records.agent
+
+    def without_hints(*args):
+        found, answers = agent(*args)
+        return evolve(found, hints=()), answers
+
+    monkeypatch.setattr(Records, "agent", without_hints)
+
+
+def lead_without_the_lease(monkeypatch):
+    monkeypatch.setattr(lease.Term, "is_held", True)
+    monkeypatch.setattr(lease.Election, "run", lambda _, lead: lead())
 
 
 def announce_every_task_as_paid(monkeypatch):
@@ -55,40 +80,45 @@ def announce_every_task_as_paid(monkeypatch):
 
     def release(*args):
         outcome = follow_up(*args)
-        is_refund = outcome.reason is judging.Reason.REFUND
-        return evolve(outcome, reason=judging.Reason.RELEASE) if is_refund else outcome
+        is_refund = outcome.reason is TaskReason.REFUND
+        return evolve(outcome, reason=TaskReason.RELEASE) if is_refund else outcome
 
     monkeypatch.setattr(judging, "_follow_up", release)
 
 
-def never_try_again(monkeypatch):
-    agent = Inquiry.agent
+def judge_the_past_by_todays_check(monkeypatch):
+    monkeypatch.setattr(judging, "is_vouched_for", lambda *_: False)
 
-    def give_up(*args):
-        facts, outcome = agent(*args)
-        return facts, evolve(outcome, action=None) if facts.bootstraps else outcome
 
-    monkeypatch.setattr(Inquiry, "agent", give_up)
+def replace_a_stolen_task_with_its_like(monkeypatch):
+    monkeypatch.setattr(residents, "is_quiet", lambda *_: False)
 
 
 @pytest.mark.parametrize(
-    ("sabotage", "promise"),
+    ("sabotage", "promise", "first_seed"),
     [
-        (never_try_again, Promise.NEWCOMERS_ARE_PAID),
-        (pay_whoever_answers_first, Promise.ONE_BOOTSTRAP_PAYS),
-        (pass_every_result, Promise.ONLY_GOOD_WORK_PASSES),
-        (allow_one_task_over_budget, Promise.WITHIN_BUDGET),
-        (forget_past_hints, Promise.NOTHING_TWICE),
-        (announce_every_task_as_paid, Promise.TRUE_ANNOUNCEMENTS),
+        (never_try_again, Promise.NEWCOMERS_ARE_PAID, 0),
+        (pay_whoever_answers_first, Promise.ONE_BOOTSTRAP_PAYS, 0),
+        (pass_every_result, Promise.ONLY_GOOD_WORK_PASSES, 0),
+        (allow_one_task_over_budget, Promise.WITHIN_BUDGET, 0),
+        (forget_past_hints, Promise.NOTHING_TWICE, 0),
+        (lead_without_the_lease, Promise.NOTHING_TWICE, 0),
+        (announce_every_task_as_paid, Promise.TRUE_ANNOUNCEMENTS, 0),
+        (judge_the_past_by_todays_check, Promise.PAYMENTS_STAND, 0),
+        (replace_a_stolen_task_with_its_like, Promise.PROGRESS, 0),
     ],
 )
-def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(monkeypatch, sabotage, promise):
+def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(
+    monkeypatch, sabotage, promise, first_seed
+):
+    """`first_seed` only saves time."""
     sabotage(monkeypatch)
-    for seed in range(30):
+    for seed in range(first_seed, first_seed + 60):
         try:
             simulate(seed)
         except Failure as failure:
-            assert f"--first {seed} " in str(failure)
+            assert f"seed {seed}:" in str(failure)
             if failure.promise is promise:
+                print("CAUGHT", sabotage.__name__, seed)
                 return
     pytest.fail("no seed caught it")

@@ -1,12 +1,10 @@
 """The real `anp2-relay`, in a process of its own on loopback."""
 
 import json
-import os
+import multiprocessing
 import random
 import socket
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +14,15 @@ from tests.support.waiting import wait_until
 
 TREASURY = "53f0e3e0485ccdf48ba1854908a8460e13fe0e078d9066ac65aa2b597c9d7916"
 LIMITS_LIFTED = {"RATE_LIMIT_MAX_EVENTS": 10**6, "RATE_LIMIT_MAX_PER_IP": 10**7}
-_LAUNCHER = Path(__file__).with_name("relay_launcher.py")
+# The relay takes longer to import than most tests take to run, so each is forked from one import.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.support.relay_launcher", __name__])
+
+
+def _serve(*arguments):
+    from tests.support.relay_launcher import serve
+
+    serve(*arguments)
 
 
 def free_port():
@@ -34,12 +40,11 @@ def free_port():
 class Relay:
     """`constants` override those of `anp2_relay.server`. With none, its limits are stock."""
 
-    def __init__(self, folder, constants=None, env=None):
+    def __init__(self, folder, constants=None):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.db = Path(folder) / "relay.db"
         self.log_file = Path(folder) / "relay.log"
         self.constants = dict(constants or {})
-        self.env = dict(env or {})
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
@@ -55,20 +60,19 @@ class Relay:
         self.http.close()
 
     def start(self):
-        env = {**os.environ, **self.env, "ANP2_DB": str(self.db), "ANP2_PORT": str(self.port)}
-        with self.log_file.open("a") as log:
-            command = [sys.executable, "-P", _LAUNCHER, json.dumps(self.constants)]
-            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        arguments = (self.db, self.port, self.constants, self.log_file)
+        self.process = _FORKS.Process(target=_serve, args=arguments, daemon=True)
+        self.process.start()
         wait_until(self._answers, "the relay to start", timeout=60)
         return self
 
     def kill(self):
         if self.process:
             self.process.kill()
-            self.process.wait()
+            self.process.join()
 
     def _answers(self):
-        assert self.process.poll() is None, self.log_file.read_text()
+        assert self.process.is_alive(), self.log_file.read_text()
         try:
             return self.http.get("/health").is_success
         except httpx.TransportError:

@@ -1,0 +1,185 @@
+"""Single scenes on the virtual clock, with default settings and the stock relay's limits."""
+
+from itertools import pairwise
+
+import pytest
+import trio
+from attrs import evolve
+
+from seeds.relay.timing import Cadence
+from seeds.settings import Settings
+from tests.simulation import floods
+from tests.simulation.careless import Looper, SampleLoop
+from tests.simulation.cast import DAY, HOUR, Honest, Sybil
+from tests.simulation.changes import change
+from tests.simulation.fake_relay import tag_values
+from tests.simulation.oracle import body, reserved_for
+from tests.simulation.world import REAL, REPLICAS, play
+
+
+def served(world):
+    return list(filter(None, map(reserved_for, world.oracle.published(world.issuers, 50))))
+
+
+def start(world, layout="one process", **limits):
+    world.configure(Settings())
+    change(world, "requester", keepalive=False, **limits)
+    world.start(world.settings, layout)
+    return world.hosts[0]
+
+
+@pytest.mark.parametrize("limit", [{"tasks_per_hour": 0}, {"max_supply": 5}, {"reward": 20}])
+@pytest.mark.parametrize("restarts", [True, False])
+def test_an_unsent_task_is_admitted_again_under_new_settings(limit, restarts):
+    async def script(world):
+        host = start(world)
+        await trio.sleep(5)
+        world.enter(Sybil, None)
+        await trio.sleep(0.001)
+        world.relay.troubles["frozen"] += 1
+        await trio.sleep(5)
+        (unsent,) = host.node.publishers["requester"].outbox.entries
+        change(world, "requester", **limit)
+        host.kill(1) if restarts else host.reload()
+        world.relay.troubles.clear()
+        await trio.sleep(60)
+        assert unsent not in world.relay.log
+        assert host.node.status().services["requester"].outbox == 0
+
+    play(script)
+
+
+@pytest.mark.parametrize(
+    ("section", "values"),
+    [("verifier", {"overdraft": 7}), ("requester", {"lookback": DAY, "reserve": 0})],
+)
+def test_no_setting_and_no_second_declaration_moves_a_place_in_line(section, values):
+    async def script(world):
+        host, line = start(world, tasks_per_hour=0), await floods.sign_up(world, 4, per_second=0.2)
+        await line[0].live()
+        await trio.sleep(5)
+        change(world, section, **values)
+        host.kill(1)
+        await trio.sleep(10)
+        change(world, "requester", tasks_per_hour=10)
+        host.reload()
+        await trio.sleep(5)
+        assert served(world) == [agent.id for agent in line]
+
+    play(script)
+
+
+@pytest.mark.parametrize(
+    ("relay_step", "host_step"),
+    [(-HOUR, 0), (HOUR, 0), (0, -HOUR), (0, HOUR), (HOUR, HOUR), (-HOUR, -HOUR)],
+    ids=["relay back", "relay on", "host back", "host on", "suspend", "both back"],
+)
+def test_no_step_of_a_clock_stalls_a_beat_or_a_retry_or_misdates_an_event(relay_step, host_step):
+    async def script(world):
+        def note(wire, address):
+            event = publish(wire, address)
+            sent.append((trio.current_time(), event, event.created_at - relay.now()))
+            return event
+
+        host, relay, sent = start(world), world.relay, []
+        await trio.sleep(5)
+        early = world.enter(Sybil, 1)
+        await trio.sleep(0.001)
+        relay.troubles["frozen"] += 1
+        await trio.sleep(10)
+        relay.step(relay_step)
+        host.clock_error += host_step - relay_step
+        await trio.sleep(0 if host_step else 4)  # only a sweep can tell of the relay's step
+        publish, relay.publish = relay.publish, note
+        relay.troubles.clear()
+        late = world.enter(Honest)
+        await trio.sleep(400)
+
+        assert [world.oracle.balance(agent.id) for agent in (early, late)] == [9, 9]
+        assert max(abs(error) for _, _, error in sent) < 30
+        for key in world.issuers | world.verifiers:
+            beats = [time for time, event, _ in sent if (event.kind, event.agent_id) == (11, key)]
+            assert len(beats) >= 3
+            assert max(later - earlier for earlier, later in pairwise(beats)) < 125
+
+    play(script)
+
+
+def test_a_newcomer_that_loops_among_three_others_is_paid_within_the_hour_nine_times_in_ten():
+    assert sum(map(looper_is_paid, range(20))) >= 18
+
+
+def looper_is_paid(seed):
+    async def script(world):
+        world.start(Settings())
+        for _ in range(3):
+            world.enter(SampleLoop, period=15, stays=DAY)
+        await trio.sleep(world.rng.uniform(20, 40))
+        looper = world.enter(Looper, period=15, stays=DAY)
+        with trio.move_on_after(HOUR):
+            while not world.oracle.balance(looper.id):
+                await trio.sleep(15)
+        return world.oracle.balance(looper.id) == 9
+
+    return play(script, seed, evolve(REAL, cadence=Cadence(sweep=60, controls=DAY)))
+
+
+@pytest.mark.parametrize("name", floods.ONE_ADDRESS_FLOODS)
+def test_nothing_that_one_address_posts_delays_a_newcomer_by_five_seconds(name):
+    waits = floods.waits_under(floods.ONE_ADDRESS_FLOODS[name](keys=80))
+    assert max(waits.for_task, waits.for_verdict) <= 5
+
+
+@pytest.mark.parametrize("flood", [floods.after_a_burst(320, 1), floods.inside_a_burst(320, None)])
+def test_a_burst_holds_up_a_newcomer_only_without_the_reserve(flood):
+    waits = floods.waits_under(flood)
+    assert max(waits.for_task, waits.for_verdict) <= 5
+    assert floods.waits_under(flood, reserve=0, gives_up_after=300).for_task > 300
+
+
+def test_a_crowd_learns_the_bits_from_one_profile_and_is_served_in_the_end():
+    async def script(world):
+        host = start(world, tasks_per_hour=50)
+        crowd = await floods.sign_up(world, 60)
+        await trio.sleep(400)
+        waiting = host.node.explain(crowd[-1].id)
+        assert (waiting["reason"], waiting["place_in_line"]) == (
+            "in_crowd",
+            60 - len(served(world)),
+        )
+        bits = body(world.oracle.published(world.issuers, 0)[-1])["suggested_pow_bits"]
+        assert bits == waiting["bits_to_pass"] == world.relay.bits + 1
+        assert not world.oracle.published(world.issuers, 2)
+
+        crowd[-2].extra_bits = 1
+        await crowd[-2].live()
+        host.order("approve", [crowd[-3].id])
+        await trio.sleep(5)
+        assert set(served(world)[-2:]) == {crowd[-2].id, crowd[-3].id}
+
+        expected_at = host.node.explain(crowd[-1].id)["expected_at"]
+        await trio.sleep(2 * HOUR)
+        assert sorted(served(world)) == sorted(agent.id for agent in crowd)
+        assert crowd[-1].task.created_at == pytest.approx(expected_at, abs=60)
+        assert "suggested_pow_bits" not in body(world.oracle.published(world.issuers, 0)[-1])
+
+    play(script, pace=floods.PACE)
+
+
+def test_two_replicas_at_the_real_cadence_pay_each_newcomer_once_through_failovers():
+    async def script(world):
+        start(world, REPLICAS)
+        newcomers = []
+        for politely in (True, False) * 3:
+            newcomers += [world.enter(Honest) for _ in range(3)]
+            await trio.sleep(world.rng.uniform(3, 4))
+            next(host for host in world.hosts if host.leads).kill(10, politely=politely)
+            await trio.sleep(3 if politely else 20)
+            assert sum(host.leads for host in world.hosts) == 1
+            await trio.sleep(10)
+        await trio.sleep(30)
+        assert sorted(served(world)) == sorted(agent.id for agent in newcomers)
+        paid = world.oracle.published(world.verifiers, 54)
+        assert sorted(tag_values(event, "p")[0] for event in paid) == sorted(served(world))
+
+    play(script)
