@@ -118,6 +118,24 @@ def hold_up(
     return Wait(waits[0][0], until if math.isfinite(until) else None)
 
 
+def expected_at(
+    lane: Lane, issuance: Issuance, snapshot: Snapshot, now: float, ahead: int
+) -> float | None:
+    """When the task after `ahead` others can go, if no more come. None as for a `Wait`."""
+
+    def after(others: int) -> float:
+        wait = hold_up(lane, issuance, snapshot, now, others)
+        return now if wait is None else math.inf if wait.until is None else wait.until
+
+    turn = after(ahead)
+    # Each limit frees a slot a window after it was used, and another limit may have delayed that.
+    for _, ramp, _ in _limits(lane, snapshot.policy):
+        if 0 < ramp.per_window <= ahead:
+            windows, rest = divmod(ahead, ramp.per_window)
+            turn = max(turn, after(rest) + windows * ramp.window)
+    return turn if math.isfinite(turn) else None
+
+
 def used(issuance: Issuance, snapshot: Snapshot, window: int, now: float) -> int:
     recent = len(issuance.dates) - bisect_left(issuance.dates, int(now) - window)
     return recent + sum(purpose.errand is Errand.TASK for purpose in snapshot.unconfirmed)

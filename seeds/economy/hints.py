@@ -50,7 +50,7 @@ class Message:
 def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) -> list[Message]:
     """Those not yet sent, the most pressing first."""
     agent, policy = facts.agent, snapshot.policy
-    if not policy.hints_per_hour or policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
+    if policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
         return []
     sent = {(hint.body.cause, hint.body.about) for hint in agent.hints}
     messages = [

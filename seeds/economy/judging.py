@@ -99,12 +99,13 @@ def _verdict(reason: TaskReason, facts: TaskFacts, snapshot: Snapshot) -> Outcom
         return Outcome(reason, action, Lane.OPEN_VERDICT)
     if task.result is None or reason not in _ABOUT_THE_ANSWER:
         return Outcome(reason, action, Lane.CLEAN_UP)
+    is_prompt = task.result.seen_at - task.thread.task.created_at <= PROMPT
     if _is_bulk(facts, snapshot):
         lane = Lane.BULK_ANSWER
-    elif task.result.seen_at - task.thread.task.created_at <= PROMPT:
+    elif is_prompt and facts.siblings[0].id == task.id:
         lane = Lane.PROMPT_ANSWER
-    else:  # strangers can save up tasks for hours, and answer them all at once
-        lane = Lane.SLOW_ANSWER
+    else:  # keys gathered over hours can save up their tasks, or spoil them to get more
+        lane = Lane.LATER_ANSWER
     return Outcome(reason, action, lane, waiting_since=task.result.seen_at)
 
 

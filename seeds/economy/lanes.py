@@ -37,7 +37,7 @@ class Lane(IntEnum):
 
     # The Verifier's.
     PROMPT_ANSWER = 50
-    SLOW_ANSWER = 60
+    LATER_ANSWER = 145
     RELEASE = 150
     BULK_ANSWER = 160
     ANNOUNCEMENT = 170

@@ -18,14 +18,17 @@ class Ramp:
     burst: int
     rate: float = 0
 
+    @property
+    def per_window(self) -> int:
+        return self.burst + int(self.rate * self.window)
+
     def opens_at(self, times: Sequence[float], now: float, wanted: int = 1) -> float:
         """When the last of `wanted` more can go. `times` are in order."""
         if len(times) + wanted <= self.burst:
             return now
-        per_window = self.burst + int(self.rate * self.window)
-        if per_window <= 0:
+        if self.per_window <= 0:
             return math.inf
-        windows, rest = divmod(wanted - 1, per_window)
+        windows, rest = divmod(wanted - 1, self.per_window)
         opens = now + self._drain(rest + 1 - self.burst)
         # Counted from the time at `index`, this many too many would have gone.
         excess = len(times) + rest + 1 - self.burst

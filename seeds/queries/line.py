@@ -38,8 +38,8 @@ class Line:
     def length(self, lane: Lane) -> int:
         return sum(self._mirror.cases.count_in(lane, reason) for reason in ISSUE_REASONS)
 
-    def wait(self, lane: Lane, ahead: int = 0) -> Wait | None:
-        return admission.hold_up(lane, self._issuance, self._snapshot, self._now, ahead)
+    def wait(self, lane: Lane) -> Wait | None:
+        return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
 
     def waits(self) -> dict[Lane, Wait]:
         """Of the lanes in which someone is held up."""
@@ -53,8 +53,7 @@ class Line:
         merit, rank = admission.merit(place, self._snapshot.policy), place.rank if place else 0
         ahead = sum(self.length(earlier) for earlier in TASK_LANES if earlier < lane)
         ahead += self._mirror.cases.ahead_in_lane(agent, lane, merit, rank)
-        own_turn = self.wait(lane, ahead)
-        expected_at = own_turn.until if own_turn else self._now
+        expected_at = admission.expected_at(lane, self._issuance, self._snapshot, self._now, ahead)
         if expected_at is not None:  # the relay's quota also takes its time
             expected_at = max(expected_at, self._now + ahead * _RATE_WINDOW / per_minute)
         bits = None if lane in (Lane.ORDERED, Lane.SILENT) else self.bits_to_pass(agent, place)

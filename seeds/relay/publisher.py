@@ -37,6 +37,7 @@ from seeds.store.outbox import Entry, Outbox
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
 """For how long after such a failure the request may still reach the relay."""
+_ASK_AGAIN = 1
 _SWEEP_FIRST = 0.5  # a refusal may mean that the relay's clock has moved
 _DECISION_STANDS_FOR = 0.05  # no staler than the trip to the relay makes any decision
 _NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
@@ -58,7 +59,9 @@ class Source(Protocol):
     def next_job(self, slowest: Pace) -> Job | float:
         """The most urgent job of at least that pace, or else in how long to ask again."""
 
-    def still_wants(self, purpose: Purpose) -> bool: ...
+    def still_wants(self, purpose: Purpose) -> bool | None:
+        """None until a check or a lookup has told."""
+
     def published(self, entry: Entry) -> None: ...
     def dropped(self, entry: Entry) -> None: ...
     def keeps_failing(self, purpose: Purpose, seconds: float) -> None: ...
@@ -138,7 +141,7 @@ class Publisher:
             return False
         if waited < _DECISION_STANDS_FOR or entry.event.kind == Kind.BEAT:
             return True
-        return self._source.still_wants(entry.purpose)
+        return bool(self._source.still_wants(entry.purpose))
 
     def _read_own_events(self) -> None:
         for event_id in self._events.held(list(self.outbox.entries)):
@@ -214,10 +217,10 @@ class Publisher:
     async def _should_resend(self, entry: Entry) -> bool:
         event, purpose = entry.event, entry.purpose
         is_fresh = abs(self._clock.now() - event.created_at) < purpose.fresh_for
-        if is_fresh and not entry.refused and self._source.still_wants(purpose):
+        if is_wanted := is_fresh and not entry.refused and self._source.still_wants(purpose):
             return True
-        if trio.current_time() < entry.in_doubt_until:
-            entry.due = entry.in_doubt_until
+        if is_wanted is None or trio.current_time() < entry.in_doubt_until:
+            entry.due = max(entry.in_doubt_until, trio.current_time() + _ASK_AGAIN)
             return False
         try:
             stub = Stub(event.id, event.kind, event.agent_id, event.created_at)

@@ -34,8 +34,8 @@ class Work(Protocol):
     def next_job(self, slowest: Pace, snapshot: Snapshot, now: float) -> Job | float:
         """A job of at least that pace, or else in how many seconds to ask again."""
 
-    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
-        """The snapshot leaves out the event in question."""
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool | None:
+        """None until a check or a lookup has told. The snapshot leaves out this event."""
 
 
 @define(eq=False)
@@ -62,7 +62,7 @@ class Agenda:
             soonest = min(soonest, found)
         return soonest
 
-    def still_wants(self, purpose: Purpose) -> bool:
+    def still_wants(self, purpose: Purpose) -> bool | None:
         snapshot, now = self._controls.snapshot().without(purpose), self._clock.now()
         (work,) = (w for w in (self._presence, *self._works) if purpose.errand in w.errands)
         return work.still_wants(purpose, snapshot, now)

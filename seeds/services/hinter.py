@@ -60,6 +60,8 @@ class Hinter:
 
     def _capped_until(self, lane: Lane, snapshot: Snapshot, now: float) -> float | None:
         """The budget already bounds notices, and strangers' slips must not crowd them out."""
+        if not snapshot.policy.hints_per_hour:
+            return math.inf
         if lane is Lane.NOTICE:
             return None
         sent = self._mirror.events.dates_by(snapshot.policy.issuers, now - HOUR, [Role.HINT])

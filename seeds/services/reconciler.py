@@ -134,7 +134,7 @@ class Reconciler:
         outcome = self._holds.on(task.id, outcome.reason, this.now) or outcome
 
         rank = (task.result or request).seen_at
-        if outcome.lane is Lane.SLOW_ANSWER:
+        if outcome.lane is Lane.LATER_ANSWER:
             rank = -request.created_at  # whoever saves up tasks has the older ones
         is_prompt = outcome.lane is Lane.PROMPT_ANSWER
         case = _case(outcome, admission.merit(place, this.snapshot.policy) * is_prompt, rank)

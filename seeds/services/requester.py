@@ -8,7 +8,7 @@ from attrs import define
 from seeds.economy import admission, keepalive, messages
 from seeds.economy.admission import Wait
 from seeds.economy.lanes import BULK_LANES, Lane, Pace
-from seeds.economy.reasons import AgentReason
+from seeds.economy.reasons import AgentReason, Hold
 from seeds.economy.snapshot import Errand, Purpose, Snapshot
 from seeds.protocol.events import is_from_the_future
 from seeds.queries.facts import Facts
@@ -52,13 +52,12 @@ class Bootstraps:
                 return 0
         return soonest
 
-    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool | None:
         facts, outcome = Facts(self._mirror).agent(purpose.subject, snapshot, now)
-        last = facts.bootstraps[-1].id if facts.bootstraps else ""
-        if outcome.lane is None or (last, outcome.capability) != (
-            purpose.basis,
-            purpose.capability,
-        ):
+        if isinstance(outcome.reason, Hold):
+            return None
+        wanted = facts.bootstraps[-1].id if facts.bootstraps else "", outcome.capability
+        if outcome.lane is None or wanted != (purpose.basis, purpose.capability):
             return False
         # A repeat may have been admitted among the first tasks, for its proof of work.
         was_promoted = outcome.lane in (Lane.REPEAT, Lane.LATE_REPEAT)
@@ -72,10 +71,8 @@ class Bootstraps:
         facts, outcome = Facts(self._mirror).agent(agent, snapshot, now)
         if outcome.lane is not filed:
             return None
-        policy, last = (
-            snapshot.policy,
-            facts.bootstraps[-1].thread.task if facts.bootstraps else None,
-        )
+        policy = snapshot.policy
+        last = facts.bootstraps[-1].thread.task if facts.bootstraps else None
         purpose = Purpose(
             Errand.TASK,
             agent,

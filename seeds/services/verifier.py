@@ -8,6 +8,7 @@ from attrs import define, evolve
 from seeds.economy import messages
 from seeds.economy.lanes import Pace
 from seeds.economy.outcomes import Action
+from seeds.economy.reasons import Hold, Reason
 from seeds.economy.snapshot import Errand, Purpose, Snapshot
 from seeds.protocol.events import is_from_the_future
 from seeds.queries.facts import Facts
@@ -31,24 +32,26 @@ class Verdicts:
         if head is None or head.lane.pace > slowest:
             return math.inf
         job = self._job(head.subject, snapshot, now)
-        if job and job.purpose.lane is head.lane:
+        if isinstance(job, Job) and job.purpose.lane is head.lane:
             return job
         self._intake.reconcile([Key(head.subject, is_task=True)])
         return 0
 
-    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool:
+    def still_wants(self, purpose: Purpose, snapshot: Snapshot, now: float) -> bool | None:
         job = self._job(purpose.subject, snapshot, now)
-        wanted = job and (job.purpose.reason, job.purpose.basis)
-        return wanted == (purpose.reason, purpose.basis)
+        if isinstance(job, Job):
+            return (job.purpose.reason, job.purpose.basis) == (purpose.reason, purpose.basis)
+        return None if isinstance(job, Hold) else False
 
-    def _job(self, task_id: str, snapshot: Snapshot, now: float) -> Job | None:
+    def _job(self, task_id: str, snapshot: Snapshot, now: float) -> Job | Reason | None:
+        """Or else why there is none, if we have the task."""
         queries, policy = Facts(self._mirror), snapshot.policy
         task = queries.settlement(task_id, policy)
         if task is None:
             return None
         facts, outcome = queries.task(task, snapshot, now)
         if outcome.lane is None:
-            return None
+            return outcome.reason
         if outcome.action is Action.ANNOUNCE:
             errand, draft = Errand.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
         elif outcome.action is Action.VOTE:

@@ -38,7 +38,7 @@ _BODIES: Mapping[int, Any] = {
 _SELECT = """SELECT role, created_at, id, author, seen_at, body, hidden, marked_at, subject
     FROM events"""
 _IN_THREAD = f"role BETWEEN {min(THREAD_ROLES):d} AND {max(THREAD_ROLES):d}"
-_VOICE = "INDEXED BY events_by_voice WHERE role > 4 AND subject = ?1"
+_VOICE = "INDEXED BY events_by_voice WHERE +role > 4 AND subject = ?1"
 _HIDDEN = tuple(Hidden)
 _decode = json.JSONDecoder().raw_decode
 

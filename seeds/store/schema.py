@@ -21,7 +21,8 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_subject ON events (subject, role, hidden, created_at, id)
     WHERE subject IS NOT NULL;
-CREATE INDEX events_by_voice ON events (subject, role, hidden, author, created_at) WHERE role > 4
+-- The plus keeps a query that names this condition from being planned as a range of roles.
+CREATE INDEX events_by_voice ON events (subject, role, hidden, author, created_at) WHERE +role > 4
     AND subject IS NOT NULL;
 CREATE INDEX events_by_author ON events (author, role, hidden, created_at);
 CREATE INDEX events_by_date ON events (kind, created_at);

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seeds.economy.admission import Head, Issuance, contenders, hold_up, is_crowd
+from seeds.economy.admission import Head, Issuance, contenders, expected_at, hold_up, is_crowd
 from seeds.economy.lanes import BULK_LANES, TASK_LANES, Lane
 from seeds.economy.orders import Orders
 from seeds.economy.policy import DAY, HOUR
@@ -110,13 +110,13 @@ def test_with_no_reserve_the_whole_budget_goes_at_once_in_one_lane():
 
 
 @pytest.mark.parametrize("lane", [Lane.FIRST_TASK, Lane.CROWD])
-@pytest.mark.parametrize("ahead", [0, 9, 99])
+@pytest.mark.parametrize("ahead", [0, 9, 99, 250, 700, 1200])
 def test_the_estimate_is_each_ones_own_turn(lane, ahead):
     issuer = Issuer()
-    issuer.issue(lane, 250)
-    estimate = issuer.wait(lane, ahead)
-    expected = (estimate.until if estimate else issuer.now) - NOW
-    assert issuer.issue(lane, ahead + 1) == pytest.approx(expected, abs=2)
+    issuer.issue(Lane.FIRST_TASK, 21)
+    issuer.issue(lane, 200)
+    expected = expected_at(lane, issuer.log, issuer.rules, issuer.now, ahead) - NOW
+    assert issuer.issue(lane, ahead + 1) == pytest.approx(expected, rel=0.02, abs=2)
 
 
 @given(

@@ -141,8 +141,8 @@ def test_an_ignored_keys_open_task_fails_and_its_earlier_payment_stays():
 
 
 def test_a_newcomers_pass_goes_before_all_that_strangers_can_cause_in_bulk():
-    def lane(judged, in_crowd=False, orders=None):
-        siblings = [judged] if judged.thread.task.body.reserved_for else []
+    def lane(judged, in_crowd=False, orders=None, earlier=()):
+        siblings = [*earlier, judged] if judged.thread.task.body.reserved_for else []
         facts = TaskFacts(
             judged, siblings, newcomer(in_crowd=in_crowd).place, Account(), check=RIGHT
         )
@@ -151,6 +151,7 @@ def test_a_newcomers_pass_goes_before_all_that_strangers_can_cause_in_bulk():
     answered = task(results=[ANSWER])
     in_bulk = [
         lane(answered, in_crowd=True),
+        lane(answered, earlier=[task(NOW - 5, results=[result("stranger")])]),
         lane(task(results=[ANSWER], newcomer=None)),
         lane(task(results=[result("stranger")])),
         lane(task(verdicts=[verdict("stranger", "failed")])),

@@ -11,7 +11,7 @@ import atheris
 
 with atheris.instrument_imports(include=["seeds", "tomllib", "rfc8785"]):
     from seeds.capabilities.builtin import BUILT_IN
-    from seeds.protocol.bodies import KINDS_READ
+    from seeds.protocol.reading import KINDS_READ
     from seeds.settings import PARSERS
     from tests.faults import odd_events, parsers
 

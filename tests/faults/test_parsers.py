@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.protocol.bodies import KINDS_READ
+from seeds.protocol.reading import KINDS_READ
 from seeds.settings import PARSERS
 from tests.faults import parsers
 from tests.faults.odd_events import FIELDS, ODD_CONTENT, ODD_TAGS, ODD_VALUES, odd_fields

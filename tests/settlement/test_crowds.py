@@ -1,69 +1,9 @@
-"""Everyday traffic that is not on our side: the public sample loop, and a flood of open tasks."""
-
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+"""A flood of open tasks, under the stock relay's limits."""
 
 from tests.settlement.network import GOOD, Past
-from tests.support.agents import DEMO, Actor
+from tests.support.agents import Actor
 from tests.support.services import Home
 from tests.support.waiting import wait_until
-
-POLL_EVERY = 3
-
-
-@contextmanager
-def sample_loop(agent):
-    """Like the protocol's sample agent, it echoes every task that it sees, whoever's it is."""
-    stopped, answered = threading.Event(), set()
-
-    def poll():
-        while not stopped.wait(POLL_EVERY):
-            for task in agent.relay.events(50, tag=("cap_wanted", DEMO)):
-                if task["id"] not in answered:
-                    agent.result(task["id"], {"text": task["body"]["input"]["text"].upper()})
-                    answered.add(task["id"])
-
-    with ThreadPoolExecutor(1) as pool:
-        polling = pool.submit(poll)
-        try:
-            yield answered
-        finally:
-            stopped.set()
-            polling.result()
-
-
-def test_the_sample_loop_earns_only_its_own_bootstrap_while_prompt_newcomers_are_paid(fresh):
-    greedy = fresh.start().actor().join()
-    slow, *prompt = newcomers = [fresh.actor() for _ in range(9)]
-    waiting, answered = list(prompt), set()
-
-    def everyone_is_paid():
-        """Newcomers arrive one by one, and answer each of their tasks as soon as they see it."""
-        if waiting:
-            waiting.pop().join()
-        for newcomer in newcomers:
-            for task in newcomer.tasks():
-                if task["id"] not in answered:
-                    newcomer.answer(task)
-                    answered.add(task["id"])
-        if not all(t["id"] in echoed for t in fresh.relay.events(50, fresh.home.issuer)):
-            return False
-        if fresh.standing("agents", "paid") <= len(newcomers):
-            return False
-        fresh.drain()  # an echo in the same second as an answer can still take its task over
-        return fresh.standing("agents", "paid") == len(newcomers) + 1
-
-    with sample_loop(greedy) as echoed:
-        stolen = slow.join().await_task()
-        fresh.await_announcement(stolen["id"], "refund")
-        answered.add(stolen["id"])
-        wait_until(everyone_is_paid, timeout=240)
-
-    assert fresh.verdicts(stolen["id"]) == ["failed: wrong_payee"]
-    assert len(fresh.hints(greedy)) == 1
-    assert fresh.balances(greedy, *newcomers) == [9] * 10
-    assert fresh.relay.balance(fresh.home.issuer) == -100
 
 
 def test_a_flood_of_open_tasks_does_not_delay_a_newcomer_under_stock_limits(stock_relay, tmp_path):

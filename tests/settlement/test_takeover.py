@@ -69,6 +69,7 @@ BALANCES = {
 PUBLISHED = {
     (50, "retry"): 1,
     (50, "spoiled"): 1,
+    (2, "task_stolen"): 1,
     (53, "check_passed"): 2,
     (53, "already_paid"): 1,
     (53, "wrong_payee"): 1,

@@ -92,6 +92,13 @@ class Honest(Agent):
         self.later(self.rng.uniform(0.1, 20), self.answer, task)
 
 
+class Echoing(Honest):
+    """Does as the guide's example does, which only the looser check passes."""
+
+    def work_on(self, task):
+        self.later(self.rng.uniform(0.1, 20), self.answer, task, "echo")
+
+
 class Slow(Honest):
     """Answers about the deadline, long after it, or never."""
 
@@ -289,6 +296,7 @@ class Scavenger(Agent):
 
 ROLES = {
     Honest: 5,
+    Echoing: 3,
     Slow: 2,
     Wrong: 2,
     WrongClocked: 2,

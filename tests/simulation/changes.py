@@ -97,4 +97,4 @@ async def ignore(world):
         world.disturb(0)
 
 
-CHANGES = [other_strictness, other_limits, new_verifier_key, new_issuer_key, pause, ignore]
+CHANGES = [*[other_strictness] * 3, other_limits, new_verifier_key, new_issuer_key, pause, ignore]

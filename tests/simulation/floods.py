@@ -154,7 +154,8 @@ def _flags(world, farm):
 
 
 def _slip(world):
-    return Agent(world).send(4, {"capabilities": [{"name": f"{DEMO}.v2"}]})
+    content = {"capabilities": [{"name": f"{DEMO}.v2"}]}
+    return Agent(world).send(4, content, note=lambda id_: world.slips.update({id_: "near_miss"}))
 
 
 async def _trade(world):

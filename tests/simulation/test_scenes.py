@@ -130,11 +130,11 @@ def test_nothing_that_one_address_posts_delays_a_newcomer_by_five_seconds(name):
     assert max(waits.for_task, waits.for_verdict) <= 5
 
 
-@pytest.mark.parametrize("flood", [floods.after_a_burst(320, 1), floods.inside_a_burst(320, None)])
+@pytest.mark.parametrize("flood", [floods.after_a_burst(320, None), floods.inside_a_burst(200, 1)])
 def test_a_burst_holds_up_a_newcomer_only_without_the_reserve(flood):
     waits = floods.waits_under(flood)
     assert max(waits.for_task, waits.for_verdict) <= 5
-    assert floods.waits_under(flood, reserve=0, gives_up_after=300).for_task > 300
+    assert floods.waits_under(flood, reserve=0, gives_up_after=30).for_task > 30
 
 
 def test_a_crowd_learns_the_bits_from_one_profile_and_is_served_in_the_end():

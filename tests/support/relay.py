@@ -40,11 +40,12 @@ def free_port():
 class Relay:
     """`constants` override those of `anp2_relay.server`. With none, its limits are stock."""
 
-    def __init__(self, folder, constants=None):
+    def __init__(self, folder, constants=None, env=None):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.db = Path(folder) / "relay.db"
         self.log_file = Path(folder) / "relay.log"
         self.constants = dict(constants or {})
+        self.env = dict(env or {})
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
@@ -60,7 +61,7 @@ class Relay:
         self.http.close()
 
     def start(self):
-        arguments = (self.db, self.port, self.constants, self.log_file)
+        arguments = (self.db, self.port, self.constants, self.env, self.log_file)
         self.process = _FORKS.Process(target=_serve, args=arguments, daemon=True)
         self.process.start()
         wait_until(self._answers, "the relay to start", timeout=60)

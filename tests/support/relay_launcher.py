@@ -7,7 +7,8 @@ from anp2_relay import server
 from anp2_relay.storage import Storage
 
 
-def serve(db, port, constants, log_file):
+def serve(db, port, constants, env, log_file):
+    os.environ.update(env)
     with log_file.open("a") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)

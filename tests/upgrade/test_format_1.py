@@ -103,9 +103,9 @@ async def test_its_unsent_events_go_out_byte_for_byte_and_its_line_is_served(old
         json.loads(wire)
         for service in Service
         for (wire,) in old.rows(f"{service}-outbox.db", "SELECT event FROM outbox")
-        if json.loads(wire)["id"] not in old.log
+        if ["p", old.agents["seller"]] not in json.loads(wire)["tags"]  # revoked, or high stakes
     ]
-    assert {event["kind"] for event in unsent} == {50, 53}
+    assert [event["kind"] for event in unsent if event["id"] not in old.log] == [50, 53]
     async with old.upgraded() as (relay, _):
         assert [relay.log[event["id"]].model_dump() for event in unsent] == unsent
     assert old.reserved(relay) == ["unsent", "reissued", "first", "second", "backdated"]
