@@ -92,7 +92,8 @@ class Facts:
         if facts.bootstraps and not facts.payment:
             results = (task.result for task in results_to_check(facts, snapshot.policy, now))
             found = {r.id: self._mirror.checks.of(r.id) for r in results if r}
-            facts = evolve(facts, checks={id_: check for id_, check in found.items() if check})
+            checks = {id_: check for id_, check in found.items() if check}
+            facts = evolve(facts, checks={**facts.checks, **checks})
         return facts, decide_agent(facts, snapshot, now)
 
     def task(self, task: Settlement, snapshot: Snapshot, now: float) -> tuple[TaskFacts, Outcome]:
