@@ -2,14 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait on a relay rather than on the CPU, so more workers than cores pays.
 PYTEST := $(BIN)/pytest -n 4
+PURE_TESTS := tests/economy tests/capabilities tests/test_protocol.py tests/test_wiring.py
 
-.PHONY: demo test lint check-deploy dashboards bench soak simulate clean
+.PHONY: demo check quick-tests test compiled lint check-deploy dashboards bench failover soak simulate clean
 
 demo: .venv/.demo
 	$(BIN)/anp2-seeds demo
 
-test: .venv/.dev
+check: .venv/.dev
+	$(MAKE) --no-print-directory -j2 lint quick-tests
+
+quick-tests: compiled
+	$(BIN)/pytest -q $(PURE_TESTS)
+	$(BIN)/python -m tests.simulation --seeds 5
+
+test: compiled
 	$(PYTEST) -m "not deploy_check"
+
+# The tests start hundreds of processes, and some hosts set PYTHONDONTWRITEBYTECODE.
+compiled: .venv/.dev
+	@$(BIN)/python -m compileall -q seeds
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,16 +29,19 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check-deploy: .venv/.dev
-	REQUIRE_TOOLS=1 $(BIN)/pytest -m deploy_check tests/deploy
+check-deploy: compiled
+	REQUIRE_TOOLS=1 $(BIN)/pytest -m deploy_check
 
 dashboards: .venv/.dev
 	$(BIN)/python -m dashboards.generate
 
-bench: .venv/.dev
+bench: compiled
 	$(BIN)/python -m tests.bench
 
-soak: .venv/.dev
+failover: compiled
+	$(BIN)/python -m tests.bench.failover
+
+soak: compiled
 	$(BIN)/python -m tests.bench.soak
 
 simulate: .venv/.dev

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.services import QUIET, Home
+from tests.support.tools import HOW_TO_INSTALL, find
 
 settings.register_profile(
     "seeded",
@@ -32,3 +33,12 @@ def home(tmp_path, relay):
     """Settings for `relay`. Nothing runs until `home.start()`."""
     with Home(tmp_path / "home", relay.url, QUIET) as home:
         yield home
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped")
+    commands = dict.fromkeys(how for tool, how in HOW_TO_INSTALL.items() if not find(tool))
+    if skipped and commands:
+        terminalreporter.section(f"To run the {len(skipped)} skipped tests", yellow=True)
+        for command in commands:
+            terminalreporter.line(command)

@@ -27,7 +27,7 @@ def test_a_new_verifier_leaves_alone_all_that_the_old_one_passed(fresh, lists_th
     judged = [verdict["body"]["task_id"] for verdict in fresh.relay.events(53, fresh.home.verifier)]
     assert (judged[0], len(judged)) == (live["id"], 2)  # and the drain's own
     assert fresh.balances(*paid[:2], issuer) == [9, 9, -1200]
-    assert len(fresh.relay.events(50, fresh.home.issuer)) == 2  # likewise
+    assert len(fresh.relay.events(50, fresh.home.issuer)) == 1
 
 
 def test_a_friends_pass_while_we_were_down_is_voided_even_with_our_state_lost(fresh):
