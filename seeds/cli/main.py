@@ -1,9 +1,11 @@
 """The entry point: the commands in their groups, and one line for each fatal error."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -24,12 +26,18 @@ class _Grouped(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{c.name:<9}", c.get_short_help_str(200)) for c in commands])
+                formatter.write_dl([(f"{c.name:<9}", c.get_short_help_str()) for c in commands])
+
+
+def _summarised(command: click.Command) -> click.Command:
+    """Left to itself, click cuts a summary off, in the help and in a shell's completions."""
+    command.short_help = (command.help or "").partition("\n")[0]
+    return command
 
 
 @click.group(
     cls=_Grouped,
-    commands=[command for commands in _GROUPS.values() for command in commands],
+    commands=[_summarised(command) for commands in _GROUPS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="\b\nTo complete commands in bash (zsh and fish are alike):\n"
     '  eval "$(_ANP2_SEEDS_COMPLETE=bash_source anp2-seeds)"',
@@ -51,17 +59,26 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 
 def main() -> None:
+    if sys.stdout is None:
+        sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     for variable in ("PROMETHEUS_MULTIPROC_DIR", "prometheus_multiproc_dir"):
         os.environ.pop(variable, None)  # meant for another program, it would capture our metrics
     try:
         cli(prog_name="anp2-seeds")
-    except (Fatal, BaseExceptionGroup) as error:
+    except (Fatal, OSError, BaseExceptionGroup) as error:
         first = next(_leaves(error))
         if isinstance(first, KeyboardInterrupt):
             sys.exit(130)
+        if isinstance(first, OSError):  # such as a full disk under the output
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the exit would try to flush again
+            if isinstance(first, BrokenPipeError):
+                sys.exit(1)
+            first = Fatal(str(first))
         if not isinstance(first, Fatal):
             raise
         logs.print_fatal(f"anp2-seeds: {printable(str(first))}")
         sys.exit(first.exit_status)
+    finally:
+        gc.freeze()  # collecting at the exit takes a tenth of a short command's time

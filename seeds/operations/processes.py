@@ -1,15 +1,16 @@
 """The processes that run in a state folder, as a command finds them."""
 
-import http.client
-import json
-from contextlib import closing, suppress
+import socket
+from contextlib import suppress
 from typing import Any
 
 from seeds.economy.outcomes import Service
+from seeds.protocol.events import load_json
 from seeds.store.folder import LockHolder, StateFolder
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TIMEOUT = 5
+_LARGEST_ANSWER = 1 << 20
 
 
 def lock_holders(folder: StateFolder) -> list[LockHolder]:
@@ -32,13 +33,12 @@ def stopped(folder: StateFolder) -> list[str]:
 
 
 def _status_of(holder: LockHolder) -> dict[str, Any] | None:
+    """On a bare socket, because importing an HTTP client would slow every command."""
     host, _, port = holder.listen.rpartition(":")
     host = _WILDCARDS.get(host.strip("[]"), host.strip("[]"))
-    with (
-        suppress(OSError, http.client.HTTPException, ValueError),
-        closing(http.client.HTTPConnection(host, int(port), timeout=_TIMEOUT)) as connection,
-    ):
-        connection.request("GET", "/status")
-        response = connection.getresponse()
-        return json.load(response) if response.status == 200 else None
+    with suppress(OSError), socket.create_connection((host, int(port)), _TIMEOUT) as connection:
+        connection.sendall(b"GET /status HTTP/1.0\r\n\r\n")
+        with connection.makefile("rb") as answer:
+            status = load_json(answer.read(_LARGEST_ANSWER).partition(b"\r\n\r\n")[2])
+        return status if isinstance(status, dict) and "services" in status else None
     return None

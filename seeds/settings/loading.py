@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +71,8 @@ def _default_state_dir() -> Path:
 
 
 def _unknown(what: str, name: str, known: list[str], origin: str) -> SetupError:
+    from difflib import get_close_matches
+
     same_key = [k for k in known if k.rpartition(".")[2] == name.rpartition(".")[2]]
     close = same_key or get_close_matches(name, known, n=1)
     advice = f"; did you mean {close[0]}?" if close else ""

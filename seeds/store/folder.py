@@ -3,18 +3,20 @@
 import fcntl
 import json
 import os
-import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from attrs import asdict, frozen
 
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
 
 _LOCK_TRIES = 10  # an operator's command holds the lock for an instant, to see if it is free
 
@@ -95,9 +97,11 @@ class StateFolder:
             raise Fatal(f"cannot write in {self.path}: {error.strerror}") from None
 
 
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> "TemporaryDirectory[str]":
+    from tempfile import TemporaryDirectory  # slow to import, and most commands need none
+
     try:
-        return tempfile.TemporaryDirectory(prefix="anp2-seeds-")
+        return TemporaryDirectory(prefix="anp2-seeds-")
     except OSError as error:
         raise SetupError(f"cannot make a temporary folder; set TMPDIR ({error.strerror})") from None
 
