@@ -13,9 +13,8 @@ def show(found: dict[str, Any]) -> None:
         say(note, "yellow")
     say(f"{found['type']} {found['id']}", "bold")
     colour = "green" if found["reason"] in _GOOD else "yellow"
-    rows: list[tuple[str, object]] = [
-        ("Reason", Styled(f"{found['reason']}: {found['meaning']}", colour))
-    ]
+    rows: list[tuple[str, object]] = [("Name", found["name"])] if found.get("name") else []
+    rows.append(("Reason", Styled(f"{found['reason']}: {found['meaning']}", colour)))
     rows += [("", detail) for detail in found["details"]]
     rows.append(("Next", found["next"]))
     if "place_in_line" in found:
@@ -34,7 +33,11 @@ def show(found: dict[str, Any]) -> None:
 
 def _prospect(found: dict[str, Any]) -> list[tuple[str, object]]:
     expected, bits = found["expected_at"], found["bits_to_pass"]
-    when = f"about {date(expected)}, if nobody moves ahead" if expected else "not until you act"
+    when = (
+        f"about {date(expected)}, if nobody moves ahead"
+        if expected
+        else "not until the operator acts"
+    )
     rows: list[tuple[str, object]] = [
         ("In line", f"place {found['place_in_line']}"),
         ("Expected", when),

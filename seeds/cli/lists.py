@@ -1,77 +1,118 @@
-"""Rows as a table, as JSON or as CSV. A stranger's name stays text in each."""
+"""Rows as a table, as JSON or as CSV. A stranger's name stays text in each.
 
-import csv
+Values are written a column at a time, which on a long list is several times as fast as by rows.
+"""
+
 import json
-import sys
+import re
 import time
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from seeds.errors import printable
 from seeds.queries.lists import AgentRow, PaymentRow
-from seeds.queries.wording import amount, short
-from seeds.terminal import say
+from seeds.queries.wording import amount
+from seeds.terminal import say, write
 
-_DATES = {"first_seen", "paid_at", "created_at", "seen_at"}
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+Rows = Sequence[Sequence[Any]]
 
-
-def print_json(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A row a line, which a pager can read and the fast encoder can write."""
-    encode = json.JSONEncoder().encode
-    lines = ",\n".join(encode(dict(zip(columns, row, strict=True))) for row in rows)
-    sys.stdout.write(f"[\n{lines}\n]\n" if lines else "[]\n")
-
-
-def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    formats = [_iso if column in _DATES else _cell for column in columns]
-    lines = [[form(value) for form, value in zip(formats, row, strict=True)] for row in rows]
-    csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *lines])
+_DATES = {"first_seen", "paid_at", "created_at"}
+_STRANGERS_TEXT = {"name", "what"}
+_LAST_DATE = 2**35
+_BATCH = 1000
+# Where the decimal mark is a comma, a spreadsheet also starts a cell at each semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@－＝＋＠])')
 
 
-def print_ids(agents: Iterable[AgentRow]) -> None:
-    sys.stdout.write("".join(f"{agent.id}\n" for agent in agents))
+def print_json(names: Sequence[str], rows: Rows) -> None:
+    """An object a line, for a pager."""
+    template, before = "{" + ", ".join(f'"{name}": %s' for name in names) + "}", "[\n"
+    for columns in _in_batches(rows):
+        values = (json.dumps(c, separators=("\n", ":"))[1:-1].split("\n") for c in columns)
+        write(before + ",\n".join(_lines(template, *values)))
+        before = ",\n"
+    write("\n]\n" if rows else "[]\n")
+
+
+def print_csv(names: Sequence[str], rows: Rows) -> None:
+    _print([",".join(names)])
+    for columns in _in_batches(rows):
+        _print(map(",".join, zip(*map(_cells, names, columns), strict=True)))
+
+
+def print_ids(agents: Sequence[AgentRow]) -> None:
+    for ids, *_ in _in_batches(agents):
+        _print(ids)
 
 
 def show_agents(agents: Sequence[AgentRow]) -> None:
-    width = max(map(len, chain(["Reason"], (agent.reason for agent in agents))))
-    say(f"{'Agent':<12}  {'First seen':<20}  {'Reason':<{width}}  Bits  Name", "bold")
-    _print(
-        f"{short(a.id)}  {_iso(a.first_seen)}  {a.reason:<{width}}  {a.pow_bits:>4}  "
-        f"{printable(a.name)}"
-        for a in agents
-    )
+    width = max(map(len, {"Reason", *(agent.reason for agent in agents)}))
+    template = f"%-12.12s  %-20s  %-{width}s  %4s  %s"
+    say(template % ("Agent", "First seen", "Reason", "Bits", "Name"), "bold")
+    for ids, names, reasons, dates, bits, *_ in _in_batches(agents):
+        _print(_lines(template, ids, _iso(dates), reasons, bits, map(printable, names)))
     say(f"{len(agents):,} agent{'s' * (len(agents) != 1)}", "dim")
 
 
 def show_payments(payments: Sequence[PaymentRow]) -> None:
-    say(f"{'Paid':<20}  {'Task':<12}  {'Type':<9}  {'Agent':<12}  Amount  Returned  Name", "bold")
-    _print(
-        f"{_iso(p.paid_at)}  {short(p.task_id)}  {p.type:<9}  {short(p.agent_id)}  "
-        f"{amount(p.amount):>6}  {'yes' if p.returned else 'no':<8}  {printable(p.name)}"
-        for p in payments
-    )
+    template = "%-20s  %-12.12s  %-9s  %-12.12s  %6s  %-8s  %s"
+    say(template % ("Paid", "Task", "Type", "Agent", "Amount", "Returned", "Name"), "bold")
+    for tasks, ids, names, amounts, dates, returns, _, sorts in _in_batches(payments):
+        words, texts = map(("no", "yes").__getitem__, returns), map(printable, names)
+        _print(_lines(template, _iso(dates), tasks, sorts, ids, amounts, words, texts))
     agents = {payment.agent_id for payment in payments}
     returned = {payment.agent_id for payment in payments if payment.returned}
-    received, fees = (amount(sum(getattr(p, part) for p in payments)) for part in ("amount", "fee"))
+    received, fees = sum(p.amount for p in payments), sum(p.fee for p in payments)
     say(
-        f"Total: {received} credits and {fees} in fees. Payments: {len(payments):,}. "
+        f"Total: {amount(received)} credits and {amount(fees)} in fees. "
+        f"Payments: {len(payments):,}. "
         f"Agents: {len(agents):,}, of whom {len(returned):,} returned.",
         "bold",
     )
 
 
+def _in_batches(rows: Rows) -> Iterator[list[tuple[Any, ...]]]:
+    """The columns of each."""
+    for start in range(0, len(rows), _BATCH):
+        yield list(zip(*rows[start : start + _BATCH], strict=True))
+
+
+def _lines(template: str, *columns: Iterable[object]) -> Iterator[str]:
+    return map(template.__mod__, zip(*columns, strict=True))
+
+
 def _print(lines: Iterable[str]) -> None:
-    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    write("\n".join(lines) + "\n")
 
 
-def _iso(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(seconds, 0), 2**35)))
+def _iso(dates: Iterable[int]) -> list[str]:
+    return [_hour(date // 3600) + _rest_of_hour(date % 3600) for date in dates]
 
 
-def _cell(value: object) -> object:
-    if type(value) is str:
-        text = printable(value)
-        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-    return ("false", "true")[value] if type(value) is bool else value
+@cache
+def _hour(hours: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:", time.gmtime(min(max(hours * 3600, 0), _LAST_DATE)))
+
+
+@cache
+def _rest_of_hour(seconds: int) -> str:
+    return f"{seconds // 60:02}:{seconds % 60:02}Z"
+
+
+def _cells(name: str, column: Sequence[Any]) -> Iterable[str]:
+    if name in _DATES:
+        return _iso(column)
+    if name in _STRANGERS_TEXT:
+        return map(_text_cell, column)
+    if isinstance(column[0], bool):
+        return map(("false", "true").__getitem__, column)
+    return map(str, column)
+
+
+def _text_cell(text: str) -> str:
+    if text.isalnum():
+        return text
+    text = printable(text)
+    text = _FORMULA.sub(r"\1'", text) if _FORMULA.search(text) else text
+    return '"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text

@@ -1,28 +1,42 @@
 """The flags that commands share, turned into `Settings`."""
 
 import functools
+import gc
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from seeds.errors import SetupError
 from seeds.monitoring import logs
-
-if TYPE_CHECKING:
-    from seeds.settings import Settings
+from seeds.terminal import write
 
 Command = Callable[..., Any]
 
+
+class _Completed(click.types.StringParamType):
+    def __init__(self, sort: str) -> None:
+        self._sort = sort
+
+    def shell_complete(self, ctx: object, param: object, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        return [CompletionItem(incomplete, type=self._sort)]
+
+
+_SELDOM = 1_000_000  # imports and long lists make many objects, and no garbage
 _SETTING_OF_FLAG = {
     "relay": "relay.url",
     "state_dir": "state_dir",
     "listen": "listen",
     "issuer": "verifier.issuers",
 }
+
+# Typed so that a shell completes them. The settings say what is wrong with either.
+_FILE, _DIR = _Completed("file"), _Completed("dir")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_csv = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a header.")
@@ -35,7 +49,9 @@ dry_run = click.option(
 undo = click.option("--undo", is_flag=True, help="Take the order back.")
 _WHEN = "A duration back from now, such as 10m or 7d, or an ISO 8601 date or time."
 since = click.option("--since", metavar="T", help=_WHEN)
-until = click.option("--until", metavar="T", help="Likewise. A time with no offset is UTC.")
+until = click.option(
+    "--until", metavar="T", help="Up to, and not at, T. With no offset, it is UTC."
+)
 
 
 def timeout(text: str) -> Callable[[Command], Command]:
@@ -83,12 +99,16 @@ def with_settings(*, serves: bool = False) -> Callable[[Command], Command]:
     """
 
     def decorate(command: Command) -> Command:
-        @click.option("--config", metavar="FILE", help="A TOML settings file.")
+        @click.option("--config", metavar="FILE", type=_FILE, help="A TOML settings file.")
         @click.option("--relay", metavar="URL", help="The relay's base URL, with any path.")
-        @click.option("--state-dir", metavar="DIR", help="Where the keys and the mirror live.")
+        @click.option(
+            "--state-dir", metavar="DIR", type=_DIR, help="Where the keys and mirror live."
+        )
         @functools.wraps(command)
         def wrapper(config: str | None, **options: Any) -> Any:
-            from seeds.settings import load
+            if not serves:
+                gc.set_threshold(_SELDOM)
+            from seeds.settings import load, loader
 
             given = {flag: options.pop(flag, None) for flag in _SETTING_OF_FLAG}
             flags = {
@@ -97,27 +117,27 @@ def with_settings(*, serves: bool = False) -> Callable[[Command], Command]:
                 if value not in (None, ())
             }
 
-            def loaded() -> "Settings":
-                return load(None if config is None else Path(config), os.environ, flags)
-
-            settings = loaded()
-            if serves:
-                logs.configure(settings.log_level)
-            else:
+            given_by = (None if config is None else Path(config), os.environ, flags)
+            if not serves:
                 logs.set_level("critical")
-            return command(loaded if serves else settings, **options)
+                return command(load(*given_by), **options)
+            loaded = loader(*given_by)
+            logs.configure(loaded().log_level)
+            return command(loaded, **options)
 
         return wrapper
 
     return decorate
 
 
-def finish(report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool) -> None:
-    """Prints the report, and exits with 1 if it is not `ok`."""
+def finish(
+    report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool, failure: int = 1
+) -> None:
+    """Prints the report, and exits with `failure` if it is not `ok`."""
     import json
 
     if as_json:
-        click.echo(json.dumps(report, indent=2))
+        write(json.dumps(report, indent=2) + "\n")
     else:
         show(report)
-    raise SystemExit(0 if report.get("ok", True) else 1)
+    raise SystemExit(0 if report.get("ok", True) else failure)

@@ -25,6 +25,8 @@ def show_status(status: dict[str, Any]) -> None:
         ranked = sorted(counts.items(), key=lambda item: -item[1])
         listed = ", ".join(f"{n} {why}" for why, n in ranked if n and why != AgentReason.OURS)
         rows.append(("Agents" if name == Service.REQUESTER else "Tasks", listed or "none"))
+    if undecided := status.get("undecided"):
+        rows.append(("Working", f"{undecided} agents and tasks are yet to be looked at"))
     for thief in status.get("thieves", [])[:_THIEVES_SHOWN]:
         who, robbed = f"{short(thief['id'])} ({thief['name'] or 'no name'})", thief["newcomers"]
         line = f"{who} took {thief['tasks']} reserved tasks in the past day, from {some(robbed)}"

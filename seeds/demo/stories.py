@@ -35,6 +35,8 @@ _KEEP_PAUSE = 4  # well inside a stock relay's limits
 async def run_demo(keep: bool, listen: str) -> None:
     logs.configure("error")
     stops = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    for number in stops:  # trio restores these, so that a second signal cannot spoil the exit
+        signal.signal(number, lambda *_: None)
     with trio.open_signal_receiver(*stops) as signals:
         async with trio.open_nursery() as nursery:
 

@@ -8,6 +8,7 @@ from typing import Any
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
 from seeds.operations.processes import lock_holders
+from seeds.operations.view import is_current
 from seeds.plugins.installed import require_installed
 from seeds.services.identity import identify, key_path
 from seeds.settings import Settings, effective, overridden
@@ -63,6 +64,8 @@ def reload(settings: Settings) -> dict[str, Any]:
     holders, inbox = lock_holders(folder), Inbox(folder)
     if not holders:
         raise Fatal(f"nothing was reloaded: no service is running in {folder.path}")
+    if not all(is_current(folder.path / holder.mirror) for holder in holders):
+        raise Fatal("nothing was reloaded: the services are of an older release, so restart them")
     request = inbox.request_reload()
     try:
         answers = [_await_answer(folder.path / holder.mirror, request) for holder in holders]

@@ -11,6 +11,8 @@ from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
 from seeds.monitoring.metrics import Metrics
 from seeds.node import Reader
+from seeds.operations.processes import lock_holders
+from seeds.queries import report
 from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
 from seeds.services.identity import identify, policy_of
@@ -21,11 +23,11 @@ from seeds.store.mirror import Mirror, last_run
 from seeds.store.wanted import Need
 from seeds.terminal import progress
 
+_FROM_NOTHING = "new-mirror.db"
 
-def make(settings: Settings, scratch: Path) -> tuple[list[Path], float, tuple[str, ...]]:
-    """Their files, our clock's skew, and notes on how far to trust them."""
+
+def make(settings: Settings, scratch: Path) -> list[Path]:
     folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
-    notes = [f"No service is running in {folder.path}."]
     for service in Service:
         if service not in covered and folder.has(stored := folder.mirror_file([service])):
             with closing(Database(stored)) as db:
@@ -33,17 +35,26 @@ def make(settings: Settings, scratch: Path) -> tuple[list[Path], float, tuple[st
                     db.copy_to(scratch / stored.name)
                     files.append(scratch / stored.name)
                     covered |= run[1]
-    if files:
-        notes.append("This goes by the keys and settings of the last run there.")
-    else:
+    if not files:
         policy = policy_of(settings, identify(settings, list(Service), create=False))
-        files.append(scratch / "mirror.db")
+        files.append(scratch / _FROM_NOTHING)
         with closing(Mirror.open(files[0])) as mirror:
             mirror.adopt(policy, list(Service))
+    return files
+
+
+def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str, ...]]:
+    """Returns our clock's skew, and notes on how far to trust the copies."""
+    folder = StateFolder(settings.state_dir)
+    notes = [f"No service is running in {folder.path}."]
+    if lock_holders(folder):
+        notes = [f"The services in {folder.path} are of an older release. Restart them."]
+    if files[0].name != _FROM_NOTHING:
+        notes.append("This goes by the keys and settings of the last run there.")
     skew, failure = trio.run(catch_up, settings, files)
     if failure:
         notes.append(f"The relay does not answer ({failure}), so this may be out of date.")
-    return files, skew, tuple(notes)
+    return skew, tuple(notes)
 
 
 async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
@@ -78,6 +89,10 @@ async def _follow(reader: Reader) -> RelayError | None:
 
 
 async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
+    """Each event is a step, and so is each case that is then worked out."""
+    most = 0
     while True:
-        await trio.sleep(0.2)
-        tell(reader.mirror.events.total(), reader.follower.relay_events)
+        await trio.sleep(1)
+        left, read = report.undecided(reader.mirror.db), reader.mirror.events.total()
+        most, is_deciding = max(most, left), left < most
+        tell(read + most - left, (read if is_deciding else reader.follower.relay_events) + most)

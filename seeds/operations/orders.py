@@ -4,25 +4,29 @@ An order is left in the state folder, where the services pick it up and take it 
 TaskRequester running there, the command takes it to the log itself.
 """
 
+import math
 import os
-import re
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 from attrs import evolve, frozen
 
 from seeds.economy.admission import Wait
 from seeds.economy.lanes import Lane
+from seeds.economy.onboarding import is_ignored
 from seeds.economy.orders import AGENTS_PER_ORDER, Verb, standing
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal, SetupError
 from seeds.operations.processes import running
-from seeds.operations.view import is_current, open_view
+from seeds.operations.view import View, beside_services, is_current, is_full_id, open_view
 from seeds.protocol.bodies import Order
+from seeds.queries import lists, report
 from seeds.queries.facts import Facts
 from seeds.queries.line import Line
-from seeds.queries.wording import short
+from seeds.queries.viewpoint import Viewpoint
+from seeds.queries.wording import short, some
 from seeds.services.identity import has_key, key_path
 from seeds.settings import Settings
 from seeds.store.database import Database
@@ -35,7 +39,8 @@ from seeds.store.orders import OrderBook
 MAX_AGENTS = 100_000
 _TAKEN_UP_WITHIN = 10
 _ON_THE_LOG_WITHIN = 3
-_LOOK_EVERY = 0.02
+_DECIDED_WITHIN = 10
+_LOOK_EVERY = 0.05
 _APART = 0.001
 
 
@@ -45,19 +50,36 @@ class Receipt:
     warnings: list[str]
 
 
-def resolve_agents(settings: Settings, words: Iterable[str]) -> list[str]:
+def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
     """Full ids need no look at the log, so they also work for keys that have yet to sign up."""
     words = list(dict.fromkeys(words))
     if len(words) > MAX_AGENTS:
         raise SetupError(f"one order can name at most {MAX_AGENTS:,} agents")
-    ids = [word.lower() for word in words if re.fullmatch("[0-9a-fA-F]{64}", word)]
-    if len(ids) < len(words):
-        with open_view(settings) as view:
-            ids = list(map(view.resolve, words))
+    if not words:
+        return [], Receipt(False, ["No id was given, so no order is made."])
+    with ExitStack() as stack:
+        if not all(map(is_full_id, words)):
+            view: View | None = stack.enter_context(open_view(settings))
+        elif view := beside_services(settings):
+            stack.callback(view.close)
+        found = (view.resolve(word, agents_only=True) if view else word.lower() for word in words)
+        agents = list(dict.fromkeys(found))
+        doubts = list(_doubts(view.of(Service.REQUESTER), verb, agents)) if view else []
     for service in Service:
-        if has_key(settings, service) and is_secret_of(key_path(settings, service), ids):
+        if is_secret_of(key_path(settings, service), agents):
             raise SetupError(f"one of those is the {service}'s secret key, and orders are public")
-    return list(dict.fromkeys(ids))
+    receipt = give(settings, verb, agents)
+    return agents, evolve(receipt, warnings=receipt.warnings + doubts)
+
+
+def _doubts(state: Viewpoint, verb: Verb, agents: list[str]) -> Iterator[str]:
+    """Why the order may not do what was meant."""
+    if verb in (Verb.IGNORE, Verb.APPROVE) and (unseen := lists.unseen(state, agents)):
+        yield f"Not yet seen on the log as agents: {some(unseen)}."
+    if verb is Verb.APPROVE and (ignored := [a for a in agents if is_ignored(a, state.snapshot)]):
+        yield f"Ignored, which an approval does not undo: {some(ignored)}."
+    if verb is Verb.UNDO_IGNORE and (listed := sorted({*agents} & state.snapshot.policy.ignore)):
+        yield f"Still listed in requester.ignore: {some(listed)}."
 
 
 def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
@@ -65,10 +87,9 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     folder.create()
     statuses = running(folder)
     status = next(filter(None, statuses.values()), None)
-    issues_here = folder.lock_holder(Service.REQUESTER) is not None
-    can_send = not issues_here and has_key(settings, Service.REQUESTER)
+    issues_here = folder.lock_holder(Service.REQUESTER) in statuses
     now = time.time() - (status["relay"]["clock_skew"] if status else 0)
-    if can_send:
+    if not issues_here and has_key(settings, Service.REQUESTER):
         from seeds.operations import errands  # it brings in the HTTP client
 
         now = errands.relay_time(settings) or now
@@ -80,31 +101,38 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     for order in orders:
         Inbox(folder).leave_order(order)
 
-    mirrors = [holder.mirror for holder in statuses]
-    if not all(_wait_for(folder, mirror, orders, _TAKEN_UP_WITHIN) for mirror in mirrors):
-        raise Fatal("the order is saved, but the running service has not taken it up; restart it")
-    if issues_here:
-        patience = _ON_THE_LOG_WITHIN if status and status["ready"] else 0
-        if _wait_for(folder, mirrors[0], orders, patience, on_the_log=True):
-            return Receipt(True, [])
-        return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
-    why = "this host has no requester's key"
-    if can_send:
+    mirrors = [folder.path / holder.mirror for holder in statuses]
+    for mirror in mirrors:
+        if not (is_current(mirror) and _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN)):
+            raise Fatal("the order is saved, but the service has not taken it up; restart it")
+    is_ready = bool(status and status["ready"])
+    if agents and is_ready:  # so that the next command shows them where the order has put them
+        _wait(mirrors[0], report.deferred, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
+    if not issues_here:
+        return _send(settings, orders, now)
+    if _wait(mirrors[0], _count_of(orders, None, False), _ON_THE_LOG_WITHIN * is_ready):
+        return Receipt(True, [])
+    return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
+
+
+def _send(settings: Settings, orders: Sequence[Order], now: float) -> Receipt:
+    absent = f"No requester is running in {settings.state_dir}."
+    try:
         key = read_key(key_path(settings, Service.REQUESTER))
-        if (why := errands.send_orders(settings, key, orders, now)) == "":
-            return Receipt(True, [f"No requester is running in {folder.path}."])
-    return Receipt(
-        False,
-        [
-            f"No requester is running in {folder.path}. This holds when one starts there.",
-            f"It is not on the log ({why}), so no other host knows of it.",
-        ],
-    )
+    except SetupError as error:
+        why = str(error)
+    else:
+        from seeds.operations import errands
+
+        if not (why := errands.send_orders(settings, key, orders, now)):
+            return Receipt(True, [absent])
+    unsent = f"It is not on the log ({why}), so no other host knows of it."
+    return Receipt(False, [f"{absent} This holds when one starts there.", unsent])
 
 
 def reissue(settings: Settings, word: str) -> tuple[str, Wait | None, Receipt]:
     with open_view(settings) as view:
-        agent, state = view.resolve(word), view.of(Service.REQUESTER)
+        agent, state = view.resolve(word, agents_only=True), view.of(Service.REQUESTER)
         if Service.REQUESTER not in state.services:
             raise SetupError("reissue needs the requester: start it, or give its state folder")
         facts, snapshot = Facts(state.mirror), state.snapshot
@@ -127,21 +155,24 @@ def known_orders(folder: StateFolder) -> list[Order]:
     return known
 
 
-def _wait_for(
-    folder: StateFolder,
-    mirror: str,
-    orders: Sequence[Order],
-    seconds: float,
-    *,
-    on_the_log: bool = False,
+def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
+    """The states are those of `OrderBook.is_on_the_log`."""
+    return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
+
+
+def _wait(
+    mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
 ) -> bool:
-    """Until that process has them in force, or has also seen them on the log."""
-    if not is_current(folder.path / mirror):
-        return False
-    deadline, enough = time.monotonic() + seconds, (True,) if on_the_log else (True, False)
-    with closing(Database(folder.path / mirror)) as db:
-        while not all(OrderBook(db).is_on_the_log(order.id) in enough for order in orders):
-            if time.monotonic() >= deadline:
+    """Until none is left, or the number has not fallen for `patience` seconds."""
+    started = moved = time.monotonic()
+    with closing(Database(mirror)) as db:
+        least = count = left(db)
+        while count:
+            now = time.monotonic()
+            if count < least:
+                least, moved = count, now
+            if now >= min(moved + patience, started + at_most):
                 return False
             time.sleep(_LOOK_EVERY)
+            count = left(db)
     return True

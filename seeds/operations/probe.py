@@ -14,16 +14,21 @@ from seeds.monitoring.metrics import Metrics
 from seeds.operations.newcomer import Lookout, Newcomer, open_lookout
 from seeds.operations.orders import known_orders
 from seeds.operations.view import beside_services
-from seeds.protocol.events import Kind
+from seeds.protocol.bodies import Order
+from seeds.protocol.events import InvalidEvent, Kind, verify
+from seeds.protocol.reading import read
 from seeds.protocol.work import STOCK_BITS
 from seeds.queries.line import Line
 from seeds.relay.answers import RelayError
-from seeds.relay.client import RelayClient
+from seeds.relay.client import Query, RelayClient
+from seeds.services.identity import key_path
 from seeds.settings import Settings
 from seeds.store.folder import StateFolder
+from seeds.store.key_files import read_key
 
 _CREDIT_TIMEOUT = 5
 _WITHDRAW_TIMEOUT = 3
+_ORDERS = 200
 
 
 async def gather(settings: Settings, seconds: int) -> dict[str, Any]:
@@ -31,40 +36,57 @@ async def gather(settings: Settings, seconds: int) -> dict[str, Any]:
     if capability is None:
         raise SetupError("probe can answer only built-in capabilities, and none is configured")
     report: dict[str, Any] = {"ok": False, "agent": None, "balance": None, "steps": []}
-    if reason := _hold_up(settings):
-        problem = f"No key was made, as it would only wait ({reason}): {reason.meaning}"
-        return report | {"paid": False, "reason": reason.value, "problem": problem}
     report["problem"] = "The relay did not answer in time."
     try:
         with trio.move_on_after(seconds):
-            client = RelayClient(settings.relay, Metrics())
-            async with aclosing(client), open_lookout(client) as lookout:
-                newcomer = Newcomer(lookout, "anp2-seeds probe")
-                try:
-                    await _earn(newcomer, lookout, capability, report)
-                finally:
-                    if not report["ok"]:
-                        await _leave_the_line(newcomer)
+            async with aclosing(RelayClient(settings.relay, Metrics())) as client:
+                if reason := await _hold_up(settings, client):
+                    problem = f"No key was made, as it would only wait ({reason}): {reason.meaning}"
+                    report |= {"reason": reason.value, "problem": problem}
+                else:
+                    await _visit(client, capability, report)
     except* RelayError as errors:
         report["problem"] = f"The relay failed: {errors.exceptions[0]}"
     return report | {"paid": report["ok"], "problem": None if report["ok"] else report["problem"]}
 
 
-def _hold_up(settings: Settings) -> AgentReason | None:
-    """Why a new sign-up would get no task now, as far as this state folder can tell."""
+async def _hold_up(settings: Settings, client: RelayClient) -> AgentReason | None:
+    """Why a new sign-up would get no task now. Away from the services, only a pause shows."""
     view = beside_services(settings)
     if view is None:
-        is_paused = standing(known_orders(StateFolder(settings.state_dir))).paused
-        return AgentReason.PAUSED if is_paused else None
+        orders = known_orders(StateFolder(settings.state_dir))
+        orders += await _orders_on_the_log(settings, client)
+        return AgentReason.PAUSED if standing(orders).paused else None
     with closing(view):
         state = view.of(Service.REQUESTER)
         wait = Line(state.mirror, state.snapshot, state.now).wait_of_a_new_sign_up(STOCK_BITS)
     return wait.reason if wait else None
 
 
-async def _leave_the_line(newcomer: Newcomer) -> None:
-    with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
-        await newcomer.withdraw()
+async def _orders_on_the_log(settings: Settings, client: RelayClient) -> list[Order]:
+    issuers = {*settings.requester.former_ids, *settings.verifier.issuers}
+    with suppress(SetupError):
+        issuers.add(read_key(key_path(settings, Service.REQUESTER)).id)
+    if not issuers:
+        return []
+    orders = []
+    for raw in (await client.page(Query([Kind.ORDER], 0, 2**53, sorted(issuers)), _ORDERS)).rest:
+        with suppress(InvalidEvent):
+            event = verify(raw)
+            if isinstance(order := read(event).body, Order) and event.agent_id in issuers:
+                orders.append(order)
+    return orders
+
+
+async def _visit(client: RelayClient, capability: str, report: dict[str, Any]) -> None:
+    async with open_lookout(client) as lookout:
+        newcomer = Newcomer(lookout, "anp2-seeds probe")
+        try:
+            await _earn(newcomer, lookout, capability, report)
+        finally:
+            if not report["ok"]:  # or it would wait in line, and use up a task
+                with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
+                    await newcomer.withdraw()
 
 
 async def _earn(

@@ -12,14 +12,16 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TIMEOUT = 5
 _LARGEST_ANSWER = 1 << 20
 
+Processes = dict[LockHolder, dict[str, Any] | None]
+"""Each with its `/status`, if it answers."""
+
 
 def lock_holders(folder: StateFolder) -> list[LockHolder]:
     """The requester's first."""
     return list(dict.fromkeys(filter(None, map(folder.lock_holder, Service))))
 
 
-def running(folder: StateFolder) -> dict[LockHolder, dict[str, Any] | None]:
-    """Each process, with its `/status` if it answers."""
+def running(folder: StateFolder) -> Processes:
     return {holder: _status_of(holder) for holder in lock_holders(folder)}
 
 

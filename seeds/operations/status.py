@@ -1,5 +1,6 @@
 """`status`: the running processes' own figures, joined, or else the log's."""
 
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -7,7 +8,7 @@ from attrs import asdict
 
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
-from seeds.operations.processes import running, stopped
+from seeds.operations.processes import Processes, lock_holders, running, stopped
 from seeds.operations.view import View, beside_services, open_view
 from seeds.queries import report
 from seeds.queries.wording import amount
@@ -16,10 +17,22 @@ from seeds.store.folder import StateFolder
 
 
 def gather(settings: Settings) -> dict[str, Any]:
+    with closing(watch(settings)) as reports:
+        return next(reports)
+
+
+def watch(settings: Settings) -> Generator[dict[str, Any]]:
+    """A fresh report each time that one is asked for."""
     folder = StateFolder(settings.state_dir)
-    processes = running(folder)
-    if not processes:
-        return _from_the_log(settings)
+    while True:
+        if processes := running(folder):
+            yield _of_processes(settings, processes)
+        else:
+            yield from _from_the_log(settings)
+
+
+def _of_processes(settings: Settings, processes: Processes) -> dict[str, Any]:
+    folder = StateFolder(settings.state_dir)
     answers = list(filter(None, processes.values()))
     problems = [f"no answer from {p.listen}" for p, answer in processes.items() if not answer]
     problems += stopped(folder)
@@ -27,10 +40,11 @@ def gather(settings: Settings) -> dict[str, Any]:
     problems += [problem for answer in answers for problem in answer["problems"]]
     problems += [problem for answer in answers for problem in dangers(answer)]
     services = {name: s for answer in answers for name, s in answer["services"].items()}
-    thieves = []
-    if answers and (view := beside_services(settings)):
+    thieves, undecided = [], 0
+    if answers and (view := beside_services(settings, processes)):
         with closing(view):
             thieves = _thieves(view)
+            undecided = report.undecided(view.of(Service.REQUESTER).mirror.db)
     return {
         **(answers[0] if answers else {}),  # the requester's, which has the issuance figures
         "ok": not problems,
@@ -39,6 +53,7 @@ def gather(settings: Settings) -> dict[str, Any]:
         "services": services,
         "reasons": {name: service["reasons"] for name, service in services.items()},
         "thieves": thieves,
+        "undecided": undecided,
     }
 
 
@@ -49,27 +64,35 @@ def dangers(status: dict[str, Any]) -> list[str]:
     return [*found, *filter(None, [(status.get("standby") or {}).get("problem")])]
 
 
-def _from_the_log(settings: Settings) -> dict[str, Any]:
+def _from_the_log(settings: Settings) -> Iterator[dict[str, Any]]:
+    """Until a service starts, from one copy of the log."""
     down = {"ok": False, "ready": False, "services": {}}
     try:
         with open_view(settings) as view:
-            state = view.of(Service.REQUESTER)
-            credit, issues = report.credit(state), Service.REQUESTER in state.services
-            return down | {
-                "problems": list(view.notes),
-                "credit": asdict(credit) | {"treasury": amount(credit.treasury)},
-                "issuance": asdict(report.issuance(state)) if issues else None,
-                "reasons": {
-                    service.value: report.reasons(view.of(service), service)
-                    for service in Service
-                    if service in view.of(service).services
-                },
-                "thieves": _thieves(view),
-            }
+            yield down | _figures(view)
+            while view.is_copy and not lock_holders(view.folder):
+                view.refresh()
+                yield down | _figures(view)
     except Fatal as error:
         if error.exit_status != 1:
             raise
-        return down | {"problems": [f"No service is running in {settings.state_dir}.", str(error)]}
+        yield down | {"problems": [f"No service is running in {settings.state_dir}.", str(error)]}
+
+
+def _figures(view: View) -> dict[str, Any]:
+    state = view.of(Service.REQUESTER)
+    credit, issues = report.credit(state), Service.REQUESTER in state.services
+    return {
+        "problems": list(view.notes),
+        "credit": asdict(credit) | {"treasury": amount(credit.treasury)},
+        "issuance": asdict(report.issuance(state)) if issues else None,
+        "reasons": {
+            service.value: report.reasons(view.of(service), service)
+            for service in Service
+            if service in view.of(service).services
+        },
+        "thieves": _thieves(view),
+    }
 
 
 def _thieves(view: View) -> list[dict[str, Any]]:

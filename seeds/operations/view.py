@@ -15,10 +15,11 @@ from seeds.economy.orders import standing
 from seeds.economy.outcomes import Service
 from seeds.economy.snapshot import Purpose, Snapshot
 from seeds.errors import Fatal, SetupError
-from seeds.operations.processes import running
+from seeds.operations.processes import Processes, running
 from seeds.queries import lists
 from seeds.queries.lists import AgentRow
 from seeds.queries.viewpoint import Viewpoint, not_ready
+from seeds.queries.wording import some
 from seeds.settings import Settings
 from seeds.store.database import FORMAT_VERSION, Database
 from seeds.store.folder import StateFolder, scratch_folder
@@ -27,11 +28,14 @@ from seeds.store.mirror import Mirror, last_run
 from seeds.store.outbox import load_entries
 
 _CANDIDATES_SHOWN = 5
+_SURELY_AN_ID = 8
+_MAPPED_BYTES = 1 << 30  # a list reads most pages once, which is a quarter faster from a map
 
 
 class SeveralAgents(SetupError):
     def __init__(self, agents: list[AgentRow]) -> None:
-        super().__init__(f"{len(agents)} agents have that name, or such an id; give one's id")
+        ids = [agent.id for agent in agents]
+        super().__init__(f"{len(agents)} agents have that name; give an id: {some(ids)}")
         self.agents = agents
 
 
@@ -62,34 +66,51 @@ class View:
         for file in self.files:
             self._viewpoints.append(self._viewpoint(Database(file)))
 
+    def refresh(self) -> None:
+        """As `reopen`, but a copy is first brought up to date."""
+        if self.is_copy:
+            from seeds.operations import copies
+
+            self.close()
+            self._skew, self.notes = copies.update(self.settings, self.files)
+        self.reopen()
+
     def close(self) -> None:
         while self._viewpoints:
             self._viewpoints.pop().mirror.close()
 
-    def resolve(self, word: str) -> str:
+    def resolve(self, word: str, *, agents_only: bool = False) -> str:
         """An id, from any unique prefix of it, or from an agent's name."""
         word, view = word.strip(), self.of(Service.REQUESTER)
-        if re.fullmatch(r"[0-9a-fA-F]{64}", word):
+        if is_full_id(word):
             return word.lower()
         if not word:
             raise SetupError("give an id, the start of one, or an agent's name")
         ids = []
         if re.fullmatch(r"[0-9a-fA-F]+", word):
-            ids = view.mirror.agents.ids_starting(word.lower(), _CANDIDATES_SHOWN)
-            ids += view.mirror.events.ids_starting(word.lower(), _CANDIDATES_SHOWN)
-        # A stranger can take the start of another's id as its name, so the id comes first.
-        named = [] if len(ids) == 1 and len(word) >= 8 else lists.named(view, word)
-        matches = sorted({*ids, *(agent.id for agent in named)})
+            ids = lists.agent_ids_starting(view, word.lower(), _CANDIDATES_SHOWN)
+            if not agents_only:
+                ids += view.mirror.events.ids_starting(word.lower(), _CANDIDATES_SHOWN)
+        # A stranger can take the start of another's id as its name, so that id comes first.
+        named = [] if ids and len(word) >= _SURELY_AN_ID else lists.named(view, word)
+        if len(named) > 1:
+            raise SeveralAgents(named)
+        # On a long log, a name such as Ada starts many ids.
+        matches = sorted({*(agent.id for agent in named), *(() if named and ids[1:] else ids)})
         if len(matches) == 1:
             return matches[0]
         if named:
-            raise SeveralAgents(named)
+            raise SetupError(
+                f"{word} is a name, and also starts an id; give one of {some(matches)}"
+            )
         if matches:
             shown = ", ".join(match[: len(word) + 8] for match in matches[:_CANDIDATES_SHOWN])
             raise SetupError(f"more than one id starts with {word}, such as {shown}")
-        raise Fatal(f"nothing on the log has the name {word[:200]!r}, or an id that starts so")
+        what = "no agent" if agents_only else "nothing"
+        raise Fatal(f"{what} on the log has the name {_quoted(word)}, or an id that starts so")
 
     def _viewpoint(self, db: Database) -> Viewpoint:
+        db.run(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
         db.run("BEGIN")
         run = last_run(db)
         if run is None:
@@ -112,10 +133,10 @@ class View:
         return [entry.purpose for entry in entries if not mirror.events.has(entry.event.id)]
 
 
-def beside_services(settings: Settings) -> View | None:
+def beside_services(settings: Settings, processes: Processes | None = None) -> View | None:
     """None unless a service of this release is running in the state folder."""
     folder = StateFolder(settings.state_dir)
-    processes = running(folder)
+    processes = processes or running(folder)
     files = [folder.path / holder.mirror for holder in processes]
     if not files or not all(map(is_current, files)):
         return None
@@ -132,8 +153,18 @@ def open_view(settings: Settings) -> Iterator[View]:
             from seeds.operations import copies  # it brings in all of the services
 
             scratch = Path(stack.enter_context(scratch_folder()))
-            view = View(settings, *copies.make(settings, scratch))
+            files = copies.make(settings, scratch)
+            view = View(settings, files, *copies.update(settings, files))
         yield stack.enter_context(closing(view))
+
+
+def is_full_id(word: str) -> bool:
+    return re.fullmatch(r"[0-9a-fA-F]{64}", word) is not None
+
+
+def _quoted(word: str) -> str:
+    """A long run of hex digits may be a secret key, pasted by mistake."""
+    return repr(re.sub(r"([0-9a-fA-F]{12})[0-9a-fA-F]{8,}", r"\1…", word)[:200])
 
 
 def is_current(file: Path) -> bool:

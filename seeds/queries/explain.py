@@ -1,5 +1,6 @@
 """The very decision that the services take about an id, with the events behind it."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -126,6 +127,8 @@ def _agent(view: Viewpoint, agent_id: str | None) -> Explanation | None:
         details.append(f"The exact name is {decided.capability}")
     elif outcome.reason in _WANTS_A_CAPABILITY:
         details.append(f"We check: {', '.join(policy.capabilities)}")
+    if outcome.lane is not None and agent_id in view.snapshot.orders.approved:
+        details.append("The operator has approved it.")
     for slip in hints.slips(facts, decided, policy):
         if slip.cause.value != outcome.reason.value:
             details.append(f"{slip.cause}: {slip.cause.meaning} {slip.cause.next_step}")
@@ -144,16 +147,18 @@ def _agent(view: Viewpoint, agent_id: str | None) -> Explanation | None:
 def _in_line(view: Viewpoint, found: Explanation, facts: AgentFacts, lane: Lane) -> Explanation:
     line = Line(view.mirror, view.snapshot, view.now)
     prospect = line.prospect(found.id, lane, facts.place, view.events_per_minute)
+    expected_at = prospect.expected_at and math.ceil(prospect.expected_at)
+    has_none_to_pass = prospect.place_in_line == 1 and lane is not Lane.CROWD
     particulars = {
         "place_in_line": prospect.place_in_line,
-        "expected_at": prospect.expected_at,
+        "expected_at": expected_at,
         "pow_bits": facts.place.bits if facts.place else 0,
-        "bits_to_pass": prospect.bits_to_pass,
+        "bits_to_pass": None if has_none_to_pass else prospect.bits_to_pass,
     }
     return evolve(
         found,
         reason=prospect.wait.reason if prospect.wait else found.reason,
-        look_again_at=prospect.expected_at if prospect.wait else None,
+        look_again_at=expected_at if prospect.wait else None,
         particulars=found.particulars | particulars,
     )
 
@@ -178,7 +183,7 @@ def _task(view: Viewpoint, task: Settlement) -> Explanation:
         [f"It is {origin}.", f"The ledger {ledger}.", *_why_failed(view, task)],
         timeline.of_task(task),
         {"state": task.state.value, "payee": task.payee},
-        (afar,) if policy.verifier is None and task.result else (),
+        (afar,) if policy.verifier is None and (task.result or task.verdicts) else (),
     )
 
 

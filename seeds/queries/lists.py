@@ -1,12 +1,15 @@
 """Lists over the state: who the agents are, and what the issuers have paid."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from attrs import frozen
 
 from seeds.economy.ledger import fee
 from seeds.economy.onboarding import has_returned
+from seeds.protocol.bodies import Role
 from seeds.queries.line import Line
 from seeds.queries.viewpoint import Viewpoint
 from seeds.store.cases import Topic
@@ -20,6 +23,7 @@ class AgentRow(NamedTuple):
     first_seen: int
     pow_bits: int
     in_crowd: bool
+    approved: bool
 
 
 class PaymentRow(NamedTuple):
@@ -36,47 +40,82 @@ class PaymentRow(NamedTuple):
 
 @frozen
 class Period:
+    """It leaves out its end, so that two which meet count nothing twice."""
+
     since: float = float("-inf")
     until: float = float("inf")
 
 
 def agents(
-    view: Viewpoint, period: Period, reason: str | None = None, name: str | None = None
-) -> Iterator[AgentRow]:
+    view: Viewpoint,
+    period: Period,
+    reason: str | None = None,
+    name: str | None = None,
+    *,
+    crowd: bool = False,
+) -> list[AgentRow]:
     """Newest first. `name` is any part of one, in any letter case."""
     waits = Line(view.mirror, view.snapshot, view.now).waits()
     held_up = {int(lane): wait.reason.value for lane, wait in waits.items()}
-    part = name.casefold() if name else ""
+    part, approvals = name.casefold() if name else "", view.snapshot.orders.approved
+    # SQLite folds the case of ASCII alone, so it leaves every other name for us to look at.
     rows = view.mirror.db.scan(
         """SELECT id, name, reason, lane, first_seen, bits, in_crowd FROM agents
-           JOIN cases ON subject = id AND topic = ? WHERE first_seen >= ? AND first_seen <= ?
-           ORDER BY first_seen DESC""",
-        (Topic.AGENT, period.since, period.until),
+           CROSS JOIN cases ON subject = id AND topic = ?1
+           WHERE first_seen >= ?2 AND first_seen < ?3
+           AND (?4 = '' OR instr(lower(name), ?4) OR length(name) != length(CAST(name AS BLOB)))""",
+        (Topic.AGENT, period.since, period.until, part.encode("ascii", "replace").decode()),
     )
-    for agent, its_name, stands, lane, first_seen, bits, in_crowd in rows:
-        stands = held_up.get(lane, stands)
-        if reason in (None, stands) and part in its_name.casefold():
-            yield AgentRow(agent, its_name, stands, int(first_seen), bits, bool(in_crowd))
+    found, times = [], []
+    for agent, called, stands, lane, first_seen, bits, in_crowd in rows:
+        stands, approved = held_up.get(lane, stands), agent in approvals
+        in_crowd = bool(in_crowd) and not approved
+        if reason in (None, stands) and part in called.casefold() and (in_crowd or not crowd):
+            found.append(AgentRow(agent, called, stands, int(first_seen), bits, in_crowd, approved))
+            times.append(first_seen)
+    return [found[n] for n in sorted(range(len(found)), key=times.__getitem__, reverse=True)]
 
 
 def named(view: Viewpoint, name: str) -> list[AgentRow]:
     """Those with just that name, in any letter case."""
     wanted = name.casefold()
-    return [row for row in agents(view, Period(), name=name) if row.name.casefold() == wanted]
+    rows = agents(view, Period(), name=name)
+    return [row for row in rows if row.name.strip().casefold() == wanted]
 
 
-def payments(view: Viewpoint, period: Period) -> Iterator[PaymentRow]:
+def agent_ids_starting(view: Viewpoint, prefix: str, limit: int) -> list[str]:
+    """Also of a key that has only sent a result with no task."""
+    strays = view.mirror.db.run(
+        "SELECT DISTINCT author FROM events WHERE author >= ? AND author < ? AND role = ? LIMIT ?",
+        (prefix, prefix + "g", Role.STRAY_RESULT, limit),
+    )
+    return sorted({*view.mirror.agents.ids_starting(prefix, limit), *(key for (key,) in strays)})
+
+
+def unseen(view: Viewpoint, ids: Collection[str]) -> list[str]:
+    """Those that have signed nothing which the services read."""
+    sql = "SELECT 1 FROM events WHERE author = ? LIMIT 1"
+    return [some_id for some_id in ids if not view.mirror.db.one(sql, (some_id,))]
+
+
+def payments(view: Viewpoint, period: Period) -> list[PaymentRow]:
     """Newest first."""
     issuers = sorted(view.snapshot.policy.issuers)
     rows = view.mirror.db.scan(
-        f"""SELECT events.id, payee, name, amount, paid_at, active_at, reserved_for, keepalive
+        f"""SELECT events.id, payee, name, amount, paid_at, active_at, reserved_for NOT NULL,
+                keepalive
             FROM tasks NOT INDEXED JOIN events USING (seq) LEFT JOIN agents ON agents.id = payee
-            WHERE requester IN ({placeholders(issuers)}) AND paid_at >= ? AND paid_at <= ?
-            ORDER BY paid_at DESC""",
+            WHERE requester IN ({placeholders(issuers)}) AND paid_at >= ? AND paid_at < ?""",
         (*issuers, period.since, period.until),
     )
-    for task, agent, name, in_hex, paid_at, active_at, newcomer, keepalive in rows:
-        reward = int(in_hex, 16)
-        sort = "bootstrap" if newcomer else "keepalive" if keepalive else "other"
-        returned, cut = has_returned(paid_at, active_at), fee(reward)
-        yield PaymentRow(task, agent, name or "", reward - cut, paid_at, returned, cut, sort)
+    found, split = [], cache(_received_and_fee)
+    for task, agent, name, in_hex, paid_at, active_at, is_reserved, keepalive in rows:
+        sort = "bootstrap" if is_reserved else "keepalive" if keepalive else "other"
+        returned, (received, cut) = has_returned(paid_at, active_at), split(in_hex)
+        found.append(PaymentRow(task, agent, name or "", received, paid_at, returned, cut, sort))
+    return sorted(found, key=attrgetter("paid_at"), reverse=True)
+
+
+def _received_and_fee(reward_in_hex: str) -> tuple[int, int]:
+    reward = int(reward_in_hex, 16)
+    return reward - fee(reward), fee(reward)

@@ -1,4 +1,4 @@
-"""The economy's figures, from running counts. Nothing here grows with the length of the log."""
+"""The economy's figures. Those that a scrape reads come from running counts, at a fixed cost."""
 
 from collections import defaultdict
 
@@ -7,11 +7,14 @@ from attrs import frozen
 from seeds.economy.lanes import Lane
 from seeds.economy.outcomes import Service, Stage
 from seeds.economy.policy import DAY, HOUR
-from seeds.economy.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS
+from seeds.economy.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
 from seeds.monitoring.status import CreditStatus, IssuanceStatus
+from seeds.queries import lists
+from seeds.queries.facts import Facts
 from seeds.queries.line import Line
 from seeds.queries.viewpoint import Viewpoint
 from seeds.store.cases import Topic
+from seeds.store.database import Database
 
 _TOPICS = {Service.REQUESTER: Topic.AGENT, Service.VERIFIER: Topic.TASK}
 _A_HABIT = 2
@@ -64,6 +67,32 @@ def reasons(view: Viewpoint, service: Service) -> dict[str, int]:
 def oldest_waiting(view: Viewpoint, service: Service) -> float:
     since = view.mirror.cases.longest_waiting_since(_TOPICS[service])
     return 0 if since is None else max(view.now - since, 0)
+
+
+def deferred(db: Database) -> int:
+    """Agents and tasks that an order or a catch-up has yet to be applied to."""
+    count: int = db.one("SELECT count(*) FROM pending")[0]
+    return count
+
+
+def undecided(db: Database) -> int:
+    """Those, and the ones that a change of settings has yet to reach."""
+    count = deferred(db)
+    if (after := db.recall("rescan_after")) is not None:
+        count += db.one("SELECT count(*) FROM cases WHERE subject > ?", (after,))[0]
+    return count
+
+
+def unjudged(view: Viewpoint, longer_than: float) -> list[str]:
+    """Newcomers whose answers have had no verdict for that long, wherever the Verifier runs."""
+    facts, policy, found = Facts(view.mirror), view.snapshot.policy, []
+    if view.mirror.cases.count(Topic.AGENT, AgentReason.AWAITING_VERDICT):
+        for agent in lists.agents(view, lists.Period(), AgentReason.AWAITING_VERDICT):
+            tasks = facts.bootstraps(agent.id, policy)
+            answered_at = (task.result.seen_at for task in tasks if task.result)
+            if view.now - max(answered_at, default=view.now) > longer_than:
+                found.append(agent.id)
+    return found
 
 
 def thieves(view: Viewpoint) -> list[Thief]:

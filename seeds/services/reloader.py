@@ -40,7 +40,10 @@ class Reloader:
 
     def look(self) -> None:
         """For requests from the `reload` command, which reads the answer in the mirror."""
-        requests = self._inbox.reload_requests()
+        try:
+            requests = self._inbox.reload_requests()
+        except Fatal:  # the look for orders reports it
+            return
         if any(request not in self._answered for request in requests):
             self._answered = requests
             self._db.remember("reload", {"requests": requests, **asdict(self.reload())})
@@ -48,6 +51,8 @@ class Reloader:
     def reload(self) -> Reload:
         old = self._controls.settings
         try:
+            if old.is_piped:
+                raise Fatal(f"{old.file} is not a plain file, so it cannot be read again")
             new = self._load()
             differing = [name for name in PARSERS if _value(old, name) != _value(new, name)]
             needs_restart = [name for name in differing if name in NEED_A_RESTART]

@@ -45,8 +45,9 @@ class Story:
         self._dry_run = dry_run
         self._held_up_at: dict[AgentReason, float] = {}
         self.totals: Counter[tuple[Service, Errand, str]] = Counter()
+        self._reversals: dict[str, Reversed] = {}
         self.taken_back: list[Reversed] = []
-        """By a dry run."""
+        """By a dry run's own verdicts."""
 
     def caught_up(self) -> None:
         self._is_cold = False
@@ -98,9 +99,14 @@ class Story:
             why = TaskReason(purpose.reason).meaning
             about = {"agent": purpose.agent or None, "task": purpose.subject}
             log.info("a task failed", **about, reason=purpose.reason, why=why)
+            if loss := self._reversals.pop(purpose.subject, None):
+                self.taken_back.append(loss)
+                taken = {"agent": loss.agent, "amount": amount(loss.amount), "task": loss.task}
+                log.warning("would take back credit", **taken)
 
     def dropped(self, service: Service, event: Event, purpose: Purpose) -> None:
         about = {"service": service.value, "id": event.id, "subject": purpose.subject}
+        about |= {"agent": purpose.agent} if purpose.agent else {}
         log.warning("dropped an unsent event", **about, reason=purpose.reason)
         self._metrics.outbox_dropped.labels(service).inc()
 
@@ -111,10 +117,10 @@ class Story:
             case Paid(agent, task, credit):
                 message = "would pay" if self._dry_run else "paid"
                 log.info(message, agent=agent, amount=amount(credit), task=task)
+            case Reversed(task=task) if self._dry_run:
+                self._reversals[task] = news  # ours only if a verdict's own line follows
             case Reversed(agent, task, credit):
-                message = "would take back credit" if self._dry_run else "a payment was reversed"
-                log.warning(message, agent=agent, amount=amount(credit), task=task)
-                self.taken_back += [news] * self._dry_run
+                log.warning("a payment was reversed", agent=agent, amount=amount(credit), task=task)
             case Stolen(agent, task, thief):
                 log.warning("a task was stolen", agent=agent, thief=thief, task=task)
             case GivenUp(agent, reason):

@@ -7,7 +7,7 @@ from seeds.settings.environment import (
     set_variables,
     variable_for,
 )
-from seeds.settings.loading import MAX_FILE_BYTES, load
+from seeds.settings.loading import MAX_FILE_BYTES, load, loader
 from seeds.settings.table import (
     NEED_A_RESTART,
     PARSERS,
@@ -36,6 +36,7 @@ __all__ = [
     "duration",
     "effective",
     "load",
+    "loader",
     "overridden",
     "set_variables",
     "show_duration",

@@ -1,7 +1,7 @@
 """Reading the file, then the environment, then the flags. A bad value is named with its origin."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,18 @@ def load(
     if "state_dir" not in origins:
         values[""]["state_dir"] = _default_state_dir()
     sections = {name: section(**values[name]) for name, section in SECTIONS.items()}
-    return Settings(**values[""], **sections, origins=origins, file=config)
+    is_piped = config is not None and not config.is_file()
+    return Settings(**values[""], **sections, origins=origins, file=config, is_piped=is_piped)
+
+
+def loader(
+    config: Path | None, environ: Mapping[str, str], flags: Mapping[str, tuple[str, object]]
+) -> Callable[[], Settings]:
+    """For a start and each reload. A pipe is read once: it would then be empty, or would block."""
+    first = load(config, environ, flags)
+    if first.is_piped:
+        return lambda: first
+    return lambda: load(config, environ, flags)
 
 
 def _has_a_start(path: Path) -> bool:

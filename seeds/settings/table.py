@@ -86,6 +86,8 @@ class Settings:
     origins: Mapping[str, str] = Factory(dict)
     """Where each setting that is not a default came from."""
     file: Path | None = None
+    is_piped: bool = False
+    """Whether that file can be read only once."""
 
     def of(self, service: Service) -> RequesterSettings | VerifierSettings:
         return self.requester if service is Service.REQUESTER else self.verifier

@@ -38,7 +38,7 @@ class Inbox:
         path = self._folder.path / name
         with suppress(OSError):  # the service may have just removed it
             if name.startswith(_ORDER):
-                return order_of(load_json(path.read_bytes()))
+                return order_of(load_json(path.read_bytes())) if path.is_file() else None
             given = path.stat()
             order_id = f"{name[:24]}-{given.st_mtime_ns}"
             if name == _FORMAT_1_PAUSE:

@@ -23,11 +23,12 @@ class OrderBook:
 
     def given_by(self, issuers: Collection[str]) -> list[Order]:
         rows = self._db.run("SELECT author, body FROM orders")
-        return [Order(**json.loads(body)) for author, body in rows if author in (None, *issuers)]
+        return [self._order(body) for author, body in rows if author in (None, *issuers)]
 
-    def first_unsent(self) -> Order | None:
-        row = self._db.one("SELECT body FROM orders WHERE author IS NULL ORDER BY rowid LIMIT 1")
-        return Order(**json.loads(row[0])) if row else None
+    def unsent(self) -> list[Order]:
+        """The shortest first, so that a pause does not wait for the quota that a farm's ids use."""
+        rows = self._db.run("SELECT body FROM orders WHERE author IS NULL ORDER BY length(body)")
+        return [self._order(body) for (body,) in rows]
 
     def is_on_the_log(self, order_id: str) -> bool | None:
         """None if we do not know of it."""
@@ -37,3 +38,9 @@ class OrderBook:
     def note_log_is_lost(self) -> None:
         """The orders still hold, and are sent again unless the log turns out to have them."""
         self._db.run("UPDATE orders SET author = NULL")
+
+    def _order(self, body: str) -> Order:
+        try:
+            return Order(**json.loads(body))
+        except (TypeError, ValueError) as error:
+            raise self._db.damaged("an order is unreadable") from error

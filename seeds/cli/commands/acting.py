@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -50,9 +51,7 @@ def ignore(settings: Settings, words: tuple[str, ...], undo: bool) -> None:
     from standard input. The order is public, on the log.
     """
     verb, done = ("undo_ignore", "No longer ignored") if undo else ("ignore", "Ignored")
-    agents = _order(settings, verb, words, done)
-    if listed := undo and set(agents) & set(settings.requester.ignore):
-        say(f"requester.ignore still lists {len(listed)} of them.", "yellow")
+    _order(settings, verb, words, done)
 
 
 @click.command()
@@ -96,25 +95,24 @@ def reload(settings: Settings, as_json: bool) -> None:
     from seeds.cli.status import show_reload
     from seeds.operations.configuration import reload
 
-    options.finish(reload(settings), show_reload, as_json)
+    report = reload(settings)
+    options.finish(report, show_reload, as_json, failure=2 if report["errors"] else 1)
 
 
-def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> list[str]:
+def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> None:
     from seeds.economy.orders import Verb
-    from seeds.operations.orders import give, resolve_agents
+    from seeds.operations.orders import about_agents
 
     given = [word for word in words if word != "-"] + (_piped_ids() if "-" in words else [])
-    agents = resolve_agents(settings, given)
-    if agents:
-        who = agents[0] if len(agents) == 1 else f"{len(agents):,} agents"
-        _confirm(f"{done}: {who}.", give(settings, Verb(verb), agents))
-    else:
-        say("No id was given, so nothing has changed.", "yellow")
-    return agents
+    agents, receipt = about_agents(settings, Verb(verb), given)
+    who = agents[0] if len(agents) == 1 else f"{len(agents):,} agents"
+    _confirm(f"{done}: {who}.", receipt)
 
 
 def _piped_ids() -> list[str]:
     """Only ids, so that a table piped by mistake orders nothing."""
+    if sys.stdin is None:
+        raise SetupError("standard input is closed")
     text = click.open_file("-", encoding="utf-8-sig", errors="replace").read(_MAX_INPUT + 1)
     if len(text) > _MAX_INPUT:
         raise SetupError("standard input is larger than 8 MiB")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -14,13 +16,26 @@ if TYPE_CHECKING:
 
 
 def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> None:
+    # Until the services take the signals over. They read the settings again as they start.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
     import trio
 
     from seeds.cli.status import show_dry_run
     from seeds.economy.outcomes import Service
     from seeds.serving import serve
 
-    trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)
+    try:
+        trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)
+    finally:
+        _ignore_signals()
+
+
+def _ignore_signals() -> None:
+    """As Python exits it drops our handlers, and a second signal would then kill it."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
 
 
 @click.command()
@@ -62,7 +77,10 @@ def demo(keep: bool, listen: str) -> None:
 
     from seeds.demo.stories import run_demo
 
-    trio.run(run_demo, keep, listen)
+    try:
+        trio.run(run_demo, keep, listen)
+    finally:
+        _ignore_signals()
 
 
 COMMANDS = [run, requester, verifier, demo]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import signal
 import time
 from collections.abc import Callable
-from itertools import islice
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from seeds.cli import options
 from seeds.errors import Fatal, SetupError
+from seeds.terminal import note, say, write
 
 if TYPE_CHECKING:
     from seeds.queries.lists import Period
@@ -19,6 +21,12 @@ if TYPE_CHECKING:
     from seeds.settings import Settings
 
 _REFRESH_EVERY = 2
+
+
+def _reasons_starting(_context: object, _option: object, start: str) -> list[str]:
+    from seeds.economy.reasons import AGENT_REASONS
+
+    return [reason.value for reason in AGENT_REASONS if reason.startswith(start)]
 
 
 @click.command()
@@ -31,27 +39,32 @@ def status(settings: Settings, as_json: bool, watch: bool) -> None:
     Exit 1 unless they are running and ready.
     """
     from seeds.cli.status import show_status
-    from seeds.operations.status import gather
+    from seeds.operations import status
 
     if not watch:
-        options.finish(gather(settings), show_status, as_json)
-    try:
-        while True:
-            found = gather(settings)
+        options.finish(status.gather(settings), show_status, as_json)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its copy is removed
+    with suppress(KeyboardInterrupt), closing(status.watch(settings)) as reports:
+        for found in reports:
             if as_json:
-                click.echo(json.dumps(found))
+                write(json.dumps(found) + "\n")
             else:
                 click.clear()
                 show_status(found)
+                say(f"At {time.strftime('%H:%M:%S')}. Ctrl-C stops.", "dim")
             time.sleep(_REFRESH_EVERY)
-    except KeyboardInterrupt:
-        pass
 
 
 @click.command()
 @options.with_settings()
-@click.option("--reason", metavar="R", help="Only those at this reason, as status names them.")
+@click.option(
+    "--reason",
+    metavar="R",
+    shell_complete=_reasons_starting,
+    help="Only those at this reason, as status names them.",
+)
 @click.option("--name", metavar="TEXT", help="Only those with this in their name, in any case.")
+@click.option("--crowd", is_flag=True, help="Only those that signed up in a crowd.")
 @options.since
 @options.until
 @click.option("--limit", metavar="N", type=click.IntRange(0, 2**62), help="Only the newest N.")
@@ -62,6 +75,7 @@ def agents(
     settings: Settings,
     reason: str | None,
     name: str | None,
+    crowd: bool,
     since: str | None,
     until: str | None,
     limit: int | None,
@@ -82,10 +96,12 @@ def agents(
     options.at_most_one(json=as_json, csv=as_csv, ids=ids)
     if reason not in (None, *AGENT_REASONS):
         raise SetupError(f"--reason must be one of {', '.join(AGENT_REASONS)}")
+    if name == "":  # as from an unset variable, which would hand everyone to `ignore`
+        raise SetupError("--name is empty")
     period = _period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = list(islice(lists.agents(state, period(state), reason, name), limit))
+        rows = lists.agents(state, period(state), reason, name, crowd=crowd)[:limit]
     _print_notes(view.notes)
     if ids:
         printing.print_ids(rows)
@@ -114,7 +130,7 @@ def payments(
     period = _period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = list(lists.payments(state, period(state)))
+        rows = lists.payments(state, period(state))
     _print_notes(view.notes)
     if as_json or as_csv:
         (printing.print_json if as_json else printing.print_csv)(lists.PaymentRow._fields, rows)
@@ -138,6 +154,7 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
     from seeds.operations.view import SeveralAgents, open_view
     from seeds.queries import explain
     from seeds.queries.lists import AgentRow
+    from seeds.queries.wording import short
 
     options.at_most_one(json=as_json, csv=as_csv)
     with open_view(settings) as view:
@@ -157,7 +174,7 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
         )
     if found is None:
         raise Fatal(
-            f"{some_id} is not an agent with a kind 0 or kind 4, "
+            f"{short(some_id)} is not an agent with a kind 0 or kind 4, "
             "nor an event about a task that is on the log"
         )
     if as_csv:
@@ -177,9 +194,8 @@ def _period(since: str | None, until: str | None) -> Callable[[Viewpoint], Perio
 
 
 def _print_notes(notes: tuple[str, ...]) -> None:
-    """Apart from the rows, which a pipe may be reading."""
-    for note in notes:
-        click.secho(note, fg="yellow", err=True)
+    for line in notes:
+        note(line)
 
 
 COMMANDS = [status, agents, payments, explain]

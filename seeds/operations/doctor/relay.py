@@ -28,6 +28,7 @@ from seeds.store.mirror import last_run
 _TOLERABLE_SKEW = 10
 _STREAM_OPENS_WITHIN = 5
 _TASKS_SAMPLED = 100
+_A_PAGE = "events?kinds=50&limit=1&as_of=9999999999"  # with no as_of, a long log takes seconds
 _RELAY_FIXES = {
     Cause.FORBIDDEN: "Set ANP2_BASIC_AUTH to USER:PASSWORD.",
     Cause.BAD_RESPONSE: "Correct relay.url. Behind a proxy it usually ends in /api.",
@@ -40,8 +41,10 @@ async def checks(settings: Settings) -> list[Check]:
         try:
             health = await client.health()
             found.append(Check("relay", "ok", f"{client.url} holds {health.events} events"))
-            found.append(_clock(time.time() - health.time))
-            found.append(await _cache(client, health))
+            skew = time.time() - health.time
+            if (cache := await _cache(client, health)).result == "fail":
+                return [*found, cache]  # stale answers would have the other checks blame others
+            found += [_clock(skew), cache]
             found.append(await _stream(client))
             found.append(await _dry_run_endpoint(client, health.time))
             found.append(await _trust(settings, client, health.time))
@@ -61,33 +64,46 @@ def _clock(skew: float) -> Check:
 async def _cache(client: RelayClient, health: Health) -> Check:
     """Asks as a newcomer would, twice. The services' own reads get past most caches."""
 
-    async def plainly(path: str) -> Answer:
-        return await client.request(Operation.POLL, "GET", path)
-
     def field(answer: Answer, name: str) -> object:
         fields = load_json(answer.body)
         return fields.get(name) if isinstance(fields, dict) else None
 
-    paths = ("health", "stats", "events?kinds=50&limit=1")
-    first = [await plainly(path) for path in paths]
+    paths = ("health", "stats", _A_PAGE)
+    first = [await _plainly(client, path) for path in paths]
     with trio.move_on_after(1.1):  # the relay's clock must tick in between
         while (await client.health()).time == field(first[0], "time"):
             await trio.sleep(0.1)
-    second = [await plainly(path) for path in paths]
+    second = [await _plainly(client, path) for path in paths]
     counted = field(second[1], "total_events")
-    cached = {
-        "health": field(first[0], "time") == field(second[0], "time"),
-        "stats": isinstance(counted, int) and counted < health.events,
-    }
-    for path, answer in zip(paths, second, strict=True):
-        hit = any(
-            "cache" in name and "hit" in value.lower() for name, value in answer.headers.items()
-        )
-        cached[path] = cached.get(path) or hit or "age" in answer.headers
-    if stale := [f"/{path.partition('?')[0]}" for path in paths if cached[path]]:
+    is_stale = (
+        field(first[0], "time") == field(second[0], "time"),
+        isinstance(counted, int) and counted < health.events,
+        await _ignores_queries(client),
+    )
+    stale = [
+        f"/{path.partition('?')[0]}"
+        for path, answer, is_old in zip(paths, second, is_stale, strict=True)
+        if is_old or _admits_to_caching(answer)
+    ]
+    if stale:
         found = f"a cache answers {', '.join(stale)}, so newcomers see their tasks late"
         return Check("cache", "fail", found, CACHE_FIX)
     return Check("cache", "ok", "the relay's answers are fresh")
+
+
+async def _plainly(client: RelayClient, path: str, *expected: int) -> Answer:
+    return await client.request(Operation.POLL, "GET", path, expected=expected)
+
+
+async def _ignores_queries(client: RelayClient) -> bool:
+    """The relay refuses this query. Only a cache that leaves queries out of its key answers it."""
+    return (await _plainly(client, "events?limit=none", 400, 422)).status == 200
+
+
+def _admits_to_caching(answer: Answer) -> bool:
+    headers = answer.headers
+    is_hit = any("cache" in name and "hit" in value.lower() for name, value in headers.items())
+    return is_hit or headers.get("age", "0") != "0"
 
 
 async def _stream(client: RelayClient) -> Check:

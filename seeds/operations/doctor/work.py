@@ -1,33 +1,45 @@
 """The running services, and whatever keeps them from paying newcomers."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from seeds.economy.orders import standing
+from seeds.economy.lanes import Lane
 from seeds.economy.outcomes import Service
 from seeds.economy.reasons import LINE_REASONS, AgentReason, Hold
 from seeds.errors import Fatal
 from seeds.monitoring import endpoints
 from seeds.operations.doctor.check import Check
-from seeds.operations.orders import known_orders
 from seeds.operations.processes import running, stopped
 from seeds.operations.status import dangers
 from seeds.operations.view import beside_services
 from seeds.queries import report
-from seeds.queries.wording import some
+from seeds.queries.line import Line
+from seeds.queries.viewpoint import Viewpoint
+from seeds.queries.wording import some, span
 from seeds.settings import Settings
 from seeds.store.folder import StateFolder
 
 _BLOCKS = (Hold.PLUGIN_FAILED, Hold.RELAY_REFUSED, Hold.WORK_TOO_HARD)
+_WAITS = tuple(reason for reason in LINE_REASONS if reason is not AgentReason.PAUSED)
+_CEILINGS = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET, AgentReason.MAX_SUPPLY)
 _THIEVES_SHOWN = 5
+_VERDICT_WITHIN = 120
+_LONG_WAIT = 600
+_OLD_SWEEP = 300
 
 
 def checks(settings: Settings) -> list[Check]:
     try:
-        return [*_services(settings), *_orders(settings), *_thieves(settings)]
+        found = list(_services(settings))
+        if view := beside_services(settings):
+            with closing(view):
+                state = view.of(Service.REQUESTER)
+                found += [*_budget(state), *_verdicts(state), *_orders(state), *_thieves(state)]
     except Fatal as error:
         return [Check("services", "fail", str(error), "Mend the state folder first.")]
+    return found
 
 
 def _services(settings: Settings) -> Iterator[Check]:
@@ -65,35 +77,56 @@ def _none_running(settings: Settings) -> Check:
 
 
 def _work(status: dict[str, Any]) -> Iterator[Check]:
-    if missing := status["relay"]["missing_events"]:
+    relay = status["relay"]
+    if missing := relay["missing_events"]:
         yield Check("log", "warn", f"{missing} events cannot be fetched", "Run audit.")
+    age = time.time() - relay["clock_skew"] - relay["last_sweep"]
+    if status["ready"] and age > _OLD_SWEEP:
+        found = f"the last complete sweep was {span(age)} ago"
+        yield Check("log", "warn", found, "See SeedsStalled in the runbook.")
     for name, service in status["services"].items():
-        waits = [
-            r for r in LINE_REASONS if r is not AgentReason.PAUSED and name == Service.REQUESTER
-        ]
-        for reason in (*waits, *_BLOCKS):
-            if count := service["reasons"].get(reason):
+        of_agents, counts = name == Service.REQUESTER, service["reasons"]
+        for reason in (*_WAITS * of_agents, *_BLOCKS):
+            if count := counts.get(reason):
                 found = f"{count} at {reason}: {reason.meaning}"
-                listing = f" agents --reason {reason} lists them." * (name == Service.REQUESTER)
+                listing = f" agents --reason {reason} lists them." * of_agents
                 yield Check("waiting", "warn", found, reason.next_step + listing)
+        is_explained = of_agents and any(map(counts.get, LINE_REASONS))
+        if service["oldest_waiting"] > _LONG_WAIT and not is_explained:
+            found = f"the first in the {name}'s line has waited {span(service['oldest_waiting'])}"
+            yield Check("waiting", "warn", found, "See SeedsBacklogAgeing in the runbook.")
 
 
-def _orders(settings: Settings) -> Iterator[Check]:
-    if standing(known_orders(StateFolder(settings.state_dir))).paused:
-        yield Check("orders", "warn", "issuance is paused", "Run resume.")
+def _budget(state: Viewpoint) -> Iterator[Check]:
+    """Spent, with nobody in line yet to show it."""
+    line = Line(state.mirror, state.snapshot, state.now)
+    wait = None if line.waits() else line.wait(Lane.FIRST_TASK)
+    if wait and wait.reason in _CEILINGS:
+        found = f"the next newcomer would wait: {wait.reason.meaning}"
+        yield Check("budget", "warn", found, "Raise that setting, and run reload.")
 
 
-def _thieves(settings: Settings) -> Iterator[Check]:
-    if view := beside_services(settings):
-        with closing(view):
-            thieves = report.thieves(view.of(Service.REQUESTER))
-        for thief in thieves[:_THIEVES_SHOWN]:
-            found = (
-                f"{thief.id} ({thief.name or 'no name'}) took {thief.tasks} reserved tasks in the "
-                f"past day, from {len(thief.newcomers)} newcomers: {some(thief.newcomers)}"
-            )
-            fix = (
-                "Its victims get replacements that a careless bot overlooks. Run reissue for any "
-                "at out_of_tasks, and ask the relay's operator to ban the key."
-            )
-            yield Check("theft", "warn", found, fix)
+def _verdicts(state: Viewpoint) -> Iterator[Check]:
+    if agents := report.unjudged(state, _VERDICT_WITHIN):
+        found = f"answers have had no verdict for {span(_VERDICT_WITHIN)}: {some(agents)}"
+        yield Check("verdicts", "warn", found, "See SeedsAnswersUnjudged in the runbook.")
+
+
+def _orders(state: Viewpoint) -> Iterator[Check]:
+    if Service.REQUESTER in state.services and (unsent := state.mirror.orders.unsent()):
+        found = f"{len(unsent)} hold here, but are not on the log, so no other host knows of them"
+        fix = "The requester sends them when it can. Its log says what is in the way."
+        yield Check("orders", "warn", found, fix)
+
+
+def _thieves(state: Viewpoint) -> Iterator[Check]:
+    for thief in report.thieves(state)[:_THIEVES_SHOWN]:
+        found = (
+            f"{thief.id} ({thief.name or 'no name'}) took {thief.tasks} reserved tasks in the "
+            f"past day, from {len(thief.newcomers)} newcomers: {some(thief.newcomers)}"
+        )
+        fix = (
+            "Its victims get replacements that a careless bot overlooks. Run reissue for any "
+            "at out_of_tasks, and ask the relay's operator to ban the key."
+        )
+        yield Check("theft", "warn", found, fix)
