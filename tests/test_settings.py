@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from seeds.errors import SetupError
-from seeds.settings import PARSERS, effective, load, variable_for
+from seeds.settings import NEED_A_RESTART, PARSERS, effective, load, variable_for
 from tests.support.tools import ROOT
 
 SAMPLE = ROOT / "deploy" / "anp2-seeds.toml"
@@ -202,6 +202,11 @@ def test_a_file_saved_on_windows_reads_the_same(from_file):
 
 def test_the_sample_file_states_the_defaults():
     assert effective(load(SAMPLE, {}, {})) == effective(load(None, {}, {}))
+
+
+def test_the_reference_names_the_settings_that_need_a_restart():
+    quoted = re.findall(r"^> .*", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
+    assert tuple(re.findall(r"`(.*?)`", " ".join(quoted))) == NEED_A_RESTART
 
 
 def test_the_reference_lists_every_setting_with_its_default():

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -29,7 +29,7 @@ from seeds.queries.viewpoint import Viewpoint
 from seeds.queries.wording import short, some
 from seeds.services.identity import has_key, key_path
 from seeds.settings import Settings
-from seeds.store.database import Database
+from seeds.store.database import FORMAT_VERSION, Database
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 from seeds.store.key_files import is_secret_of, read_key
@@ -146,12 +146,12 @@ def reissue(settings: Settings, word: str) -> tuple[str, Wait | None, Receipt]:
 
 
 def known_orders(folder: StateFolder) -> list[Order]:
+    """A mirror that is missing or damaged is passed over: it must not stand in a pause's way."""
     known = list(Inbox(folder).orders().values())
-    for file in (folder.mirror_file([service]) for service in Service):
-        if folder.has(file) and is_current(file):
-            with closing(Database(file)) as db:
-                run = last_run(db)
-                known += OrderBook(db).given_by(run[0].issuers) if run else []
+    for service in Service:
+        with suppress(Fatal), closing(Database(folder.mirror_file([service]))) as db:
+            if db.format == FORMAT_VERSION and (run := last_run(db)):
+                known += OrderBook(db).given_by(run[0].issuers)
     return known
 
 

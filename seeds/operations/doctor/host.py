@@ -29,13 +29,16 @@ _LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # the mirror's journal alone grows to
 
 
 def checks(settings: Settings) -> list[Check]:
-    return [_settings(settings), *_keys(settings), _state_folder(settings)]
+    keys = list(_keys(settings))
+    has_keys = all(check.result != "fail" for check in keys)
+    return [_settings(settings, has_keys), *keys, _state_folder(settings)]
 
 
-def _settings(settings: Settings) -> Check:
+def _settings(settings: Settings, has_keys: bool) -> Check:
     try:
         require_installed(settings.capabilities)
-        identify(settings, list(Service), create=False)
+        if has_keys:
+            identify(settings, list(Service), create=False)
         differing = drift(settings)
     except Fatal as error:
         fix = "Correct it. config shows each value's origin."
@@ -53,7 +56,8 @@ def _keys(settings: Settings) -> Iterator[Check]:
         try:
             key = load_key(settings, service, create=False)
         except Fatal as error:
-            yield Check(name, "fail", str(error), "Restore the file from your backup.")
+            fix = "Restore the file from your backup, or run as a user who can read it."
+            yield Check(name, "fail", str(error), fix)
             continue
         if not has_key(settings, service):
             yield Check(name, "skip", f"{path} is made when the {service} first starts here")
