@@ -88,6 +88,7 @@ class Courier:
     _chores: Signal
     _signed: dict[str, Event] = field(init=False, factory=dict)
     """By order, so that a lost answer leads to the same bytes being sent again."""
+    _refused: set[str] = field(init=False, factory=set)
 
     async def run(self) -> None:
         failures = 0
@@ -96,15 +97,24 @@ class Courier:
             if error := await self._deliver_all():
                 failures += 1
                 first = 2 if error.cause is Cause.RATE_LIMITED else 0.25
-                await trio.sleep(max(backoff(failures, first, WINDOW / 4), error.retry_after))
+                pause = max(backoff(failures, first, WINDOW / 4), error.retry_after)
+                with trio.move_on_after(pause):
+                    if error.cause is not Cause.REFUSED:
+                        await trio.sleep_forever()
+                    await self._a_new_order()
             else:
                 failures = 0
                 self._signed.clear()
                 await chores.wait()
 
+    async def _a_new_order(self) -> None:
+        await trio.lowlevel.checkpoint()
+        while all(order.id in self._refused for order in self._book.unsent()):
+            await self._chores.upcoming.wait()
+
     async def _deliver_all(self) -> RelayError | None:
         """An order that the relay refuses does not hold up the others."""
-        refusal = None
+        refusal, self._refused = None, set()
         for order in self._book.unsent() if self._intake.live else ():
             try:
                 await self._deliver(order)
@@ -113,6 +123,7 @@ class Courier:
                 if error.cause is not Cause.REFUSED:
                     return error
                 refusal = error
+                self._refused.add(order.id)
                 del self._signed[order.id]  # its date may have gone stale
         return refusal
 

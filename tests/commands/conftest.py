@@ -1,15 +1,22 @@
-import json
-
 import pytest
+
+from seeds.operations import orders
+from tests.commands.shell import Operator
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """So that what an order's command prints does not depend on how busy the machine is."""
+    for limit in ("_TAKEN_UP_WITHIN", "_ON_THE_LOG_WITHIN", "_DECIDED_WITHIN"):
+        monkeypatch.setattr(orders, limit, 60)
 
 
 @pytest.fixture
-def ask(home):
+def op(home):
+    return Operator(home)
+
+
+@pytest.fixture
+def ask(op):
     """Runs a command with --json, checks its exit status and returns what it printed."""
-
-    def ask(command, *args, status=0):
-        done = home.cli(command, *args, "--json")
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout)
-
-    return ask
+    return op.ask

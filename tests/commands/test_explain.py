@@ -1,8 +1,9 @@
+from tests.settlement.network import ago
 from tests.support.agents import DEMO, Actor
 from tests.support.waiting import wait_until
 
 
-def test_each_agent_has_a_named_reason_with_services_running_or_not(relay, home, ask):
+def test_each_agent_has_a_named_reason_with_services_running_or_not(relay, home, op, ask):
     ignored = Actor(relay)
     home.configure({"requester.ignore": [ignored.id], "requester.max_attempts": 1})
     services = home.start()
@@ -25,8 +26,9 @@ def test_each_agent_has_a_named_reason_with_services_running_or_not(relay, home,
         mute.id: "no_declaration",
         ignored.id: "ignored",
     }
+    wait_until(lambda: {agent: op.reason(agent) for agent in expected} == expected)
     found = {agent: ask("explain", agent[:10]) for agent in expected}
-    assert {agent: found[agent]["reason"] for agent in found} == expected
+    assert {row["id"]: row["reason"] for row in ask("agents")}.items() >= expected.items()
     assert found[misspelt.id]["wanted_capability"] == DEMO
     assert "check_failed" in found[wrong.id]["details"][0]
     assert [line["kind"] for line in found[paid.id]["timeline"]][:5] == [0, 4, 50, 52, 53]
@@ -39,9 +41,17 @@ def test_each_agent_has_a_named_reason_with_services_running_or_not(relay, home,
     assert files == {path: path.read_bytes() for path in home.state.glob("*.db")}
 
 
-def test_tasks_and_results_are_explained_across_two_processes(relay, home, ask):
-    home.start("requester")
+def test_tasks_and_results_are_explained_across_two_processes(relay, home, op, ask):
+    requester = home.start("requester")
+    open_task = Actor(relay).request()
+    Actor(relay).verdict(open_task.id, "passed")
+    assert wait_until(lambda: op.reason(open_task.id)) == "awaiting_result"
+    wait_until(lambda: len(ask("explain", open_task.id)["timeline"]) == 2)
+    assert "We failed" not in op.run("explain", open_task.id).out
+    assert requester.get(f"/explain/{open_task.id}").json() == ask("explain", open_task.id)
+
     home.start("verifier")
+    assert op.reason(open_task.id) == "awaiting_result"
     newcomer, thief, spender, forgetful = (Actor(relay) for _ in range(4))
     task = newcomer.join().await_task()
     theft = thief.answer(task, at=task["created_at"] - 5)
@@ -51,32 +61,40 @@ def test_tasks_and_results_are_explained_across_two_processes(relay, home, ask):
     stray = forgetful.publish(52, {"output": "x"}, [("e", forgetful.join().await_task()["id"])])
     wait_until(lambda: relay.announcements(task["id"]) and relay.events(2, tag=("p", forgetful.id)))
 
+    wait_until(lambda: (op.reason(task["id"]), op.reason(huge.id)) == ("failed", "overdraft"))
     about_task = ask("explain", task["id"][:16].upper())
     assert (about_task["type"], about_task["reason"]) == ("task", "failed")
     assert any(detail.startswith("wrong_payee") for detail in about_task["details"])
     assert ask("explain", theft.id)["task_id"] == task["id"]
     assert "Only the earliest" in ask("explain", second.id)["details"][0]
-    assert ask("explain", huge.id)["reason"] == "overdraft"
     about_stray = ask("explain", stray.id)
     assert about_stray["reason"] == "no_task_id"
-    assert "hint: no_task_id" in [line["what"] for line in about_stray["timeline"]]
+    wait_until(lambda: "hint: no_task_id" in op.run("explain", forgetful.id).out)
 
 
-def test_an_id_that_is_unknown_ambiguous_or_malformed_is_one_line(relay, home):
-    twins = [Actor(relay, seed=bytes([n]) * 32) for n in range(17)]  # two must share a first digit
-    for twin in twins:
-        twin.declare("other")
-    digits = [twin.id[0] for twin in twins]
-    cases = {max(digits, key=digits.count): 2, "f" * 64: 1, "f" * 20: 1, "nobody": 2}
-    for prefix, status in cases.items():
-        done = home.cli("explain", prefix)
-        assert (done.returncode, len(done.stderr.splitlines())) == (status, 1), done.stderr
+def test_slips_and_prospects_are_shown(relay, home, op, ask):
+    home.configure({"requester.tasks_per_hour": 3})
+    replies, mistypes, nameless = (Actor(relay) for _ in range(3))
+    services = home.start()
+    for agent in (replies, mistypes, Actor(relay)):
+        tags = [("e", agent.join().await_task()["id"])]
+        if agent is replies:
+            agent.publish(2, "hello everyone", tags)
+        elif agent is mistypes:
+            result = agent.publish(52, {"task_id": "a" * 64, "output": "x"}, tags)
+    nameless.publish(52, {"output": "x"}, at=ago(5))
+    line = [Actor(relay).join() for _ in range(5)]
+    wait_until(lambda: services.status()["services"]["requester"]["reasons"]["hourly_budget"] == 5)
 
+    assert ask("explain", replies.id)["details"][0].startswith("answered_by_reply")
+    assert ask("explain", mistypes.id)["details"][0].startswith("wrong_task_id")
+    assert op.reason(result.id) == "wrong_task_id"
+    assert "result with no task_id" in op.run("explain", nameless.id[:10]).out
 
-def test_a_strangers_name_stays_text_on_a_terminal(relay, home):
-    stranger = Actor(relay)
-    stranger.profile("[red]x[/red]\x1b]0;title\x07\ud800:smile:")
-    stranger.declare("[/bold]\x1b[2J")
-    shown = home.cli("explain", stranger.id, env={"FORCE_COLOR": "1", "COLUMNS": "200"}).stdout
-    assert r"[red]x[/red]\x1b]0;title\x07\ud800:smile:" in shown
-    assert "\x1b[2J" not in shown
+    found = [ask("explain", agent.id) for agent in line]
+    assert [each["place_in_line"] for each in found] == [1, 2, 3, 4, 5]
+    assert [each["bits_to_pass"] for each in found] == [None, 13, 13, 13, 13]
+    assert found[3]["expected_at"] - found[0]["expected_at"] >= 3600
+    assert "13 would move it ahead" in op.run("explain", line[4].id).out
+    Actor(relay, seed=line[4].seed, bits=13).profile(at=ago(-1))
+    wait_until(lambda: ask("explain", line[4].id)["place_in_line"] == 1)

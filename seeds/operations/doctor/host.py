@@ -23,6 +23,7 @@ from seeds.store.database import FORMAT_VERSION, Database, Steps
 from seeds.store.folder import StateFolder, scratch_folder
 from seeds.store.inbox import Inbox
 from seeds.store.mirror import last_run
+from seeds.store.orders import OrderBook
 from seeds.store.outbox import load_entries, rightful_owner
 
 _LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # the mirror's journal alone grows to 32 MB
@@ -116,7 +117,8 @@ def _files_written(folder: StateFolder) -> Iterator[Path]:
 def _check_mirror(file: Path, folder: StateFolder) -> None:
     if folder.has(file):
         with _as_a_start_opens(file, schema.MIRROR, migrations.MIRROR) as db:
-            last_run(db)
+            if run := last_run(db):
+                OrderBook(db).given_by(run[0].issuers)
 
 
 def _check_outbox(settings: Settings, folder: StateFolder, service: Service) -> None:

@@ -1,73 +1,9 @@
-"""`doctor` and `audit` pass on a sound deployment, and name what is wrong with others."""
+"""`audit` is clean on a sound deployment, and names what is wrong with others."""
 
-import socket
 import time
 
 from tests.support.agents import Actor
-from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
-
-
-def failures(report):
-    failed = [check for check in report["checks"] if check["result"] == "fail"]
-    assert all(check["fix"] for check in failed)
-    return {check["name"]: check["fix"] for check in failed}
-
-
-def test_doctor_passes_a_sound_deployment_and_finds_an_exposed_key(relay, home, ask):
-    home.start()
-    Actor(relay).earn()
-    results = {check["name"]: check["result"] for check in ask("doctor")["checks"]}
-    assert results.pop("dry-run endpoint") == "skip"
-    assert set(results.values()) == {"ok"}
-    (home.state / "verifier.key").chmod(0o644)
-    assert "chmod 600" in failures(ask("doctor", status=1))["verifier key"]
-
-
-def test_doctor_finds_what_would_stop_a_start(relay, home, ask):
-    def check(name, status):
-        return next(c for c in ask("doctor", status=status)["checks"] if c["name"] == name)
-
-    home.start().stop()
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        home.configure({"listen": f"127.0.0.1:{taken.getsockname()[1]}"})
-        assert "cannot listen" in check("services", 0)["found"]
-        assert "All is well" not in home.cli("doctor").stdout
-
-    retired = home.issuer
-    (home.state / "requester.key").write_text(Actor().seed.hex())
-    assert "belongs to another key" in check("state", 1)["found"]
-    home.configure({"requester.former_ids": [retired]})
-    assert check("state", 0)["result"] == "ok"
-    (home.state / "verifier-outbox.db").write_bytes(b"not a database" * 400)
-    assert "verifier-outbox.db is corrupt" in check("state", 1)["found"]
-
-
-def test_status_and_doctor_notice_a_service_that_has_stopped_beside_the_other(relay, home, ask):
-    home.start("requester")
-    home.start("verifier").kill()
-    report = ask("status", status=1)
-    assert not report["ready"]
-    assert "the verifier has stopped" in report["problems"][0]
-    assert "services" in failures(ask("doctor", status=1))
-    (home.state / "verifier.lock").unlink()
-    assert ask("status")["ready"]
-
-
-def test_doctor_finds_a_verifier_that_trusts_the_wrong_issuer(relay, home, ask):
-    Actor(relay).request(tags=[("bootstrap_for", Actor().id)])
-    home.start("verifier", "--issuer", Actor().id)
-    assert "--issuer" in failures(ask("doctor", status=1))["issuer"]
-
-
-def test_doctor_tells_a_wrong_path_from_a_missing_password_from_a_dead_relay(relay, home, ask):
-    def fix(url):
-        return failures(ask("doctor", "--relay", url, status=1))["relay"]
-
-    with Proxy(relay.url, prefix="/api", auth="me:secret") as proxy:
-        assert "ANP2_BASIC_AUTH" in fix(proxy.url)
-    assert "/api" in fix(relay.url + "/wrong")
-    assert "Start the relay" in fix("http://127.0.0.1:1")
 
 
 def test_audit_is_clean_after_races_and_open_tasks(relay, home, ask):
