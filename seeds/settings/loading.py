@@ -1,8 +1,7 @@
 """Reading the file, then the environment, then the flags. A bad value is named with its origin."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,18 @@ def load(
     if "state_dir" not in origins:
         values[""]["state_dir"] = _default_state_dir()
     sections = {name: section(**values[name]) for name, section in SECTIONS.items()}
-    return Settings(**values[""], **sections, origins=origins, file=config)
+    is_piped = config is not None and not config.is_file()
+    return Settings(**values[""], **sections, origins=origins, file=config, is_piped=is_piped)
+
+
+def loader(
+    config: Path | None, environ: Mapping[str, str], flags: Mapping[str, tuple[str, object]]
+) -> Callable[[], Settings]:
+    """For a start and each reload. A pipe is read once: it would then be empty, or would block."""
+    first = load(config, environ, flags)
+    if first.is_piped:
+        return lambda: first
+    return lambda: load(config, environ, flags)
 
 
 def _has_a_start(path: Path) -> bool:
@@ -72,6 +82,8 @@ def _default_state_dir() -> Path:
 
 
 def _unknown(what: str, name: str, known: list[str], origin: str) -> SetupError:
+    from difflib import get_close_matches
+
     same_key = [k for k in known if k.rpartition(".")[2] == name.rpartition(".")[2]]
     close = same_key or get_close_matches(name, known, n=1)
     advice = f"; did you mean {close[0]}?" if close else ""
