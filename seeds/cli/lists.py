@@ -3,6 +3,8 @@
 Values are written a column at a time, which on a long list is several times as fast as by rows.
 """
 
+import csv
+import io
 import json
 import re
 import time
@@ -38,7 +40,9 @@ def print_json(names: Sequence[str], rows: Rows) -> None:
 def print_csv(names: Sequence[str], rows: Rows) -> None:
     _print([",".join(names)])
     for columns in _in_batches(rows):
-        _print(map(",".join, zip(*map(_cells, names, columns), strict=True)))
+        text, cells = io.StringIO(), zip(*map(_cells, names, columns), strict=True)
+        csv.writer(text, lineterminator="\n").writerows(cells)
+        write(text.getvalue())
 
 
 def print_ids(agents: Sequence[AgentRow]) -> None:
@@ -100,19 +104,16 @@ def _rest_of_hour(seconds: int) -> str:
     return f"{seconds // 60:02}:{seconds % 60:02}Z"
 
 
-def _cells(name: str, column: Sequence[Any]) -> Iterable[str]:
+def _cells(name: str, column: Sequence[Any]) -> Iterable[object]:
     if name in _DATES:
         return _iso(column)
     if name in _STRANGERS_TEXT:
         return map(_text_cell, column)
     if isinstance(column[0], bool):
         return map(("false", "true").__getitem__, column)
-    return map(str, column)
+    return column
 
 
 def _text_cell(text: str) -> str:
-    if text.isalnum():
-        return text
     text = printable(text)
-    text = _FORMULA.sub(r"\1'", text) if _FORMULA.search(text) else text
-    return '"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text
+    return _FORMULA.sub(r"\1'", text) if _FORMULA.search(text) else text

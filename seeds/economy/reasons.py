@@ -210,7 +210,7 @@ class TaskReason(Explained):
     TRUST_VOTE = "trust_vote", "The answer is known to be right.", "We vote for its provider."
     PAID = _PAID
     PASSED = "passed", "The task passed. Its reward is not in credit.", "Nothing."
-    FAILED = "failed", "We failed the task, which is final.", "Nothing."
+    FAILED = "failed", "A verifier has failed the task.", "Nothing. Our own failed is final."
 
 
 class Hold(Explained):

@@ -12,7 +12,6 @@ from seeds.errors import Fatal
 from seeds.monitoring.metrics import Metrics
 from seeds.node import Reader
 from seeds.operations.processes import lock_holders
-from seeds.queries import report
 from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
 from seeds.services.identity import identify, policy_of
@@ -93,6 +92,6 @@ async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> No
     most = 0
     while True:
         await trio.sleep(1)
-        left, read = report.undecided(reader.mirror.db), reader.mirror.events.total()
+        left, read = reader.mirror.cases.undecided(), reader.mirror.events.total()
         most, is_deciding = max(most, left), left < most
         tell(read + most - left, (read if is_deciding else reader.follower.relay_events) + most)

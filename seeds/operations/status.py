@@ -44,7 +44,7 @@ def _of_processes(settings: Settings, processes: Processes) -> dict[str, Any]:
     if answers and (view := beside_services(settings, processes)):
         with closing(view):
             thieves = _thieves(view)
-            undecided = report.undecided(view.of(Service.REQUESTER).mirror.db)
+            undecided = view.of(Service.REQUESTER).mirror.cases.undecided()
     return {
         **(answers[0] if answers else {}),  # the requester's, which has the issuance figures
         "ok": not problems,

@@ -14,7 +14,6 @@ from seeds.queries.facts import Facts
 from seeds.queries.line import Line
 from seeds.queries.viewpoint import Viewpoint
 from seeds.store.cases import Topic
-from seeds.store.database import Database
 
 _TOPICS = {Service.REQUESTER: Topic.AGENT, Service.VERIFIER: Topic.TASK}
 _A_HABIT = 2
@@ -67,20 +66,6 @@ def reasons(view: Viewpoint, service: Service) -> dict[str, int]:
 def oldest_waiting(view: Viewpoint, service: Service) -> float:
     since = view.mirror.cases.longest_waiting_since(_TOPICS[service])
     return 0 if since is None else max(view.now - since, 0)
-
-
-def deferred(db: Database) -> int:
-    """Agents and tasks that an order or a catch-up has yet to be applied to."""
-    count: int = db.one("SELECT count(*) FROM pending")[0]
-    return count
-
-
-def undecided(db: Database) -> int:
-    """Those, and the ones that a change of settings has yet to reach."""
-    count = deferred(db)
-    if (after := db.recall("rescan_after")) is not None:
-        count += db.one("SELECT count(*) FROM cases WHERE subject > ?", (after,))[0]
-    return count
 
 
 def unjudged(view: Viewpoint, longer_than: float) -> list[str]:

@@ -103,8 +103,8 @@ class Follower:
         await trio.sleep(_PROGRESS_EVERY)
         while not self._sink.live:
             if self.failure is None:
-                read = self._mirror.events.total()
-                log.info("reading the log", events=read, of_at_most=self.relay_events)
+                read, left = self._mirror.events.total(), self._mirror.cases.undecided()
+                log.info("reading the log", events=read, of_at_most=self.relay_events, to_do=left)
             await trio.sleep(_PROGRESS_EVERY)
 
     def _start_afresh(self) -> None:

@@ -120,6 +120,13 @@ class Cases:
 
     # What to look at again
 
+    def undecided(self) -> int:
+        """How many a catch-up, an order or a change of settings has yet to reach."""
+        count: int = self._db.one("SELECT count(*) FROM pending")[0]
+        if (after := self._db.recall("rescan_after")) is not None:
+            count += self._db.one("SELECT count(*) FROM cases WHERE subject > ?", (after,))[0]
+        return count
+
     def next_due(self) -> float | None:
         due: float | None = self._db.one("SELECT min(due) FROM cases WHERE due IS NOT NULL")[0]
         return due

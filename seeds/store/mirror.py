@@ -62,7 +62,8 @@ class Mirror:
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
         """Under another policy the events and places stay, and every case is worked out again."""
-        old, new = self.db.recall("policy", {}), asdict(policy, value_serializer=_as_json)
+        old = self.db.recall("policy") if last_run(self.db) else {}
+        new = asdict(policy, value_serializer=_as_json)
         changed = {name for name in new if old.get(name) != new[name]} if old else set()
         with self.transaction():
             if "treasury" in changed:

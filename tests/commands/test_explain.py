@@ -47,7 +47,7 @@ def test_tasks_and_results_are_explained_across_two_processes(relay, home, op, a
     Actor(relay).verdict(open_task.id, "passed")
     assert wait_until(lambda: op.reason(open_task.id)) == "awaiting_result"
     wait_until(lambda: len(ask("explain", open_task.id)["timeline"]) == 2)
-    assert "We failed" not in op.run("explain", open_task.id).out
+    assert "failed" not in op.run("explain", open_task.id).out
     assert requester.get(f"/explain/{open_task.id}").json() == ask("explain", open_task.id)
 
     home.start("verifier")

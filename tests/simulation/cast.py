@@ -36,10 +36,9 @@ class Agent:
         self.world.later(delay, action, *args)
 
     async def send(self, kind, content, tags=(), *, at=None, note=lambda _id: None):
-        """Waits out the relay's troubles. Returns None if the relay refuses the event."""
+        """Returns None if the relay refuses the event."""
         relay = self.world.relay
-        while any(relay.troubles[trouble] for trouble in ("down", "frozen", "crowded")):
-            await trio.sleep(self.rng.uniform(1, 60))
+        await self._outwait_troubles()
         self._actor.bits = relay.bits + self.extra_bits
         event = self._actor.sign(kind, content, tags, at or relay.now() + self.skew)
         note(event.id)
@@ -47,6 +46,7 @@ class Agent:
             return relay.publish(event.to_wire(), self.id)
 
     async def answer(self, task, quality="right", at=None):
+        await self._outwait_troubles()  # or the time that it tells would be stale
         request, world = body(task), self.world
         capability = request.get("capability") or request["cap"]
         if quality == "right":
@@ -64,6 +64,10 @@ class Agent:
 
     async def revoke(self, event):
         await self.send(9, {}, [("e", event.id)])
+
+    async def _outwait_troubles(self):
+        while any(self.world.relay.troubles[name] for name in ("down", "frozen", "crowded")):
+            await trio.sleep(self.rng.uniform(1, 60))
 
 
 class Honest(Agent):
