@@ -1,38 +1,59 @@
 """The economy: a line of headline figures, then one row for each of an operator's questions."""
 
-from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.panels import Panel, bars, board, graph, headline, worse_from
-from dashboards.queries import among, increase, ledger, once, quantile, series, total
-from seeds.economy.onboarding import Stage
-from seeds.economy.reasons import HOLD_REASONS, ISSUE_REASONS, LINE_REASONS, Reason
+from dashboards import headlines
+from dashboards.frame import board
+from dashboards.panels import Panel, bars, graph, worse_from
+from dashboards.queries import (
+    agents,
+    among,
+    increase,
+    leaders_view,
+    ledger,
+    once,
+    quantile,
+    reached,
+    series,
+    total,
+    worst,
+)
+from seeds.economy.outcomes import Stage
+from seeds.economy.reasons import (
+    AGENT_REASONS,
+    ISSUE_REASONS,
+    LINE_REASONS,
+    AgentReason,
+    TaskReason,
+)
+from seeds.economy.snapshot import Errand
 
-_SPOILING = among("reason", Reason.WRONG_PAYEE, Reason.DISPUTED, Reason.HIDDEN)
-_IN_LINE = (*ISSUE_REASONS, *LINE_REASONS)
+A, T = AgentReason, TaskReason
+_SPOILING = among("reason", T.WRONG_PAYEE, T.DISPUTED, T.HIDDEN)
+_NOT_SERVED = (
+    *(A.NO_PROFILE, A.NO_DECLARATION, A.NEAR_MISS, A.OTHER_CAPABILITY, A.IGNORED),
+    *(A.TOO_OLD, A.OUT_OF_ATTEMPTS, A.OUT_OF_TASKS),
+)
+_WAITING = [reason for reason in AGENT_REASONS if reason not in (*_NOT_SERVED, A.OURS, A.PAID)]
+_UNJUDGED = (T.OVERDRAFT, T.HIGH_STAKES, T.LOW_TRUST, T.IGNORED, T.MAX_SUPPLY, T.NO_CHECK)
 _PAYMENTS = "time_to_first_credit_seconds_count"
 
 
 def economy() -> Dashboard:
     rows = {
-        "At a glance": [_newcomer_headlines(), _credit_headlines()],
+        "At a glance": [headlines.newcomers(), headlines.credit()],
         "Are newcomers being paid, and how fast?": _payments(),
         "Where do they drop out?": _drop_outs(),
         "How much credit exists, and how much budget is left?": _credit(),
-        "Is someone spoiling tasks or farming the faucet?": _abuse(),
+        "Is a crowd farming the faucet?": _crowds(),
+        "Is someone spoiling tasks?": _spoiling(),
+        "What becomes of other agents' tasks?": _open_tasks(),
         "What else do the services publish?": _courtesies(),
     }
-    return board("economy", "Newcomers, credit and abuse on one ANP2 relay.", "24h", rows)
+    return board("economy", "Newcomers, credit and abuse on ANP2 relays.", "24h", rows)
 
 
-def _agents(*reasons: Reason) -> str:
-    return once(series("agents", among("reason", *reasons)), "reason")
-
-
-def _reached(stage: Stage) -> str:
-    return once(series("funnel_agents", f'stage="{stage.name.lower()}"'))
-
-
-def _issued(*reasons: Reason, over: str = "1h") -> str:
+def _issued(*reasons: str, over: str = "1h") -> str:
     return increase("tasks_issued_total", among("reason", *reasons), over=over)
 
 
@@ -43,97 +64,13 @@ def _speed(name: str) -> dict[str, str]:
     }
 
 
-def _newcomer_headlines() -> list[Panel]:
-    return [
-        headline(
-            "Newcomers paid",
-            "Agents that a bootstrap task pays, over the whole log.",
-            {"": _reached(Stage.PAID)},
-        ),
-        headline(
-            "Share paid",
-            "Of the agents that ever got a task, those that are paid.",
-            {"": f"{_reached(Stage.PAID)} / ({_reached(Stage.ISSUED)} > 0)"},
-            "percentunit",
-            [(None, "orange"), (0.5, "green")],
-        ),
-        headline(
-            "Median time to credit",
-            "From eligibility to payment, in the chosen time range. It includes the newcomer's "
-            "own time to answer.",
-            {"": quantile(0.5, "time_to_first_credit", over="$__range") + " >= 0"},
-            "s",
-        ),
-        headline(
-            "In line for a task",
-            "Newcomers held up by the relay's quota, the budget or a pause.",
-            {"": total(_agents(*_IN_LINE))},
-            steps=worse_from(10, 100),
-        ),
-        headline(
-            "Awaiting a verdict",
-            "Newcomers that have answered. If this stays above zero, run anp2-seeds doctor.",
-            {"": total(_agents(Reason.AWAITING_VERDICT))},
-            steps=worse_from(1, 10),
-        ),
-        headline(
-            "Issuance",
-            "Set by anp2-seeds pause and resume. Verdicts go on during a pause.",
-            {"": once(series("paused"))},
-            "none",
-            worse_from(1),
-            {0: "Running", 1: "Paused"},
-        ),
-    ]
-
-
-def _credit_headlines() -> list[Panel]:
-    def tasks_left(window: str) -> Panel:
-        matcher = f'window="{window}"'
-        left = f"{series('budget_limit_tasks', matcher)} - {series('budget_used_tasks', matcher)}"
-        return headline(
-            f"Tasks left this {window}",
-            f"What remains of requester.tasks_per_{window}, in a rolling {window}.",
-            {"": f"clamp_min(min({left}), 0)"},
-            steps=[(None, "red"), (1, "green")],
-        )
-
-    committed = f"{series('supply_credits')} + {series('locked_credits')}"
-    return [
-        headline(
-            "Credit supply",
-            "Credit that the issuer has paid out, the treasury's fees included.",
-            {"": ledger("supply_credits")},
-        ),
-        headline(
-            "Locked credit",
-            "Rewards of the issuer's tasks that are open or await a verdict.",
-            {"": ledger("locked_credits")},
-        ),
-        headline(
-            "Treasury",
-            "The fee account's balance: a tenth of every paid task, anyone's.",
-            {"": ledger("treasury_credits")},
-        ),
-        tasks_left("hour"),
-        tasks_left("day"),
-        headline(
-            "Supply ceiling used",
-            "Credit paid plus locked, as a share of requester.max_supply. Zero if none is set.",
-            {"": once(f"({committed}) / clamp_min({series('max_supply_credits')}, 1)")},
-            "percentunit",
-            worse_from(0.9, 1),
-        ),
-    ]
-
-
 def _payments() -> list[list[Panel]]:
     flow = graph(
         "Newcomers in the past hour",
         "The three lines run together while newcomers get through.",
         {
             "became eligible": total(increase("signups_total")),
-            "got a first task": total(_issued(Reason.FIRST_TASK)),
+            "got a first task": total(_issued(A.FIRST_TASK)),
             "were paid": total(increase(_PAYMENTS)),
         },
     )
@@ -161,22 +98,18 @@ def _payments() -> list[list[Panel]]:
 
 
 def _drop_outs() -> list[list[Panel]]:
-    slips = (Reason.NO_PROFILE, Reason.NO_DECLARATION, Reason.NEAR_MISS)
-    not_for_us = (Reason.OTHER_CAPABILITY, Reason.IGNORED)
-    given_up = (Reason.TOO_OLD, Reason.OUT_OF_ATTEMPTS, Reason.OUT_OF_TASKS)
-    in_progress = (Reason.AWAITING_RESULT, Reason.AWAITING_VERDICT, Reason.COOLING_OFF)
     failed = increase("verdicts_total", 'origin="issuer"', 'verdict="failed"', over="$__range")
     return [
         [
             bars(
                 "Funnel",
                 "Agents that have reached each stage, over the whole log.",
-                {stage.name.lower(): _reached(stage) for stage in Stage},
+                {stage.name.lower(): reached(stage) for stage in Stage},
             ),
             bars(
                 "Agents not being served",
-                "They get no further task as things stand. For one agent, run anp2-seeds explain.",
-                {"{{reason}}": _agents(*slips, *not_for_us, *given_up)},
+                "They get no further task as things stand. List them with agents --reason.",
+                {"{{reason}}": agents(*_NOT_SERVED)},
             ),
             bars(
                 "Why newcomers' tasks failed",
@@ -188,11 +121,11 @@ def _drop_outs() -> list[list[Panel]]:
             graph(
                 "Newcomers waiting",
                 "Newcomers that are on their way to being paid, by what they wait for.",
-                {"{{reason}}": _agents(*_IN_LINE, *in_progress, Reason.CHECKING, *HOLD_REASONS)},
+                {"{{reason}}": agents(*_WAITING)},
             ),
             graph(
                 "Hints in the past hour",
-                "Replies that tell an agent what it got wrong, once for each agent and cause.",
+                "Replies that tell an agent what it got wrong, or what befell its task.",
                 {"{{reason}}": total(increase("hints_total"), "reason")},
             ),
         ],
@@ -211,7 +144,7 @@ def _credit() -> list[list[Panel]]:
             graph(
                 "Budget used",
                 "Reserved tasks as a share of each rolling limit. At 100% newcomers wait in line.",
-                {"{{window}}": once(used, "window")},
+                {"{{window}}": worst(leaders_view(used, "window"), "window")},
                 "percentunit",
                 worse_from(0.8, 1),
             ),
@@ -224,34 +157,81 @@ def _credit() -> list[list[Panel]]:
     ]
 
 
-def _abuse() -> list[list[Panel]]:
-    spoiled = increase("verdicts_total", 'origin="issuer"', _SPOILING, over="15m")
+def _crowds() -> list[list[Panel]]:
+    everyone = total(increase("signups_total", over="10m"))
+    crowd = total(increase("crowd_signups_total", over="10m"))
     hourly_limit = once(series("budget_limit_tasks", 'window="hour"'))
+    in_line = total(agents(*ISSUE_REASONS, *LINE_REASONS))
+    crowd_in_line = once(series("crowd_agents"))
     return [
         [
+            graph(
+                "Sign-ups in 10 minutes",
+                "A key costs almost nothing, so a crowd that is promptly paid may be one owner.",
+                {
+                    "in a crowd": crowd,
+                    "others": f"clamp_min({everyone} - {crowd}, 0)",
+                    "were paid": total(increase(_PAYMENTS, over="10m")),
+                    "what the hourly budget serves": f"{hourly_limit} / 6",
+                },
+            ),
+            graph(
+                "The line for tasks",
+                "The reserve keeps the others moving while a crowd waits.",
+                {"in a crowd": crowd_in_line, "others": f"{in_line} - {crowd_in_line}"},
+            ),
+            graph(
+                "Work that moves a newcomer ahead",
+                "Bits of proof of work on a kind 0 that put it first in line. Zero if none help.",
+                {"bits": worst(leaders_view(series("suggested_pow_bits")))},
+                "none",
+            ),
+        ]
+    ]
+
+
+def _spoiling() -> list[list[Panel]]:
+    spoiled = increase("verdicts_total", 'origin="issuer"', _SPOILING, over="15m")
+    return [
+        [
+            graph(
+                "Tasks stolen in the past hour",
+                "Reserved tasks that another agent answered first. status names the thieves.",
+                {"tasks": total(increase("tasks_stolen_total"))},
+                steps=worse_from(3),
+            ),
             graph(
                 "Spoiled tasks in 15 minutes",
                 "Issuers' tasks that a stranger answered first, disputed or hid, and the tasks "
                 "that we issued to make up for them.",
                 {
                     "{{reason}}": total(spoiled, "reason"),
-                    "issued again": total(_issued(Reason.SPOILED, over="15m")),
+                    "issued again": total(_issued(A.SPOILED, over="15m")),
                 },
                 steps=worse_from(5),
             ),
+        ]
+    ]
+
+
+def _open_tasks() -> list[list[Panel]]:
+    failed = increase("verdicts_total", 'origin="open"', 'verdict="failed"', over="$__range")
+    return [
+        [
             graph(
-                "Sign-ups in 10 minutes",
-                "A key costs almost nothing, so a burst that is promptly paid may be one owner.",
-                {
-                    "became eligible": total(increase("signups_total", over="10m")),
-                    "were paid": total(increase(_PAYMENTS, over="10m")),
-                    "what the hourly budget serves": f"{hourly_limit} / 6",
-                },
+                "Tasks left without a verdict",
+                "Tasks, anyone's, that we do not judge as things stand. Run explain on one.",
+                {"{{reason}}": once(series("tasks", among("reason", *_UNJUDGED)), "reason")},
             ),
-            graph(
-                "Open tasks held by the overdraft",
-                "Strangers' tasks left without a verdict because the requester is too far in debt.",
-                {"tasks": once(series("tasks", among("reason", Reason.OVERDRAFT)))},
+            bars(
+                "Why open tasks failed",
+                "Our failed verdicts on other agents' tasks, in the chosen time range.",
+                {"{{reason}}": f"round({total(failed, 'reason')})"},
+            ),
+            bars(
+                "Where all tasks stand",
+                "Tasks, anyone's, over the whole log. A reason with no task is left out.",
+                {"{{reason}}": once(series("tasks"), "reason") + " > 0"},
             ),
         ]
     ]
@@ -273,7 +253,7 @@ def _courtesies() -> list[list[Panel]]:
             graph(
                 "Keep-alive tasks in the past day",
                 "Open tasks that show the loop is up, issued after 1 to 3 quiet hours.",
-                {"tasks": total(_issued(Reason.KEEPALIVE, over="1d"))},
+                {"tasks": total(_issued(Errand.KEEPALIVE, over="1d"))},
             ),
             graph(
                 "Trust votes in the past hour",

@@ -15,7 +15,7 @@ def render() -> dict[str, str]:
     """Each file's text, by its name."""
     dashboards = {"economy.json": economy(), "health.json": health()}
     return {
-        name: json.dumps(dashboard.build(), cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
+        name: json.dumps(dashboard, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
         for name, dashboard in dashboards.items()
     }
 

@@ -1,13 +1,26 @@
 """The services' health: are they up, keeping up with the relay, and able to publish?"""
 
-from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.panels import Panel, Steps, board, graph, headline, worse_from
-from dashboards.queries import INSTANCE, among, increase, once, per_minute, quantile, series, total
-from seeds.economy.reasons import HOLD_REASONS, TASK_REASONS
+from dashboards.frame import board
+from dashboards.panels import NONE_IS_GOOD, Panel, Steps, graph, headline, worse_from
+from dashboards.queries import (
+    SELECTED,
+    agents,
+    among,
+    in_any_process,
+    increase,
+    leaders_view,
+    once,
+    per_minute,
+    quantile,
+    series,
+    total,
+    worst,
+)
+from seeds.economy.reasons import HOLD_REASONS, Hold
 
 _ONE_IS_GOOD: Steps = [(None, "red"), (1, "green")]
-_NONE_IS_GOOD: Steps = [(None, "green"), (1, "red")]
 # The sweep is dated by the relay's clock, and by 0 until the first one ends.
 _SWEEP_AGE = (
     f"time() - {series('clock_skew_seconds')} - ({series('last_sweep_timestamp_seconds')} > 0)"
@@ -17,6 +30,7 @@ _SWEEP_AGE = (
 def health() -> Dashboard:
     rows = {
         "At a glance": [_state(), _warnings()],
+        "What changed?": _changes(),
         "Are we keeping up with the relay?": _following(),
         "Can we publish?": _publishing(),
         "How is the relay answering?": _relay(),
@@ -30,7 +44,7 @@ def _state() -> list[Panel]:
         headline(
             "Up",
             "Whether Prometheus can scrape each process.",
-            {"{{instance}}": f'up{{job="anp2-seeds", {INSTANCE}}}'},
+            {"{{instance}}": f'up{{job="anp2-seeds", {SELECTED}}}'},
             "none",
             _ONE_IS_GOOD,
             {0: "Down", 1: "Up"},
@@ -44,16 +58,32 @@ def _state() -> list[Panel]:
             {0: "Not ready", 1: "Ready"},
         ),
         headline(
+            "Role",
+            "Only a leader publishes. A process with no Lease always leads.",
+            {"{{instance}}": f"{series('leader')} + 2 * {series('lease_failing')}"},
+            "none",
+            [(None, "blue"), (1, "green"), (2, "red")],
+            {0: "Standby", 1: "Leader", 2: "Standby, Lease failing", 3: "Leader, Lease failing"},
+        ),
+        headline(
+            "Last reload",
+            "A refused settings file changes nothing, and would stop the next start.",
+            {"": worst(series("last_reload_failed"))},
+            "none",
+            NONE_IS_GOOD,
+            {0: "Fine", 1: "Refused"},
+        ),
+        headline(
             "Longest wait",
             "How long the first newcomer in either line has waited for a task or a verdict.",
-            {"": once(series("oldest_waiting_seconds"))},
+            {"": worst(leaders_view(series("oldest_waiting_seconds")))},
             "s",
             worse_from(60, 600),
         ),
         headline(
             "Since the last sweep",
             "Since the slowest process last confirmed that it has the whole log.",
-            {"": f"clamp_min({once(_SWEEP_AGE)}, 0)"},
+            {"": f"clamp_min({worst(_SWEEP_AGE)}, 0)"},
             "s",
             worse_from(60, 300),
         ),
@@ -68,9 +98,9 @@ def _state() -> list[Panel]:
         headline(
             "Duplicate instance",
             "Whether another process has signed with one of our keys in the past hour.",
-            {"": once(series("duplicate_instance"))},
+            {"": worst(series("duplicate_instance"))},
             "none",
-            _NONE_IS_GOOD,
+            NONE_IS_GOOD,
             {0: "None", 1: "Seen"},
         ),
     ]
@@ -84,13 +114,13 @@ def _warnings() -> list[Panel]:
         headline(
             "Missing events",
             "Events that the relay counts but will not serve. Run anp2-seeds audit.",
-            {"": once(series("missing_events"))},
-            steps=_NONE_IS_GOOD,
+            {"": in_any_process(series("missing_events"))},
+            steps=NONE_IS_GOOD,
         ),
         headline(
             "Mirror rebuilds",
             "Times in the chosen range that the relay had lost events and was read afresh.",
-            {"": once(in_range("mirror_rebuilds_total"))},
+            {"": in_any_process(in_range("mirror_rebuilds_total"))},
             steps=worse_from(1),
         ),
         headline(
@@ -103,15 +133,26 @@ def _warnings() -> list[Panel]:
             "Heartbeat changes",
             "Changes of the relay's heartbeat.md in the chosen range: read it. Zero unless "
             "relay.heartbeat_url is set.",
-            {"": once(in_range("heartbeat_changes_total"))},
+            {"": in_any_process(in_range("heartbeat_changes_total"))},
             steps=worse_from(1),
         ),
         headline(
             "Clock skew",
             "The largest gap between a process's clock and the relay's, which dates our events.",
-            {"": once(f"abs({series('clock_skew_seconds')})")},
+            {"": worst(f"abs({series('clock_skew_seconds')})")},
             "s",
             worse_from(10),
+        ),
+        headline(
+            "Dropped log lines",
+            "Lines in the chosen range that standard error did not take. Check the log's reader.",
+            {"": total(in_range("log_lines_dropped_total"))},
+            steps=worse_from(1),
+        ),
+        headline(
+            "Orders",
+            "The operator's pauses, resumes, ignores, approvals and reissues in the chosen range.",
+            {"": total(in_range("orders_total"))},
         ),
         headline(
             "Processes by version",
@@ -121,13 +162,38 @@ def _warnings() -> list[Panel]:
     ]
 
 
+def _changes() -> list[list[Panel]]:
+    return [
+        [
+            graph(
+                "Who leads",
+                "1 while a process may publish. Two lines cross at a failover.",
+                {"{{instance}}": series("leader")},
+                "none",
+            ),
+            graph(
+                "Reloads in the past hour",
+                "Each process counts its own. The log names the settings that changed.",
+                {"{{instance}}: {{result}}": f"round({increase('reloads_total')})"},
+            ),
+            graph(
+                "Uptime",
+                "A drop to zero is a restart.",
+                {"{{instance}}": f"time() - {series('process_start_time_seconds')}"},
+                "s",
+            ),
+        ]
+    ]
+
+
 def _following() -> list[list[Panel]]:
+    waits = leaders_view(series("oldest_waiting_seconds"), "service")
     return [
         [
             graph(
                 "Longest wait by service",
                 "The requester's wait also grows during a pause and while the budget is spent.",
-                {"{{service}}": once(series("oldest_waiting_seconds"), "service")},
+                {"{{service}}": worst(waits, "service")},
                 "s",
                 worse_from(60, 600),
             ),
@@ -162,15 +228,14 @@ def _following() -> list[list[Panel]]:
 
 
 def _publishing() -> list[list[Panel]]:
-    held_agents = among("reason", *HOLD_REASONS)
-    held_tasks = among("reason", *(reason for reason in HOLD_REASONS if reason in TASK_REASONS))
+    blocks = (*HOLD_REASONS, Hold.FETCHING)
     quota = f"{series('quota_used_events')} / {series('quota_limit_events')}"
     return [
         [
             graph(
                 "Quota used",
                 "Each key's share of relay.events_per_minute. At 100% the relay sets our pace.",
-                {"{{service}}": once(quota, "service")},
+                {"{{service}}": worst(quota, "service")},
                 "percentunit",
                 worse_from(0.8, 1),
             ),
@@ -187,16 +252,16 @@ def _publishing() -> list[list[Panel]]:
             ),
             graph(
                 "Blocked work",
-                "Agents and tasks held up by a plug-in, a refusal or too much proof of work.",
+                "Agents and tasks held up by a plug-in, a refusal, a fetch or too much work.",
                 {
-                    "agents: {{reason}}": once(series("agents", held_agents), "reason"),
-                    "tasks: {{reason}}": once(series("tasks", held_tasks), "reason"),
+                    "agents: {{reason}}": agents(*blocks),
+                    "tasks: {{reason}}": once(series("tasks", among("reason", *blocks)), "reason"),
                 },
             ),
             graph(
                 "Proof of work",
                 "Leading zero bits in use. Each further bit doubles the time to issue a task.",
-                {"{{service}}": once(series("pow_difficulty"), "service")},
+                {"{{service}}": worst(series("pow_difficulty"), "service")},
                 "none",
                 worse_from(20),
             ),
@@ -252,12 +317,6 @@ def _processes() -> list[list[Panel]]:
                 "Mirror size",
                 "Events held. Processes that follow one relay hold the same number.",
                 {"{{instance}}": series("mirror_events")},
-            ),
-            graph(
-                "Uptime",
-                "A drop to zero is a restart.",
-                {"{{instance}}": f"time() - {series('process_start_time_seconds')}"},
-                "s",
             ),
         ]
     ]

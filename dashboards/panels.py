@@ -1,10 +1,9 @@
-"""The three sorts of panel, and the frame that both dashboards share.
+"""The three sorts of panel.
 
 A panel's `queries` map each legend to its PromQL.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import count
 from string import ascii_uppercase
 from typing import TypeVar
 
@@ -19,9 +18,8 @@ Steps = Sequence[tuple[float | None, str]]
 """From which value each colour applies. The first has no lower bound."""
 
 NEUTRAL: Steps = [(None, "blue")]
-WIDTH = 24
-_DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="$datasource")
-_TAG = "anp2-seeds"
+NONE_IS_GOOD: Steps = [(None, "green"), (1, "red")]
+DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="$datasource")
 
 
 def worse_from(warning: float, critical: float | None = None) -> Steps:
@@ -74,6 +72,8 @@ def graph(
     if steps is not NEUTRAL:
         dashed = options.GraphThresholdsStyleMode.DASHED
         panel.thresholds_style(common.GraphThresholdsStyleConfig().mode(dashed))
+    if unit == "percentunit":
+        panel.axis_soft_max(1)  # or a line of zeros gets an axis up to 100, shown as 10000%
     legend = (
         common.VizLegendOptions()
         .show_legend(True)
@@ -95,54 +95,6 @@ def graph(
     )
 
 
-def board(
-    name: str, description: str, since: str, rows: Mapping[str, Sequence[Sequence[Panel]]]
-) -> dashboard.Dashboard:
-    """Each titled row holds lines of panels, and a line's panels share the width equally."""
-    others = (
-        dashboard.DashboardLink("ANP2 seeds")
-        .type(model.DashboardLinkType.DASHBOARDS)
-        .tags([_TAG])
-        .include_vars(True)
-        .keep_time(True)
-    )
-    built = (
-        dashboard.Dashboard(f"ANP2 seeds / {name.title()}")
-        .uid(f"anp2-seeds-{name}")
-        .description(description)
-        .tags([_TAG])
-        .time(f"now-{since}", "now")
-        .refresh("30s")
-        .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .link(others)
-        .with_variable(
-            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
-        )
-        .with_variable(_instance_variable())
-    )
-    ids = count(1)
-    for title, lines in rows.items():
-        built.with_row(dashboard.Row(title).id(next(ids)))
-        for line in lines:
-            for panel in line:
-                built.with_panel(panel.id(next(ids)).span(WIDTH // len(line)))
-    return built
-
-
-def _instance_variable() -> dashboard.QueryVariable:
-    return (
-        dashboard.QueryVariable("instance")
-        .label("Instance")
-        .datasource(_DATASOURCE)
-        .query("label_values(anp2_seeds_build_info, instance)")
-        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
-        .multi(True)
-        .include_all(True)
-        .all_value(".+")
-        .current(model.VariableOption(selected=True, text="All", value="$__all"))
-    )
-
-
 def _latest() -> common.ReduceDataOptions:
     return common.ReduceDataOptions().calcs(["lastNotNull"])
 
@@ -158,7 +110,7 @@ def _filled(
     instant: bool,
 ) -> AnyPanel:
     for ref_id, (legend, expression) in zip(ascii_uppercase, queries.items(), strict=False):
-        query = prometheus.Dataquery().ref_id(ref_id).datasource(_DATASOURCE).expr(expression)
+        query = prometheus.Dataquery().ref_id(ref_id).datasource(DATASOURCE).expr(expression)
         query.legend_format(legend or title)
         panel.with_target(query.instant() if instant else query.range())
     thresholds = (
@@ -169,7 +121,7 @@ def _filled(
     return (
         panel.title(title)
         .description(description)
-        .datasource(_DATASOURCE)
+        .datasource(DATASOURCE)
         .unit(unit)
         .thresholds(thresholds)
     )

@@ -11,6 +11,7 @@ from itertools import product
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     disable_created_metrics,
@@ -45,7 +46,7 @@ class Metrics:
         self.crowd_signups = counter("crowd_signups", "Those of them that came in a crowd.")
         self.thefts = counter("tasks_stolen", "Reserved tasks that another agent answered first.")
         self.orders = counter("orders", "The operator's orders that took effect.")
-        self.reloads = counter("reloads", "Reloads of the settings.", result=["applied", "failed"])
+        self.reloads = _Reloads(self.registry)
         self.tasks_issued = counter(
             "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, Errand.KEEPALIVE]
         )
@@ -139,6 +140,21 @@ def _as_float(number: float) -> float:
     return float(number)
 
 
+class _Reloads:
+    """A counter and a gauge in one, since counts alone do not say how the last reload ended."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        name, text = f"{NAMESPACE}_reloads", "Reloads of the settings."
+        self._counter = Counter(name, text, ["result"], registry=registry)
+        _start_at_zero(self._counter, {"result": ["applied", "failed"]})
+        name, text = f"{NAMESPACE}_last_reload_failed", "1 if the last reload was refused."
+        self._last_failed = Gauge(name, text, registry=registry)
+
+    def labels(self, result: str) -> Counter:
+        self._last_failed.set(result == "failed")
+        return self._counter.labels(result)
+
+
 class _DroppedLines(Collector):
     def collect(self) -> Iterator[CounterMetricFamily]:
         text = "Log lines that standard error did not take."
@@ -151,11 +167,13 @@ class _Gauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         status = self._status()
-        relay, credit = status.relay, status.credit
+        relay, credit, standby = status.relay, status.credit, status.standby
         yield _gauge("build_info", "The release that is running.", {status.version: 1}, "version")
         yield _gauge("ready", "1 when caught up with the relay and not stuck.", status.ready)
         yield _gauge("leader", "1 while this process may publish.", status.leader)
-        yield _gauge("standby_enabled", "1 if it shares a Lease.", status.standby is not None)
+        yield _gauge("standby_enabled", "1 if it shares a Lease.", standby is not None)
+        is_failing = bool(standby and standby.problem)
+        yield _gauge("lease_failing", "1 while it cannot use its Lease.", is_failing)
         yield _gauge("stream_connected", "1 while the stream is open.", relay.stream_connected)
         yield _gauge("last_sweep_timestamp_seconds", "The last complete sweep.", relay.last_sweep)
         yield _gauge("mirror_events", "Events in the mirror.", relay.mirror_events)
