@@ -1,9 +1,20 @@
 # Each runbook_url is relative to the repository. Prefix it with the address of your copy.
+#
+# Every rule keeps the target label `relay`, which a Prometheus with one relay need not set.
+# Counters are summed, as only a leader counts. Gauges of the log are taken once, from the leader
+# or a ready standby: `leader + ready == 0` is a standby whose copy of the log is stale.
 groups:
   - name: anp2-seeds-health
     rules:
       - alert: SeedsDown
-        expr: up{job="anp2-seeds"} == 0 or absent(up{job="anp2-seeds"})
+        # Discovered targets vanish instead of going down, and another relay's would hide that.
+        expr: |
+          up{job="anp2-seeds"} == 0
+          or (
+            group by (job, relay) (last_over_time(up{job="anp2-seeds", relay!=""}[1d]))
+            unless on (job, relay) up{job="anp2-seeds"}
+          )
+          or on (job) absent(up{job="anp2-seeds"})
         for: 2m
         labels:
           severity: critical
@@ -14,9 +25,16 @@ groups:
 
       - alert: SeedsStalled
         # The sweep is dated by the relay's clock, so the skew is taken off.
+        # A standby that is not ready stops no payment while a leader works: see SeedsNoStandby.
         expr: |
-          anp2_seeds_ready == 0
-          or time() - anp2_seeds_clock_skew_seconds - anp2_seeds_last_sweep_timestamp_seconds > 300
+          (
+            anp2_seeds_ready == 0
+            unless (anp2_seeds_leader == 0 and on (job, relay) anp2_seeds_leader + anp2_seeds_ready == 2)
+          )
+          or (
+            time() - anp2_seeds_clock_skew_seconds - anp2_seeds_last_sweep_timestamp_seconds > 300
+            unless anp2_seeds_ready == 0
+          )
         for: 5m
         labels:
           severity: critical
@@ -24,6 +42,43 @@ groups:
           summary: An anp2-seeds process is running but not working.
           description: "{{ $labels.instance }} is behind the relay, or cannot publish to it."
           runbook_url: docs/runbook.md#seedsstalled
+
+      - alert: SeedsNoLeader
+        # Services that run apart have a Lease each, and the quota says which a process runs.
+        expr: |
+          group by (job, relay, service) (
+            anp2_seeds_quota_limit_events and ignoring (service) anp2_seeds_leader == 0
+          )
+          unless group by (job, relay, service) (
+            anp2_seeds_quota_limit_events and ignoring (service) anp2_seeds_leader == 1
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica holds the Lease, so nothing is published.
+          description: Every replica of the {{ $labels.service }} is standing by.
+          runbook_url: docs/runbook.md#seedsnoleader
+
+      - alert: SeedsNoStandby
+        expr: |
+          group by (job, relay, service) (
+            anp2_seeds_quota_limit_events
+            and ignoring (service) (anp2_seeds_leader == 1 and anp2_seeds_standby_enabled == 1)
+          )
+          unless group by (job, relay, service) (
+            anp2_seeds_quota_limit_events
+            and ignoring (service) (
+              anp2_seeds_leader == 0 and anp2_seeds_ready == 1 and anp2_seeds_lease_failing == 0
+            )
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: If the leader dies, nothing takes over.
+          description: No standby of the {{ $labels.service }} is ready and able to use the Lease.
+          runbook_url: docs/runbook.md#seedsnostandby
 
       - alert: SeedsDuplicateInstance
         expr: anp2_seeds_duplicate_instance == 1
@@ -37,14 +92,28 @@ groups:
             not sign.
           runbook_url: docs/runbook.md#seedsduplicateinstance
 
+      - alert: SeedsReloadFailed
+        expr: anp2_seeds_last_reload_failed == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The settings file was refused, and would stop the next start.
+          description: "{{ $labels.instance }} is running on the settings that it had before."
+          runbook_url: docs/runbook.md#seedsreloadfailed
+
       - alert: SeedsBacklogAgeing
         # A pause is meant to hold up the requester's line. It does not excuse the verifier.
+        # A replica that has just led still counts, or frequent failovers would restart the wait.
         expr: |
-          anp2_seeds_oldest_waiting_seconds{service="verifier"} > 600
-          or (
-            anp2_seeds_oldest_waiting_seconds{service="requester"} > 600
-            unless on (job, instance) anp2_seeds_paused == 1
+          (
+            anp2_seeds_oldest_waiting_seconds{service="verifier"} > 600
+            or (
+              anp2_seeds_oldest_waiting_seconds{service="requester"} > 600
+              unless ignoring (service) anp2_seeds_paused == 1
+            )
           )
+          unless ignoring (service) max_over_time(anp2_seeds_leader[5m]) == 0
         for: 5m
         labels:
           severity: warning
@@ -58,9 +127,12 @@ groups:
       - alert: SeedsWorkBlocked
         # Blocked work leaves the line, and loses its reason for a moment at each retry.
         expr: |
-          max by (job, reason) (
-            max_over_time(anp2_seeds_agents{reason=~"plugin_failed|relay_refused|work_too_hard"}[2m]) > 0
-            or max_over_time(anp2_seeds_tasks{reason=~"plugin_failed|relay_refused"}[2m]) > 0
+          max by (job, relay, reason) (
+            (
+              max_over_time(anp2_seeds_agents{reason=~"plugin_failed|relay_refused|work_too_hard"}[2m]) > 0
+              or max_over_time(anp2_seeds_tasks{reason=~"plugin_failed|relay_refused"}[2m]) > 0
+            )
+            unless ignoring (reason) anp2_seeds_leader + anp2_seeds_ready == 0
           )
         for: 15m
         labels:
@@ -71,7 +143,7 @@ groups:
           runbook_url: docs/runbook.md#seedsworkblocked
 
       - alert: SeedsMissingEvents
-        expr: max by (job) (anp2_seeds_missing_events) > 0
+        expr: max by (job, relay) (anp2_seeds_missing_events) > 0
         for: 15m
         labels:
           severity: warning
@@ -85,8 +157,11 @@ groups:
       - alert: SeedsAnswersUnjudged
         # Seen from the requester, so it also fires when no verifier exists to be scraped.
         expr: |
-          max by (job) (anp2_seeds_agents{reason="awaiting_verdict"}) > 0
-          unless sum by (job) (increase(anp2_seeds_time_to_first_credit_seconds_count[5m])) > 0
+          max by (job, relay) (
+            anp2_seeds_agents{reason="awaiting_verdict"}
+            unless ignoring (reason) anp2_seeds_leader + anp2_seeds_ready == 0
+          ) > 0
+          unless sum by (job, relay) (increase(anp2_seeds_time_to_first_credit_seconds_count[5m])) > 0
         for: 10m
         labels:
           severity: critical
@@ -97,8 +172,8 @@ groups:
 
       - alert: SeedsManyUnpaid
         expr: |
-          sum by (job) (increase(anp2_seeds_time_to_first_credit_seconds_count[6h]))
-          / (sum by (job) (increase(anp2_seeds_tasks_issued_total{reason="first_task"}[6h])) >= 20)
+          sum by (job, relay) (increase(anp2_seeds_time_to_first_credit_seconds_count[6h]))
+          / (sum by (job, relay) (increase(anp2_seeds_tasks_issued_total{reason="first_task"}[6h])) >= 20)
           < 0.5
         for: 30m
         labels:
@@ -110,8 +185,10 @@ groups:
 
       - alert: SeedsBudgetNearlySpent
         expr: |
-          max by (job, window) (anp2_seeds_budget_used_tasks / (anp2_seeds_budget_limit_tasks > 0))
-          > 0.8
+          max by (job, relay, window) (
+            anp2_seeds_budget_used_tasks / (anp2_seeds_budget_limit_tasks > 0)
+            unless ignoring (window) anp2_seeds_leader + anp2_seeds_ready == 0
+          ) > 0.8
         for: 5m
         labels:
           severity: warning
@@ -122,8 +199,9 @@ groups:
 
       - alert: SeedsSupplyNearCeiling
         expr: |
-          max by (job) (
+          max by (job, relay) (
             (anp2_seeds_supply_credits + anp2_seeds_locked_credits) / anp2_seeds_max_supply_credits
+            unless anp2_seeds_leader + anp2_seeds_ready == 0
           ) > 0.9
         for: 5m
         labels:
@@ -136,8 +214,8 @@ groups:
       - alert: SeedsSpoiledTaskSpike
         # Reissues miss the newcomers that the budget holds up, and verdicts miss hidden tasks.
         expr: |
-          sum by (job) (increase(anp2_seeds_tasks_issued_total{reason="spoiled"}[15m])) > 5
-          or sum by (job) (
+          sum by (job, relay) (increase(anp2_seeds_tasks_issued_total{reason="spoiled"}[15m])) > 5
+          or sum by (job, relay) (
             increase(anp2_seeds_verdicts_total{origin="issuer", reason=~"wrong_payee|disputed|hidden"}[15m])
           ) > 5
         for: 5m
@@ -148,15 +226,34 @@ groups:
           description: About {{ $value | printf "%.0f" }} tasks were spoiled in 15 minutes.
           runbook_url: docs/runbook.md#seedsspoiledtaskspike
 
+      - alert: SeedsTasksStolen
+        # One resident that answers every task robs each newcomer, however few of them come.
+        expr: round(sum by (job, relay) (increase(anp2_seeds_tasks_stolen_total[1h]))) >= 3
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Other agents are answering newcomers' tasks first.
+          description: About {{ $value }} tasks were stolen in an hour. `status` names the thieves.
+          runbook_url: docs/runbook.md#seedstasksstolen
+
       - alert: SeedsSignupFlood
         # A third of the hourly budget in 10 minutes is twice the pace that it can serve.
         expr: |
-          sum by (job) (increase(anp2_seeds_signups_total[10m]))
-          > clamp_min(max by (job) (anp2_seeds_budget_limit_tasks{window="hour"}) / 3, 20)
+          sum by (job, relay) (increase(anp2_seeds_signups_total[10m]))
+          > clamp_min(max by (job, relay) (anp2_seeds_budget_limit_tasks{window="hour"}) / 3, 20)
         for: 2m
         labels:
           severity: warning
         annotations:
           summary: Agents are signing up faster than the budget can serve them.
-          description: About {{ $value | printf "%.0f" }} agents became eligible in 10 minutes.
+          description: >-
+            About {{ $value | printf "%.0f" }} agents became eligible in 10 minutes.
+            {{- $here := printf "{job=%q, relay=%q}[10m]" $labels.job $labels.relay }}
+            {{- $all := printf "sum(increase(anp2_seeds_signups_total%s))" $here }}
+            {{- $crowd := printf "sum(increase(anp2_seeds_crowd_signups_total%s))" $here }}
+            {{- with query $crowd }}
+            In a crowd: {{ . | first | value | printf "%.0f" }}.
+            Others: {{ printf "%s - %s" $all $crowd | query | first | value | printf "%.0f" }}.
+            {{- end }}
           runbook_url: docs/runbook.md#seedssignupflood
