@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/compose/Dockerfile -t anp2-seeds .
 FROM python:3.11-slim AS build
-# "[demo]" adds the relay.
-ARG EXTRAS=""
+# "[standby]" adds the Kubernetes client, and "[demo]" the relay.
+ARG EXTRAS="[standby]"
 COPY LICENSE README.md pyproject.toml /src/
 COPY seeds /src/seeds
 RUN python -m venv /opt/anp2-seeds \

@@ -37,7 +37,8 @@ services:
       ANP2_SEEDS_VERIFIER_KEY_FILE: /run/secrets/verifier.key
     secrets: [requester.key, verifier.key]
     volumes:
-      - ./seeds.toml:/etc/anp2-seeds/seeds.toml:ro
+      # The folder, since a mounted file keeps its old text when an editor replaces it.
+      - .:/etc/anp2-seeds:ro
       - seeds:/var/lib/anp2-seeds
     ports: ["127.0.0.1:9464:9464"]
     healthcheck:

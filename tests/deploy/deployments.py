@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import shlex
+import tomllib
 from collections import defaultdict
 from pathlib import PurePosixPath
 
@@ -64,26 +65,34 @@ class Site:
     def name_the_issuer(self):
         self.edits |= {"# issuers =": "issuers =", "REQUESTER_ID": self.id_of("requester")}
 
-    def unit(self, name):
-        def expand(text):
-            return text.replace("%d", credentials).replace("%S", "/var/lib")
-
-        unit, credentials = read_unit(name), f"/run/credentials/{name}"
-        box = self._sandbox("127.0.0.1:8000")
-        box.argv = shlex.split(expand(unit["ExecStart"][0]))
-        box.env = dict(expand(line).split("=", 1) for line in unit["Environment"])
-        box.expose(box.argv[-1].rpartition(":")[2])
+    def unit(self, name, beside=None):
+        """An instance, such as anp2-seeds@main.service, is set up from instance.toml."""
+        stem, credentials = name.removesuffix(".service"), f"/run/credentials/{name}"
+        instance = stem.partition("@")[2]
+        specifiers = {"%d": credentials, "%S": "/var/lib", "%t": "/run", "%N": stem, "%i": instance}
+        unit = {
+            key: [re.sub("%.", lambda found: specifiers[found[0]], value) for value in values]
+            for key, values in read_unit(re.sub(r"@\w+", "@", name)).items()
+        }
+        box = self._sandbox("127.0.0.1:8000", beside)
+        box.argv = shlex.split(unit["ExecStart"][0])
+        box.before_start = [*map(shlex.split, unit["ExecStartPre"])]
+        box.on_reload = [*map(shlex.split, unit["ExecReload"])]
+        box.env = dict(line.split("=", 1) for line in unit["Environment"])
         box.mount_folder(f"/var/lib/{unit['StateDirectory'][0]}")
-        on_host = {f"/etc/anp2-seeds/{n}": text for n, text in self._files(SYSTEMD).items()}
-        for credential, source in (line.split(":") for line in unit["LoadCredential"]):
-            box.mount_file(f"{credentials}/{credential}", on_host[source])
-        return box
+        box.mount_folder(f"/run/{unit['RuntimeDirectory'][0]}")
 
-    def add_host_files(self, box):
-        """What root sees on a systemd host, and a unit does not."""
-        for name, text in self._files(SYSTEMD).items():
-            box.mount_file(f"/etc/anp2-seeds/{name}", text)
-        box.host_config = "/etc/anp2-seeds/seeds.toml"
+        files = self._files(SYSTEMD, "instance.toml" if instance else "seeds.toml")
+        listen = tomllib.loads(files["seeds.toml"])["listen"] if instance else box.argv[-1]
+        box.expose(listen.rpartition(":")[2])
+        folder = PurePosixPath("/etc/anp2-seeds", instance)
+        for file, text in files.items():
+            box.add_host_file(str(folder / file), text.replace("NAME", instance))
+        box.host_config = str(folder / "seeds.toml")
+        box.settings_file = box.on_host(box.host_config)
+        for credential, source in (line.split(":") for line in unit["LoadCredential"]):
+            box.mount_file(f"{credentials}/{credential}", box.on_host(source).read_text())
+        return box
 
     def container(self):
         project = read_yaml(COMPOSE / "compose.yaml")
@@ -96,7 +105,10 @@ class Site:
             if source in project["volumes"]:
                 box.mount_folder(target)
             else:
-                box.mount_file(target, self._files(COMPOSE)[source.removeprefix("./")])
+                # A file that is mounted by itself would not follow an edit.
+                assert (COMPOSE / source / "seeds.toml").is_file()
+                box.mount_file(f"{target}/seeds.toml", self._files(COMPOSE)["seeds.toml"])
+                box.settings_file = box.path(f"{target}/seeds.toml")
         for secret in service["secrets"]:
             key = self.keys[project["secrets"][secret]["file"].removeprefix("./keys/")]
             box.mount_file(f"/run/secrets/{secret}", key)
@@ -125,13 +137,14 @@ class Site:
                         box.mount_file(str(folder / file), self._files(KUBERNETES)[file])
         return box
 
-    def _files(self, way):
-        settings = (way / "seeds.toml").read_text()
+    def _files(self, way, sample="seeds.toml"):
+        settings = (way / sample).read_text()
         for old, new in self.edits.items():
             settings = settings.replace(old, new)
         return self.keys | {"seeds.toml": settings}
 
-    def _sandbox(self, relay_address):
+    def _sandbox(self, relay_address, beside=None):
         root = self.folder / f"root-{len(self.sandboxes)}"
-        self.sandboxes.append(Sandbox(root, {relay_address: f"127.0.0.1:{self.relay.port}"}))
+        addresses = {relay_address: f"127.0.0.1:{self.relay.port}"}
+        self.sandboxes.append(Sandbox(root, addresses, beside))
         return self.sandboxes[-1]

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from tests.support.relay import free_port
@@ -19,19 +20,26 @@ def installed(program):
 class Sandbox:
     """Only what is mounted exists, and `assert_confined` stands in for a read-only root.
 
-    `addresses` maps each HOST:PORT that the deployment may name to one of the test's own.
+    `addresses` maps each HOST:PORT that the deployment may name to one of the test's own. A
+    sandbox `beside` another is a second unit on its host.
     """
 
-    def __init__(self, root, addresses):
-        self.root, self.addresses = root, dict(addresses)
+    def __init__(self, root, addresses, beside=None):
+        self.root, self.addresses = beside.root if beside else root, dict(addresses)
+        self._log_prefix = root
         self.argv, self.env = [], {}
-        self.writable, self.processes = [], []
-        self.host_config = None
+        self.before_start, self.on_reload = [], []
+        self.writable, self.processes = beside.writable if beside else [], []
+        self.settings_file = self.host_config = None
         self._at_start = None
-        root.mkdir(parents=True)
+        self.root.mkdir(parents=True, exist_ok=True)
 
     def path(self, inside):
         return self.root / inside.lstrip("/")
+
+    def on_host(self, outside):
+        """What root sees on a systemd host, and a unit does not."""
+        return self.root.with_name(f"{self.root.name}-host") / outside.lstrip("/")
 
     def translate(self, text):
         text = _ADDRESS.sub(lambda found: self.addresses[found[0]], text)
@@ -46,10 +54,14 @@ class Sandbox:
         self.writable.append(self.path(inside))
 
     def mount_file(self, inside, text):
-        file = self.path(inside)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(self.translate(text))
-        file.chmod(0o400)
+        _replace(self.path(inside), self.translate(text))
+
+    def add_host_file(self, outside, text):
+        _replace(self.on_host(outside), self.translate(text))
+
+    def edit_settings(self, old, new):
+        """As most editors do, by putting a new file in its place."""
+        _replace(self.settings_file, self.settings_file.read_text().replace(old, new))
 
     def command(self, argv):
         return [installed(argv[0]), *map(self.translate, argv[1:])]
@@ -59,17 +71,29 @@ class Sandbox:
         return translated | {"HOME": str(self.root)}
 
     def start(self, **extra_env):
+        for argv in self.before_start:
+            assert self._run_directive(argv).returncode == 0
         argv, env = self.command(self.argv), self.environment() | extra_env
         self._assert_no_default_address(argv, env)
         self._at_start = self._read_only_part()
-        log_file = self.root.with_name(f"{self.root.name}-{len(self.processes)}.log")
+        log_file = Path(f"{self._log_prefix}-{len(self.processes)}.log")
         self.processes.append(Process(argv, log_file, env))
         return self.processes[-1]
 
+    def reload(self):
+        """As `systemctl reload`, which stops at the first failure, or else as `exec`."""
+        for argv in self.on_reload or [["anp2-seeds", "reload"]]:
+            if (done := self._run_directive(argv)).returncode:
+                break
+        return done
+
     def execute(self, *args):
         """An operator's command beside the service: as `exec` in a container, or in a shell."""
-        env = self.environment() if self.host_config is None else {"HOME": str(self.root)}
-        config = [] if self.host_config is None else ["--config", self.host_config]
+        env, config = self.environment(), []
+        if self.host_config:
+            if not self.path("/etc").is_symlink():
+                self.path("/etc").symlink_to(self.on_host("/etc"))
+            env, config = {"HOME": str(self.root)}, ["--config", self.host_config]
         argv = self.command(["anp2-seeds", *args, *config])
         return subprocess.run(argv, env=clean_env(**env), capture_output=True, text=True)
 
@@ -81,6 +105,17 @@ class Sandbox:
         for process in self.processes:
             process.kill()
             process.http.close()
+
+    def _run_directive(self, argv):
+        if argv[0].startswith("+"):  # as root, outside the sandbox
+            paths = [
+                self.on_host(a) if a.startswith("/etc") else self.translate(a) for a in argv[1:]
+            ]
+            argv = [argv[0][1:], *paths]
+        else:
+            argv = self.command(argv)
+        env = clean_env(**self.environment())
+        return subprocess.run(argv, env=env, capture_output=True, text=True)
 
     def _read_only_part(self):
         return {
@@ -94,4 +129,12 @@ class Sandbox:
         flags = dict(zip(argv[2::2], argv[3::2], strict=True))
         settings = Path(flags.get("--config") or env["ANP2_SEEDS_CONFIG"]).read_text()
         assert re.search(r'^url = "http://127\.0\.0\.1:', settings, re.MULTILINE)
-        assert (flags.get("--listen") or env["ANP2_SEEDS_LISTEN"]) in self.addresses.values()
+        listen = flags.get("--listen") or env.get("ANP2_SEEDS_LISTEN")
+        assert (listen or tomllib.loads(settings)["listen"]) in self.addresses.values()
+
+
+def _replace(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)
+    file.write_text(text)
+    file.chmod(0o400)

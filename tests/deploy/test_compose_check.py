@@ -57,6 +57,14 @@ def test_the_image_runs_as_the_plain_user_who_owns_its_volume(services):
         assert any(f"-o {user} " in line and line.endswith(volume) for line in image["RUN"])
 
 
+def test_the_image_has_the_standby_extra_and_the_relays_has_the_relay(services):
+    text = (COMPOSE / "Dockerfile").read_text()
+    assert '\nARG EXTRAS="[standby]"\n' in text
+    assert '"/src${EXTRAS}"' in text
+    builds = [services[name]["build"].get("args") for name in ("seeds", "relay")]
+    assert builds == [None, {"EXTRAS": "[demo]"}]
+
+
 def test_prometheus_scrapes_the_services_and_loads_the_alerts(services, tmp_path):
     for target, source in bound_files(services["prometheus"]).items():
         shutil.copy(source, tmp_path / Path(target).relative_to("/etc/prometheus"))

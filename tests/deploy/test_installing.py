@@ -59,6 +59,7 @@ def image_sources(folder):
 @pytest.mark.parametrize("source", [wheel, git_url, image_sources])
 def test_an_installed_copy_pays_a_newcomer(source, relay, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     prefix = tmp_path / "venv"
     venv.create(prefix, symlinks=True)
     python = prefix / "bin" / "python"

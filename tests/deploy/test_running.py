@@ -57,8 +57,12 @@ def assert_each_was_paid_once(relay, newcomers):
         assert relay.balance(newcomer.id) == 9
 
 
+def hourly_budget(process):
+    return process.status()["issuance"]["budget_limit"]["hour"]
+
+
 @pytest.mark.parametrize("way", WAYS)
-def test_it_pays_a_newcomer_with_read_only_keys_and_writes_only_to_its_volumes(site, way):
+def test_it_pays_a_newcomer_within_its_sandbox_and_the_commands_reach_it(site, way):
     sandboxes = deploy(site, way)
     processes = start(sandboxes)
     newcomer = paid_newcomer(site.relay)
@@ -66,27 +70,80 @@ def test_it_pays_a_newcomer_with_read_only_keys_and_writes_only_to_its_volumes(s
     assert_each_was_paid_once(site.relay, [newcomer])
     assert site.relay.balance(site.id_of("requester")) == -10
     assert [event["agent_id"] for event in site.relay.events(53)] == [site.id_of("verifier")]
-    for sandbox, process in zip(sandboxes, processes, strict=True):
-        assert process.stop() == 0
+    for sandbox in sandboxes:
         sandbox.assert_confined()
         assert len(list(sandbox.root.rglob("*.key"))) == (1 if way in APART else 2)
 
-
-@pytest.mark.parametrize("way", WAYS)
-def test_the_operator_commands_reach_the_running_services(site, way):
-    sandboxes = deploy(site, way)
-    requester = start(sandboxes)[0]
-    newcomer = paid_newcomer(site.relay)
     for sandbox in sandboxes:
-        if way.startswith("systemd"):
-            site.add_host_files(sandbox)
         for command in ("status", "doctor"):
             done = sandbox.execute(command)
             assert done.returncode == 0, done.stdout + done.stderr
     explained = json.loads(sandboxes[0].execute("explain", newcomer.id[:12], "--json").stdout)
     assert explained["reason"] == "paid"
     assert sandboxes[0].execute("pause").returncode == 0
-    wait_until(lambda: requester.status()["issuance"]["paused"], "the pause")
+    wait_until(lambda: processes[-1].logs("issuance is paused"), "the pause to reach the Verifier")
+    assert [process.stop() for process in processes] == [0] * len(processes)
+
+
+@pytest.mark.parametrize("way", ["systemd together", "compose"])
+def test_a_reload_applies_an_edit_and_a_bad_file_changes_nothing(site, way):
+    (sandbox,) = deploy(site, way)
+    (process,) = start([sandbox])
+    sandbox.edit_settings("[requester]", "[requester]\ntasks_per_hour = -1")
+    refused = sandbox.reload()
+    assert refused.returncode != 0
+    assert "requester.tasks_per_hour" in refused.stdout + refused.stderr
+    assert hourly_budget(process) == 300
+    if way != "compose":  # there the command reads the file first, and stops
+        assert process.metric("last_reload_failed") == 1
+
+    sandbox.edit_settings("= -1", "= 7")
+    applied = sandbox.reload()
+    assert (applied.returncode, applied.stdout) == (0, "requester.tasks_per_hour: 300 -> 7\n")
+    assert (hourly_budget(process), process.metric("last_reload_failed")) == (7, 0)
+
+
+def test_reloading_one_of_two_units_on_a_host_reloads_both(site):
+    site.name_the_issuer()
+    first = site.unit("anp2-seeds-requester.service")
+    second = site.unit("anp2-seeds-verifier.service", beside=first)
+    processes = start([first, second])
+    second.edit_settings("[relay]", "[relay]\nevents_per_minute = 7")
+    assert second.reload().returncode == 0
+    assert [process.metric("quota_limit_events") for process in processes] == [7, 7]
+
+
+def test_two_instances_on_one_host_keep_to_their_own_relays_and_settings(site, relay):
+    relays, issuers = [site.relay, relay], [site.id_of("requester")]
+    main = site.unit("anp2-seeds@main.service")
+    site.relay, site.keys = relay, {name: secrets.token_hex(32) for name in site.keys}
+    staging = site.unit("anp2-seeds@staging.service", beside=main)
+    issuers.append(site.id_of("requester"))
+    processes = start([main, staging])
+
+    for each, issuer in zip(relays, issuers, strict=True):
+        assert_each_was_paid_once(each, [paid_newcomer(each)])
+        assert each.balance(issuer) == -10
+    staging.edit_settings("[requester]", "[requester]\ntasks_per_hour = 7")
+    assert staging.reload().returncode == 0
+    assert [hourly_budget(process) for process in processes] == [300, 7]
+    assert main.execute("pause").returncode == 0
+    assert [process.metric("paused") for process in processes] == [1, 0]
+
+
+def test_the_keys_and_settings_alone_move_to_another_host_and_the_orders_follow(site):
+    relay, (old_host,) = site.relay, deploy(site, "systemd together")
+    (old,) = start([old_host])
+    paid, waiting, unwanted = paid_newcomer(relay), waiting_newcomer(relay), Actor(relay)
+    assert "The order is on the log" in old_host.execute("ignore", unwanted.id).stdout
+    assert old.stop() == 0
+    waiting.answer(waiting.tasks()[0])
+    unwanted.join()
+
+    (new,) = start(deploy(site, "systemd together"))
+    assert_each_was_paid_once(relay, [paid_newcomer(relay), paid, waiting])
+    assert new.get(f"/explain/{unwanted.id}").json()["reason"] == "ignored"
+    assert new.metric("duplicate_instance") == 0
 
 
 @pytest.mark.parametrize("way", APART)
@@ -123,7 +180,7 @@ def test_only_readiness_probes_fail_while_a_pod_cannot_catch_up(site):
 
 
 @pytest.mark.parametrize("way", ["systemd together", "systemd apart", "kubernetes"])
-def test_a_new_issuer_key_pays_nobody_again_and_honours_open_tasks(site, way):
+def test_new_keys_pay_nobody_again_and_honour_open_tasks(site, way):
     relay, before = site.relay, deploy(site, way)
     processes = start(before)
     paid, waiting = paid_newcomer(relay), waiting_newcomer(relay)
@@ -131,8 +188,9 @@ def test_a_new_issuer_key_pays_nobody_again_and_honours_open_tasks(site, way):
         process.stop()
 
     old_id = site.id_of("requester")
-    site.keys["requester.key"] = secrets.token_hex(32)
-    site.edits["[requester]"] = f'[requester]\nformer_ids = ["{old_id}"]'
+    for service in ("requester", "verifier"):
+        site.edits[f"[{service}]"] = f'[{service}]\nformer_ids = ["{site.id_of(service)}"]'
+        site.keys[f"{service}.key"] = secrets.token_hex(32)
     after = deploy(site, way)
     if way != "kubernetes":  # a unit keeps its state folder
         for old, new in zip(before, after, strict=True):
