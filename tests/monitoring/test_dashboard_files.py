@@ -1,10 +1,16 @@
 """The committed dashboards, as files."""
 
+import re
 from itertools import groupby
 
 import pytest
+import yaml
 
-from tests.monitoring.prometheus import DASHBOARDS, dashboard, panels
+from tests.monitoring.prometheus import DASHBOARDS, dashboard, marks, panels
+from tests.support.tools import ROOT
+
+NEWEST_SCHEMA = {"12.1": 41}
+"""By Grafana's release: DASHBOARD_SCHEMA_VERSION in its DashboardMigrator.ts."""
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
@@ -19,7 +25,7 @@ def test_the_committed_json_matches_its_generator():
 def test_a_dashboard_has_a_fixed_uid_its_variables_and_distinct_panel_ids(name):
     board = dashboard(name)
     assert board["uid"] == f"anp2-seeds-{name}"
-    assert [v["name"] for v in board["templating"]["list"]] == ["datasource", "instance"]
+    assert [v["name"] for v in board["templating"]["list"]] == ["datasource", "relay", "instance"]
     assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
 
 
@@ -36,12 +42,37 @@ def test_panels_fill_the_grid_with_no_gap_or_overlap(name):
         top += heights.pop()
 
 
-def test_every_panel_is_described_has_a_unit_and_obeys_the_variables():
+def test_every_panel_is_described_and_has_a_unit_and_a_query():
     for panel in panels():
         assert panel["description"].endswith("."), panel["title"]
         assert panel["fieldConfig"]["defaults"]["unit"], panel["title"]
         assert panel["datasource"]["uid"] == "$datasource", panel["title"]
         assert panel["targets"], panel["title"]
-        for expression in (target["expr"] for target in panel["targets"]):
-            selectors = expression.count("anp2_seeds_") + expression.count("up{")
-            assert expression.count('instance=~"$instance"') == selectors, expression
+
+
+def test_every_query_obeys_the_menus():
+    queries = [*marks(), *(target for panel in panels() for target in panel["targets"])]
+    for expression in (query["expr"] for query in queries):
+        selectors = expression.count("anp2_seeds_") + expression.count("up{")
+        assert expression.count('instance=~"$instance"') == selectors, expression
+        assert expression.count('relay=~"$relay"') == selectors + expression.count("ALERTS")
+
+
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_no_link_or_annotation_is_tucked_into_the_controls_menu(name):
+    board = dashboard(name)
+    controls = [*board["links"], *board["annotations"]["list"]]
+    assert [control.get("placement") for control in controls] == [None] * 5
+
+
+def test_the_axis_of_every_ratio_ends_at_a_hundred_percent_when_all_is_zero():
+    graphs = [p["fieldConfig"]["defaults"] for p in panels() if p["type"] == "timeseries"]
+    ratios = [graph for graph in graphs if graph["unit"] == "percentunit"]
+    assert {ratio["custom"].get("axisSoftMax") for ratio in ratios} == {1}
+
+
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_the_pinned_grafana_knows_the_schema(name):
+    compose = yaml.safe_load((ROOT / "deploy/compose/compose.yaml").read_text())
+    release = re.search(r":(\d+\.\d+)", compose["services"]["grafana"]["image"])[1]
+    assert dashboard(name)["schemaVersion"] <= NEWEST_SCHEMA[release]

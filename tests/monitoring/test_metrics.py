@@ -8,8 +8,8 @@ import trio
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from seeds.app import open_node
 from seeds.economy.outcomes import Service
-from seeds.services.node import open_node
 from seeds.settings import Settings, load
 from tests.monitoring.prometheus import promtool
 from tests.support.agents import Actor
@@ -48,12 +48,6 @@ def exported(registry):
     return found
 
 
-def test_promtool_passes_the_metrics(relay, home):
-    services = home.start()
-    Actor(relay).earn()
-    assert promtool("check", "metrics", stdin=services.get("/metrics").text) == (0, "")
-
-
 @pytest.mark.parametrize("services", [list(Service), [Service.REQUESTER], [Service.VERIFIER]])
 async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(services, tmp_path):
     text = (ROOT / "docs/metrics.md").read_text()
@@ -63,11 +57,11 @@ async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(ser
         for name, kind, labels, only_in in rows
         if only_in.strip() in ("", *services)
     }
-    async with open_node(Settings(state_dir=tmp_path), services) as node:  # opened, never run
-        assert documented == exported(node.metrics.registry)
+    async with open_node(lambda: Settings(state_dir=tmp_path), services) as node:  # never run
+        assert documented == exported(node.metrics.with_gauges(node.status))
 
 
-def test_every_series_exists_from_the_start_and_agents_add_none(relay, home):
+def test_every_series_is_well_formed_exists_from_the_start_and_agents_add_none(relay, home):
     relay.kill()
     services = home.start(ready=False)
     at_start = series_of(services)
@@ -89,6 +83,7 @@ def test_every_series_exists_from_the_start_and_agents_add_none(relay, home):
         Actor(relay).result(Actor(relay).request().id, "")
     wait_until(lambda: services.metric("announcements_total") == 20, "every announcement")
     assert series_of(services).keys() == at_start.keys()
+    assert promtool("check", "metrics", stdin=services.get("/metrics").text) == (0, "")
 
 
 @pytest.mark.parametrize("mirror", ["kept", "lost"])
@@ -161,13 +156,13 @@ async def test_a_scrape_takes_no_more_database_work_on_a_longer_log(relay, home)
         return [newcomer.profile(), newcomer.declare(), task, answer, verdict]
 
     async def steps_of_a_scrape(newcomers):
-        async with open_node(load(home.config, {}, {}), [Service.REQUESTER]) as node:
+        async with open_node(lambda: load(home.config, {}, {}), [Service.REQUESTER]) as node:
             with trio.fail_after(120):
-                await node.link.follower.catch_up()
+                await node.reader.follower.catch_up()
             assert node.status().issuance.funnel["paid"] == newcomers
             steps = []
-            node.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
-            generate_latest(node.metrics.registry)
+            node.reader.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
+            generate_latest(node.metrics.with_gauges(node.status))
             return len(steps)
 
     relay.load(settled_newcomer())
