@@ -183,7 +183,7 @@ def _crowds() -> list[list[Panel]]:
             graph(
                 "Work that moves a newcomer ahead",
                 "Bits of proof of work on a kind 0 that put it first in line. Zero if none help.",
-                {"bits": worst(leaders_view(series("suggested_pow_bits")))},
+                {"bits": worst(leaders_view(series("suggested_pow_difficulty")))},
                 "none",
             ),
         ]

@@ -208,7 +208,7 @@ class _Gauges(Collector):
             yield _gauge("funnel_agents", "Agents that reached a stage.", issuance.funnel, "stage")
             yield _gauge("crowd_agents", "Members of a crowd who are in line.", issuance.crowd)
             advice = issuance.bits_to_pass or 0
-            yield _gauge("suggested_pow_bits", "The work that moves a newcomer ahead.", advice)
+            yield _gauge("suggested_pow_difficulty", "The work that moves one ahead.", advice)
             yield _gauge("paused", "1 while issuance is paused.", issuance.paused)
             yield _gauge("max_supply_credits", "The ceiling on credit paid plus promised.", ceiling)
             yield _gauge("budget_used_tasks", "Reserved tasks in a rolling window.", used, "window")

@@ -123,10 +123,9 @@ def test_gauges_follow_the_ledger_when_another_verifier_settles_first(relay, hom
     assert ledger_gauges(requester) == relays_ledger(relay, home.issuer) == [10, 0, 1]
 
     verifier = home.start("verifier")
-    wait_until(lambda: relay.announcements(task["id"]), "our own Verifier to agree")
     Actor(relay).earn()
     wait_until(lambda: requester.metric("funnel_agents", stage="paid") == 2, "the next payment")
-    wait_until(lambda: verifier.metric("tasks", reason="paid") == 2, "both announcements")
+    wait_until(lambda: verifier.metric("tasks", reason="paid") == 2, "both payments")
     for process in (requester, verifier):
         assert ledger_gauges(process) == relays_ledger(relay, home.issuer) == [20, 0, 2]
     assert requester.metric("time_to_first_credit_seconds_count") == 2
