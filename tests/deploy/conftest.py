@@ -1,11 +1,22 @@
 import pytest
 
 from tests.deploy.deployments import Site
+from tests.support.relay import Relay
 
 
 @pytest.fixture
-def site(tmp_path, stock_relay):
-    site = Site(tmp_path / "site", stock_relay)
+def offline_site(tmp_path):
+    """Its relay, which has the stock limits, is not started."""
+    relay = Relay(tmp_path / "stock-relay")
+    site = Site(tmp_path / "site", relay)
     yield site
     for sandbox in site.sandboxes:
         sandbox.close()
+    relay.kill()
+    relay.http.close()
+
+
+@pytest.fixture
+def site(offline_site):
+    offline_site.relay.start()
+    return offline_site

@@ -51,8 +51,10 @@ def manager(channel):
         yield Manager(channel, f"{folder}/notify")
 
 
-def test_the_unit_is_ready_once_caught_up_and_feeds_the_watchdog_through_an_outage(site, manager):
-    site.relay.kill()
+def test_the_unit_is_ready_once_caught_up_and_feeds_the_watchdog_through_an_outage(
+    offline_site, manager
+):
+    site = offline_site
     unit = site.unit("anp2-seeds.service")
     process = unit.start(NOTIFY_SOCKET=manager.address, WATCHDOG_USEC="600000")
     starting = manager.until("STATUS=waiting for the relay")

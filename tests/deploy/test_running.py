@@ -10,7 +10,6 @@ import pytest
 from tests.deploy.deployments import COMPOSE, read_pod, read_yaml
 from tests.deploy.sandbox import installed
 from tests.support.agents import Actor
-from tests.support.relay import Relay
 from tests.support.services import Process, clean_env
 from tests.support.waiting import wait_until
 
@@ -86,9 +85,10 @@ def test_it_pays_a_newcomer_within_its_sandbox_and_the_commands_reach_it(site, w
 
 
 @pytest.mark.parametrize("way", ["systemd together", "compose"])
-def test_a_reload_applies_an_edit_and_a_bad_file_changes_nothing(site, way):
-    (sandbox,) = deploy(site, way)
-    (process,) = start([sandbox])
+def test_a_reload_applies_an_edit_and_a_bad_file_changes_nothing(offline_site, way):
+    (sandbox,) = deploy(offline_site, way)
+    process = sandbox.start()
+    assert hourly_budget(process) == 300
     sandbox.edit_settings("[requester]", "[requester]\ntasks_per_hour = -1")
     refused = sandbox.reload()
     assert refused.returncode != 0
@@ -103,11 +103,13 @@ def test_a_reload_applies_an_edit_and_a_bad_file_changes_nothing(site, way):
     assert (hourly_budget(process), process.metric("last_reload_failed")) == (7, 0)
 
 
-def test_reloading_one_of_two_units_on_a_host_reloads_both(site):
+def test_reloading_one_of_two_units_on_a_host_reloads_both(offline_site):
+    site = offline_site
     site.name_the_issuer()
     first = site.unit("anp2-seeds-requester.service")
     second = site.unit("anp2-seeds-verifier.service", beside=first)
-    processes = start([first, second])
+    processes = [first.start(), second.start()]
+    assert [process.metric("quota_limit_events") for process in processes] == [60, 60]
     second.edit_settings("[relay]", "[relay]\nevents_per_minute = 7")
     assert second.reload().returncode == 0
     assert [process.metric("quota_limit_events") for process in processes] == [7, 7]
@@ -147,11 +149,11 @@ def test_the_keys_and_settings_alone_move_to_another_host_and_the_orders_follow(
 
 
 @pytest.mark.parametrize("way", APART)
-def test_a_lone_verifier_refuses_to_start_until_the_issuer_is_named(site, way):
-    verifier = WAYS[way](site)[1].start()
+def test_a_lone_verifier_refuses_to_start_until_the_issuer_is_named(offline_site, way):
+    verifier = WAYS[way](offline_site)[1].start()
     assert verifier.popen.wait(60) == 2
     (line,) = verifier.output.splitlines()
-    assert "issuer" in line.replace(str(site.folder), "")
+    assert "issuer" in line.replace(str(offline_site.folder), "")
 
 
 def test_pods_that_come_back_with_empty_volumes_carry_on_without_paying_twice(site):
@@ -169,9 +171,9 @@ def test_pods_that_come_back_with_empty_volumes_carry_on_without_paying_twice(si
     assert relay.balance(site.id_of("requester")) == -40
 
 
-def test_only_readiness_probes_fail_while_a_pod_cannot_catch_up(site):
-    site.relay.kill()
-    for name, sandbox in zip(("requester", "verifier"), deploy(site, "kubernetes"), strict=True):
+def test_only_readiness_probes_fail_while_a_pod_cannot_catch_up(offline_site):
+    sandboxes = deploy(offline_site, "kubernetes")
+    for name, sandbox in zip(("requester", "verifier"), sandboxes, strict=True):
         process, (container,) = sandbox.start(), read_pod(name)["containers"]
         probes = [container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness")]
         answers = [process.get(probe["httpGet"]["path"]).status_code for probe in probes]
@@ -202,10 +204,9 @@ def test_new_keys_pay_nobody_again_and_honour_open_tasks(site, way):
     assert (relay.balance(old_id), relay.balance(site.id_of("requester"))) == (-20, -10)
 
 
-def test_the_compose_health_check_passes_once_its_own_relay_is_up(site, tmp_path):
+def test_the_compose_health_check_passes_once_its_own_relay_is_up(offline_site):
     services = read_yaml(COMPOSE / "compose.yaml")["services"]
-    relay = site.relay = Relay(tmp_path / "compose-relay")
-    sandbox = site.container()
+    relay, sandbox = offline_site.relay, offline_site.container()
     check = sandbox.command(services["seeds"]["healthcheck"]["test"][1:])
 
     def is_healthy():
@@ -219,6 +220,6 @@ def test_the_compose_health_check_passes_once_its_own_relay_is_up(site, tmp_path
     assert services["relay"]["environment"].keys() == own.keys()
     process = Process([*map(installed, services["relay"]["command"])], relay.log_file, own)
     sandbox.processes.append(process)
-    with relay.http:
-        wait_until(is_healthy, "a healthy container", timeout=120)
-        assert_each_was_paid_once(relay, [paid_newcomer(relay)])
+    seeds.wait_ready(120)
+    assert is_healthy()
+    assert_each_was_paid_once(relay, [paid_newcomer(relay)])

@@ -86,8 +86,7 @@ def test_every_series_is_well_formed_exists_from_the_start_and_agents_add_none(r
     assert promtool("check", "metrics", stdin=services.get("/metrics").text) == (0, "")
 
 
-@pytest.mark.parametrize("mirror", ["kept", "lost"])
-def test_gauges_are_right_after_a_restart(relay, home, mirror):
+def test_gauges_are_right_after_a_restart_with_the_mirror_and_without_it(relay, home):
     home.configure({"requester.tasks_per_hour": 3})
     services = home.start()
     Actor(relay).earn()
@@ -98,16 +97,16 @@ def test_gauges_are_right_after_a_restart(relay, home, mirror):
     wait_until(lambda: services.metric("tasks", reason="paid") == 2, "both announcements")
     before = log_gauges(services)
 
-    services.kill()
-    for path in home.state.iterdir() if mirror == "lost" else ():
-        if path.is_file() and path.suffix != ".key":
+    for is_lost in (False, True):
+        services.kill()
+        for path in home.state.glob("*.db*") if is_lost else ():
             path.unlink()
-    services = home.start()
-    assert log_gauges(services) == before
-    assert ledger_gauges(services) == relays_ledger(relay, home.issuer) == [20, 10, 2]
-    assert services.metric("budget_used_tasks", window="day") == 3
-    assert services.metric("oldest_waiting_seconds", service="requester") > 0
-    assert services.metric("tasks_issued_total") == services.metric("signups_total") == 0
+        services = home.start()
+        assert log_gauges(services) == before
+        assert ledger_gauges(services) == relays_ledger(relay, home.issuer) == [20, 10, 2]
+        assert services.metric("budget_used_tasks", window="day") == 3
+        assert services.metric("oldest_waiting_seconds", service="requester") > 0
+        assert services.metric("tasks_issued_total") == services.metric("signups_total") == 0
 
 
 def test_gauges_follow_the_ledger_when_another_verifier_settles_first(relay, home):
