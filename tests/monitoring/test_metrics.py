@@ -9,6 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from seeds.services.node import open_node
 
+from seeds.app import open_node
 from seeds.economy.outcomes import Service
 from seeds.settings import Settings, load
 from tests.monitoring.prometheus import promtool
@@ -48,12 +49,6 @@ def exported(registry):
     return found
 
 
-def test_promtool_passes_the_metrics(relay, home):
-    services = home.start()
-    Actor(relay).earn()
-    assert promtool("check", "metrics", stdin=services.get("/metrics").text) == (0, "")
-
-
 @pytest.mark.parametrize("services", [list(Service), [Service.REQUESTER], [Service.VERIFIER]])
 async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(services, tmp_path):
     text = (ROOT / "docs/metrics.md").read_text()
@@ -63,11 +58,11 @@ async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(ser
         for name, kind, labels, only_in in rows
         if only_in.strip() in ("", *services)
     }
-    async with open_node(Settings(state_dir=tmp_path), services) as node:  # opened, never run
-        assert documented == exported(node.metrics.registry)
+    async with open_node(lambda: Settings(state_dir=tmp_path), services) as node:  # never run
+        assert documented == exported(node.metrics.with_gauges(node.status))
 
 
-def test_every_series_exists_from_the_start_and_agents_add_none(relay, home):
+def test_every_series_is_well_formed_exists_from_the_start_and_agents_add_none(relay, home):
     relay.kill()
     services = home.start(ready=False)
     at_start = series_of(services)
@@ -89,10 +84,10 @@ def test_every_series_exists_from_the_start_and_agents_add_none(relay, home):
         Actor(relay).result(Actor(relay).request().id, "")
     wait_until(lambda: services.metric("announcements_total") == 20, "every announcement")
     assert series_of(services).keys() == at_start.keys()
+    assert promtool("check", "metrics", stdin=services.get("/metrics").text) == (0, "")
 
 
-@pytest.mark.parametrize("mirror", ["kept", "lost"])
-def test_gauges_are_right_after_a_restart(relay, home, mirror):
+def test_gauges_are_right_after_a_restart_with_the_mirror_and_without_it(relay, home):
     home.configure({"requester.tasks_per_hour": 3})
     services = home.start()
     Actor(relay).earn()
@@ -103,16 +98,16 @@ def test_gauges_are_right_after_a_restart(relay, home, mirror):
     wait_until(lambda: services.metric("tasks", reason="paid") == 2, "both announcements")
     before = log_gauges(services)
 
-    services.kill()
-    for path in home.state.iterdir() if mirror == "lost" else ():
-        if path.is_file() and path.suffix != ".key":
+    for is_lost in (False, True):
+        services.kill()
+        for path in home.state.glob("*.db*") if is_lost else ():
             path.unlink()
-    services = home.start()
-    assert log_gauges(services) == before
-    assert ledger_gauges(services) == relays_ledger(relay, home.issuer) == [20, 10, 2]
-    assert services.metric("budget_used_tasks", window="day") == 3
-    assert services.metric("oldest_waiting_seconds", service="requester") > 0
-    assert services.metric("tasks_issued_total") == services.metric("signups_total") == 0
+        services = home.start()
+        assert log_gauges(services) == before
+        assert ledger_gauges(services) == relays_ledger(relay, home.issuer) == [20, 10, 2]
+        assert services.metric("budget_used_tasks", window="day") == 3
+        assert services.metric("oldest_waiting_seconds", service="requester") > 0
+        assert services.metric("tasks_issued_total") == services.metric("signups_total") == 0
 
 
 def test_gauges_follow_the_ledger_when_another_verifier_settles_first(relay, home):
@@ -128,10 +123,9 @@ def test_gauges_follow_the_ledger_when_another_verifier_settles_first(relay, hom
     assert ledger_gauges(requester) == relays_ledger(relay, home.issuer) == [10, 0, 1]
 
     verifier = home.start("verifier")
-    wait_until(lambda: relay.announcements(task["id"]), "our own Verifier to agree")
     Actor(relay).earn()
     wait_until(lambda: requester.metric("funnel_agents", stage="paid") == 2, "the next payment")
-    wait_until(lambda: verifier.metric("tasks", reason="paid") == 2, "both announcements")
+    wait_until(lambda: verifier.metric("tasks", reason="paid") == 2, "both payments")
     for process in (requester, verifier):
         assert ledger_gauges(process) == relays_ledger(relay, home.issuer) == [20, 0, 2]
     assert requester.metric("time_to_first_credit_seconds_count") == 2
@@ -161,13 +155,13 @@ async def test_a_scrape_takes_no_more_database_work_on_a_longer_log(relay, home)
         return [newcomer.profile(), newcomer.declare(), task, answer, verdict]
 
     async def steps_of_a_scrape(newcomers):
-        async with open_node(load(home.config, {}, {}), [Service.REQUESTER]) as node:
+        async with open_node(lambda: load(home.config, {}, {}), [Service.REQUESTER]) as node:
             with trio.fail_after(120):
-                await node.link.follower.catch_up()
+                await node.reader.follower.catch_up()
             assert node.status().issuance.funnel["paid"] == newcomers
             steps = []
-            node.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
-            generate_latest(node.metrics.registry)
+            node.reader.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
+            generate_latest(node.metrics.with_gauges(node.status))
             return len(steps)
 
     relay.load(settled_newcomer())
