@@ -9,4 +9,4 @@ configMapGenerator:
 images:
   - name: anp2-seeds
     newName: anp2-seeds  # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0

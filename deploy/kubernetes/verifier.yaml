@@ -13,7 +13,7 @@ spec:
       labels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: verifier}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false  # they can add ANP2_SEEDS_* variables, and unknown ones are refused
+      enableServiceLinks: false  # nothing reads those variables
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

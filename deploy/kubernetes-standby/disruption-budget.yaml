@@ -1,0 +1,9 @@
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: anp2-seeds
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow  # or an outage of the relay would block every drain
+  selector:
+    matchLabels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: replica}
