@@ -103,8 +103,10 @@ class Site:
         return box
 
     def pod(self, name):
+        return self.pod_of(read_pod(name))
+
+    def pod_of(self, pod):
         """Each call gives a new pod, with empty volumes."""
-        pod = read_pod(name)
         (container,) = pod["containers"]
         (generator,) = read_yaml(KUBERNETES / "kustomization.yaml")["configMapGenerator"]
         box = self._sandbox("relay.anp2.svc:8000")
@@ -120,7 +122,7 @@ class Site:
                 case {"secret": {"items": items}}:
                     for item in items:
                         box.mount_file(str(folder / item["path"]), self.keys[item["key"]])
-                case {"configMap": {"name": wanted}} if wanted == generator["name"]:
+                case {"configMap": {"name": wanted}} if wanted.startswith(generator["name"]):
                     for file in generator["files"]:
                         box.mount_file(str(folder / file), self._files(KUBERNETES)[file])
         return box
