@@ -287,6 +287,7 @@ async def test_services_that_share_a_lease_by_mistake_are_told(pair, join, autoj
 async def test_no_two_terms_overlap_under_random_faults(join, server, seed, autojump_clock):
     rng, leaders = Random(seed), set()
     candidates = [join(host) for host in "abc"]
+    await until(lambda: all(candidate.election.holder for candidate in candidates))
     for _ in range(60):
         victim = rng.choice([*candidates, *(c for c in candidates * 3 if c.term.is_held)])
         for candidate in candidates:
