@@ -22,19 +22,21 @@ from seeds.errors import Fatal, SetupError
 from seeds.operations.processes import running
 from seeds.operations.view import View, beside_services, is_current, is_full_id, open_view
 from seeds.protocol.bodies import Order
-from seeds.queries import lists, report
+from seeds.queries import lists
 from seeds.queries.facts import Facts
 from seeds.queries.line import Line
 from seeds.queries.viewpoint import Viewpoint
 from seeds.queries.wording import short, some
 from seeds.services.identity import has_key, key_path
 from seeds.settings import Settings
+from seeds.store.cases import Cases
 from seeds.store.database import FORMAT_VERSION, Database
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 from seeds.store.key_files import is_secret_of, read_key
 from seeds.store.mirror import last_run
 from seeds.store.orders import OrderBook
+from seeds.store.tallies import Tallies
 
 MAX_AGENTS = 100_000
 _TAKEN_UP_WITHIN = 10
@@ -107,7 +109,7 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
             raise Fatal("the order is saved, but the service has not taken it up; restart it")
     is_ready = bool(status and status["ready"])
     if agents and is_ready:  # so that the next command shows them where the order has put them
-        _wait(mirrors[0], report.deferred, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
+        _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
     if not issues_here:
         return _send(settings, orders, now)
     if _wait(mirrors[0], _count_of(orders, None, False), _ON_THE_LOG_WITHIN * is_ready):
@@ -158,6 +160,10 @@ def known_orders(folder: StateFolder) -> list[Order]:
 def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
     """The states are those of `OrderBook.is_on_the_log`."""
     return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
+
+
+def _undecided(db: Database) -> int:
+    return Cases(db, Tallies(db)).undecided()
 
 
 def _wait(

@@ -18,12 +18,17 @@ BENCHMARKS = {
     )
 }
 
-names = sys.argv[1:] or list(BENCHMARKS)
-if not set(names) <= set(BENCHMARKS):
-    sys.exit(f"choose from: {', '.join(BENCHMARKS)}")
-print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-print(HEADER, flush=True)
-for name in names:
-    with tempfile.TemporaryDirectory(prefix="anp2-seeds-bench-") as folder:
-        for row in BENCHMARKS[name](Path(folder)):
-            print(row, flush=True)
+
+def main(names):
+    if not set(names) <= set(BENCHMARKS):
+        sys.exit(f"choose from: {', '.join(BENCHMARKS)}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print(HEADER, flush=True)
+    for name in names:
+        with tempfile.TemporaryDirectory(prefix="anp2-seeds-bench-") as folder:
+            for row in BENCHMARKS[name](Path(folder)):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(BENCHMARKS))

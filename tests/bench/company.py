@@ -3,8 +3,10 @@
 import math
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import islice
+from multiprocessing import get_context
 
 import trio
 
@@ -135,10 +137,15 @@ _FLOODS = {
 
 def flood_waits(_folder):
     """In virtual time. The floor is the same flood with `reserve = 0`."""
-    for name, (flood, limit) in _FLOODS.items():
-        ours, floor = floods.waits_under(flood), floods.waits_under(flood, reserve=0)
-        met = ours.for_task <= limit and ours.for_verdict <= 5
-        yield Row(f"task, verdict: {name}", _show(ours), _show(floor), "", f"≤ {limit} s, 5 s", met)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        yield from pool.map(_flood_row, _FLOODS)
+
+
+def _flood_row(name):
+    flood, limit = _FLOODS[name]
+    ours, floor = floods.waits_under(flood), floods.waits_under(flood, reserve=0)
+    met = ours.for_task <= limit and ours.for_verdict <= 5
+    return Row(f"task, verdict: {name}", _show(ours), _show(floor), "", f"≤ {limit} s, 5 s", met)
 
 
 def _show(waits):

@@ -7,7 +7,6 @@ import pytest
 import trio
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
-from seeds.services.node import open_node
 
 from seeds.app import open_node
 from seeds.economy.outcomes import Service

@@ -296,7 +296,8 @@ def test_the_dashboards_say_what_changed(scene):
         f"{verifier}: reload failed",
     }
     assert [bool(scene.marked("Pauses", relay=relay)) for relay in COMMANDS] == [False, True]
-    assert scene.marked("Leader changes") == {f"{second} leads": [1]}
+    assert scene.marked("Leader changes", relay=REPLICAS)[f"{second} leads"] == [1]
+    assert scene.marked("Leader changes", relay=APART) == {}
     assert scene.panel("Role", relay=REPLICAS) == {first: 0, second: 1}
     assert scene.figure("Orders") == 1
 

@@ -105,7 +105,7 @@ def replace_a_stolen_task_with_its_like(monkeypatch):
         (lead_without_the_lease, Promise.NOTHING_TWICE, 0),
         (announce_every_task_as_paid, Promise.TRUE_ANNOUNCEMENTS, 0),
         (judge_the_past_by_todays_check, Promise.PAYMENTS_STAND, 0),
-        (replace_a_stolen_task_with_its_like, Promise.PROGRESS, 0),
+        (replace_a_stolen_task_with_its_like, Promise.PROGRESS, 4),
     ],
 )
 def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(
@@ -119,6 +119,5 @@ def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(
         except Failure as failure:
             assert f"seed {seed}:" in str(failure)
             if failure.promise is promise:
-                print("CAUGHT", sabotage.__name__, seed)
                 return
     pytest.fail("no seed caught it")

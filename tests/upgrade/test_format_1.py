@@ -117,7 +117,7 @@ def test_commands_read_it_and_leave_it_as_it_is(old, relay):
         status = json.loads(home.cli("status", "--json").stdout)
         checks = json.loads(home.cli("doctor", "--json").stdout)["checks"]
     assert (status["credit"]["supply"], status["issuance"]["paused"]) == (10, True)
-    assert [check["result"] for check in checks if check["name"] == "state"] == ["ok"]
+    assert [c["found"] for c in checks if c["name"] == "state"] == ["issuance is paused"]
     assert rows(old.state / "mirror.db", "PRAGMA user_version") == [(1,)]
 
 
