@@ -158,7 +158,7 @@ async def open_node(
             publishers=_wire_publishers(reader, keys, outboxes, catalogue, around.cadence),
             catalogue=catalogue if Service.REQUESTER in services else None,
             courier=courier,
-            reloader=Reloader(load, identity, reader.controls, inbox, mirror.db, signals, metrics),
+            reloader=Reloader(load, identity, reader.controls, inbox, mirror.db, intake, metrics),
             election=election,
             metrics=metrics,
             cadence=around.cadence,

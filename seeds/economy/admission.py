@@ -20,7 +20,8 @@ from typing import NamedTuple
 from attrs import frozen
 
 from seeds.economy.facts import Place
-from seeds.economy.lanes import BULK_LANES, Lane
+from seeds.economy.lanes import BULK_LANES, REPEAT_LANES, Lane
+from seeds.economy.ledger import Settlement
 from seeds.economy.policy import DAY, HOUR, Policy
 from seeds.economy.ramp import Ramp
 from seeds.economy.reasons import AgentReason
@@ -83,11 +84,21 @@ def contenders(heads: Sequence[Head]) -> list[Head]:
     first = next((head for head in heads if head.lane is Lane.FIRST_TASK), None)
     promoted = [
         head._replace(lane=Lane.FIRST_TASK)
-        if first and head.lane in (Lane.REPEAT, Lane.LATE_REPEAT) and head.merit > first.merit
+        if first and head.lane in REPEAT_LANES and head.merit > first.merit
         else head
         for head in heads
     ]
     return sorted(promoted, key=lambda head: (head.lane, -head.merit))
+
+
+def verdict_order(
+    task: Settlement, lane: Lane | None, place: Place | None, policy: Policy
+) -> tuple[int, float]:
+    """A task's merit and rank in one of the Verifier's lanes."""
+    request = task.thread.task
+    if lane is Lane.LATER_ANSWER:
+        return 0, -request.created_at  # whoever saves up tasks has the older ones
+    return merit(place, policy) * (lane is Lane.PROMPT_ANSWER), (task.result or request).seen_at
 
 
 def hold_up(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from seeds.economy.facts import Record, visible
-from seeds.economy.ledger import Settlement, cancelled_at
+from seeds.economy.ledger import Settlement, cancellation
 from seeds.economy.policy import Policy
 from seeds.economy.reasons import TaskReason
 from seeds.economy.snapshot import Snapshot
@@ -17,8 +17,9 @@ def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
 
 
 def history_from(task: Settlement) -> float:
+    """A payment counts from its arrival, or events dated a week back would be history at once."""
     dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
-    return max(dates) + MAX_BACKDATING + 1
+    return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1
 
 
 def is_history(task: Settlement, now: float) -> bool:
@@ -55,11 +56,12 @@ def untimely(task: Settlement, siblings: Sequence[Settlement], policy: Policy) -
         return TaskReason.LATE
     accepts = [] if request.author in policy.issuers else visible(task.thread.accepts)
     # By arrival: either side could backdate, to take the task or to cheat its provider.
-    if accepts and accepts[0].author != result.author and accepts[0].seen_at <= result.seen_at:
+    accept = min(accepts, key=lambda record: record.seen_at, default=None)
+    if accept and accept.author != result.author and accept.seen_at <= result.seen_at:
         return TaskReason.NOT_ACCEPTED
-    cancelled = cancelled_at(task.thread)
+    cancel = cancellation(task.thread)
     # A provider who accepted an open task in good faith is still owed a verdict.
-    if cancelled is not None and not (accepts and accepts[0].created_at <= cancelled):
+    if cancel and not (accept and accept.seen_at <= cancel.seen_at):
         return TaskReason.CANCELLED
     deadline = request.body.deadline
     if deadline is not None and siblings and not task.pays:

@@ -276,7 +276,7 @@ def _overdraws(facts: TaskFacts, snapshot: Snapshot) -> bool:
     if not request.body.amount:
         return False
     spending = sum(
-        max(purpose.amount, 0)
+        purpose.amount
         for purpose in snapshot.unconfirmed
         if purpose.payer == request.author and purpose.subject != request.id
     )

@@ -52,5 +52,7 @@ class Lane(IntEnum):
 
 
 TASK_LANES = (Lane.ORDERED, Lane.FIRST_TASK, Lane.REPEAT, Lane.LATE_REPEAT, Lane.CROWD, Lane.SILENT)
+REPEAT_LANES = (Lane.REPEAT, Lane.LATE_REPEAT)
+"""Those from which an agent passes the first tasks that it outworks."""
 BULK_LANES = (Lane.CROWD, Lane.SILENT)
 """Those that cannot use the budget's reserve."""

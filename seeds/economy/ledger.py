@@ -11,7 +11,7 @@ from enum import StrEnum
 from attrs import frozen
 
 from seeds.economy.facts import Record, Thread, visible
-from seeds.protocol.bodies import Delivery, Verdict
+from seeds.protocol.bodies import Delivery, Note, Verdict
 
 
 class State(StrEnum):
@@ -110,7 +110,7 @@ def settle(thread: Thread, treasury: str, known: tuple[str, float] | None = None
             known[1] if known and known[0] == result.id else _passed_at(thread, result, verdicts)
         )
         return Settlement(thread, State.PASSED, result, verdicts, since)
-    elif not visible(thread.accepts) and cancelled_at(thread) is not None:
+    elif not visible(thread.accepts) and cancellation(thread):
         state = State.CANCELLED
     else:
         state = State.OPEN
@@ -129,9 +129,8 @@ def _passed_at(thread: Thread, result: Record[Delivery], passes: list[Record[Ver
     )
 
 
-def cancelled_at(thread: Thread) -> int | None:
-    dates = (c.created_at for c in visible(thread.cancels) if c.author == thread.task.author)
-    return next(dates, None)
+def cancellation(thread: Thread) -> Record[Note] | None:
+    return next((c for c in visible(thread.cancels) if c.author == thread.task.author), None)
 
 
 def fee(amount: int) -> int:

@@ -77,7 +77,8 @@ def declaration(service: Service, policy: Policy) -> Draft:
     if service is Service.VERIFIER:
         description += (
             f". Check: {policy.strictness}, of anp2-seeds {policy.release}. Overdraft: "
-            f"{policy.overdraft}, or {policy.overdraft_with_standing} with standing."
+            f"{policy.overdraft}, or {policy.overdraft_with_standing} with standing. Issuers: "
+            f"{', '.join(sorted(issuer[:12] for issuer in policy.issuers))}."
         )
     entry = {"name": name, "version": _CAPABILITY_VERSION, "description": description}
     return Draft(Kind.DECLARATION, compact({"capabilities": [entry]}), (("cap", name),))

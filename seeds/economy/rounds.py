@@ -8,7 +8,7 @@ from attrs import frozen
 from seeds.capabilities import Assessment
 from seeds.economy.facts import Hidden
 from seeds.economy.judging import is_checkable
-from seeds.economy.ledger import Settlement, State, cancelled_at
+from seeds.economy.ledger import Settlement, State, cancellation
 from seeds.economy.policy import Policy
 
 
@@ -75,8 +75,8 @@ def _fate(
     marked = [r for r in (*own_results[:1], *thread.verdicts) if r.hidden is Hidden.FLAGGED]
     if request.hidden or marked:
         return Fate.SPOILED, (request if request.hidden else marked[0]).marked_at
-    if (cancelled := cancelled_at(thread)) is not None:
-        return Fate.SPOILED, cancelled
+    if cancel := cancellation(thread):
+        return Fate.SPOILED, cancel.created_at
     judged = task.state in (State.FAILED, State.DISPUTED)
     failed_at = min((v.seen_at for v in task.verdicts if v.body.verdict == "failed"), default=now)
     if task.result is None:

@@ -36,12 +36,12 @@ class Purpose:
     fresh_for: float = 600
     """For how long it is resent, before one with a present date replaces it."""
     basis: str = ""
-    """The event that it answers or follows."""
+    """What it was decided on: the id of the event that it follows, or a digest of its content."""
     agent: str = ""
     """Whom it concerns."""
     payer: str = ""
     amount: int = 0
-    """The credit that it promises or pays, or with a minus sign, takes back."""
+    """The credit that it promises or pays."""
     waiting_since: float | None = None
     capability: str = ""
 

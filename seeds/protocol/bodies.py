@@ -69,6 +69,11 @@ class Request:
     bulk: bool = False
     """Issued from the part of the budget that a crowd may use."""
 
+    @property
+    def newcomer(self) -> str | None:
+        """Whose bootstrap it is, if an issuer made it. A task that cannot pay is nobody's."""
+        return None if self.amount is None else self.reserved_for
+
 
 @frozen
 class Delivery:

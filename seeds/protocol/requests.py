@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+RATE_WINDOW = 61.0
+"""The relay counts a key's events for 60 whole seconds."""
+
 
 class Operation(StrEnum):
     PUBLISH = "publish"

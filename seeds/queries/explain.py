@@ -169,8 +169,8 @@ def _task(view: Viewpoint, task: Settlement) -> Explanation:
     outcome = _with_hold(view, Topic.TASK, task.id, decided)
     if task.thread.task.author not in policy.issuers:
         origin = "an open task"
-    elif request.reserved_for:
-        origin = f"a bootstrap task, reserved for {request.reserved_for}"
+    elif request.newcomer:
+        origin = f"a bootstrap task, reserved for {request.newcomer}"
     else:
         origin = "a keep-alive task" if request.keepalive else "an issuer's open task"
     ledger = f"pays {task.payee}" if task.pays else "moves no credit for it"

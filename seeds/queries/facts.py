@@ -47,10 +47,10 @@ class Facts:
 
     def siblings(self, task: Settlement, policy: Policy) -> list[Settlement]:
         """If it is a bootstrap: all of its newcomer's, itself included."""
-        request = task.thread.task.body
-        if not is_issuers(task, policy) or request.reserved_for is None or request.amount is None:
+        newcomer = task.thread.task.body.newcomer
+        if newcomer is None or not is_issuers(task, policy):
             return []
-        entries = self._mirror.ledger.bootstraps(request.reserved_for, policy.issuers)
+        entries = self._mirror.ledger.bootstraps(newcomer, policy.issuers)
         return [task if entry.id == task.id else self.settle(entry, policy) for entry in entries]
 
     def agent(self, agent_id: str, snapshot: Snapshot, now: float) -> tuple[AgentFacts, Outcome]:

@@ -5,15 +5,15 @@ from attrs import frozen
 from seeds.economy import admission
 from seeds.economy.admission import Wait
 from seeds.economy.facts import Place
-from seeds.economy.lanes import TASK_LANES, Lane
+from seeds.economy.lanes import REPEAT_LANES, TASK_LANES, Lane
 from seeds.economy.reasons import ISSUE_REASONS, AgentReason
 from seeds.economy.snapshot import Snapshot
+from seeds.protocol.requests import RATE_WINDOW
 from seeds.protocol.work import MAX_BITS
 from seeds.queries.facts import Facts
 from seeds.store.cases import Topic
 from seeds.store.mirror import Mirror
 
-_RATE_WINDOW = 61
 _CONTENDED = (AgentReason.IN_CROWD, AgentReason.AWAITING_RESERVE)
 _SPENT = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET)
 
@@ -52,10 +52,16 @@ class Line:
     def prospect(self, agent: str, lane: Lane, place: Place | None, per_minute: int) -> Prospect:
         merit, rank = admission.merit(place, self._snapshot.policy), place.rank if place else 0
         ahead = sum(self.length(earlier) for earlier in TASK_LANES if earlier < lane)
-        ahead += self._mirror.cases.ahead_in_lane(agent, lane, merit, rank)
+        cases, first = self._mirror.cases, Lane.FIRST_TASK
+        ahead += cases.ahead_in_lane(agent, lane, merit, rank)
+        if lane is first:
+            ahead += sum(cases.outworking(agent, repeats, merit) for repeats in REPEAT_LANES)
+        elif lane in REPEAT_LANES:
+            passed = self.length(first) - cases.outworking("", first, merit - 1)
+            ahead, lane = ahead - passed, first if passed else lane
         expected_at = admission.expected_at(lane, self._issuance, self._snapshot, self._now, ahead)
         if expected_at is not None:  # the relay's quota also takes its time
-            expected_at = max(expected_at, self._now + ahead * _RATE_WINDOW / per_minute)
+            expected_at = max(expected_at, self._now + ahead * RATE_WINDOW / per_minute)
         bits = None if lane in (Lane.ORDERED, Lane.SILENT) else self.bits_to_pass(agent, place)
         return Prospect(self.wait(lane), ahead + 1, expected_at, bits)
 

@@ -87,10 +87,9 @@ class Follower:
             raise
 
     async def fetch_wanted(self, least: Need = Need.IN_TIME) -> None:
-        while wanted := self._mirror.wanted.first(least):
-            event_id, task = wanted
+        while event_id := self._mirror.wanted.first(least):
             event = self._receiver.looked_up(event_id, await self._client.event(event_id))
-            self._sink.store_wanted(event_id, event, task)
+            self._sink.store_wanted(event_id, event)
 
     async def _keep_fetching(self) -> None:
         while True:

@@ -13,8 +13,8 @@ from collections.abc import Iterable
 
 from seeds.economy.lanes import Pace
 from seeds.economy.ramp import Ramp
+from seeds.protocol.requests import RATE_WINDOW
 
-WINDOW = 61.0
 _SHARES = {  # at once, and at most
     Pace.URGENT: (2 / 3, 1),
     Pace.STEADY: (1 / 2, 1),
@@ -37,7 +37,7 @@ class Pacer:
         self._sent = []
 
     def used(self, now: float) -> int:
-        del self._sent[: bisect_right(self._sent, now - WINDOW)]
+        del self._sent[: bisect_right(self._sent, now - RATE_WINDOW)]
         return len(self._sent) + self._under_way
 
     def opens_at(self, pace: Pace, limit: int, now: float) -> float:
@@ -47,8 +47,8 @@ class Pacer:
         if self._under_way >= ceiling:
             return math.inf
         # One more step than there are slots, so that the last comes before the first expires.
-        even = Ramp(WINDOW, burst, (ceiling - burst + 1) / WINDOW)
-        ramps = (even, Ramp(WINDOW, ceiling))
+        even = Ramp(RATE_WINDOW, burst, (ceiling - burst + 1) / RATE_WINDOW)
+        ramps = (even, Ramp(RATE_WINDOW, ceiling))
         return max(ramp.opens_at(self._sent, now, self._under_way + 1) for ramp in ramps)
 
     def slowest_open(self, limit: int, now: float) -> Pace | None:

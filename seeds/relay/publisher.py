@@ -23,10 +23,10 @@ from seeds.economy.snapshot import Purpose
 from seeds.monitoring.logs import log
 from seeds.protocol import work
 from seeds.protocol.events import Draft, Event, Kind
-from seeds.protocol.requests import Cause
+from seeds.protocol.requests import RATE_WINDOW, Cause
 from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
-from seeds.relay.pacer import WINDOW, Pacer
+from seeds.relay.pacer import Pacer
 from seeds.relay.receiver import Receiver, Sink
 from seeds.relay.setbacks import Setbacks
 from seeds.relay.signer import Signer
@@ -116,8 +116,8 @@ class Publisher:
     def _take_over(self) -> None:
         """From an earlier run or another replica, whose requests still count at the relay."""
         now, moment = self._clock.now(), trio.current_time()
-        dates = self._events.dates_by([self.signer.id], now - WINDOW - 2)
-        ages = [max(now - date - 2, 0) for date in dates if date < now + WINDOW]
+        dates = self._events.dates_by([self.signer.id], now - RATE_WINDOW - 2)
+        ages = [max(now - date - 2, 0) for date in dates if date < now + RATE_WINDOW]
         untraced = [0.0] * min(2, self._source.limits.events_per_minute // 10) if ages else []
         self.pacer.forget()
         self.pacer.assume_sent(moment - age for age in ages + untraced)  # beats leave no trace

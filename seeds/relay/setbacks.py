@@ -9,9 +9,8 @@ import math
 import trio
 
 from seeds.economy.reasons import Hold
-from seeds.protocol.requests import Cause
+from seeds.protocol.requests import RATE_WINDOW, Cause
 from seeds.relay.answers import RelayError
-from seeds.relay.pacer import WINDOW
 from seeds.relay.timing import backoff
 
 _FAILURE_STANDS_FOR = 45  # while there is anything to send, the next try ends sooner
@@ -55,7 +54,7 @@ class Setbacks:
         pause = backoff(len(self._failing), 0.05, 10)
         if error.cause is Cause.RATE_LIMITED:
             # Even a refused request uses the address's quota, which newcomers share.
-            pause = backoff(max(self._rate_limits, 1), 2, WINDOW)
+            pause = backoff(max(self._rate_limits, 1), 2, RATE_WINDOW)
         self.resume_at = max(self.resume_at, now + max(pause, error.retry_after))
 
     def note_outworked(self, is_outworked: bool) -> None:

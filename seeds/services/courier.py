@@ -16,10 +16,9 @@ from seeds.monitoring.logs import log
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import Event
 from seeds.protocol.keys import Key
-from seeds.protocol.requests import Cause
+from seeds.protocol.requests import RATE_WINDOW, Cause
 from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
-from seeds.relay.pacer import WINDOW
 from seeds.relay.timing import Clock, Signal, backoff
 from seeds.services.intake import Intake
 from seeds.store.inbox import Inbox
@@ -97,7 +96,7 @@ class Courier:
             if error := await self._deliver_all():
                 failures += 1
                 first = 2 if error.cause is Cause.RATE_LIMITED else 0.25
-                pause = max(backoff(failures, first, WINDOW / 4), error.retry_after)
+                pause = max(backoff(failures, first, RATE_WINDOW / 4), error.retry_after)
                 with trio.move_on_after(pause):
                     if error.cause is not Cause.REFUSED:
                         await trio.sleep_forever()

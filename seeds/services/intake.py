@@ -18,10 +18,12 @@ from seeds.relay.timing import Clock, Signals, wait
 from seeds.services.controls import Controls
 from seeds.services.reconciler import Reconciler
 from seeds.services.story import Story
+from seeds.settings import Settings
 from seeds.store.cases import Key
 from seeds.store.contents import Contents
 from seeds.store.events import Filing
 from seeds.store.mirror import Mirror
+from seeds.store.wanted import Need
 
 _KEYS_PER_TURN_CATCHING_UP = 50
 _KEYS_PER_TURN = 10
@@ -73,19 +75,20 @@ class Intake:
         with self._mirror.transaction():
             return self._mirror.events.add_rejected(claimed_id, kind)
 
-    def store_wanted(self, event_id: str, event: Event | None, task: str | None) -> None:
+    def store_wanted(self, event_id: str, event: Event | None) -> None:
         """The relay's answer to a lookup. We may hold the event already, read in part."""
-        mirror, keys = self._mirror, [Key(task, is_task=True)] if task else []
+        mirror = self._mirror
         with mirror.transaction():
             if event and mirror.events.has(event.id):
                 reading = read(event)
                 mirror.events.reread(event.id, reading)
                 self._take_order(event, reading)
-                keys += self._keys([Filing(reading.role, reading.subject, event.agent_id)])
+                self.reconcile(self._keys([Filing(reading.role, reading.subject, event.agent_id)]))
             elif event:
                 self.store([event], arrived_after=0)
-            mirror.wanted.close(event_id, found=event is not None)
-            self.reconcile(keys)
+            waiting = mirror.wanted.close(event_id, found=event is not None)
+            mirror.cases.defer(Key(task, is_task=True) for task in waiting)
+        self._wake()
 
     def store_order(self, order: Order, author: str | None = None) -> None:
         """With no author, it was given on this host, and holds before the log has it."""
@@ -125,6 +128,13 @@ class Intake:
                 self._mirror.cases.defer(self._reconciler.resolve(keys, self.policy))
         self._wake()
 
+    def swap(self, settings: Settings, policy: Policy) -> None:
+        self._controls.swap(settings, policy)
+        if self._mirror.wanted.first(Need.BEFORE_DECIDING):  # a new issuer's orders
+            self.suspend()
+            self._signals.doubt.fire()
+        self._wake(chores=True)
+
     def reconsider(self) -> None:
         self._mirror.cases.defer_all()
         self._wake()
@@ -135,7 +145,7 @@ class Intake:
 
     async def resume(self, suspensions: int) -> None:
         """Unless something has called for another sweep since this one began."""
-        await self.reconcile_deferred()
+        await self.reconcile_deferred(rescans=False)  # a rescan can go on beside live work
         self._mirror.db.shrink_cache()
         if suspensions == self.suspensions:
             self.live = True
@@ -144,13 +154,13 @@ class Intake:
         else:
             self._signals.doubt.fire()
 
-    async def reconcile_deferred(self) -> None:
-        while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP):
+    async def reconcile_deferred(self, *, rescans: bool = True) -> None:
+        while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP, rescans):
             await trio.lowlevel.checkpoint()
 
     def forget_the_log(self) -> None:
         self.suspend()
-        self._mirror.forget_the_log()
+        self._mirror.forget_the_log(self.policy.issuers)
         self._controls.leave_office()
 
     async def run(self) -> None:
@@ -168,9 +178,9 @@ class Intake:
                 self._wake()
             await trio.lowlevel.checkpoint()
 
-    def _reconcile_some(self, limit: int) -> bool:
+    def _reconcile_some(self, limit: int, rescans: bool = True) -> bool:
         with self._mirror.transaction():
-            keys = self._mirror.cases.take_deferred(limit)
+            keys = self._mirror.cases.take_deferred(limit, rescans)
             self._reconcile(keys)
         return bool(keys)
 

@@ -14,7 +14,6 @@ from seeds.economy import admission, hints, onboarding
 from seeds.economy.assessing import assess
 from seeds.economy.facts import Place
 from seeds.economy.judging import is_issuers
-from seeds.economy.lanes import Lane
 from seeds.economy.ledger import Settlement, fee
 from seeds.economy.onboarding import AgentFacts
 from seeds.economy.outcomes import Action, Outcome, Stage
@@ -133,11 +132,8 @@ class Reconciler:
             this.has_chores = True
         outcome = self._holds.on(task.id, outcome.reason, this.now) or outcome
 
-        rank = (task.result or request).seen_at
-        if outcome.lane is Lane.LATER_ANSWER:
-            rank = -request.created_at  # whoever saves up tasks has the older ones
-        is_prompt = outcome.lane is Lane.PROMPT_ANSWER
-        case = _case(outcome, admission.merit(place, this.snapshot.policy) * is_prompt, rank)
+        order = admission.verdict_order(task, outcome.lane, place, this.snapshot.policy)
+        case = _case(outcome, *order)
         if condition := self._condition(task, outcome):
             case = case._replace(waits_on=condition[0], need=condition[1])
         self._cases.replace(Topic.TASK, task.id, self._cases.get(Topic.TASK, task.id), case)

@@ -10,9 +10,9 @@ from seeds.monitoring import logs
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.plugins.installed import require_installed
-from seeds.relay.timing import Signals
 from seeds.services.controls import Controls
 from seeds.services.identity import Identity, policy_of
+from seeds.services.intake import Intake
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective
 from seeds.store.database import Database
 from seeds.store.inbox import Inbox
@@ -34,7 +34,7 @@ class Reloader:
     _controls: Controls
     _inbox: Inbox
     _db: Database
-    _signals: Signals
+    _intake: Intake
     _metrics: Metrics
     _answered: list[str] = field(init=False, factory=list)
 
@@ -66,15 +66,13 @@ class Reloader:
             return Reload(error=printable(str(error)))
         before, after = effective(old), effective(new)
         changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
-        self._controls.swap(new, policy)
+        self._intake.swap(new, policy)
         log.info("reloaded the settings", changed=list(changed))
         if needs_restart:
             log.warning("some changed settings need a restart", settings=needs_restart)
         if "log_level" in changed:
             logs.set_level(new.log_level)
         self._metrics.reloads.labels("applied").inc()
-        self._signals.changed.fire()
-        self._signals.chores.fire()
         return Reload(changed, needs_restart)
 
 

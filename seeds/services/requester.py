@@ -7,7 +7,7 @@ from attrs import define
 
 from seeds.economy import admission, keepalive, messages
 from seeds.economy.admission import Wait
-from seeds.economy.lanes import BULK_LANES, Lane, Pace
+from seeds.economy.lanes import BULK_LANES, REPEAT_LANES, Lane, Pace
 from seeds.economy.reasons import AgentReason, Hold
 from seeds.economy.snapshot import Errand, Purpose, Snapshot
 from seeds.protocol.events import is_from_the_future
@@ -60,7 +60,7 @@ class Bootstraps:
         if outcome.lane is None or wanted != (purpose.basis, purpose.capability):
             return False
         # A repeat may have been admitted among the first tasks, for its proof of work.
-        was_promoted = outcome.lane in (Lane.REPEAT, Lane.LATE_REPEAT)
+        was_promoted = outcome.lane in REPEAT_LANES
         lane = min(purpose.lane, outcome.lane) if was_promoted else outcome.lane
         return _is_admitted(self._mirror, purpose, lane, snapshot, now)
 

@@ -13,6 +13,7 @@ from seeds.store.database import Database, placeholders
 from seeds.store.tallies import Tallies
 
 _LINE = "FROM cases INDEXED BY cases_in_line WHERE topic = ?"
+_OTHERS_IN_LANE = f"SELECT count(*) {_LINE} AND lane = ? AND subject != ?"
 
 
 class Topic(IntEnum):
@@ -40,11 +41,13 @@ class Case(NamedTuple):
     """Set while there is something to publish."""
     merit: int = 0
     rank: float = 0
+    """With `merit`, its order within the lane. It is only ever compared."""
     waiting_since: float | None = None
     due: float | None = None
     waits_on: str | None = None
     """The agent whose balance, trust or standing with the operator must change."""
     need: float | None = None
+    """How much of that it takes."""
 
 
 class Cases:
@@ -108,15 +111,16 @@ class Cases:
             heads.append(head)
         return heads
 
-    def ahead_in_lane(self, subject: str, lane: Lane, merit: int, rank: float) -> int:
-        """Of an agent."""
-        in_lane = f"SELECT count(*) {_LINE} AND lane = ? AND subject != ?"
-        values = (Topic.AGENT, lane, subject, merit)
-        better: int = self._db.one(f"{in_lane} AND merit > ?", values)[0]
-        earlier: int = self._db.one(
-            f"{in_lane} AND merit = ? AND (rank, subject) < (?, ?)", (*values, rank, subject)
-        )[0]
-        return better + earlier
+    def outworking(self, agent: str, lane: Lane, merit: int) -> int:
+        """How many other agents in that lane have more."""
+        sql = f"{_OTHERS_IN_LANE} AND merit > ?"
+        count: int = self._db.one(sql, (Topic.AGENT, lane, agent, merit))[0]
+        return count
+
+    def ahead_in_lane(self, agent: str, lane: Lane, merit: int, rank: float) -> int:
+        sql = f"{_OTHERS_IN_LANE} AND merit = ? AND (rank, subject) < (?, ?)"
+        earlier: int = self._db.one(sql, (Topic.AGENT, lane, agent, merit, rank, agent))[0]
+        return self.outworking(agent, lane, merit) + earlier
 
     # What to look at again
 
@@ -157,12 +161,15 @@ class Cases:
     def defer_lane(self, lane: Lane) -> None:
         self._defer_where(Turn.AFTER_THE_REST, "topic = ? AND lane = ?", (Topic.AGENT, lane))
 
+    def defer_tasks(self) -> None:
+        self._defer_where(Turn.FIRST, "topic = ?", (Topic.TASK,))
+
     def defer_all(self) -> None:
         """A cursor stands for them, as listing them all would hold the event loop."""
         self._db.remember("rescan_after", "")
         self.may_have_deferred = True
 
-    def take_deferred(self, limit: int) -> list[Key]:
+    def take_deferred(self, limit: int, rescans: bool = True) -> list[Key]:
         if not self.may_have_deferred:
             return []
         rows = self._db.run("SELECT turn, subject, is_task FROM pending LIMIT ?", (limit,))
@@ -175,6 +182,7 @@ class Cases:
         after = self._db.recall("rescan_after")
         if after is None:
             self.may_have_deferred = False
+        if after is None or not rescans:
             return []
         sql = "SELECT subject, topic FROM cases WHERE subject > ? AND topic != ? LIMIT ?"
         rows = self._db.run(sql, (after, Topic.HINT, limit))

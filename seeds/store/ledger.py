@@ -57,8 +57,7 @@ class Ledger:
 
     def add_task(self, seq: int, event: Event, request: Request) -> None:
         amount = None if request.amount is None else hex(request.amount)
-        # A task that cannot pay is nobody's bootstrap.
-        newcomer = None if amount is None else request.reserved_for
+        newcomer = request.newcomer
         self._db.run(
             """INSERT INTO tasks (seq, requester, reserved_for, keepalive, bulk, created_at, amount)
                VALUES (?, ?, ?, ?, ?, ?, ?)""",

@@ -68,6 +68,7 @@ class Mirror:
         with self.transaction():
             if "treasury" in changed:
                 self.ledger.unpost_all()
+                self.cases.defer_tasks()
             if changed & _IN_CHECKS:
                 self.checks.forget()
             if changed - _NOT_IN_CASES:
@@ -78,13 +79,13 @@ class Mirror:
             self.db.remember("policy", new)
             self.db.remember("basis", {"services": sorted(services)})
 
-    def forget_the_log(self) -> None:
+    def forget_the_log(self, issuers: Collection[str]) -> None:
         with self.transaction():
             for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")
             self.db.run("DELETE FROM meta WHERE name IN ('complete_at', 'gaps', 'rescan_after')")
             self.ledger.unpost_all()
-            self.orders.note_log_is_lost()
+            self.orders.note_log_is_lost(issuers)
             self._tallies.clear()
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from attrs import asdict
 
 from seeds.protocol.bodies import Order
-from seeds.store.database import Database
+from seeds.store.database import Database, placeholders
 
 
 class OrderBook:
@@ -35,8 +35,10 @@ class OrderBook:
         row = self._db.one("SELECT author IS NOT NULL FROM orders WHERE id = ?", (order_id,))
         return bool(row[0]) if row else None
 
-    def note_log_is_lost(self) -> None:
-        """The orders still hold, and are sent again unless the log turns out to have them."""
+    def note_log_is_lost(self, issuers: Collection[str]) -> None:
+        """Their orders still hold, and are sent again unless the log turns out to have them."""
+        ids = [*issuers]
+        self._db.run(f"DELETE FROM orders WHERE author NOT IN ({placeholders(ids)})", ids)
         self._db.run("UPDATE orders SET author = NULL")
 
     def _order(self, body: str) -> Order:

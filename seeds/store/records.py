@@ -81,7 +81,9 @@ _ENDS = _union(
     ]
     + [
         """INDEXED BY events_by_mark WHERE subject = ?1 AND marked_at > 0
-           ORDER BY marked_at DESC LIMIT 1"""
+           ORDER BY marked_at DESC LIMIT 1""",
+        f"""INDEXED BY accepts_by_arrival WHERE subject = ?1 AND +role = {Role.ACCEPT:d}
+            AND +hidden = 0 ORDER BY seen_at, created_at, id LIMIT 1""",
     ]
 )
 _BY_PARTY = _union(

@@ -26,6 +26,8 @@ CREATE INDEX events_by_voice ON events (subject, role, hidden, author, created_a
     AND subject IS NOT NULL;
 CREATE INDEX events_by_author ON events (author, role, hidden, created_at);
 CREATE INDEX events_by_date ON events (kind, created_at);
+CREATE INDEX accepts_by_arrival ON events (subject, seen_at, created_at, id)
+    WHERE +role = 4 AND +hidden = 0;
 CREATE INDEX events_by_mark ON events (subject, marked_at) WHERE marked_at > 0;
 
 -- Flags and revocations, and the trust of those whose trust matters. NULL is yet to be asked.
@@ -42,8 +44,9 @@ CREATE INDEX unapplied_trust ON trust (agent) WHERE NOT applied;
 -- What the relay holds and counts, but does not verify.
 CREATE TABLE rejected (id TEXT PRIMARY KEY, kind INTEGER NOT NULL) WITHOUT ROWID;
 
--- Events to ask the relay for by id, and the task that waits on each.
-CREATE TABLE wanted (id TEXT PRIMARY KEY, need INTEGER NOT NULL, task TEXT) WITHOUT ROWID;
+-- Events to ask the relay for by id, with a row for each task that waits on one.
+CREATE TABLE wanted (id TEXT, need INTEGER NOT NULL, task TEXT, PRIMARY KEY (id, need, task))
+    WITHOUT ROWID;
 CREATE INDEX wanted_by_need ON wanted (need);
 
 -- `author` is NULL until the log has the order.

@@ -18,21 +18,21 @@ class Wanted:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, ids: Iterable[str], need: Need, task: str | None = None) -> None:
+    def add(self, ids: Iterable[str], need: Need, task: str = "") -> None:
         rows = [(event_id, need, task) for event_id in ids]
         self._db.run_many("INSERT OR IGNORE INTO wanted VALUES (?, ?, ?)", rows)
 
-    def first(self, least: Need) -> tuple[str, str | None] | None:
-        """An event's id, and the task that waits on it."""
-        sql = "SELECT id, task FROM wanted WHERE need <= ? ORDER BY need LIMIT 1"
-        row = self._db.one(sql, (least,))
-        return (row[0], row[1]) if row else None
+    def first(self, least: Need) -> str | None:
+        row = self._db.one("SELECT id FROM wanted WHERE need <= ? ORDER BY need LIMIT 1", (least,))
+        return row[0] if row else None
 
-    def close(self, event_id: str, found: bool) -> None:
-        if found:
-            self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
-        else:
-            self._db.run("UPDATE wanted SET need = ? WHERE id = ?", (Need.ABSENT, event_id))
+    def close(self, event_id: str, found: bool) -> list[str]:
+        """Returns the tasks that waited on it."""
+        rows = self._db.run("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
+        self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
+        if not found:
+            self.add([event_id], Need.ABSENT)
+        return [task for (task,) in rows]
 
     def absent(self, ids: Sequence[str]) -> set[str]:
         sql = f"SELECT id FROM wanted WHERE +need = ? AND id IN ({placeholders(ids)})"

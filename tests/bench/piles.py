@@ -32,8 +32,8 @@ class Scene:
         return self._rng.randbytes(32).hex()
 
     def say(self, kind, fields=(), tags=(), by=None):
-        content = {"task_id": self.task, "n": next(self._numbers), **dict(fields)}
-        return (by or self.stranger()).publish(kind, content, tags, self.some_date())
+        content = {"task_id": self.task, "category": "spam", "n": next(self._numbers)}
+        return (by or self.stranger()).publish(kind, content | dict(fields), tags, self.some_date())
 
     def some_date(self):
         return self.now - self._rng.randrange(self._spread)
@@ -104,7 +104,7 @@ PILES = {
     "task: replies": _each(lambda s: [s.say(2, tags=[("e", s.task)])]),
     "task: accepts": _each(lambda s: [s.say(51)]),
     "task: passes that cite unknown results": _each(
-        lambda s: [s.say(53, {"verdict": "passed", "evidence_event_ids": [s.some_id()]})]
+        lambda s: [s.say(53, {"verdict": "passed"}, [("e", s.some_id(), "result")])]
     ),
     "task: failed verdicts": _each(lambda s: [s.say(53, {"verdict": "failed"})]),
     "task: announcements": _each(lambda s: [s.say(54, {"disposition": "release"})]),

@@ -1,11 +1,13 @@
 """When a payment stands, and when an open task gets no pass."""
 
 import pytest
+from attrs import evolve
 
 from seeds.economy.judging import TaskFacts, decide_task
 from seeds.economy.lanes import Lane
 from seeds.economy.ledger import Account
 from seeds.economy.orders import Orders
+from seeds.economy.policy import DAY
 from seeds.economy.snapshot import Errand, Purpose
 from seeds.protocol.bodies import Note, Payment
 from tests.economy.builders import (
@@ -107,6 +109,32 @@ def test_an_answer_backdated_into_a_lapsed_task_is_replaced():
 def test_an_open_task_pays_only_the_agent_that_had_accepted_it(accepter, seen_at, expected):
     accepts = [record(accepter, Note(), NOW + 5, seen_at)]
     assert judge(bought(results=[ANSWER], accepts=accepts)) == expected
+
+
+def test_an_accept_or_a_cancel_counts_from_its_arrival_and_not_from_its_date():
+    def backdated(author):
+        return record(author, Note(), NOW + 1, seen_at=NOW + 8)
+
+    ours, theirs = (record(author, Note(), NOW + 5) for author in ("newcomer", "other"))
+    cancel = record(bought().thread.task.author, Note(), NOW + 5)
+    for accepts, cancels, reason in (
+        ([backdated("newcomer"), theirs], [], "not_accepted"),
+        ([backdated("other"), ours], [], "check_passed"),
+        ([ours], [backdated(cancel.author)], "check_passed"),
+        ([backdated("newcomer")], [cancel], "cancelled"),
+    ):
+        assert judge(bought(results=[ANSWER], accepts=accepts, cancels=cancels))[0] == reason
+
+
+@pytest.mark.parametrize(("payee", "reason"), [("newcomer", "already_paid"), ("x", "wrong_payee")])
+def test_a_payment_made_of_events_dated_a_week_back_is_not_history(payee, reason):
+    now, dated = NOW + 10 * DAY, NOW + 3 * DAY
+    lapsed = task(
+        results=[result(payee, dated, seen_at=now)],
+        verdicts=[evolve(verdict("friend", "passed", dated), seen_at=now)],
+    )
+    siblings = [lapsed, passed_by("verifier", NOW + 700, result(at=NOW + 710))]
+    assert judge(lapsed, now=now + 5, siblings=siblings) == (reason, "fail")
 
 
 def test_a_strangers_accept_does_not_take_a_reserved_task_from_its_newcomer():

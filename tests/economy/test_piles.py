@@ -69,7 +69,8 @@ def test_an_excerpt_of_a_thread_gives_the_decisions_of_the_whole(tmp_path, monke
             desk.intake.forget_the_log()
             desk.intake.live = True
             events = generated.Generator(Random(seed), most_per_task=40, most_marks=25).log()
-            desk.intake.store(events, 0)
+            for event in events:
+                desk.intake.store([event], arrived_after=NOW - Random(event.id).randrange(100))
             assert decisions(0) == decisions(10**6), f"seed {seed}"
             longest = max(longest, len(events))
     assert longest > 100

@@ -67,6 +67,7 @@ async def new_issuer_key(world):
     world.secrets[Service.REQUESTER] = world.rng.randbytes(32)
     world.issuers.add(world.id_of(Service.REQUESTER))
     change(world, "verifier", issuers=tuple(sorted(world.issuers)))
+    world.terms.note_new_office()
 
 
 def _beside_a_requester(world):

@@ -55,7 +55,7 @@ WHERE service = 'requester' AND (stage > 1 OR reason = 'ignored') AND reason != 
 INSERT OR IGNORE INTO pending
 SELECT 0, iif(kind = 50, id, author), kind = 50 FROM old_events WHERE kind IN (0, 4, 50, 52);
 INSERT INTO wanted
-SELECT id, {Need.IN_TIME:d}, NULL FROM old_events
+SELECT id, {Need.IN_TIME:d}, '' FROM old_events
 WHERE (kind = 0 AND id < '0008' AND author NOT IN (SELECT subject FROM old_cases WHERE stage = 5))
     OR (kind IN (2, 52) AND seen_at > (SELECT max(seen_at) FROM old_events) - 3600);
 """
