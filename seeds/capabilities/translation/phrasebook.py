@@ -79,10 +79,9 @@ def translate(french: str) -> str | None:
 def _parse(words: str, slots: Sequence[Collection[str]]) -> tuple[str, ...] | None:
     if not slots:
         return None if words else ()
-    end = 0
-    while (end := words.find(" ", end + 1)) > 0:
-        if (filler := words[:end]) in slots[0]:
-            rest = _parse(words[end + 1 :], slots[1:])
+    for filler in slots[0]:
+        if words.startswith(filler + " "):
+            rest = _parse(words[len(filler) + 1 :], slots[1:])
             if rest is not None:
                 return (filler, *rest)
     return None
