@@ -39,10 +39,9 @@ def print_json(names: Sequence[str], rows: Rows) -> None:
 
 def print_csv(names: Sequence[str], rows: Rows) -> None:
     _print([",".join(names)])
+    template = ",".join(["%s"] * len(names))
     for columns in _in_batches(rows):
-        text, cells = io.StringIO(), zip(*map(_cells, names, columns), strict=True)
-        csv.writer(text, lineterminator="\n").writerows(cells)
-        write(text.getvalue())
+        _print(_lines(template, *map(_cells, names, columns)))
 
 
 def print_ids(agents: Sequence[AgentRow]) -> None:
@@ -108,10 +107,17 @@ def _cells(name: str, column: Sequence[Any]) -> Iterable[object]:
     if name in _DATES:
         return _iso(column)
     if name in _STRANGERS_TEXT:
-        return map(_text_cell, column)
+        return _quoted(map(_text_cell, column))
     if isinstance(column[0], bool):
         return map(("false", "true").__getitem__, column)
     return column
+
+
+def _quoted(cells: Iterable[str]) -> list[str]:
+    """No other column can need it, and ids would take `csv` a quarter of a long list's time."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(cells))
+    return text.getvalue().split("\n")[:-1]
 
 
 def _text_cell(text: str) -> str:
