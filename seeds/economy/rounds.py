@@ -72,7 +72,9 @@ def _fate(
         return Fate.ANSWERED, now
 
     own_results = [r for r in thread.results if r.author == request.body.reserved_for]
-    marked = [r for r in (*own_results[:1], *thread.verdicts) if r.hidden is Hidden.FLAGGED]
+    # After a hidden pass the Verifier speaks again. After a hidden failure it may not.
+    failures = (verdict for verdict in thread.verdicts if verdict.body.verdict == "failed")
+    marked = [r for r in (*own_results[:1], *failures) if r.hidden is Hidden.FLAGGED]
     if request.hidden or marked:
         return Fate.SPOILED, (request if request.hidden else marked[0]).marked_at
     if cancel := cancellation(thread):

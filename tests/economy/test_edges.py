@@ -65,6 +65,14 @@ def test_a_strangers_result_dated_ahead_of_the_deadline_uses_no_attempt(
     assert decide([task(results=results, verdicts=[failed])], NOW + 700).reason == reason
 
 
+@pytest.mark.parametrize(
+    ("says", "reason"), [("passed", "awaiting_verdict"), ("failed", "spoiled")]
+)
+def test_no_task_is_issued_while_the_verifier_may_pass_one_whose_verdict_was_hidden(says, reason):
+    hidden = evolve(verdict("former verifier", says), hidden=Hidden.FLAGGED)
+    assert decide([task(results=[result()], verdicts=[hidden])], NOW + 5).reason == reason
+
+
 def test_an_answered_keepalive_holds_up_the_next_until_judged_even_if_flags_hide_the_verdict():
     def closes_at(*verdicts):
         last = task(results=[result("stranger")], verdicts=verdicts, newcomer=None)

@@ -218,7 +218,10 @@ def _announcement(world, event, _earlier):
 
 
 def _within(events, latest, seconds):
-    return sum(event.created_at > latest.created_at - seconds for event in events)
+    """The most of them that share a window with `latest`. A resend can land after a later event."""
+    dates = [event.created_at for event in events]
+    ends = (end for end in {*dates, latest.created_at} if 0 <= end - latest.created_at < seconds)
+    return max(sum(0 <= end - date < seconds for date in dates) for end in ends)
 
 
 _CHECKS = {
