@@ -26,7 +26,7 @@ def show_status(status: dict[str, Any]) -> None:
         listed = ", ".join(f"{n} {why}" for why, n in ranked if n and why != AgentReason.OURS)
         rows.append(("Agents" if name == Service.REQUESTER else "Tasks", listed or "none"))
     if undecided := status.get("undecided"):
-        rows.append(("Working", f"{undecided} agents and tasks are yet to be looked at"))
+        rows.append(("Working", f"agents and tasks yet to be looked at: {undecided}"))
     for thief in status.get("thieves", [])[:_THIEVES_SHOWN]:
         who, robbed = f"{short(thief['id'])} ({thief['name'] or 'no name'})", thief["newcomers"]
         line = f"{who} took {thief['tasks']} reserved tasks in the past day, from {some(robbed)}"

@@ -14,7 +14,7 @@ from seeds.node import Reader
 from seeds.operations.processes import lock_holders
 from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
-from seeds.services.identity import identify, policy_of
+from seeds.services.identity import has_key, identify, policy_of
 from seeds.settings import Settings
 from seeds.store.database import Database
 from seeds.store.folder import StateFolder
@@ -50,6 +50,8 @@ def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str,
         notes = [f"The services in {folder.path} are of an older release. Restart them."]
     if files[0].name != _FROM_NOTHING:
         notes.append("This goes by the keys and settings of the last run there.")
+    elif not has_key(settings, Service.REQUESTER):
+        notes.append("It has no requester's key, so payments are missing. Check --config.")
     skew, failure = trio.run(catch_up, settings, files)
     if failure:
         notes.append(f"The relay does not answer ({failure}), so this may be out of date.")

@@ -50,6 +50,8 @@ _APART = 0.001
 class Receipt:
     is_on_the_log: bool
     warnings: list[str]
+    is_heard: bool = True
+    """False while no TaskRequester can know of it."""
 
 
 def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
@@ -111,13 +113,14 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     if agents and is_ready:  # so that the next command shows them where the order has put them
         _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
     if not issues_here:
-        return _send(settings, orders, now)
+        return _send(settings, orders, now, mirrors)
     if _wait(mirrors[0], _count_of(orders, None, False), _ON_THE_LOG_WITHIN * is_ready):
         return Receipt(True, [])
     return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
 
 
-def _send(settings: Settings, orders: Sequence[Order], now: float) -> Receipt:
+def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
+    """`mirrors` are those of the services that are running here."""
     absent = f"No requester is running in {settings.state_dir}."
     try:
         key = read_key(key_path(settings, Service.REQUESTER))
@@ -126,10 +129,17 @@ def _send(settings: Settings, orders: Sequence[Order], now: float) -> Receipt:
     else:
         from seeds.operations import errands
 
-        if not (why := errands.send_orders(settings, key, orders, now)):
+        if not all(key.id in _issuers(mirror) for mirror in mirrors):
+            why = f"the requester's key here, {short(key.id)}, is no issuer of this Verifier's"
+        elif not (why := errands.send_orders(settings, key, orders, now)):
             return Receipt(True, [absent])
     unsent = f"It is not on the log ({why}), so no other host knows of it."
-    return Receipt(False, [f"{absent} This holds when one starts there.", unsent])
+    return Receipt(False, [f"{absent} This holds when one starts there.", unsent], is_heard=False)
+
+
+def _issuers(mirror: Path) -> frozenset[str]:
+    with closing(Database(mirror)) as db:
+        return run[0].issuers if (run := last_run(db)) else frozenset()
 
 
 def reissue(settings: Settings, word: str) -> tuple[str, Wait | None, Receipt]:

@@ -135,6 +135,8 @@ def _agent(view: Viewpoint, agent_id: str | None) -> Explanation | None:
     if payment := facts.payment:
         returned = onboarding.has_returned(payment.paid_at or 0, onboarding.last_active(facts))
         particulars["returned"] = returned
+        if agent_id in view.snapshot.orders.ignored:
+            details.append("The operator ignores it, so it earns no more from our tasks.")
     else:
         for task in facts.bootstraps:
             details += [f"Task {short(task.id)}: {why}" for why in _why_failed(view, task)]

@@ -24,6 +24,8 @@ class AgentRow(NamedTuple):
     pow_bits: int
     in_crowd: bool
     approved: bool
+    ignored: bool
+    """Also of one whose reason is `paid`."""
 
 
 class PaymentRow(NamedTuple):
@@ -66,12 +68,14 @@ def agents(
            AND (?4 = '' OR instr(lower(name), ?4) OR length(name) != length(CAST(name AS BLOB)))""",
         (Topic.AGENT, period.since, period.until, part.encode("ascii", "replace").decode()),
     )
+    ignored = {*view.snapshot.orders.ignored, *view.snapshot.policy.ignore}
     found, times = [], []
     for agent, called, stands, lane, first_seen, bits, in_crowd in rows:
         stands, approved = held_up.get(lane, stands), agent in approvals
         in_crowd = bool(in_crowd) and not approved
         if reason in (None, stands) and part in called.casefold() and (in_crowd or not crowd):
-            found.append(AgentRow(agent, called, stands, int(first_seen), bits, in_crowd, approved))
+            marks = in_crowd, approved, agent in ignored
+            found.append(AgentRow(agent, called, stands, int(first_seen), bits, *marks))
             times.append(first_seen)
     return [found[n] for n in sorted(range(len(found)), key=times.__getitem__, reverse=True)]
 

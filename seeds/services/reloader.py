@@ -11,7 +11,7 @@ from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.plugins.installed import require_installed
 from seeds.services.controls import Controls
-from seeds.services.identity import Identity, policy_of
+from seeds.services.identity import Identity, load_key, policy_of
 from seeds.services.intake import Intake
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective
 from seeds.store.database import Database
@@ -56,6 +56,9 @@ class Reloader:
             new = self._load()
             differing = [name for name in PARSERS if _value(old, name) != _value(new, name)]
             needs_restart = [name for name in differing if name in NEED_A_RESTART]
+            for service in self._identity.keys:  # or the restart that we ask for would fail
+                if f"{service}.key_file" in needs_restart:
+                    load_key(new, service, create=False)
             for name in needs_restart:
                 new = _with_value(new, name, _value(old, name))
             require_installed(new.capabilities)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from seeds.operations import orders
-from tests.commands.shell import Operator
+from tests.commands.shell import Operator, invoke
 from tests.settlement.network import GOOD, open_network
 from tests.support.agents import Actor
 from tests.support.proxy import Proxy
@@ -95,14 +95,22 @@ def test_an_order_reaches_a_verifier_on_another_host(relay, home, op, tmp_path):
         forgiven.answer(tasks[1])
         verdicts = [wait_until(lambda task=task: relay.verdicts(task["id"])) for task in tasks]
         assert verdicts == [["failed"], ["passed"]]
-        assert "It is not on the log" in Operator(elsewhere).run("pause").out
+        assert "no requester has it" in Operator(elsewhere).run("pause").out
+        Operator(elsewhere).run("keys")
+        assert "is no issuer" in Operator(elsewhere).run("pause").out
     assert verbs(relay) == ["ignore", "undo_ignore"]
 
 
 def test_an_ignored_agent_keeps_its_pay_and_earns_no_more(net, beside):
     agent = net.actor()
     agent.earn()
-    beside.run("ignore", agent.id)
+    beside.run("ignore", "-", stdin=f"\ufeff{agent.id}\r\n\ufeff{agent.id}\r\n")
+    listed = beside.ask("agents", "--ignored")
+    assert (agent.id, "paid") in [(row["id"], row["reason"]) for row in listed]
+    assert all(row["ignored"] for row in listed)
+    assert "The operator ignores it" in beside.run("explain", agent.id).out
+    away = invoke("payments", "--relay", net.relay.url, "--state-dir", net.home.folder / "typo")
+    assert "It has no requester's key" in "".join(away[1:])
     another = net.former.request()
     agent.result(another.id, GOOD)
     assert wait_until(lambda: net.verdicts(another.id)) == ["failed: ignored"]

@@ -98,6 +98,11 @@ def test_a_setting_that_needs_a_restart_is_named_and_the_rest_are_applied(net, o
     assert "hunter2" not in shown + net.services.output
 
 
+def test_a_key_file_that_would_stop_the_restart_is_refused(net, op, tmp_path):
+    net.home.configure({"requester.key_file": str(tmp_path / "absent.key")})
+    assert "absent.key" in hang_up(net, "were not reloaded")["error"]
+
+
 def test_config_and_doctor_show_what_differs_unless_a_variable_decides_it(net, op):
     net.home.configure({"requester.deadline": "2h", "requester.grace": "9s"})
     running = {name: e["running"] for name, e in op.ask("config").items() if "running" in e}

@@ -113,12 +113,12 @@ def _piped_ids() -> list[str]:
     """Only ids, so that a table piped by mistake orders nothing."""
     if sys.stdin is None:
         raise SetupError("standard input is closed")
-    text = click.open_file("-", encoding="utf-8-sig", errors="replace").read(_MAX_INPUT + 1)
+    text = click.open_file("-", encoding="utf-8", errors="replace").read(_MAX_INPUT + 1)
     if len(text) > _MAX_INPUT:
         raise SetupError("standard input is larger than 8 MiB")
     ids = []
     for number, line in enumerate(text.splitlines(), 1):
-        words = re.findall(r"""[^\s,;"']+""", line)
+        words = re.findall(r"""[^\s,;"'\ufeff]+""", line)
         if not all(re.fullmatch("[0-9a-fA-F]{8,64}", word) for word in words):
             advice = "Pipe in UTF-8 text with one id a line, as agents --ids prints"
             raise SetupError(f"line {number} of standard input is not an id. {advice}")
@@ -127,6 +127,7 @@ def _piped_ids() -> list[str]:
 
 
 def _confirm(line: str, receipt: Receipt) -> None:
+    line = line if receipt.is_heard else "The order is saved, but no requester has it."
     say(line + " The order is on the log." * receipt.is_on_the_log)
     for warning in receipt.warnings:
         say(warning, "yellow")

@@ -64,6 +64,7 @@ def status(settings: Settings, as_json: bool, watch: bool) -> None:
     help="Only those at this reason, as status names them.",
 )
 @click.option("--name", metavar="TEXT", help="Only those with this in their name, in any case.")
+@click.option("--ignored", is_flag=True, help="Only those that are ignored, paid or not.")
 @click.option("--crowd", is_flag=True, help="Only those that signed up in a crowd.")
 @options.since
 @options.until
@@ -76,6 +77,7 @@ def agents(
     reason: str | None,
     name: str | None,
     crowd: bool,
+    ignored: bool,
     since: str | None,
     until: str | None,
     limit: int | None,
@@ -101,7 +103,8 @@ def agents(
     period = _period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = lists.agents(state, period(state), reason, name, crowd=crowd)[:limit]
+        rows = lists.agents(state, period(state), reason, name, crowd=crowd)
+    rows = [row for row in rows if row.ignored or not ignored][:limit]
     _print_notes(view.notes)
     if ids:
         printing.print_ids(rows)
