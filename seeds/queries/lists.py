@@ -65,19 +65,19 @@ def agents(
         """SELECT id, name, reason, lane, first_seen, bits, in_crowd FROM agents
            CROSS JOIN cases ON subject = id AND topic = ?1
            WHERE first_seen >= ?2 AND first_seen < ?3
-           AND (?4 = '' OR instr(lower(name), ?4) OR length(name) != length(CAST(name AS BLOB)))""",
+           AND (?4 = '' OR instr(lower(name), ?4) OR length(name) != length(CAST(name AS BLOB)))
+           ORDER BY first_seen DESC""",
         (Topic.AGENT, period.since, period.until, part.encode("ascii", "replace").decode()),
     )
     ignored = {*view.snapshot.orders.ignored, *view.snapshot.policy.ignore}
-    found, times = [], []
+    found = []
     for agent, called, stands, lane, first_seen, bits, in_crowd in rows:
         stands, approved = held_up.get(lane, stands), agent in approvals
         in_crowd = bool(in_crowd) and not approved
         if reason in (None, stands) and part in called.casefold() and (in_crowd or not crowd):
             marks = in_crowd, approved, agent in ignored
             found.append(AgentRow(agent, called, stands, int(first_seen), bits, *marks))
-            times.append(first_seen)
-    return [found[n] for n in sorted(range(len(found)), key=times.__getitem__, reverse=True)]
+    return found
 
 
 def named(view: Viewpoint, name: str) -> list[AgentRow]:
@@ -104,19 +104,21 @@ def unseen(view: Viewpoint, ids: Collection[str]) -> list[str]:
 
 def payments(view: Viewpoint, period: Period) -> list[PaymentRow]:
     """Newest first."""
-    issuers = sorted(view.snapshot.policy.issuers)
-    rows = view.mirror.db.scan(
-        f"""SELECT events.id, payee, name, amount, paid_at, active_at, reserved_for NOT NULL,
-                keepalive
-            FROM tasks NOT INDEXED JOIN events USING (seq) LEFT JOIN agents ON agents.id = payee
+    issuers, db = sorted(view.snapshot.policy.issuers), view.mirror.db
+    # Two scans take half the time of a join, which would seek each payee.
+    payees = {row[0]: row for row in db.run("SELECT id, name, active_at FROM agents")}
+    rows = db.run(
+        f"""SELECT task_id, payee, amount, paid_at, reserved_for NOT NULL, keepalive
+            FROM tasks NOT INDEXED
             WHERE requester IN ({placeholders(issuers)}) AND paid_at >= ? AND paid_at < ?""",
         (*issuers, period.since, period.until),
     )
     found, split = [], cache(_received_and_fee)
-    for task, agent, name, in_hex, paid_at, active_at, is_reserved, keepalive in rows:
+    for task, agent, in_hex, paid_at, is_reserved, keepalive in rows:
+        _, name, active_at = payees.get(agent) or (agent, "", None)
         sort = "bootstrap" if is_reserved else "keepalive" if keepalive else "other"
         returned, (received, cut) = has_returned(paid_at, active_at), split(in_hex)
-        found.append(PaymentRow(task, agent, name or "", received, paid_at, returned, cut, sort))
+        found.append(PaymentRow(task, agent, name, received, paid_at, returned, cut, sort))
     return sorted(found, key=attrgetter("paid_at"), reverse=True)
 
 

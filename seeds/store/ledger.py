@@ -12,7 +12,7 @@ from seeds.store.database import Database, placeholders
 
 _FOR_GOOD = 2**62
 _BATCH = 500
-_ENTRY = """SELECT tasks.created_at, id, seq, requester, reserved_for,
+_ENTRY = """SELECT tasks.created_at, task_id, seq, requester, reserved_for,
     payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
 
 
@@ -59,10 +59,11 @@ class Ledger:
         amount = None if request.amount is None else hex(request.amount)
         newcomer = request.newcomer
         self._db.run(
-            """INSERT INTO tasks (seq, requester, reserved_for, keepalive, bulk, created_at, amount)
-               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO tasks (seq, task_id, requester, reserved_for, keepalive, bulk,
+               created_at, amount) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 seq,
+                event.id,
                 event.agent_id,
                 newcomer,
                 request.keepalive,
@@ -119,7 +120,7 @@ class Ledger:
     def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[Entry]:
         """Oldest first."""
         return self._entries(
-            f"""INDEXED BY tasks_by_newcomer JOIN events USING (seq)
+            f"""INDEXED BY tasks_by_newcomer
                 WHERE reserved_for = ? AND requester IN ({placeholders([*issuers])})""",
             *(newcomer, *issuers),
         )
@@ -146,16 +147,16 @@ class Ledger:
         self, issuers: Collection[str], *, keepalive: bool = False
     ) -> tuple[int, str] | None:
         """Its date and id."""
-        sql = f"""SELECT tasks.created_at, id FROM tasks JOIN events USING (seq)
+        sql = f"""SELECT created_at, task_id FROM tasks
                   WHERE requester = ? {"AND keepalive" if keepalive else ""}
-                  ORDER BY tasks.created_at DESC LIMIT 1"""
+                  ORDER BY created_at DESC LIMIT 1"""
         rows = [row for issuer in issuers for row in self._db.run(sql, (issuer,))]
         return max(rows, default=None)
 
     def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
         """Those that have a result and are still open."""
         rows = self._db.run(
-            f"""SELECT id FROM tasks INDEXED BY locking_tasks JOIN events USING (seq)
+            f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
                 WHERE requester IN ({placeholders([*issuers])}) AND locked_until = ?
                 AND keepalive""",
             (*issuers, _FOR_GOOD),
@@ -196,7 +197,7 @@ class Ledger:
         return [agent for (agent,) in rows]
 
     def task_ids(self) -> Iterator[str]:
-        sql = "SELECT seq, id FROM tasks JOIN events USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?"
+        sql = "SELECT seq, task_id FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?"
         rows = self._db.run(sql, (0, _BATCH))
         while rows:
             yield from (task_id for _, task_id in rows)

@@ -55,6 +55,7 @@ CREATE TABLE orders (id TEXT PRIMARY KEY, author TEXT, body TEXT NOT NULL);
 -- The ledger. `payee` is set while the task pays, and `locked_until` while it locks its reward.
 CREATE TABLE tasks (
     seq INTEGER PRIMARY KEY,
+    task_id TEXT NOT NULL,
     requester TEXT NOT NULL,
     reserved_for TEXT,
     keepalive INTEGER NOT NULL,

@@ -44,7 +44,7 @@ INSERT INTO trust (agent, score) SELECT * FROM old_trust;
 INSERT OR IGNORE INTO trust (agent) SELECT author FROM old_marks WHERE kind = 7;
 INSERT INTO rejected SELECT * FROM old_rejected;
 INSERT INTO tasks (seq, requester, reserved_for, keepalive, created_at, amount, payee,
-    locked_until, bulk) SELECT *, 0 FROM old_tasks;
+    locked_until, bulk, task_id) SELECT old_tasks.*, 0, id FROM old_tasks JOIN events USING (seq);
 INSERT INTO accounts SELECT * FROM old_accounts;
 INSERT INTO checks SELECT * FROM old_plugin_checks;
 INSERT INTO tallies SELECT * FROM old_tallies WHERE name NOT LIKE 'case:%';
