@@ -6,7 +6,7 @@ Each read has a query string of its own, so that a cache on the way has no answe
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import httpx
 import trio
@@ -64,6 +64,23 @@ class Page:
     """The unverified events that were not taken along the way."""
     length: int
     oldest: int
+
+
+_Item = TypeVar("_Item")
+
+
+@asynccontextmanager
+async def _reading(items: AsyncIterator[_Item]) -> AsyncIterator[AsyncIterator[_Item]]:
+    async with aclosing(cast(Any, items)):
+        try:
+            yield items
+        except trio.Cancelled:
+            # Closing httpx's outer generator abandons the inner ones. Reading on lets the
+            # cancellation strike at the socket, and unwind them all.
+            with suppress(httpx.HTTPError, SSEError):
+                async for _ in items:
+                    pass
+            raise
 
 
 class RelayClient:
@@ -153,7 +170,7 @@ class RelayClient:
                 oversized = self._metrics.events_rejected.labels(Defect.OVERSIZED_FRAME)
                 limit = FrameLimit(MAX_FRAME_BYTES, oversized.inc)
                 response.stream = LimitedStream(cast(httpx.AsyncByteStream, response.stream), limit)
-                async with aclosing(source.aiter_sse()) as frames:
+                async with _reading(source.aiter_sse()) as frames:
                     yield frames
             raise RelayError(Cause.NO_ANSWER, "the stream ended")
         except (httpx.HTTPError, SSEError, RelayError) as error:
@@ -233,7 +250,7 @@ class RelayClient:
                     self._time(Operation.HISTORY, started)
                     if response.status_code != 200:
                         raise refusal(await read_answer(response))
-                    async with aclosing(cast(Any, response.aiter_bytes())) as chunks:
+                    async with _reading(response.aiter_bytes()) as chunks:
                         async for chunk in chunks:
                             rest += reader.feed(chunk)
                             if rest and take:

@@ -1,5 +1,6 @@
 """Each way of failing to reach the relay is named, with its fix. Every server is on loopback."""
 
+import gc
 import socket
 import ssl
 import subprocess
@@ -14,7 +15,7 @@ from seeds.errors import SetupError
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.requests import Cause
 from seeds.relay import connection
-from seeds.relay.client import RelayClient, RelayError
+from seeds.relay.client import Query, RelayClient, RelayError
 from seeds.settings import RelaySettings
 from tests.support.tools import require
 
@@ -167,6 +168,43 @@ async def test_a_refusal_reaches_the_caller_with_its_fix(closed):
     assert str(raised.value) == (
         "cannot connect to the relay: connection refused. Start the relay, or correct relay.url"
     )
+
+
+async def between_frames(client, stop):
+    async with client.stream() as frames:
+        async for frame in frames:
+            await stop(frame)
+
+
+async def between_batches(client, stop):
+    await client.page(Query((0,), 0, 10), 500, take=stop)
+
+
+@pytest.mark.parametrize(
+    ("read", "body"),
+    [
+        (between_frames, "data: 1\n\n" * 3),
+        (between_batches, "[" + f'{{"created_at":1,"content":"{"x" * 60_000}"}},' * 36),
+    ],
+    ids=["stream", "page"],
+)
+async def test_a_stop_between_two_reads_abandons_no_reader(server, recwarn, read, body):
+    taken = []
+
+    async def stop(item):
+        taken.append(item)
+        scope.cancel()
+        await trio.lowlevel.checkpoint()
+
+    unfinished = reply(200, "content-type: text/event-stream", body=body + " ")[:-1]
+    client = RelayClient(RelaySettings(f"http://127.0.0.1:{await server(unfinished)}"), Metrics())
+    async with aclosing(client):
+        with trio.CancelScope() as scope:
+            await read(client, stop)
+    gc.collect()
+    assert scope.cancelled_caught
+    assert len(taken) == 1
+    assert [str(w.message) for w in recwarn if "Async generator" in str(w.message)] == []
 
 
 async def test_a_silent_host_is_told_from_a_slow_relay(server, trust, mock_clock):
