@@ -8,11 +8,10 @@ from typing import Any
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal
 from seeds.operations.processes import lock_holders
-from seeds.operations.view import is_current
 from seeds.plugins.installed import require_installed
 from seeds.services.identity import identify, key_path
 from seeds.settings import Settings, effective, overridden
-from seeds.store.database import Database
+from seeds.store.database import Database, is_current
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 

@@ -1,4 +1,4 @@
-"""Giving orders: `pause`, `resume`, `ignore`, `approve` and `reissue`.
+"""Giving an order, and waiting until it holds.
 
 An order is left in the state folder, where the services pick it up and take it to the log. With no
 TaskRequester running there, the command takes it to the log itself.
@@ -7,42 +7,33 @@ TaskRequester running there, the command takes it to the log itself.
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from seeds.economy.admission import Wait
-from seeds.economy.lanes import Lane
-from seeds.economy.onboarding import is_ignored
 from seeds.economy.orders import AGENTS_PER_ORDER, Verb, standing
 from seeds.economy.outcomes import Service
 from seeds.errors import Fatal, SetupError
 from seeds.operations.processes import running
-from seeds.operations.view import View, beside_services, is_current, is_full_id, open_view
 from seeds.protocol.bodies import Order
-from seeds.queries import lists
-from seeds.queries.facts import Facts
-from seeds.queries.line import Line
-from seeds.queries.viewpoint import Viewpoint
-from seeds.queries.wording import short, some
+from seeds.queries.wording import short
 from seeds.services.identity import has_key, key_path
 from seeds.settings import Settings
 from seeds.store.cases import Cases
-from seeds.store.database import FORMAT_VERSION, Database
+from seeds.store.database import FORMAT_VERSION, Database, is_current
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
-from seeds.store.key_files import is_secret_of, read_key
+from seeds.store.key_files import read_key
 from seeds.store.mirror import last_run
 from seeds.store.orders import OrderBook
 from seeds.store.tallies import Tallies
 
-MAX_AGENTS = 100_000
 _TAKEN_UP_WITHIN = 10
 _ON_THE_LOG_WITHIN = 3
 _DECIDED_WITHIN = 10
-_LOOK_EVERY = 0.05
+_LOOK_EVERY = 0.01
 _APART = 0.001
 
 
@@ -52,38 +43,6 @@ class Receipt:
     warnings: list[str]
     is_heard: bool = True
     """False while no TaskRequester can know of it."""
-
-
-def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
-    """Full ids need no look at the log, so they also work for keys that have yet to sign up."""
-    words = list(dict.fromkeys(words))
-    if len(words) > MAX_AGENTS:
-        raise SetupError(f"one order can name at most {MAX_AGENTS:,} agents")
-    if not words:
-        return [], Receipt(False, ["No id was given, so no order is made."])
-    with ExitStack() as stack:
-        if not all(map(is_full_id, words)):
-            view: View | None = stack.enter_context(open_view(settings))
-        elif view := beside_services(settings):
-            stack.callback(view.close)
-        found = (view.resolve(word, agents_only=True) if view else word.lower() for word in words)
-        agents = list(dict.fromkeys(found))
-        doubts = list(_doubts(view.of(Service.REQUESTER), verb, agents)) if view else []
-    for service in Service:
-        if is_secret_of(key_path(settings, service), agents):
-            raise SetupError(f"one of those is the {service}'s secret key, and orders are public")
-    receipt = give(settings, verb, agents)
-    return agents, evolve(receipt, warnings=receipt.warnings + doubts)
-
-
-def _doubts(state: Viewpoint, verb: Verb, agents: list[str]) -> Iterator[str]:
-    """Why the order may not do what was meant."""
-    if verb in (Verb.IGNORE, Verb.APPROVE) and (unseen := lists.unseen(state, agents)):
-        yield f"Not yet seen on the log as agents: {some(unseen)}."
-    if verb is Verb.APPROVE and (ignored := [a for a in agents if is_ignored(a, state.snapshot)]):
-        yield f"Ignored, which an approval does not undo: {some(ignored)}."
-    if verb is Verb.UNDO_IGNORE and (listed := sorted({*agents} & state.snapshot.policy.ignore)):
-        yield f"Still listed in requester.ignore: {some(listed)}."
 
 
 def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
@@ -142,21 +101,6 @@ def _issuers(mirror: Path) -> frozenset[str]:
         return run[0].issuers if (run := last_run(db)) else frozenset()
 
 
-def reissue(settings: Settings, word: str) -> tuple[str, Wait | None, Receipt]:
-    with open_view(settings) as view:
-        agent, state = view.resolve(word, agents_only=True), view.of(Service.REQUESTER)
-        if Service.REQUESTER not in state.services:
-            raise SetupError("reissue needs the requester: start it, or give its state folder")
-        facts, snapshot = Facts(state.mirror), state.snapshot
-        tasks = len(facts.bootstraps(agent, snapshot.policy))
-        asked = evolve(snapshot, orders=evolve(snapshot.orders, reissues={agent: tasks}))
-        outcome = facts.agent(agent, asked, state.now)[1]
-        wait = Line(state.mirror, snapshot, state.now).wait(Lane.ORDERED)
-    if outcome.action is None:
-        raise Fatal(f"no task for {short(agent)} ({outcome.reason}): {outcome.reason.meaning}")
-    return agent, wait, give(settings, Verb.REISSUE, [agent], tasks)
-
-
 def known_orders(folder: StateFolder) -> list[Order]:
     """A mirror that is missing or damaged is passed over: it must not stand in a pause's way."""
     known = list(Inbox(folder).orders().values())
@@ -189,6 +133,6 @@ def _wait(
                 least, moved = count, now
             if now >= min(moved + patience, started + at_most):
                 return False
-            time.sleep(_LOOK_EVERY)
+            time.sleep(_LOOK_EVERY + (now - started) / 50)  # a long wait is a busy service
             count = left(db)
     return True

@@ -21,7 +21,7 @@ from seeds.queries.lists import AgentRow
 from seeds.queries.viewpoint import Viewpoint, not_ready
 from seeds.queries.wording import some
 from seeds.settings import Settings
-from seeds.store.database import FORMAT_VERSION, Database
+from seeds.store.database import Database, is_current
 from seeds.store.folder import StateFolder, scratch_folder
 from seeds.store.inbox import Inbox
 from seeds.store.mirror import Mirror, last_run
@@ -165,8 +165,3 @@ def is_full_id(word: str) -> bool:
 def _quoted(word: str) -> str:
     """A long run of hex digits may be a secret key, pasted by mistake."""
     return repr(re.sub(r"([0-9a-fA-F]{12})[0-9a-fA-F]{8,}", r"\1…", word)[:200])
-
-
-def is_current(file: Path) -> bool:
-    with closing(Database(file)) as db:
-        return db.format == FORMAT_VERSION

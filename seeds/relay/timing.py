@@ -24,7 +24,7 @@ class Cadence:
     sweep: float = 3
     sweep_without_stream: float = 1
     beat: float = 120
-    controls: float = 0.25
+    controls: float = 0.1
     trust: float = 600
     heartbeat: float = 1800
 

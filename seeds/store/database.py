@@ -179,6 +179,11 @@ class Database:
         return SetupError(f"cannot use {self.path}: {error} (SQLite {sqlite3.sqlite_version})")
 
 
+def is_current(file: Path) -> bool:
+    with closing(Database(file)) as db:
+        return db.format == FORMAT_VERSION
+
+
 def _connect(path: Path, read_only: bool) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
     return sqlite3.connect(uri, uri=True, isolation_level=None)

@@ -73,7 +73,7 @@ def test_long_work_shows_its_progress_apart_from_its_output(monkeypatch, capsys)
 
 def test_commands_beside_the_services_import_nothing_slow():
     modules = ["cli.main", "cli.status", "cli.explain", "cli.lists", "queries.explain"]
-    modules += ["operations.status", "operations.orders", "operations.configuration"]
+    modules += ["operations.status", "operations.agent_orders", "operations.configuration"]
     code = f"import sys, {', '.join(f'seeds.{name}' for name in modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "trio", "structlog", "rich", "ssl", "prometheus_client"} & set(loaded)

@@ -76,7 +76,7 @@ def reissue(settings: Settings, agent: str) -> None:
 
     It goes past the agent's attempts and the lookback, but stays within the budget.
     """
-    from seeds.operations.orders import reissue
+    from seeds.operations.agent_orders import reissue
 
     agent, wait, receipt = reissue(settings, agent)
     _confirm(f"{agent} is in line for one more task.", receipt)
@@ -101,7 +101,7 @@ def reload(settings: Settings, as_json: bool) -> None:
 
 def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> None:
     from seeds.economy.orders import Verb
-    from seeds.operations.orders import about_agents
+    from seeds.operations.agent_orders import about_agents
 
     given = [word for word in words if word != "-"] + (_piped_ids() if "-" in words else [])
     agents, receipt = about_agents(settings, Verb(verb), given)
