@@ -37,6 +37,7 @@ MAX_FRAME_BYTES = 1 << 20
 TIMEOUT = 10
 PAGE = 1000
 CACHE_FIX = "Turn off caching for the relay's routes in the proxy."
+_TAKE_EVERY_BYTES = 2 << 20
 _PAGE_SILENCE = 60
 _PAGE_TIMEOUT = 900  # time to check a page of the largest events, and an end to a slow drip
 _STREAM_SILENCE = 45  # three missed pings
@@ -61,7 +62,7 @@ class Query:
 @frozen
 class Page:
     rest: list[Any]
-    """The unverified events that were not taken along the way."""
+    """The unverified events that were kept, and not taken along the way."""
     length: int
     oldest: int
 
@@ -124,9 +125,13 @@ class RelayClient:
         limit: int,
         take: Callable[[list[Any]], Awaitable[None]] | None = None,
         sent: trio.Event | None = None,
+        keep: Callable[[list[Any]], list[Any]] = list,
     ) -> Page:
-        """Newest first, hidden events included. A long page goes to `take` in pieces."""
-        return await _once_more_if_dropped()(self._page, query, limit, take, sent)
+        """Newest first, hidden events included. A long page goes to `take` in pieces.
+
+        `keep` sifts the events as they arrive, so that those it drops never fill memory.
+        """
+        return await _once_more_if_dropped()(self._page, query, limit, take, sent, keep)
 
     async def event(self, event_id: str) -> Any:
         """Unverified. None if the relay will not give it."""
@@ -236,6 +241,7 @@ class RelayClient:
         limit: int,
         take: Callable[[list[Any]], Awaitable[None]] | None,
         sent: trio.Event | None,
+        keep: Callable[[list[Any]], list[Any]],
     ) -> Page:
         options: dict[str, Any] = {
             "params": _page_params(query, limit) | _unique(),
@@ -243,7 +249,7 @@ class RelayClient:
             "timeout": httpx.Timeout(TIMEOUT, read=_PAGE_SILENCE),
             "extensions": _setting(sent),
         }
-        reader, started, rest = PageReader(limit), trio.current_time(), []
+        reader, started, rest, taken_up_to = PageReader(limit), trio.current_time(), [], 0
         try:
             with trio.fail_after(_PAGE_TIMEOUT):
                 async with self._http.stream("GET", "events", **options) as response:
@@ -252,11 +258,11 @@ class RelayClient:
                         raise refusal(await read_answer(response))
                     async with _reading(response.aiter_bytes()) as chunks:
                         async for chunk in chunks:
-                            rest += reader.feed(chunk)
-                            if rest and take:
+                            rest += keep(reader.feed(chunk))
+                            if rest and take and reader.size - taken_up_to >= _TAKE_EVERY_BYTES:
                                 await take(rest)
-                                rest = []
-            rest += reader.finish()
+                                rest, taken_up_to = [], reader.size
+            rest += keep(reader.finish())
             # Paging on from a page that ignores our bounds, as a cached one does, would never end.
             if reader.dates and not any(query.since <= d <= query.until for d in reader.dates):
                 raise NotAPage

@@ -55,7 +55,9 @@ class History:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(take_once_asked)
             try:
-                return await self._client.page(query, PAGE, take, sent)
+                return await self._client.page(
+                    query, PAGE, take, sent, self._receiver.unknown_among
+                )
             except RelayError as error:
                 failure = error  # raised out here, so that the nursery does not wrap it
             finally:

@@ -7,7 +7,7 @@ from typing import Any
 from seeds.protocol.events import load_json
 
 MAX_EVENT_BYTES = 8 << 20
-_PIECE_BYTES = 2 << 20
+_PIECE_BYTES = 64 << 10
 # An event holds no object, and a quote inside a string is escaped, so this is only between two.
 _BETWEEN = re.compile(rb'(?<=\})\s{0,8},\s{0,8}(?=\{\s{0,8}"\w{1,20}"\s{0,8}:)')
 _LONGEST_BETWEEN = 64
@@ -38,25 +38,29 @@ class PageReader:
             self._is_skipping, self._searched = False, 0
         if self._is_skipping:
             del self._unread[:-_LONGEST_BETWEEN]
-        elif len(self._unread) >= _PIECE_BYTES:
-            return self._take_whole_events()
-        return []
+            return []
+        return self._take_whole_events()
 
     def finish(self) -> list[Any]:
         return [] if self._is_skipping else self._parse(self._unread)
 
     def _take_whole_events(self) -> list[Any]:
-        if cuts := list(_BETWEEN.finditer(self._unread, self._searched)):
-            events = self._parse(self._unread[: cuts[-1].start()] + b"]")
-            self._unread[: cuts[-1].end()] = b"["
+        events: list[Any] = []
+        while cut := self._end_of_piece():
+            events += self._parse(self._unread[: cut.start()] + b"]")
+            self._unread[: cut.end()] = b"["
             self._searched = 0
-            return events
         self._searched = len(self._unread) - _LONGEST_BETWEEN
         if len(self._unread) > MAX_EVENT_BYTES:
             date = _DATE.search(self._unread)
             self._count([int(date[1]) if date else None])
             self._is_skipping = True
-        return []
+        return events
+
+    def _end_of_piece(self) -> re.Match[bytes] | None:
+        """Before an event that is too large, a short piece will do, or it would be skipped too."""
+        start = 0 if len(self._unread) > MAX_EVENT_BYTES else max(self._searched, _PIECE_BYTES)
+        return _BETWEEN.search(self._unread, start)
 
     def _parse(self, text: bytearray) -> list[Any]:
         events = load_json(bytes(text))

@@ -91,11 +91,13 @@ class Receiver:
         event = None if raw is None else self._verified(raw)
         return event if event and event.id == event_id and event.kind in KINDS_READ else None
 
-    async def take_page(self, page: list[Any], arrived_after: float) -> None:
-        claimed = [raw.get("id") if isinstance(raw, dict) else None for raw in page]
+    def unknown_among(self, raws: list[Any]) -> list[Any]:
+        claimed = [raw.get("id") if isinstance(raw, dict) else None for raw in raws]
         held = self._events.held(list(filter(is_id, claimed)))
-        unknown = [r for r, i in zip(page, claimed, strict=True) if not (is_id(i) and i in held)]
-        unknown.reverse()  # oldest first, which is as near as we know to how they came
+        return [r for r, i in zip(raws, claimed, strict=True) if not (is_id(i) and i in held)]
+
+    async def take_page(self, page: list[Any], arrived_after: float) -> None:
+        unknown = page[::-1]  # oldest first, which is as near as we know to how they came
         while unknown:
             turn = unknown[: _EVENTS_PER_TURN_WHEN_LIVE if self._sink.live else _EVENTS_PER_TURN]
             unknown, events = unknown[len(turn) :], []

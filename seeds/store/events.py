@@ -12,6 +12,7 @@ from seeds.store.database import Database, placeholders
 from seeds.store.tallies import Tallies
 
 _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
+_IDS_PER_QUERY = 25  # each length of list is a statement of its own, which SQLite keeps
 _STUB = "SELECT id, kind, author, created_at FROM events"
 
 
@@ -69,10 +70,12 @@ class Events:
         return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
 
     def held(self, ids: Sequence[str]) -> set[str]:
-        if not ids:
-            return set()
-        rows = self._db.run(f"SELECT id FROM events WHERE id IN ({placeholders(ids)})", ids)
-        return {event_id for (event_id,) in rows}
+        found: set[str] = set()
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            some = ids[start : start + _IDS_PER_QUERY]
+            rows = self._db.run(f"SELECT id FROM events WHERE id IN ({placeholders(some)})", some)
+            found.update(event_id for (event_id,) in rows)
+        return found
 
     def count(self, kind: int) -> int:
         return self._tallies[f"events:{kind}"]

@@ -50,6 +50,17 @@ def test_no_content_is_stored_and_little_is_held(desk):
     assert 0 < desk.contents._bytes <= contents.MAX_BYTES
 
 
+def test_pages_of_every_length_are_looked_up_with_a_few_statements(desk, monkeypatch):
+    scene, db = Scene(NOW), desk.mirror.db
+    events = [scene.say(52, {"output": number}) for number in range(300)]
+    desk.take(events[::2])
+    ids, statements, run = [event.id for event in events], set(), db.run
+    monkeypatch.setattr(db, "run", lambda sql, values: statements.add(sql) or run(sql, values))
+    for length in range(len(ids)):
+        assert desk.mirror.events.held(ids[:length]) == set(ids[:length:2])
+    assert len(statements) < 30
+
+
 def test_an_excerpt_of_a_thread_gives_the_decisions_of_the_whole(tmp_path, monkeypatch):
     def decisions(most):
         monkeypatch.setattr(records, "WHOLE_THREAD", most)
