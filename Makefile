@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait on a relay rather than on the CPU, so more workers than cores pays.
 PYTEST := $(BIN)/pytest -n 4
-PURE_TESTS := tests/economy tests/capabilities tests/test_protocol.py tests/test_wiring.py
+PURE_TESTS := tests/economy tests/capabilities tests/test_protocol.py
 
-.PHONY: demo check quick-tests test compiled lint check-deploy dashboards bench failover soak simulate clean
+.PHONY: demo check quick-tests test test-slow test-all compiled lint check-deploy
+.PHONY: dashboards bench failover soak simulate clean
 
 demo: .venv/.demo
 	$(BIN)/anp2-seeds demo
@@ -13,10 +14,16 @@ check: .venv/.dev
 	$(MAKE) --no-print-directory -j2 lint quick-tests
 
 quick-tests: compiled
-	$(BIN)/pytest -q $(PURE_TESTS)
+	$(BIN)/pytest -q -m "not slow" $(PURE_TESTS)
 	$(BIN)/python -m tests.simulation --seeds 5
 
 test: compiled
+	$(PYTEST) -m "not slow and not deploy_check"
+
+test-slow: compiled
+	$(PYTEST) -m "slow and not deploy_check"
+
+test-all: compiled
 	$(PYTEST) -m "not deploy_check"
 
 # The tests start hundreds of processes, and some hosts set PYTHONDONTWRITEBYTECODE.
