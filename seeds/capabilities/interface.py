@@ -5,7 +5,7 @@ A check sees only the task and the result, so the two services can run on differ
 
 from collections.abc import Mapping
 from random import Random
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 from attrs import field, frozen, validators
 
@@ -19,7 +19,14 @@ class Task:
     input: object
     created_at: int
     bought: bool = False
-    """A requester other than an issuer spends its own credit on it, and must get something."""
+    """True if a requester other than an issuer spends its own credit on the task."""
+    strict: bool = False
+    """True for every task but a newcomer's bootstrap. A bought task is always checked strictly."""
+
+    @property
+    def is_bootstrap(self) -> bool:
+        """Tell whether the lenient check applies, which asks only for an honest attempt."""
+        return not (self.strict or self.bought)
 
 
 @frozen
@@ -43,6 +50,13 @@ class Assessment:
     )
     known_correct: bool = False
     """The answer is known and this is it, as opposed to only having the right shape."""
+    sure: bool = field(default=True, validator=validators.instance_of(bool))
+    """False if the check cannot tell right from wrong, which leaves the decision to the buyer."""
+
+    @classmethod
+    def unsure(cls, *reasons: str) -> Self:
+        """Build the finding of a check that can neither pass nor fail the result."""
+        return cls(passed=False, score=0.0, reasons=reasons, sure=False)
 
 
 class Capability(Protocol):
