@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Most tests wait on a relay rather than on the CPU, so more workers than cores pays.
-PYTEST := $(BIN)/pytest -n 4
+# Tests often wait on a relay rather than on the CPU, so more workers than cores pays. A file stays
+# on one worker, so that its module's fixtures are built once.
+PYTEST := $(BIN)/pytest -n 4 --dist loadfile
 PURE_TESTS := tests/economy tests/capabilities tests/test_protocol.py
 
 .PHONY: demo check quick-tests test test-slow test-all compiled lint check-deploy

@@ -37,6 +37,7 @@ def test_the_demo_shows_the_relays_balances_and_leaves_nothing_behind(demo):
     assert balances == ["+9"] * 4 + ["-40", "+4"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_keep_goes_on_with_metrics_until_a_signal(demo, how):
     process, output = demo("--keep")

@@ -35,7 +35,7 @@ def world(tmp_path_factory):
             verifier.verdict(task, "passed", at)
             return agent
 
-        asks, answers = paid("Straße", MIDNIGHT - 1), paid("Ada", MIDNIGHT)
+        asks, answers = paid("Straße", MIDNIGHT - 1), paid("Ida", MIDNIGHT)
         hasty = paid("=cmd", MIDNIGHT + HOUR)
         wanted = asks.request(1, at=MIDNIGHT + DAY)
         answers.result(wanted.id, GOOD, MIDNIGHT + DAY)
@@ -79,7 +79,7 @@ def test_agents_are_narrowed_by_name_time_crowd_and_number(world, op):
     assert listed("--name", "CROWD", "--limit", "2") == ["crowd 24", "crowd 23"]
     assert listed("--crowd") == [f"crowd {n}" for n in (24, 23, 22, 21)]
     assert len(listed("--since", "3h", "--until", "1h")) == len(FORMULAS) + 5
-    (row,) = op.ask("agents", "--name", "ada")
+    (row,) = op.ask("agents", "--name", "ida")
     assert (row["id"], row["first_seen"]) == (world.answers.id, MIDNIGHT - 60)
 
 
@@ -98,7 +98,7 @@ def test_payments_say_who_returned_and_periods_that_meet_share_nothing(world, op
         patch.setenv("TZ", "FAR-9")
         time.tzset()
         for moment in (day, f"{day} 00:00", f"{day}T02:00+02:00", iso(MIDNIGHT).lower()):
-            assert names(op.ask("payments", "--since", moment)) == ["=cmd", "Ada"]
+            assert names(op.ask("payments", "--since", moment)) == ["=cmd", "Ida"]
             assert names(op.ask("payments", "--until", moment)) == ["Straße"]
     time.tzset()
 
@@ -127,7 +127,7 @@ def test_a_name_stays_text_in_a_spreadsheet_and_on_a_terminal(op):
 
 
 def test_explain_takes_a_name_and_does_not_guess_among_several(world, op):
-    assert op.ask("explain", "ADA")["id"] == world.answers.id
+    assert op.ask("explain", "IDA")["id"] == world.answers.id
     assert op.ask("explain", world.asks.id[:12])["name"] == "Straße"
     assert sorted(names(op.ask("explain", "twin", status=2))) == ["Twin ", "twin"]
     assert "2 agents have that name" in op.run("ignore", "twin", status=2).err
@@ -146,7 +146,7 @@ def test_the_route_answers_as_explain_does(world, op):
     result = world.net.relay.events(52)[0]["id"]
     for some_id in (world.asks.id, world.crowd[23].id, payment["task_id"], result):
         assert services.get(f"/explain/{some_id}").json() == op.ask("explain", some_id)
-    for unknown in ("f" * 64, world.asks.id[:12], "Ada"):
+    for unknown in ("f" * 64, world.asks.id[:12], "Ida"):
         assert services.get(f"/explain/{unknown}").status_code == 404
 
 

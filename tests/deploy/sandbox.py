@@ -1,11 +1,11 @@
 """Runs what a unit or container would run, with its paths in a folder and its ports on loopback."""
 
 import re
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
+from tests.support import forks
 from tests.support.relay import free_port
 from tests.support.services import Process, clean_env
 
@@ -95,7 +95,7 @@ class Sandbox:
                 self.path("/etc").symlink_to(self.on_host("/etc"))
             env, config = {"HOME": str(self.root)}, ["--config", self.host_config]
         argv = self.command(["anp2-seeds", *args, *config])
-        return subprocess.run(argv, env=clean_env(**env), capture_output=True, text=True)
+        return forks.run(argv, clean_env(**env))
 
     def assert_confined(self):
         """Modes do not bind root, who runs the tests in CI, so look for changes instead."""
@@ -115,7 +115,7 @@ class Sandbox:
         else:
             argv = self.command(argv)
         env = clean_env(**self.environment())
-        return subprocess.run(argv, env=env, capture_output=True, text=True)
+        return forks.run(argv, env)
 
     def _read_only_part(self):
         return {

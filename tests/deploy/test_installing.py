@@ -18,6 +18,8 @@ from tests.support.relay import TREASURY
 from tests.support.tools import ROOT, require
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def output_of(*argv):
     done = subprocess.run(argv, capture_output=True, text=True)

@@ -13,6 +13,8 @@ from tests.support.agents import Actor
 from tests.support.services import Process, clean_env
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 WAYS = {
     "systemd together": lambda site: [site.unit("anp2-seeds.service")],
     "systemd apart": lambda site: [

@@ -41,6 +41,7 @@ def test_an_agent_on_the_official_client_is_paid_with_default_settings(stock_rel
         assert balances == [-10, 9, 1]
 
 
+@pytest.mark.slow
 def test_fifty_newcomers_are_paid_under_stock_limits_with_no_429(stock_relay, tmp_path):
     with Home(tmp_path, stock_relay.url) as home:
         services = home.start()
@@ -50,11 +51,12 @@ def test_fifty_newcomers_are_paid_under_stock_limits_with_no_429(stock_relay, tm
     assert len(phrases) > 40
 
 
-def test_two_processes_in_one_folder_need_no_ids(relay, home):
+@pytest.mark.parametrize("count", [5, pytest.param(50, marks=pytest.mark.slow)])
+def test_two_processes_in_one_folder_need_no_ids(relay, home, count):
     starting = [home.start("verifier", ready=False), home.start("requester", ready=False)]
     for process in starting:
         process.wait_ready()
-    onboard_in_a_row(relay, home, 50)
+    onboard_in_a_row(relay, home, count)
 
 
 def test_two_processes_on_different_hosts_cooperate_through_the_relay(relay, home, tmp_path):

@@ -16,7 +16,9 @@ STEPS = ("decided", "signed", "stored", "sent", "echoed", "mirrored")
 
 
 def program(*words):
-    return [sys.executable, "-P", __file__, *map(str, words)]
+    # A skewed clock must be in place before the imports, so that one cannot be forked.
+    how = ["-P", __file__] if words[0] == "skew" else ["-m", __name__]
+    return [sys.executable, *how, *map(str, words)]
 
 
 def kill(step, kind):

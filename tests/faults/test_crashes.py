@@ -53,6 +53,7 @@ def keep_arriving(relay, stop):
     return newcomers, waiting
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(200 + 10 * KILLS)
 def test_kills_at_random_moments_under_load_lose_and_repeat_nothing(relay, home):
     home.configure({"requester.tasks_per_hour": 10**6, "requester.tasks_per_day": 10**6})

@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 from tests.support.agents import Actor
 from tests.support.proxy import Proxy
 from tests.support.services import QUIET, Home
@@ -17,6 +19,7 @@ def assert_no_password_shown(services):
         assert secret not in "".join([*pages, services.output])
 
 
+@pytest.mark.slow
 def test_fifty_newcomers_are_paid_once_each_under_a_path_and_behind_a_password(relay, tmp_path):
     with Proxy(relay.url, "/api", AUTH) as proxy, Home(tmp_path, proxy.url, QUIET) as home:
         services = home.start(env={"ANP2_BASIC_AUTH": AUTH})

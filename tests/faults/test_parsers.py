@@ -87,6 +87,7 @@ def publish_odd_events(relay):
     return [event for event in accepted if event.kind in KINDS_READ]
 
 
+@pytest.mark.slow
 def test_every_odd_event_is_taken_in_live_and_from_history_and_harms_nobody(relay, home):
     def assert_unharmed(services):
         wait_until(lambda: services.metric("events_total", kind="50") >= len(relay.events(50)))

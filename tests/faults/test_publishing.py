@@ -127,6 +127,7 @@ def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 
+@pytest.mark.slow
 def test_a_key_alone_on_the_relay_has_two_requests_under_way(relay, home, proxy):
     newcomers, released, held = join(relay, 30), threading.Event(), []
 
@@ -180,6 +181,7 @@ def test_a_429_pauses_the_whole_key(relay, home, proxy, retry_after, least_pause
     assert len(during_the_pause) <= 1  # the one that was under way beside it
 
 
+@pytest.mark.slow
 def test_a_relay_with_a_lower_limit_than_ours_gets_no_retry_storm(tmp_path):
     limits = {"RATE_LIMIT_MAX_EVENTS": 8, "RATE_LIMIT_WINDOW_SEC": 2}
     with Relay(tmp_path / "relay", limits) as relay, Home(tmp_path, relay.url, QUIET) as home:
@@ -238,7 +240,7 @@ def test_work_beyond_our_limit_is_reported_while_verdicts_go_on(relay, home):
     services = home.start()
     early = Actor(relay).join()
     task = early.await_task()
-    wait_until(lambda: relay.events(4, home.verifier))
+    wait_until(lambda: len(relay.events(0)) == len(relay.events(4)) == 3, "everyone's profile")
     raise_work(relay, 14)
     late = Actor(relay, bits=14).join()
     wait_until(lambda: "requester is stuck" in services.get("/readyz").text)

@@ -121,6 +121,7 @@ def test_state_that_belongs_to_another_key_is_refused(relay, home, service):
     assert not relay.events(0, home.id_of(service))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [2_000, 600_000])
 def test_a_full_disk_ends_the_process_with_a_clear_message_and_loses_nothing(relay, home, room):
     home.start().stop()

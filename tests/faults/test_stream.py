@@ -17,6 +17,7 @@ def start_streaming(home):
     return services
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["ends", "hangs", "buffered", "ping-only"])
 def test_what_a_failed_stream_missed_is_found_in_time_and_we_reconnect(relay, home, proxy, fault):
     services = start_streaming(home)
@@ -45,6 +46,7 @@ def test_the_services_work_with_no_stream_at_all(relay, home, proxy, status):
     assert not services.status()["relay"]["stream_connected"]
 
 
+@pytest.mark.slow
 def test_a_reader_that_the_relay_drops_for_falling_behind_recovers(relay, home):
     services = start_streaming(home)
     services.popen.send_signal(signal.SIGSTOP)

@@ -13,6 +13,7 @@ from seeds import settings
 from seeds.app import Surroundings, open_node
 from seeds.economy.outcomes import Service
 from seeds.protocol import work
+from tests.simulation.world import UNPOLLED
 from tests.support.agents import Actor
 
 EPOCH = 1_800_000_000
@@ -109,7 +110,9 @@ def relay():
 async def running(relay, folder):
     chosen = {"state_dir": str(folder), "requester.keepalive": False}
     loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
-    around = Surroundings(httpx.MockTransport(relay.handle), lambda: EPOCH + trio.current_time())
+    around = Surroundings(
+        httpx.MockTransport(relay.handle), lambda: EPOCH + trio.current_time(), UNPOLLED.cadence
+    )
     async with (
         open_node(lambda: loaded, list(Service), around=around) as node,
         trio.open_nursery() as nursery,

@@ -90,6 +90,7 @@ def assert_firing(tmp_path):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alert", alerts())
 def test_an_alert_fires_for_its_trouble_alone(alert, assert_firing):
     relays, expected = dict(BYSTANDER), []

@@ -23,6 +23,8 @@ from tests.support.relay import LIMITS_LIFTED, TREASURY, Relay, free_port
 from tests.support.services import QUIET, Home
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = QUIET | {
     "capabilities": [DEMO, faulty_plugin.name],
     "requester.max_supply": 1000,

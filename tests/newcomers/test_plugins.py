@@ -104,7 +104,7 @@ def test_untidy_habits_do_not_spoil_a_plugins_answer(net, deed):
         ("return nonsense", "must return an Assessment"),
         ("overrate", "'score' must be <= 1"),
         ("ramble", "over 32 KB"),
-        ("hang", "no answer in 5 s"),
+        pytest.param("hang", "no answer in 5 s", marks=pytest.mark.slow),
     ],
 )
 def test_a_failing_check_gives_no_verdict_and_harms_nothing_else(net, site, deed, error):
@@ -136,6 +136,7 @@ def test_a_failed_check_is_tried_again(net, site):
     assert net.balances(newcomer) == [9]
 
 
+@pytest.mark.slow
 def test_a_plugin_that_cannot_load_or_make_tasks_holds_up_only_its_own_newcomers(fresh, site):
     broken = {
         "test.barren": "RuntimeError: out of order",
@@ -157,6 +158,7 @@ def test_a_plugin_that_cannot_load_or_make_tasks_holds_up_only_its_own_newcomers
     assert fresh.services.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_plugin_that_is_still_loading_is_not_said_to_have_failed(fresh, site):
     fresh.start({"capabilities": ["test.slow"]}, env={"PYTHONPATH": str(site)})
     waiting = [fresh.actor().join("test.slow") for _ in range(20)]  # more than are kept in stock

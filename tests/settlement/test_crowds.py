@@ -1,11 +1,14 @@
 """A flood of open tasks, under the stock relay's limits."""
 
+import pytest
+
 from tests.settlement.network import GOOD, Past
 from tests.support.agents import Actor
 from tests.support.services import Home
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 def test_a_flood_of_open_tasks_does_not_delay_a_newcomer_under_stock_limits(stock_relay, tmp_path):
     flood = Past()
     for _ in range(300):

@@ -42,6 +42,7 @@ def test_a_friends_pass_while_we_were_down_is_voided_even_with_our_state_lost(fr
     assert (fresh.balances(cheat), fresh.verdicts(task)) == ([0], ["failed: check_failed"])
 
 
+@pytest.mark.slow
 def test_a_result_in_a_second_full_of_huge_events_is_fetched_and_its_payment_stands(fresh):
     newcomer = fresh.start().actor().join()
     task = fresh.complete(newcomer, 1)

@@ -105,6 +105,7 @@ def test_no_step_of_a_clock_stalls_a_beat_or_a_retry_or_misdates_an_event(relay_
     play(script)
 
 
+@pytest.mark.slow
 def test_a_newcomer_that_loops_among_three_others_is_paid_within_the_hour_nine_times_in_ten():
     assert sum(map(looper_is_paid, range(20))) >= 18
 
@@ -124,12 +125,14 @@ def looper_is_paid(seed):
     return play(script, seed, evolve(REAL, cadence=Cadence(sweep=60, controls=DAY)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", floods.ONE_ADDRESS_FLOODS)
 def test_nothing_that_one_address_posts_delays_a_newcomer_by_five_seconds(name):
     waits = floods.waits_under(floods.ONE_ADDRESS_FLOODS[name](keys=80))
     assert max(waits.for_task, waits.for_verdict) <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flood", [floods.after_a_burst(320, None), floods.inside_a_burst(200, 1)])
 def test_a_burst_holds_up_a_newcomer_only_without_the_reserve(flood):
     waits = floods.waits_under(flood)
@@ -137,6 +140,7 @@ def test_a_burst_holds_up_a_newcomer_only_without_the_reserve(flood):
     assert floods.waits_under(flood, reserve=0, gives_up_after=30).for_task > 30
 
 
+@pytest.mark.slow
 def test_a_crowd_learns_the_bits_from_one_profile_and_is_served_in_the_end():
     async def script(world):
         host = start(world, tasks_per_hour=50)
@@ -182,4 +186,4 @@ def test_two_replicas_at_the_real_cadence_pay_each_newcomer_once_through_failove
         paid = world.oracle.published(world.verifiers, 54)
         assert sorted(tag_values(event, "p")[0] for event in paid) == sorted(served(world))
 
-    play(script)
+    play(script, pace=REAL)

@@ -17,6 +17,7 @@ from tests.simulation.promises import Promise
 from tests.simulation.world import LAYOUTS, REAL, Failure
 
 
+@pytest.mark.slow
 def test_the_promises_hold_for_two_days_in_each_of_twelve_worlds():
     seen = sum((simulate(seed).seen for seed in range(12)), Counter())
     exercised = {
@@ -30,6 +31,7 @@ def test_the_promises_hold_for_two_days_in_each_of_twelve_worlds():
     assert seen["audit"] > 12 * 10
 
 
+@pytest.mark.slow
 def test_the_promises_hold_at_the_real_cadence():
     assert simulate(1, REAL).seen["announcement:release"]
 
@@ -94,6 +96,7 @@ def replace_a_stolen_task_with_its_like(monkeypatch):
     monkeypatch.setattr(residents, "is_quiet", lambda *_: False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sabotage", "promise", "first_seed"),
     [

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 from structlog.testing import capture_logs
 from trio._core import _run as scheduler
 from trio.testing import MockClock
@@ -59,6 +59,8 @@ STRETCHED = Pace(
     lease=3 * HOUR,
 )
 REAL = Pace("real", 900, Cadence(), ping=15, deadline=400, grace=60, lease=lease.DURATION)
+# Polling for orders is most of an idle scene's cost, and `Host.order` delivers them without it.
+UNPOLLED = evolve(REAL, cadence=Cadence(controls=DAY))
 
 
 class Failure(AssertionError):
@@ -77,7 +79,7 @@ class Summary:
     """How often each role, fault and kind of decision came up."""
 
 
-def play(script, seed=0, pace=REAL, trace=lambda line: None):
+def play(script, seed=0, pace=UNPOLLED, trace=lambda line: None):
     """Returns what `await script(world)` does. Every event of ours is checked as it lands."""
     with ExitStack() as stack:
         in_memory = _MEMORY if _MEMORY.is_dir() else None

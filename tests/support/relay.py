@@ -1,7 +1,6 @@
 """The real `anp2-relay`, in a process of its own on loopback."""
 
 import json
-import multiprocessing
 import random
 import socket
 import sqlite3
@@ -10,13 +9,11 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.forks import FORKS
 from tests.support.waiting import wait_until
 
 TREASURY = "53f0e3e0485ccdf48ba1854908a8460e13fe0e078d9066ac65aa2b597c9d7916"
 LIMITS_LIFTED = {"RATE_LIMIT_MAX_EVENTS": 10**6, "RATE_LIMIT_MAX_PER_IP": 10**7}
-# The relay takes longer to import than most tests take to run, so each is forked from one import.
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.support.relay_launcher", __name__])
 
 
 def _serve(*arguments):
@@ -37,6 +34,12 @@ def free_port():
         return port
 
 
+def plain_client(base_url=""):
+    """Return a client for plain HTTP, which saves the time that loading certificates takes."""
+    limits = httpx.Limits(keepalive_expiry=2)
+    return httpx.Client(base_url=base_url, trust_env=False, verify=False, timeout=60, limits=limits)
+
+
 class Relay:
     """`constants` override those of `anp2_relay.server`. With none, its limits are stock."""
 
@@ -48,9 +51,7 @@ class Relay:
         self.env = dict(env or {})
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(
-            base_url=self.url, trust_env=False, timeout=60, limits=httpx.Limits(keepalive_expiry=2)
-        )
+        self.http = plain_client(self.url)
         self.process = None
 
     def __enter__(self):
@@ -62,7 +63,7 @@ class Relay:
 
     def start(self):
         arguments = (self.db, self.port, self.constants, self.env, self.log_file)
-        self.process = _FORKS.Process(target=_serve, args=arguments, daemon=True)
+        self.process = FORKS.Process(target=_serve, args=arguments, daemon=True)
         self.process.start()
         wait_until(self._answers, "the relay to start", timeout=60)
         return self

@@ -6,12 +6,13 @@ import uvicorn
 from anp2_relay import server
 from anp2_relay.storage import Storage
 
+from tests.support.forks import redirect
+
 
 def serve(db, port, constants, env, log_file):
     os.environ.update(env)
-    with log_file.open("a") as log:
-        for stream in (1, 2):
-            os.dup2(log.fileno(), stream)
+    redirect(1, log_file)
+    redirect(2, log_file)
     for name, value in constants.items():
         assert hasattr(server, name), name
         setattr(server, name, value)

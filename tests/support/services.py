@@ -3,14 +3,14 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from seeds.store.key_files import read_key
+from tests.support import forks
+from tests.support.relay import plain_client
 from tests.support.waiting import wait_until
 
 COMMAND = [sys.executable, "-m", "seeds"]
@@ -59,13 +59,8 @@ class Home:
         return self.id_of("verifier")
 
     def cli(self, command, *args, env=None, timeout=90):
-        return subprocess.run(
-            [*COMMAND, command, "--config", self.config, *args],
-            env=clean_env(**(env or {})),
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
+        argv = [*COMMAND, command, "--config", self.config, *args]
+        return forks.run(argv, clean_env(**(env or {})), timeout)
 
     def start(self, command="run", *args, ready=True, env=None, program=COMMAND):
         argv = [*program, command, "--config", self.config, "--listen", "127.0.0.1:0", *args]
@@ -77,13 +72,8 @@ class Home:
 class Process:
     def __init__(self, argv, log_file, env=None):
         self.log_file = Path(log_file)
-        with self.log_file.open("w") as log:
-            self.popen = subprocess.Popen(
-                argv, env=clean_env(**(env or {})), stdout=log, stderr=log
-            )
-        self.http = httpx.Client(
-            trust_env=False, timeout=30, limits=httpx.Limits(keepalive_expiry=2)
-        )
+        self.popen = forks.start(argv, clean_env(**(env or {})), self.log_file, self.log_file)
+        self.http = plain_client()
         self._address = None
 
     @property

@@ -156,6 +156,7 @@ def migrate_until_killed(state, statements):
         os._exit(0)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_point_of_the_migration_loses_nothing(old):
     migrate(old.state)
     whole = contents(old.state)
