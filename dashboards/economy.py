@@ -18,15 +18,9 @@ from dashboards.queries import (
     total,
     worst,
 )
-from seeds.economy.outcomes import Stage
-from seeds.economy.reasons import (
-    AGENT_REASONS,
-    ISSUE_REASONS,
-    LINE_REASONS,
-    AgentReason,
-    TaskReason,
-)
-from seeds.economy.snapshot import Errand
+from seeds.domain.outcomes import Stage
+from seeds.domain.reasons import AGENT_REASONS, ISSUE_REASONS, LINE_REASONS, AgentReason, TaskReason
+from seeds.domain.snapshot import EventType
 
 A, T = AgentReason, TaskReason
 _SPOILING = among("reason", T.WRONG_PAYEE, T.DISPUTED, T.HIDDEN)
@@ -253,7 +247,7 @@ def _courtesies() -> list[list[Panel]]:
             graph(
                 "Keep-alive tasks in the past day",
                 "Open tasks that show the loop is up, issued after 1 to 3 quiet hours.",
-                {"tasks": total(_issued(Errand.KEEPALIVE, over="1d"))},
+                {"tasks": total(_issued(EventType.KEEPALIVE, over="1d"))},
             ),
             graph(
                 "Trust votes in the past hour",

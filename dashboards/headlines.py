@@ -12,8 +12,8 @@ from dashboards.queries import (
     total,
     worst,
 )
-from seeds.economy.outcomes import Stage
-from seeds.economy.reasons import ISSUE_REASONS, LINE_REASONS, AgentReason
+from seeds.domain.outcomes import Stage
+from seeds.domain.reasons import ISSUE_REASONS, LINE_REASONS, AgentReason
 
 
 def newcomers() -> list[Panel]:

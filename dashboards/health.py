@@ -18,7 +18,7 @@ from dashboards.queries import (
     total,
     worst,
 )
-from seeds.economy.reasons import HOLD_REASONS, Hold
+from seeds.domain.reasons import BLOCKED_REASONS, BlockedReason
 
 _ONE_IS_GOOD: Steps = [(None, "red"), (1, "green")]
 # The sweep is dated by the relay's clock, and by 0 until the first one ends.
@@ -228,7 +228,7 @@ def _following() -> list[list[Panel]]:
 
 
 def _publishing() -> list[list[Panel]]:
-    blocks = (*HOLD_REASONS, Hold.FETCHING)
+    blocks = (*BLOCKED_REASONS, BlockedReason.FETCHING)
     quota = f"{series('quota_used_events')} / {series('quota_limit_events')}"
     return [
         [

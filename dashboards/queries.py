@@ -4,7 +4,7 @@ What a process did (a task, a verdict, a request) is summed. What it saw of a re
 ledger, events, the heartbeat) is taken once for each relay, and then summed over the relays.
 """
 
-from seeds.economy.outcomes import Stage
+from seeds.domain.outcomes import Stage
 
 RELAY = 'relay=~"$relay"'
 SELECTED = f'{RELAY}, instance=~"$instance"'

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from seeds.protocol.content import content_fields
 from seeds.protocol.events import Defect, Draft, InvalidEvent, verify
 from seeds.protocol.keys import Key
-from seeds.relay.verifying import verify_all
+from seeds.relay.receiver import verify_all
 from tests.support.agents import mine
 
 SEED = bytes(range(32))

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from seeds.queries.wording import short, span
+from seeds.domain.wording import short, span
 from seeds.terminal import Styled, say, table
 
 _COLOURS = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}

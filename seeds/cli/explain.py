@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seeds.queries.wording import date, short
+from seeds.domain.wording import date, short
 from seeds.terminal import Styled, say, table
 
 _GOOD = ("paid", "passed")

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from seeds.domain.wording import amount
 from seeds.errors import printable
-from seeds.queries.lists import AgentRow, PaymentRow
-from seeds.queries.wording import amount
+from seeds.reports.lists import AgentRow, PaymentRow
 from seeds.terminal import say, write
 
 Rows = Sequence[Sequence[Any]]

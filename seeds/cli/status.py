@@ -3,14 +3,14 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from seeds.economy.outcomes import Service
-from seeds.economy.reasons import AgentReason, Notice, Slip, TaskReason, verdict_of
-from seeds.economy.snapshot import Errand
-from seeds.queries.wording import amount, short, some, span
+from seeds.domain.outcomes import Service
+from seeds.domain.reasons import AgentReason, Notice, Slip, TaskReason, verdict_of
+from seeds.domain.snapshot import EventType
+from seeds.domain.wording import amount, short, some, span
 from seeds.terminal import Styled, say, table
 
 if TYPE_CHECKING:
-    from seeds.services.story import Story
+    from seeds.engine.activity import ActivityLog
 
 _THIEVES_SHOWN = 5
 
@@ -106,17 +106,17 @@ def show_reload(report: dict[str, Any]) -> None:
         say("Nothing has changed: the settings are already those that are running.")
 
 
-def show_dry_run(story: "Story") -> None:
+def show_dry_run(activity: "ActivityLog") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
-        (count, _event_name(service, errand, reason), reason, _meaning(errand, reason))
-        for (service, errand, reason), count in story.totals.most_common()
+        (count, _event_name(service, event_type, reason), reason, _meaning(event_type, reason))
+        for (service, event_type, reason), count in activity.totals.most_common()
     ]
     table(rows or [(0, "events", "", "")])
-    for loss in story.taken_back:
+    for loss in activity.taken_back:
         taken = f"{amount(loss.amount)} credits from {loss.agent}"
         say(f"It would take back {taken}, for task {loss.task}.", "bold red")
-    if not story.taken_back:
+    if not activity.taken_back:
         say("It would take no credit back.")
     say("It keeps following the log until Ctrl-C.", "dim")
 
@@ -125,14 +125,16 @@ def _written(value: object) -> str:
     return "none" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _event_name(service: Service, errand: Errand, reason: str) -> str:
-    if errand in (Errand.PROFILE, Errand.DECLARATION):
-        return f"{service} {errand}"
-    if errand is Errand.VERDICT:
+def _event_name(service: Service, event_type: EventType, reason: str) -> str:
+    if event_type in (EventType.PROFILE, EventType.DECLARATION):
+        return f"{service} {event_type}"
+    if event_type is EventType.VERDICT:
         return f"{verdict_of(reason)} verdict"
-    return Errand.TASK if errand is Errand.KEEPALIVE else errand
+    return EventType.TASK if event_type is EventType.KEEPALIVE else event_type
 
 
-def _meaning(errand: Errand, reason: str) -> str:
-    names = {Errand.TASK: [*AgentReason], Errand.HINT: [*Slip, *Notice]}.get(errand, [*TaskReason])
+def _meaning(event_type: EventType, reason: str) -> str:
+    names = {EventType.TASK: [*AgentReason], EventType.HINT: [*Slip, *Notice]}.get(
+        event_type, [*TaskReason]
+    )
     return next((name.meaning for name in names if name == reason), "")

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import trio
 
-from seeds.app import open_node
+from seeds.app.node import Node
+from seeds.app.serving import serving
+from seeds.app.wiring import open_node
+from seeds.commands.newcomer import EventWatcher, Newcomer, open_watcher
 from seeds.demo.local_relay import local_relay
-from seeds.economy.outcomes import Service
+from seeds.domain.outcomes import Service
+from seeds.domain.wording import short, span
 from seeds.errors import Fatal
 from seeds.monitoring import logs
 from seeds.monitoring.metrics import Metrics
-from seeds.node import Node
-from seeds.operations.newcomer import Lookout, Newcomer, open_lookout
 from seeds.protocol.events import Event, Kind
 from seeds.protocol.reading import task_input
-from seeds.queries.wording import short, span
 from seeds.relay.client import RelayClient
-from seeds.serving import serving
 from seeds.settings import load
 from seeds.store.folder import scratch_folder
 from seeds.terminal import Styled, say, table
@@ -61,29 +61,29 @@ async def _stage(folder: Path, keep: bool, listen: str) -> None:
             open_node(lambda: settings, list(Service)) as node,
             serving(node) as address,
             aclosing(client),
-            open_lookout(client) as lookout,
+            open_watcher(client) as watcher,
         ):
             say(f"A real relay is up at {url}, with both services.", "bold")
-            cast = [await _tell(story, lookout, name) for name, story in _STORIES]
+            cast = [await _tell(story, watcher, name) for name, story in _STORIES]
             await _show_balances(node, client, cast)
             if keep:
                 say()
                 say(f"Metrics: http://{address}/metrics", "bold")
                 say(f"Try: anp2-seeds status --relay {url} --state-dir {settings.state_dir}")
                 say("Mixed traffic follows, until Ctrl-C.")
-                await _keep_going(lookout)
+                await _keep_going(watcher)
 
 
-Story = Callable[[Newcomer, Lookout], Awaitable[None]]
+Story = Callable[[Newcomer, EventWatcher], Awaitable[None]]
 
 
-async def _tell(story: Story, lookout: Lookout, name: str) -> Newcomer:
-    newcomer = Newcomer(lookout, name)
+async def _tell(story: Story, watcher: EventWatcher, name: str) -> Newcomer:
+    newcomer = Newcomer(watcher, name)
     say()
     say(f"{name} ({short(newcomer.id)})", "bold")
     with trio.move_on_after(_STORY_TIMEOUT):
         await newcomer.register()
-        await story(newcomer, lookout)
+        await story(newcomer, watcher)
         return newcomer
     raise Fatal(f"the demo's {name} was not served in {_STORY_TIMEOUT} s")
 
@@ -112,16 +112,16 @@ def _phrase(task: Event) -> str:
     return str(given["text"]) if isinstance(given, dict) else ""
 
 
-async def _honest(newcomer: Newcomer, _lookout: Lookout) -> None:
+async def _honest(newcomer: Newcomer, _watcher: EventWatcher) -> None:
     await _deliver(newcomer, await _join(newcomer))
 
 
-async def _wrong_at_first(newcomer: Newcomer, _lookout: Lookout) -> None:
+async def _wrong_at_first(newcomer: Newcomer, _watcher: EventWatcher) -> None:
     await _deliver(newcomer, await _join(newcomer), {"text": ""})
     await _deliver(newcomer, await newcomer.next_task(), who="gets a new task, and ")
 
 
-async def _slow_beside_a_resident(newcomer: Newcomer, lookout: Lookout) -> None:
+async def _slow_beside_a_resident(newcomer: Newcomer, watcher: EventWatcher) -> None:
     async def echo_every_task_with_the_usual_tag(resident: Newcomer) -> None:
         """As the protocol's sample loop does, whoever the task is for."""
         while True:
@@ -137,7 +137,7 @@ async def _slow_beside_a_resident(newcomer: Newcomer, lookout: Lookout) -> None:
     robbed = trio.Event()
     await _join(newcomer)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(echo_every_task_with_the_usual_tag, Newcomer(lookout, "resident"))
+        nursery.start_soon(echo_every_task_with_the_usual_tag, Newcomer(watcher, "resident"))
         await robbed.wait()
         task = await newcomer.next_task()
         with trio.move_on_after(2):
@@ -148,14 +148,14 @@ async def _slow_beside_a_resident(newcomer: Newcomer, lookout: Lookout) -> None:
         nursery.cancel_scope.cancel()
 
 
-async def _misspelt(newcomer: Newcomer, lookout: Lookout) -> None:
+async def _misspelt(newcomer: Newcomer, watcher: EventWatcher) -> None:
     await newcomer.declare(f"{_CAPABILITY}.v2")
     with trio.move_on_after(2):  # hints are capped, and yield to other work
         say(f"  declares {_CAPABILITY}.v2, and gets a hint: {await newcomer.hint()}", "yellow")
-    await _honest(newcomer, lookout)
+    await _honest(newcomer, watcher)
 
 
-async def _silent(newcomer: Newcomer, _lookout: Lookout) -> None:
+async def _silent(newcomer: Newcomer, _watcher: EventWatcher) -> None:
     await _join(newcomer)
     say("  never answers", "yellow")
 
@@ -171,7 +171,7 @@ _STORIES: list[tuple[str, Story]] = [
 async def _show_balances(node: Node, client: RelayClient, cast: list[Newcomer]) -> None:
     accounts = {newcomer.name: newcomer.id for newcomer in cast}
     accounts["issuer"] = node.publishers[Service.REQUESTER].signer.id
-    accounts["treasury"] = node.reader.controls.policy.treasury
+    accounts["treasury"] = node.reader.config.policy.treasury
     balances = {
         name: (await client.get_json(f"agents/{agent}/credit"))["balance"]
         for name, agent in accounts.items()
@@ -183,9 +183,9 @@ async def _show_balances(node: Node, client: RelayClient, cast: list[Newcomer]) 
         raise Fatal("the relay's ledger has not paid every newcomer")
 
 
-async def _keep_going(lookout: Lookout) -> None:
+async def _keep_going(watcher: EventWatcher) -> None:
     stories = [*_STORIES, _STORIES[0], _STORIES[0], ("silent newcomer", _silent)]
     for number in count(len(_STORIES) + 1):
         await trio.sleep(_KEEP_PAUSE)
         name, story = random.choice(stories)
-        await _tell(story, lookout, f"{name} {number}")
+        await _tell(story, watcher, f"{name} {number}")

@@ -12,7 +12,6 @@ import math
 import re
 import resource
 import socket
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import formatdate
@@ -27,7 +26,7 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from seeds.errors import SetupError
-from seeds.monitoring.logs import log
+from seeds.monitoring.logs import described, log
 from seeds.monitoring.status import Status
 
 MAX_CONNECTIONS = 32
@@ -120,7 +119,7 @@ class _Pages:
         try:
             return self._page(path, accept.decode("latin-1"))
         except Exception as error:
-            log.error("a page failed", path=path, **_described(error))
+            log.error("a page failed", path=path, **described(error))
             return _refusal(500)
 
     def _page(self, path: str, accept: str) -> _Reply:
@@ -139,14 +138,6 @@ class _Pages:
             case _:
                 story = self.explain(path.removeprefix("/explain/").lower())
                 return _refusal(404) if story is None else _json(story)
-
-
-def _described(error: Exception) -> dict[str, str]:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return {
-        "error": f"{type(error).__name__}: {error}"[:200],
-        "at": f"{place.filename}:{place.lineno}",
-    }
 
 
 class _Turns:
@@ -237,7 +228,7 @@ class _Server:
                     if not await client.stream.receive_some():
                         break
         except Exception as error:
-            log.warning("a connection to the endpoints failed", **_described(error))
+            log.warning("a connection to the endpoints failed", **described(error))
         finally:
             self._clients.discard(client)
             client.stream.socket.close()

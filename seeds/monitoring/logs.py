@@ -164,3 +164,14 @@ class Outlet(io.RawIOBase):
                 self._mid_line = not rest.endswith(b"\n", 0, sent)
                 rest = rest[sent:]
         return min(rest.count(b"\n"), lines.count(b"\n"))
+
+
+def described(error: Exception) -> dict[str, str]:
+    """Return the log fields that say what an unexpected error is, and where it was raised."""
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return {
+        "error": f"{type(error).__name__}: {error}"[:200],
+        "at": f"{place.filename}:{place.lineno}",
+    }

@@ -19,9 +19,9 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from seeds.economy.outcomes import Service
-from seeds.economy.reasons import ISSUE_REASONS, VERDICT_REASONS, Notice, Slip, verdict_of
-from seeds.economy.snapshot import Errand
+from seeds.domain.outcomes import Service
+from seeds.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, Notice, Slip, verdict_of
+from seeds.domain.snapshot import EventType
 from seeds.monitoring.logs import lines_dropped
 from seeds.monitoring.status import Status
 from seeds.protocol.events import Defect
@@ -48,7 +48,7 @@ class Metrics:
         self.orders = counter("orders", "The operator's orders that took effect.")
         self.reloads = _Reloads(self.registry)
         self.tasks_issued = counter(
-            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, Errand.KEEPALIVE]
+            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, EventType.KEEPALIVE]
         )
         self.verdicts = Counter(
             f"{NAMESPACE}_verdicts",
@@ -94,6 +94,7 @@ class Metrics:
             "outbox_dropped", "Signed events given up as stale or refused.", service=Service
         )
         self.plugin_failures = counter("plugin_failures", "Plug-in calls that raised or hung.")
+        self.decision_failures = counter("decision_failures", "Decisions that a bug cut short.")
         self.heartbeat_changes = counter(
             "heartbeat_changes", "Changes of the relay's heartbeat.md."
         )

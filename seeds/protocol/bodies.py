@@ -76,7 +76,7 @@ class Request:
 
 
 @frozen
-class Delivery:
+class ResultBody:
     """A kind 52 with a `task_id`. Its output is read only to be checked."""
 
     tagged: Sequence[str] = ()
@@ -84,7 +84,7 @@ class Delivery:
 
 
 @frozen
-class Stray:
+class MalformedResult:
     """What may be meant as an answer, and cannot be paid: a kind 2, or a 52 that names no task."""
 
     tagged: Sequence[str]
@@ -142,8 +142,8 @@ Body = (
     Profile
     | Declaration
     | Request
-    | Delivery
-    | Stray
+    | ResultBody
+    | MalformedResult
     | Verdict
     | Payment
     | Note

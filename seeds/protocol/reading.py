@@ -150,8 +150,8 @@ def _result(event: Event, fields: Fields) -> Reading:
     task_id, links = fields.get("task_id"), _links(event)
     if is_id(task_id):
         elsewhere = [] if task_id in links else links[:_MAX_LINKS]
-        return Reading(Role.RESULT, task_id, bodies.Delivery(elsewhere))
-    stray = bodies.Stray(links[:_MAX_LINKS], has_task_id=bool(task_id))
+        return Reading(Role.RESULT, task_id, bodies.ResultBody(elsewhere))
+    stray = bodies.MalformedResult(links[:_MAX_LINKS], has_task_id=bool(task_id))
     return Reading(Role.STRAY_RESULT, None, stray, well_formed=False)
 
 
@@ -176,7 +176,7 @@ def _reply(event: Event, _fields: Fields) -> Reading:
         role = Role.NOTICE if body.about else Role.HINT
         return Reading(role, _first_id(event.tag_values("p")), body)
     if links := _links(event):
-        return Reading(Role.REPLY, None, bodies.Stray(links[:_MAX_LINKS], is_reply=True))
+        return Reading(Role.REPLY, None, bodies.MalformedResult(links[:_MAX_LINKS], is_reply=True))
     return Reading()
 
 

@@ -17,19 +17,19 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Defect, Event, load_json
 from seeds.protocol.requests import Cause, Operation
-from seeds.relay.answers import (
+from seeds.relay.connection import Broken, diagnose, open_client
+from seeds.relay.frames import FrameLimit, LimitedStream
+from seeds.relay.pages import NotAPage, PageReader
+from seeds.relay.responses import (
     MAX_RESPONSE_BYTES,
-    Answer,
     Dropped,
     RelayError,
+    Response,
     TooLarge,
     not_a_relay,
     read_answer,
     refusal,
 )
-from seeds.relay.connection import Broken, diagnose, open_client
-from seeds.relay.frames import FrameLimit, LimitedStream
-from seeds.relay.pages import NotAPage, PageReader
 from seeds.settings import RelaySettings, without_password
 from seeds.store.events import Stub
 
@@ -171,7 +171,7 @@ class RelayClient:
             async with aconnect_sse(self._http, "GET", "stream", **options) as source:
                 response = source.response
                 if response.status_code != 200:
-                    raise refusal(Answer(response.status_code, response.headers, b""))
+                    raise refusal(Response(response.status_code, response.headers, b""))
                 oversized = self._metrics.events_rejected.labels(Defect.OVERSIZED_FRAME)
                 limit = FrameLimit(MAX_FRAME_BYTES, oversized.inc)
                 response.stream = LimitedStream(cast(httpx.AsyncByteStream, response.stream), limit)
@@ -200,7 +200,7 @@ class RelayClient:
         seconds: float = TIMEOUT,
         expected: Sequence[int] = (),
         **options: Any,
-    ) -> Answer:
+    ) -> Response:
         """`expected` lists the statuses, beside 200, that are answers and not failures."""
         started = trio.current_time()
         request = self._http.build_request(method, path, **options)
@@ -223,13 +223,13 @@ class RelayClient:
 
     async def _get(
         self, operation: Operation, path: str, seconds: float = TIMEOUT, **options: Any
-    ) -> Answer:
+    ) -> Response:
         options |= {"params": _unique(), "headers": _NO_CACHE}
         return await _once_more_if_dropped()(
             self.request, operation, "GET", path, seconds, **options
         )
 
-    async def _look_up(self, event_id: str) -> Answer:
+    async def _look_up(self, event_id: str) -> Response:
         answer = await self._get(Operation.LOOKUP, f"events/{event_id}", expected=(404, 410))
         if not isinstance(load_json(answer.body), dict):  # a proxy's own 404 proves nothing
             raise self._failure(Operation.LOOKUP, not_a_relay("events/<id>"))

@@ -9,10 +9,10 @@ import trio
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Kind
-from seeds.relay.answers import RelayError
 from seeds.relay.client import Health, RelayClient
 from seeds.relay.history import History
-from seeds.relay.receiver import Receiver, Sink
+from seeds.relay.receiver import Decisions, Receiver, Sink
+from seeds.relay.responses import RelayError
 from seeds.relay.stream import Stream, retry_for_ever
 from seeds.relay.sweep import Rewound, Sweep
 from seeds.relay.timing import Cadence, Clock, Signals, wait
@@ -31,6 +31,8 @@ class Follower:
         client: RelayClient,
         mirror: Mirror,
         sink: Sink,
+        decisions: Decisions,
+        history: History,
         receiver: Receiver,
         clock: Clock,
         signals: Signals,
@@ -40,16 +42,17 @@ class Follower:
         self._client = client
         self._mirror = mirror
         self._sink = sink
+        self._decisions = decisions
         self._receiver = receiver
         self._clock = clock
         self._signals = signals
         self._metrics = metrics
         self._cadence = cadence
-        self.stream = Stream(client, receiver, signals.doubt, metrics)
-        self.sweep = Sweep(client, History(client, receiver, sink, mirror.events), mirror, clock)
+        self.stream = Stream(client, receiver, signals.resync_needed, metrics)
+        self.sweep = Sweep(client, history, mirror, clock)
         self.failure: RelayError | None = None
         self.relay_events = 0
-        self._doubt = signals.doubt.upcoming
+        self._resync_needed = signals.resync_needed.upcoming
         self._balanced_total: int | None = None
         self._trust_basis: tuple[int, float] | None = None
         self._trust_was_read = True
@@ -66,7 +69,7 @@ class Follower:
                 await trio.sleep(_LEAST_PAUSE)
                 cadence, streaming = self._cadence, self.stream.connection is not None
                 pause = cadence.sweep if streaming else cadence.sweep_without_stream
-                await wait(self._doubt, pause - _LEAST_PAUSE)
+                await wait(self._resync_needed, pause - _LEAST_PAUSE)
 
     async def catch_up(self) -> None:
         try:
@@ -76,13 +79,13 @@ class Follower:
                     await self._sweep_once(looks_rewound)
                     return
                 except Rewound:
-                    self._sink.suspend()
+                    self._decisions.suspend()
                     if looks_rewound:  # a second time, from answers that are proven fresh
                         self._start_afresh()
                     looks_rewound = not looks_rewound
         except RelayError as error:
             self.failure = error
-            self._sink.suspend()
+            self._decisions.suspend()
             self.stream.let_go()
             raise
 
@@ -93,16 +96,16 @@ class Follower:
 
     async def _keep_fetching(self) -> None:
         while True:
-            chores = self._signals.chores.upcoming
-            if self._sink.live:
+            work_available = self._signals.work_available.upcoming
+            if self._decisions.live:
                 await retry_for_ever(1, 60, "cannot look up an event")(self.fetch_wanted)
-            await chores.wait()
+            await work_available.wait()
 
     async def _report_first_catch_up(self) -> None:
         await trio.sleep(_PROGRESS_EVERY)
-        while not self._sink.live:
+        while not self._decisions.live:
             if self.failure is None:
-                read, left = self._mirror.events.total(), self._mirror.cases.undecided()
+                read, left = self._mirror.events.total(), self._mirror.items.undecided()
                 log.info("reading the log", events=read, of_at_most=self.relay_events, to_do=left)
             await trio.sleep(_PROGRESS_EVERY)
 
@@ -114,16 +117,19 @@ class Follower:
         self._trust_basis = None
 
     async def _sweep_once(self, suspicious: bool) -> None:
-        in_doubt, self._doubt = self._doubt.is_set(), self._signals.doubt.upcoming
+        in_doubt, self._resync_needed = (
+            self._resync_needed.is_set(),
+            self._signals.resync_needed.upcoming,
+        )
         health, suspensions = await self._read_health(suspicious)
         self.failure, self.relay_events = None, health.events
         started = self._clock.now() - self._clock.latency
         if started < self.sweep.complete_at - _A_STEP:
-            self._sink.reconsider()  # the clock was set back, so timers would stall
+            self._decisions.reconsider()  # the clock was set back, so timers would stall
         self.stream.permit()
         self._judge_stream()
 
-        catching_up = not self._sink.live
+        catching_up = not self._decisions.live
         if catching_up or in_doubt or self._went_unwatched(health.events):
             await self.sweep.check_continuity()
         if catching_up:
@@ -137,20 +143,20 @@ class Follower:
         await self._refresh_trust()
         if catching_up:
             await self.fetch_wanted(Need.BEFORE_DECIDING)
-            await self._sink.resume(suspensions)
-            if self._sink.live:
+            await self._decisions.resume(suspensions)
+            if self._decisions.live:
                 log.info("caught up with the relay", relay=self._client.url)
 
     async def _read_health(self, suspicious: bool) -> tuple[Health, int]:
         """Sets the clock. A cached answer looks like a clock set back, but it does not tick."""
-        asked_at, suspensions = trio.current_time(), self._sink.suspensions
+        asked_at, suspensions = trio.current_time(), self._decisions.suspensions
         health = await self._client.health()
         error = self._clock.error(health.time, asked_at)
         if error or suspicious:
             if abs(error) > _A_STEP:
-                self._sink.suspend()
+                self._decisions.suspend()
             await trio.sleep(_A_TICK)
-            asked_at, suspensions = trio.current_time(), self._sink.suspensions
+            asked_at, suspensions = trio.current_time(), self._decisions.suspensions
             earlier, health = health, await self._client.health()
             if health.time == earlier.time:
                 raise self._client.stale("health")
@@ -173,7 +179,7 @@ class Follower:
     async def _refresh_trust(self) -> None:
         """A trusted key can hide an event alone. Trust decays, so it is also read on a timer."""
         votes = self._mirror.events.count(Kind.TRUST_VOTE)
-        matters, is_unknown = self._mirror.marks.trust_wanted()
+        matters, is_unknown = self._mirror.moderation.trust_wanted()
         basis = (votes, trio.current_time() // self._cadence.trust)
         is_due = basis != self._trust_basis or (is_unknown and self._trust_was_read)
         if votes and matters and is_due:

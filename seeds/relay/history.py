@@ -5,15 +5,17 @@ a second that fills a page is split by kind, topic and author. What still cannot
 up later, in the counts.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import trio
 from attrs import evolve
 
-from seeds.relay.answers import RelayError
+from seeds.domain.policy import Policy
 from seeds.relay.client import PAGE, Page, Query, RelayClient
-from seeds.relay.receiver import Receiver, Sink
+from seeds.relay.receiver import Receiver
+from seeds.relay.responses import RelayError
 from seeds.store.events import Events
 
 _AUTHORS_PER_QUERY = 50
@@ -21,10 +23,12 @@ _CROWD_REACH, _CROWD_AUTHORS = 300, 5000
 
 
 class History:
-    def __init__(self, client: RelayClient, receiver: Receiver, sink: Sink, events: Events) -> None:
+    def __init__(
+        self, client: RelayClient, receiver: Receiver, events: Events, policy: Callable[[], Policy]
+    ) -> None:
         self._client = client
         self._receiver = receiver
-        self._sink = sink
+        self._policy = policy
         self._events = events
 
     async def scan(self, query: Query, arrived_after: float) -> None:
@@ -72,13 +76,13 @@ class History:
         if second.authors or second.topic:
             return []
         authors = self._likely_authors(second.until)
-        return [evolve(second, topic=topic) for topic in self._sink.policy.capabilities] + [
+        return [evolve(second, topic=topic) for topic in self._policy().capabilities] + [
             evolve(second, authors=authors[start : start + _AUTHORS_PER_QUERY])
             for start in range(0, len(authors), _AUTHORS_PER_QUERY)
         ]
 
     def _likely_authors(self, second: int) -> list[str]:
         """Our own keys come first: the budget and the once-only promises rest on their events."""
-        policy, reach = self._sink.policy, (second - _CROWD_REACH, second + _CROWD_REACH)
+        policy, reach = self._policy(), (second - _CROWD_REACH, second + _CROWD_REACH)
         ours = sorted(policy.issuers | policy.verifiers)
         return list(dict.fromkeys(ours + self._events.authors_between(*reach, _CROWD_AUTHORS)))

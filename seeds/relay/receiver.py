@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import trio
 
-from seeds.economy.policy import Policy
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import (
@@ -14,13 +14,14 @@ from seeds.protocol.events import (
     Defect,
     Event,
     InvalidEvent,
+    check_id,
     is_id,
+    is_signed,
     load_json,
     verify,
 )
 from seeds.protocol.reading import KINDS_READ
 from seeds.relay.timing import Clock
-from seeds.relay.verifying import verify_all
 from seeds.store.events import Events
 
 _EVENTS_PER_TURN_WHEN_LIVE = 8  # a few milliseconds
@@ -30,31 +31,33 @@ _CLOCK_MARGIN = 5
 
 
 class Sink(Protocol):
-    """The mirror's side, as the follower and the publishers see it."""
+    """Stores what is read from the relay."""
 
-    @property
-    def live(self) -> bool:
-        """Whether decisions are being taken."""
-
-    @property
-    def suspensions(self) -> int:
-        """How often they have been stopped."""
-
-    @property
-    def policy(self) -> Policy: ...
     def store(self, events: Sequence[Event], arrived_after: float) -> None: ...
     def store_rejected(self, claimed_id: str, kind: int) -> bool: ...
     def store_wanted(self, event_id: str, event: Event | None) -> None: ...
     async def store_trust(self, scores: Mapping[str, float]) -> None: ...
-    def suspend(self) -> None: ...
-    async def resume(self, suspensions: int) -> None: ...
-    def reconsider(self) -> None: ...
     def forget_the_log(self) -> None: ...
 
 
+class Decisions(Protocol):
+    """Stops and resumes deciding, so that nothing is decided on a mirror that lacks events."""
+
+    @property
+    def live(self) -> bool: ...
+    @property
+    def suspensions(self) -> int: ...
+    def suspend(self) -> None: ...
+    async def resume(self, suspensions: int) -> None: ...
+    def reconsider(self) -> None: ...
+
+
 class Receiver:
-    def __init__(self, sink: Sink, events: Events, clock: Clock, metrics: Metrics) -> None:
+    def __init__(
+        self, sink: Sink, decisions: Decisions, events: Events, clock: Clock, metrics: Metrics
+    ) -> None:
         self._sink = sink
+        self._decisions = decisions
         self._events = events
         self._clock = clock
         self._metrics = metrics
@@ -99,7 +102,9 @@ class Receiver:
     async def take_page(self, page: list[Any], arrived_after: float) -> None:
         unknown = page[::-1]  # oldest first, which is as near as we know to how they came
         while unknown:
-            turn = unknown[: _EVENTS_PER_TURN_WHEN_LIVE if self._sink.live else _EVENTS_PER_TURN]
+            turn = unknown[
+                : _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
+            ]
             unknown, events = unknown[len(turn) :], []
             for raw, event in zip(turn, verify_all(turn), strict=True):
                 if isinstance(event, Defect):
@@ -110,7 +115,7 @@ class Receiver:
             await trio.lowlevel.checkpoint()
 
     def _store_swept(self, events: list[Event], arrived_after: float) -> None:
-        if self._sink.live:
+        if self._decisions.live:
             missed = [event.id for event in events if not self._events.has(event.id)]
             if len(self._awaited) < _MAX_AWAITED:
                 self._awaited.update(missed)
@@ -135,3 +140,28 @@ class Receiver:
     def _reject(self, defect: Defect) -> None:
         self._metrics.events_rejected.labels(defect).inc()
         log.debug("skipped an event", reason=defect.value)
+
+
+_WORTH_A_THREAD = 100
+
+
+def verify_all(raws: Sequence[object]) -> list[Event | Defect]:
+    """Each one's event, or what is wrong with it."""
+    identified = list(map(_identified, raws))
+    if len(identified) < _WORTH_A_THREAD:
+        return _signed(identified)
+    middle = len(identified) // 2
+    with ThreadPoolExecutor(1) as pool:
+        second_half = pool.submit(_signed, identified[middle:])
+        return _signed(identified[:middle]) + second_half.result()
+
+
+def _identified(raw: object) -> Event | Defect:
+    try:
+        return check_id(raw)
+    except InvalidEvent as error:
+        return error.defect
+
+
+def _signed(events: list[Event | Defect]) -> list[Event | Defect]:
+    return [e if isinstance(e, Defect) or is_signed(e) else Defect.BAD_SIGNATURE for e in events]

@@ -6,9 +6,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.requests import Cause
-from seeds.relay.answers import RelayError
 from seeds.relay.client import RelayClient
 from seeds.relay.receiver import Receiver
+from seeds.relay.responses import RelayError
 from seeds.relay.timing import Signal, backoff
 
 _PROVEN_AFTER = 30  # a connection that opens and soon closes must not reset the back-off
@@ -29,12 +29,12 @@ def retry_for_ever(first: float, longest: float, message: str) -> AsyncRetrying:
 
 class Stream:
     def __init__(
-        self, client: RelayClient, receiver: Receiver, doubt: Signal, metrics: Metrics
+        self, client: RelayClient, receiver: Receiver, resync_needed: Signal, metrics: Metrics
     ) -> None:
         self._client = client
         self._metrics = metrics
         self._receiver = receiver
-        self._doubt = doubt
+        self._resync_needed = resync_needed
         self._permitted = trio.Event()
         self._scope = trio.CancelScope()
         self._attempts = 0
@@ -69,7 +69,7 @@ class Stream:
             with trio.CancelScope() as self._scope:
                 async with self._client.stream() as frames:
                     self.connection = self._attempts
-                    self._doubt.fire()
+                    self._resync_needed.fire()
                     async for frame in frames:
                         self._receiver.take_frame(frame.data)
                         await trio.lowlevel.checkpoint()  # one read can hold hundreds
@@ -77,6 +77,6 @@ class Stream:
             failure = error
         was_open, self.connection = self.connection is not None, None
         if was_open:
-            self._doubt.fire()
+            self._resync_needed.fire()
         if not was_open or trio.current_time() - started < _PROVEN_AFTER:
             raise failure

@@ -12,9 +12,9 @@ import trio
 from seeds.monitoring.logs import log
 from seeds.protocol.events import MAX_BACKDATING
 from seeds.protocol.reading import KINDS_READ
-from seeds.relay.answers import RelayError
 from seeds.relay.client import Query, RelayClient
 from seeds.relay.history import History
+from seeds.relay.responses import RelayError
 from seeds.relay.timing import Clock
 from seeds.store.mirror import Mirror
 

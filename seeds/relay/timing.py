@@ -24,7 +24,7 @@ class Cadence:
     sweep: float = 3
     sweep_without_stream: float = 1
     beat: float = 120
-    controls: float = 0.1
+    inbox: float = 0.1
     trust: float = 600
     heartbeat: float = 1800
 
@@ -87,9 +87,9 @@ class Signals:
 
     changed: Signal = Factory(Signal)
     """Anything that a decision reads."""
-    chores: Signal = Factory(Signal)
+    work_available: Signal = Factory(Signal)
     """There is something to fetch, to check or to order, or the settings are new."""
-    doubt: Signal = Factory(Signal)
+    resync_needed: Signal = Factory(Signal)
     """The mirror or the clock may be wrong, so sweep soon."""
 
 

@@ -8,8 +8,8 @@ import attrs
 from attrs import Factory, frozen
 
 from seeds.capabilities import Strictness
-from seeds.economy.outcomes import Service
-from seeds.economy.policy import STOCK_TREASURY
+from seeds.domain.outcomes import Service
+from seeds.domain.policy import STOCK_TREASURY
 from seeds.protocol.work import MAX_BITS, STOCK_BITS
 from seeds.settings import values
 

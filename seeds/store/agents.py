@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from seeds.economy.admission import CROWD_SIZE, CROWD_SPAN
-from seeds.economy.facts import Place
-from seeds.economy.outcomes import Stage
+from seeds.domain.lanes import CROWD_SIZE, CROWD_SPAN
+from seeds.domain.outcomes import Stage
+from seeds.domain.records import QueuePosition
 from seeds.protocol.work import MAX_BITS
-from seeds.store.database import Database
-from seeds.store.tallies import Tallies
+from seeds.store.database import Database, Tallies
 
 _RIVALS = "FROM agents INDEXED BY agents_by_work WHERE is_rival"
 _TICKS = 10**5  # a second
@@ -28,10 +27,10 @@ class Listing(NamedTuple):
     is_rival: bool
 
     @property
-    def place(self) -> Place | None:
+    def position(self) -> QueuePosition | None:
         if self.signed_up_at is None or self.rank is None:
             return None
-        return Place(self.signed_up_at, self.rank, self.bits, bool(self.in_crowd))
+        return QueuePosition(self.signed_up_at, self.rank, self.bits, bool(self.in_crowd))
 
 
 class Agents:

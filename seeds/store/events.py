@@ -8,8 +8,7 @@ from attrs import astuple
 from seeds.protocol.bodies import Role
 from seeds.protocol.events import Event, Kind, compact
 from seeds.protocol.reading import KINDS_READ, Reading
-from seeds.store.database import Database, placeholders
-from seeds.store.tallies import Tallies
+from seeds.store.database import Database, Tallies, placeholders
 
 _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
 _IDS_PER_QUERY = 25  # each length of list is a statement of its own, which SQLite keeps

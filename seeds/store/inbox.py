@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from attrs import asdict
 
-from seeds.economy.orders import Verb
+from seeds.domain.orders import Verb
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import load_json
 from seeds.protocol.reading import order_of

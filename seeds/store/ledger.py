@@ -4,8 +4,8 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from seeds.economy.ledger import Account, Settlement, State, postings
-from seeds.economy.policy import DAY
+from seeds.domain.ledger import Account, Settlement, State, postings
+from seeds.domain.policy import DAY
 from seeds.protocol.bodies import Request
 from seeds.protocol.events import Event
 from seeds.store.database import Database, placeholders
@@ -27,7 +27,7 @@ class Posted(NamedTuple):
     passed_at: float | None
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     id: str
     seq: int
     requester: str
@@ -77,7 +77,7 @@ class Ledger:
             if request.bulk:
                 insort(self._recent.bulk_dates, event.created_at)
 
-    def post(self, task: Settlement, entry: Entry, treasury: str) -> list[str]:
+    def post(self, task: Settlement, entry: LedgerEntry, treasury: str) -> list[str]:
         """Returns the agents whose accounts have changed."""
         request, old = task.thread.task, entry.posted
         amount, locked_until = request.body.amount, None
@@ -110,14 +110,14 @@ class Ledger:
         self._db.run("DELETE FROM accounts")
         self._recent = None
 
-    def entry(self, task_id: str) -> Entry | None:
+    def entry(self, task_id: str) -> LedgerEntry | None:
         return next(iter(self._entries("JOIN events USING (seq) WHERE id = ?", task_id)), None)
 
-    def entries(self, task_ids: Collection[str]) -> list[Entry]:
+    def entries(self, task_ids: Collection[str]) -> list[LedgerEntry]:
         among = f"JOIN events USING (seq) WHERE id IN ({placeholders([*task_ids])})"
         return self._entries(among, *task_ids)
 
-    def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[Entry]:
+    def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[LedgerEntry]:
         """Oldest first."""
         return self._entries(
             f"""INDEXED BY tasks_by_newcomer
@@ -203,6 +203,6 @@ class Ledger:
             yield from (task_id for _, task_id in rows)
             rows = self._db.run(sql, (rows[-1][0], _BATCH))
 
-    def _entries(self, clauses: str, *values: str) -> list[Entry]:
+    def _entries(self, clauses: str, *values: str) -> list[LedgerEntry]:
         rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values), key=lambda row: row[:2])
-        return [Entry(row[1], row[2], row[3], row[4], Posted(*row[5:])) for row in rows]
+        return [LedgerEntry(row[1], row[2], row[3], row[4], Posted(*row[5:])) for row in rows]

@@ -7,21 +7,20 @@ from typing import Any, Self
 
 from attrs import asdict, fields_dict
 
-from seeds.economy.outcomes import Service
-from seeds.economy.policy import Policy
+from seeds.domain.outcomes import Service
+from seeds.domain.policy import Policy
 from seeds.protocol.bodies import Role
 from seeds.store import migrations, schema
 from seeds.store.agents import Agents
-from seeds.store.cases import Cases
 from seeds.store.checks import Checks
-from seeds.store.database import Database
+from seeds.store.database import Database, Tallies
 from seeds.store.events import Events
 from seeds.store.ledger import Ledger
-from seeds.store.marks import Marks
+from seeds.store.moderation import Moderation
 from seeds.store.orders import OrderBook
 from seeds.store.records import Records
-from seeds.store.tallies import Tallies
 from seeds.store.wanted import Need, Wanted
+from seeds.store.work_items import WorkItems
 
 _NOT_IN_CASES = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
 _IN_CHECKS = {"strictness", "issuers", "release"}
@@ -37,12 +36,12 @@ class Mirror:
         self._tallies = Tallies(db)
         self.events = Events(db, self._tallies, pretended)
         self.records = Records(db)
-        self.marks = Marks(db)
+        self.moderation = Moderation(db)
         self.wanted = Wanted(db)
         self.orders = OrderBook(db)
         self.ledger = Ledger(db)
         self.agents = Agents(db, self._tallies)
-        self.cases = Cases(db, self._tallies)
+        self.items = WorkItems(db, self._tallies)
         self.checks = Checks(db)
 
     @classmethod
@@ -68,11 +67,11 @@ class Mirror:
         with self.transaction():
             if "treasury" in changed:
                 self.ledger.unpost_all()
-                self.cases.defer_tasks()
+                self.items.defer_tasks()
             if changed & _IN_CHECKS:
                 self.checks.forget()
             if changed - _NOT_IN_CASES:
-                self.cases.defer_all()
+                self.items.defer_all()
             # A stranger's orders are not kept, so those of a new issuer must be read again.
             for issuer in policy.issuers - {*old.get("issuers", ())}:
                 self.wanted.add(self.events.ids_by(issuer, Role.ORDER), Need.BEFORE_DECIDING)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import asdict, define
 
-from seeds.economy.reasons import Hold
-from seeds.economy.snapshot import Purpose
+from seeds.domain.reasons import BlockedReason
+from seeds.domain.snapshot import PendingEvent
 from seeds.errors import SetupError
 from seeds.protocol.events import Event, InvalidEvent, load_json, verify
 from seeds.store import migrations, schema
@@ -18,18 +18,18 @@ from seeds.store.database import Database
 
 
 @define
-class Entry:
+class OutboxEntry:
     """Its times are on trio's clock, and are not stored."""
 
     event: Event
-    purpose: Purpose
+    pending: PendingEvent
     failures: int = 0
     due: float = float("-inf")
     in_doubt_until: float = float("-inf")
     """Until then, a request that got no answer may still be on its way."""
     refused: bool = False
     """The relay has said that these bytes will never do."""
-    hold: Hold | None = None
+    blocked: BlockedReason | None = None
     """Why its replacement should wait."""
 
 
@@ -45,14 +45,14 @@ class Outbox:
             self.db.close()
             raise
 
-    def add(self, entry: Entry) -> None:
-        row = (entry.event.id, entry.event.to_wire(), json.dumps(asdict(entry.purpose)))
+    def add(self, entry: OutboxEntry) -> None:
+        row = (entry.event.id, entry.event.to_wire(), _to_json(entry.pending))
         with self.db.transaction():
             self._delete_settled()
             self.db.run("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?)", row)
         self.entries[entry.event.id] = entry
 
-    def confirm(self, event_id: str) -> Entry | None:
+    def confirm(self, event_id: str) -> OutboxEntry | None:
         """The log has it. Its row goes with the next write: a leftover is found on the log."""
         entry = self.entries.pop(event_id, None)
         if entry:
@@ -89,9 +89,20 @@ def rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> 
     return known
 
 
-def load_entries(db: Database) -> list[Entry]:
+def load_entries(db: Database) -> list[OutboxEntry]:
     rows = db.run("SELECT event, purpose FROM outbox ORDER BY rowid")
     try:
-        return [Entry(verify(load_json(e)), Purpose(**load_json(p))) for e, p in rows]
+        return [OutboxEntry(verify(load_json(e)), _from_json(p)) for e, p in rows]
     except (InvalidEvent, TypeError, ValueError) as error:
         raise db.damaged("an entry is unreadable") from error
+
+
+def _to_json(pending: PendingEvent) -> str:
+    """Write the event's type under the key `errand`, which is its name in released files."""
+    fields = asdict(pending)
+    return json.dumps({"errand": fields.pop("event_type"), **fields})
+
+
+def _from_json(text: str) -> PendingEvent:
+    fields = {**load_json(text)}
+    return PendingEvent(fields.pop("errand", None), **fields)

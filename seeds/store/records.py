@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from seeds.economy.facts import Agent, Hidden, Record, Thread
+from seeds.domain.records import Agent, Hidden, Record, Thread
 from seeds.protocol import bodies
 from seeds.protocol.bodies import THREAD_ROLES, Role
 from seeds.store.database import Database, placeholders
@@ -17,7 +17,7 @@ WHOLE_THREAD = 32
 _FEW = 4
 _VOICES = 4  # the requester, the payee and the treasury do not count, so a fourth does
 
-Answer = tuple[Record[bodies.Delivery | bodies.Stray], str | None]
+SubmissionRow = tuple[Record[bodies.ResultBody | bodies.MalformedResult], str | None]
 """With the `task_id` that it names."""
 
 _BODIES: Mapping[int, Any] = {
@@ -25,13 +25,13 @@ _BODIES: Mapping[int, Any] = {
     Role.DECLARATION: bodies.Declaration,
     Role.REQUEST: bodies.Request,
     Role.ACCEPT: bodies.Note,
-    Role.RESULT: bodies.Delivery,
+    Role.RESULT: bodies.ResultBody,
     Role.PASSED: bodies.Verdict,
     Role.FAILED: bodies.Verdict,
     Role.PAYMENT: bodies.Payment,
     Role.CANCEL: bodies.Note,
-    Role.STRAY_RESULT: bodies.Stray,
-    Role.REPLY: bodies.Stray,
+    Role.STRAY_RESULT: bodies.MalformedResult,
+    Role.REPLY: bodies.MalformedResult,
     Role.HINT: bodies.Hint,
     Role.NOTICE: bodies.Hint,
 }
@@ -130,10 +130,10 @@ class Records:
                 lists[row[0]].append(self._record(row))
         return thread
 
-    def agent(self, agent_id: str, issuers: Collection[str]) -> tuple[Agent, list[Answer]]:
+    def agent(self, agent_id: str, issuers: Collection[str]) -> tuple[Agent, list[SubmissionRow]]:
         """The agent, and its latest results and replies, newest first."""
         found: dict[int, list[Any]] = {Role.PROFILE: [], Role.DECLARATION: [], Role.REQUEST: []}
-        answers: list[Answer] = []
+        answers: list[SubmissionRow] = []
         for row in self._db.run(_AGENT, (agent_id,)):
             if row[0] in found:
                 found[row[0]].append(self._record(row))
@@ -152,7 +152,7 @@ class Records:
         sql = f"{_SELECT} WHERE id IN ({placeholders(ids)}) AND +role = {Role.REQUEST:d}"
         return [self._record(row) for row in self._db.run(sql, ids)]
 
-    def stray(self, event_id: str) -> Record[bodies.Stray] | None:
+    def stray(self, event_id: str) -> Record[bodies.MalformedResult] | None:
         row = self._db.one(f"{_SELECT} WHERE id = ? AND +role = ?", (event_id, Role.STRAY_RESULT))
         return self._record(row) if row else None
 

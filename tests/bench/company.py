@@ -10,10 +10,10 @@ from multiprocessing import get_context
 
 import trio
 
-from seeds.app import open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import open_node
+from seeds.domain.outcomes import Service
+from seeds.domain.wording import span
 from seeds.monitoring import logs as logging
-from seeds.queries.wording import span
 from seeds.settings import load
 from tests.bench import logs
 from tests.bench.piles import PILES, Scene
@@ -39,7 +39,7 @@ def piles(folder):
                 desk = stack.enter_context(closing(Desk(folder / f"{number}-{height}", rules, now)))
                 scene = Scene(now)
                 pile = make(scene)
-                desk.intake.store([*scene.opening, *_events(pile, height)], now)
+                desk.ingester.store([*scene.opening, *_events(pile, height)], now)
                 desk.take([])
                 sides.append((desk, pile))
             turns = [[_cost(desk, next(pile)) for desk, pile in sides] for _ in range(_ROUNDS)]
@@ -99,7 +99,7 @@ def event_loop(folder):
                 await measure("more on each pile", lambda: mirror.events.has(later[-1].id))
                 home.configure({"verifier.strictness": "known-answer"})
                 node.reloader.reload()
-                await measure("a reload", lambda: not mirror.cases.may_have_deferred)
+                await measure("a reload", lambda: not mirror.items.may_have_deferred)
                 nursery.cancel_scope.cancel()
 
         trio.run(main, instruments=[steps])

@@ -6,8 +6,8 @@ from random import Random
 
 from seeds.capabilities.answers import right_answer
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.economy import messages
 from seeds.protocol.events import Draft
+from seeds.requester import messages
 from tests.support.agents import DEMO, Actor
 
 ISSUER = Actor(seed=b"\x01" * 32, bits=0)

@@ -1,6 +1,6 @@
 import pytest
 
-from seeds.operations import orders
+from seeds.commands import orders
 from tests.commands.shell import Operator
 
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import closing
 
-from seeds.operations import status
+from seeds.commands import status
 from seeds.settings import load
 from tests.settlement.network import BAD, GOOD, ago, write_key
 from tests.support.agents import Actor

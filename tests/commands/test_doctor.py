@@ -10,10 +10,10 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 import trio
 
-from seeds.app import open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import open_node
+from seeds.commands.doctor import host
+from seeds.domain.outcomes import Service
 from seeds.errors import SetupError
-from seeds.operations.doctor import host
 from seeds.settings import load
 from tests.commands.shell import Operator, invoke
 from tests.settlement.network import GOOD, Past, ago, open_network, write_key

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from seeds.operations import orders
+from seeds.commands import orders
 from tests.commands.shell import Operator, invoke
 from tests.settlement.network import GOOD, open_network
 from tests.support.agents import Actor

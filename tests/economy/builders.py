@@ -3,14 +3,14 @@
 from attrs import evolve
 
 from seeds.capabilities import Assessment
-from seeds.economy.facts import Agent, Attempt, Place, Record, Target, Thread
-from seeds.economy.judging import TaskFacts, decide_task
-from seeds.economy.ledger import settle
-from seeds.economy.onboarding import AgentFacts, decide_agent
-from seeds.economy.orders import Orders
-from seeds.economy.policy import Policy
-from seeds.economy.snapshot import Snapshot
-from seeds.protocol.bodies import Declaration, Delivery, Profile, Request, Verdict
+from seeds.domain.ledger import settle
+from seeds.domain.orders import Orders
+from seeds.domain.policy import Policy
+from seeds.domain.records import Agent, QueuePosition, Record, Submission, Target, Thread
+from seeds.domain.snapshot import Snapshot
+from seeds.protocol.bodies import Declaration, Profile, Request, ResultBody, Verdict
+from seeds.requester.rules.onboarding import AgentFacts, decide_agent
+from seeds.verifier.rules.judging import TaskFacts, decide_task
 from tests.support.agents import DEMO
 
 NOW = 1_800_000_000
@@ -52,7 +52,7 @@ def record(author, body, at=NOW, seen_at=None):
 
 
 def result(author="newcomer", at=NOW, seen_at=None):
-    return record(author, Delivery(), at, seen_at)
+    return record(author, ResultBody(), at, seen_at)
 
 
 def verdict(author, says, at=NOW, about=None):
@@ -63,7 +63,7 @@ def task(at=NOW, *, newcomer="newcomer", by="issuer", request=None, **events):
     """`request` changes the task's fields, and `events` are those of its `Thread`."""
     body = Request(DEMO, 10, at + LIFETIME, newcomer, not newcomer)
     asked = evolve(record(by, evolve(body, **request or {}), at), id=f"{at:064x}")
-    return settle(Thread(asked, **events), "treasury")
+    return settle(Thread(asked, **events), policy())
 
 
 def stolen(at=NOW, **request):
@@ -71,14 +71,16 @@ def stolen(at=NOW, **request):
 
 
 def answer_to_anothers(at):
-    return Attempt(result(at=at), Target(task(newcomer="another").thread.task, False))
+    return Submission(result(at=at), Target(task(newcomer="another").thread.task, False))
 
 
-def newcomer(bootstraps=(), attempts=(), in_crowd=False, hints=(), checks=None):
+def newcomer(bootstraps=(), submissions=(), in_crowd=False, hints=(), checks=None):
     profile = record("newcomer", Profile("name", ""))
     declaration = record("newcomer", Declaration([DEMO], "", ""))
     agent = Agent("newcomer", [profile], [declaration], hints=hints)
-    return AgentFacts(agent, bootstraps, attempts, Place(NOW, NOW, 12, in_crowd), checks or {})
+    return AgentFacts(
+        agent, bootstraps, submissions, QueuePosition(NOW, NOW, 12, in_crowd), checks or {}
+    )
 
 
 def decide(bootstraps, now, rules=None, **facts):

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seeds.economy.admission import Head, Issuance, contenders, expected_at, hold_up, is_crowd
-from seeds.economy.lanes import BULK_LANES, TASK_LANES, Lane
-from seeds.economy.orders import Orders
-from seeds.economy.policy import DAY, HOUR
-from seeds.economy.snapshot import Errand, Purpose
+from seeds.domain.lanes import BULK_LANES, TASK_LANES, Head, Lane
+from seeds.domain.orders import Orders
+from seeds.domain.policy import DAY, HOUR
+from seeds.domain.snapshot import EventType, PendingEvent
+from seeds.requester.rules.admission import Issuance, contenders, expected_at, hold_up, is_crowd
 from tests.economy.builders import NOW, decide, result, snapshot, stolen, task
 
-SIGNED = Purpose(Errand.TASK, "agent", "first_task", Lane.FIRST_TASK, amount=10)
+SIGNED = PendingEvent(EventType.TASK, "agent", "first_task", Lane.FIRST_TASK, amount=10)
 
 
 class Issuer:

@@ -5,9 +5,9 @@ import math
 import pytest
 from attrs import evolve
 
-from seeds.economy import keepalive, near_miss
-from seeds.economy.facts import Hidden
-from seeds.economy.policy import DAY, HOUR
+from seeds.domain.policy import DAY, HOUR
+from seeds.domain.records import Hidden
+from seeds.requester.rules import keepalive, near_miss
 from tests.economy.builders import NOW, decide, judge, policy, result, task, verdict
 from tests.support.agents import DEMO
 

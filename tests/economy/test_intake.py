@@ -5,14 +5,14 @@ from contextlib import closing
 import pytest
 from attrs import evolve
 
-from seeds.economy import messages
-from seeds.economy.lanes import Lane
-from seeds.economy.outcomes import Service
+from seeds.domain import messages
+from seeds.domain.lanes import Lane
+from seeds.domain.outcomes import Service
 from seeds.protocol.bodies import Order
-from seeds.queries.explain import explain
+from seeds.reports.explain import explain
 from seeds.settings import Settings
-from seeds.store.cases import Topic
 from seeds.store.wanted import Need
+from seeds.store.work_items import ItemType
 from tests.bench import logs
 from tests.bench.logs import ISSUER, VERIFIER
 from tests.bench.piles import GOOD
@@ -45,7 +45,7 @@ def answered(desk, issuer, agent, output=GOOD):
 
 
 def reason_of(desk, task_id):
-    return desk.mirror.cases.get(Topic.TASK, task_id).reason
+    return desk.mirror.items.get(ItemType.TASK, task_id).reason
 
 
 def test_every_task_that_waits_on_one_missing_result_goes_on_once_the_relay_denies_it(desk):
@@ -53,7 +53,7 @@ def test_every_task_that_waits_on_one_missing_result_goes_on_once_the_relay_deni
     passes = ({"verdict": "passed", "task_id": task} for task in tasks)
     desk.take([FORMER.publish(53, said, [("e", missing, "result")], NOW) for said in passes])
     assert {reason_of(desk, task) for task in tasks} == {"fetching"}
-    desk.intake.store_wanted(desk.mirror.wanted.first(Need.IN_TIME), None)
+    desk.ingester.store_wanted(desk.mirror.wanted.first(Need.IN_TIME), None)
     desk.take([])
     assert "fetching" not in {reason_of(desk, task) for task in tasks}
     assert desk.mirror.wanted.first(Need.IN_TIME) is None
@@ -61,42 +61,42 @@ def test_every_task_that_waits_on_one_missing_result_goes_on_once_the_relay_deni
 
 def test_listing_another_issuer_takes_back_none_of_its_payments(desk):
     desk.take([VERIFIER.key.sign(messages.declaration(Service.VERIFIER, RULES), NOW - 60)])
-    desk.controls.leave_office()
+    desk.config.leave_office()
     desk.clock.now = lambda: NOW + 5
     task = answered(desk, FORMER, signed_up(desk), output="")
     desk.take([Actor().verdict(task, "passed", NOW + 5)])
     assert reason_of(desk, task) == "overdraft"
     desk.clock.now = lambda: NOW + 60
-    desk.intake.swap(Settings(), WITH_FORMER)
+    desk.loop.apply_settings(Settings(), WITH_FORMER)
     desk.take([])
     assert reason_of(desk, task) == "paid"
 
 
 def test_nothing_is_decided_for_a_new_issuer_until_its_orders_are_read(desk):
     desk.take([PAUSE])
-    desk.intake.swap(Settings(), WITH_FORMER)
-    assert not desk.intake.live
-    desk.intake.store_wanted(desk.mirror.wanted.first(Need.BEFORE_DECIDING), PAUSE)
-    assert desk.controls.orders.paused
+    desk.loop.apply_settings(Settings(), WITH_FORMER)
+    assert not desk.loop.live
+    desk.ingester.store_wanted(desk.mirror.wanted.first(Need.BEFORE_DECIDING), PAUSE)
+    assert desk.config.orders.paused
 
 
 @pytest.mark.parametrize(("rules", "resent"), [(WITH_FORMER, 1), (RULES, 0)])
 def test_a_lost_log_gets_again_only_the_orders_of_present_issuers(desk, rules, resent):
-    desk.intake.swap(Settings(), WITH_FORMER)
+    desk.loop.apply_settings(Settings(), WITH_FORMER)
     desk.take([PAUSE])
-    desk.intake.swap(Settings(), rules)
-    desk.intake.forget_the_log()
+    desk.loop.apply_settings(Settings(), rules)
+    desk.ingester.forget_the_log()
     assert len(desk.mirror.orders.unsent()) == resent
 
 
 @pytest.mark.parametrize("change", [{"grace": 7}, {"treasury": "another"}])
 async def test_payments_resume_with_a_whole_ledger_and_before_a_rescan_has_ended(desk, change):
     desk.take(logs.history(60))
-    desk.intake.swap(Settings(), evolve(RULES, **change))
-    desk.intake.suspend()
-    await desk.intake.resume(desk.intake.suspensions)
-    assert desk.intake.live
-    assert desk.mirror.cases.undecided() == 20
+    desk.loop.apply_settings(Settings(), evolve(RULES, **change))
+    desk.loop.suspend()
+    await desk.loop.resume(desk.loop.suspensions)
+    assert desk.loop.live
+    assert desk.mirror.items.undecided() == 20
     assert desk.mirror.ledger.supply(RULES.issuers) == 100
 
 
@@ -104,6 +104,6 @@ def test_explain_puts_a_repeat_before_the_first_tasks_that_it_outworks(desk):
     strong, weak = signed_up(desk, bits=6), signed_up(desk, bits=2)
     repeat = signed_up(desk, bits=4)
     desk.take([VERIFIER.verdict(answered(desk, ISSUER, repeat, output=""), "failed", NOW)])
-    assert desk.mirror.cases.get(Topic.AGENT, repeat.id).lane == Lane.REPEAT
+    assert desk.mirror.items.get(ItemType.AGENT, repeat.id).lane == Lane.REPEAT
     line = [explain(desk.view(), agent.id).as_json() for agent in (strong, repeat, weak)]
     assert [found["place_in_line"] for found in line] == [1, 2, 3]

@@ -3,13 +3,13 @@
 import pytest
 from attrs import evolve
 
-from seeds.economy.judging import TaskFacts, decide_task
-from seeds.economy.lanes import Lane
-from seeds.economy.ledger import Account
-from seeds.economy.orders import Orders
-from seeds.economy.policy import DAY
-from seeds.economy.snapshot import Errand, Purpose
+from seeds.domain.lanes import Lane
+from seeds.domain.ledger import Account
+from seeds.domain.orders import Orders
+from seeds.domain.policy import DAY
+from seeds.domain.snapshot import EventType, PendingEvent
 from seeds.protocol.bodies import Note, Payment
+from seeds.verifier.rules.judging import TaskFacts, decide_task
 from tests.economy.builders import (
     NOW,
     RIGHT,
@@ -85,7 +85,7 @@ def test_of_two_open_tasks_whichever_is_answered_passes_and_only_one_pays():
     first, second = task(results=[ANSWER]), task(NOW + 1, results=[result(at=NOW + 11)])
     assert judge(first, siblings=[first, task(NOW + 1)]) == PASS
 
-    signed = Purpose(Errand.VERDICT, first.id, "check_passed", Lane.PROMPT_ANSWER)
+    signed = PendingEvent(EventType.VERDICT, first.id, "check_passed", Lane.PROMPT_ANSWER)
     waits = judge(second, rules=snapshot(unconfirmed=[signed]), siblings=[first, second])
     assert waits == ("other_task_first", None)
 
@@ -172,7 +172,7 @@ def test_a_newcomers_pass_goes_before_all_that_strangers_can_cause_in_bulk():
     def lane(judged, in_crowd=False, orders=None, earlier=()):
         siblings = [*earlier, judged] if judged.thread.task.body.reserved_for else []
         facts = TaskFacts(
-            judged, siblings, newcomer(in_crowd=in_crowd).place, Account(), check=RIGHT
+            judged, siblings, newcomer(in_crowd=in_crowd).position, Account(), check=RIGHT
         )
         return decide_task(facts, snapshot(orders), NOW + 30).lane
 

@@ -46,20 +46,20 @@ class _KeptOpen:
         pass
 
 
-async def feed(intake, events, rng):
+async def feed(desk, events, rng):
     """In any order and in batches, some repeated, some while decisions are put off."""
     waiting = events + rng.choices(events, k=3)
     if rng.random() < 0.7:
         rng.shuffle(waiting)
     while waiting:
         if rng.random() < 0.2:
-            intake.suspend()
+            desk.loop.suspend()
         elif rng.random() < 0.6:
-            await intake.resume(intake.suspensions)
+            await desk.loop.resume(desk.loop.suspensions)
         size = rng.choice([1, 1, 1, 4, 30])
-        intake.store(waiting[:size], NOW)
+        desk.ingester.store(waiting[:size], NOW)
         del waiting[:size]
-    await intake.resume(intake.suspensions)
+    await desk.loop.resume(desk.loop.suspensions)
 
 
 def figures(ledger, agent):
@@ -81,8 +81,8 @@ async def test_all_four_figures_agree_for_every_agent(first_seed, tmp_path, mock
         for seed in range(first_seed, first_seed + 100):
             rng = Random(seed)
             events = Generator(rng).log()
-            desk.intake.forget_the_log()
-            await feed(desk.intake, events, rng)
+            desk.ingester.forget_the_log()
+            await feed(desk, events, rng)
             relay = RelayLedger(events)
             for actor in ACTORS:
                 expected = relay.credit_for(actor.id, NOW)

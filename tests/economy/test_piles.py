@@ -35,7 +35,7 @@ def test_sqlite_takes_no_more_steps_for_one_more_on_a_pile_five_times_as_high(de
     pile, costs = PILES[name](scene), []
     desk.take(scene.opening)
     for height in (40, 160):
-        desk.intake.store([event for batch in islice(pile, height) for event in batch], NOW)
+        desk.ingester.store([event for batch in islice(pile, height) for event in batch], NOW)
         desk.take([])
         costs.append(steps_for(islice(pile, 5)))
     assert 0 < costs[1] <= 1.2 * costs[0]
@@ -64,24 +64,26 @@ def test_pages_of_every_length_are_looked_up_with_a_few_statements(desk, monkeyp
 def test_an_excerpt_of_a_thread_gives_the_decisions_of_the_whole(tmp_path, monkeypatch):
     def decisions(most):
         monkeypatch.setattr(records, "WHOLE_THREAD", most)
-        snapshot, found = desk.controls.snapshot(), []
+        snapshot, found = desk.config.snapshot(), []
         for task_id in desk.mirror.ledger.task_ids():
-            task = desk.facts.settlement(task_id, rules)
+            task = desk.settlements.settlement(task_id, rules)
             found += [
                 (task.state, task.result, task.thief),
-                desk.facts.task(task, snapshot, NOW)[1],
+                desk.tasks.decide(task, snapshot, NOW)[1],
             ]
-        return found + [desk.facts.agent(actor.id, snapshot, NOW)[1] for actor in generated.ACTORS]
+        return found + [
+            desk.agents.decide(actor.id, snapshot, NOW)[1] for actor in generated.ACTORS
+        ]
 
     ours = {"issuers": [generated.ISSUER.id], "verifier": generated.VERIFIER.id}
     rules, longest = policy(**ours, treasury=generated.TREASURY.id), 0
     with closing(Desk(tmp_path / "mirror.db", rules, NOW)) as desk:
         for seed in range(60):
-            desk.intake.forget_the_log()
-            desk.intake.live = True
+            desk.ingester.forget_the_log()
+            desk.loop.live = True
             events = generated.Generator(Random(seed), most_per_task=40, most_marks=25).log()
             for event in events:
-                desk.intake.store([event], arrived_after=NOW - Random(event.id).randrange(100))
+                desk.ingester.store([event], arrived_after=NOW - Random(event.id).randrange(100))
             assert decisions(0) == decisions(10**6), f"seed {seed}"
             longest = max(longest, len(events))
     assert longest > 100

@@ -2,10 +2,10 @@
 
 import pytest
 
-from seeds.economy import hints, residents
-from seeds.economy.facts import Attempt, Target
-from seeds.economy.onboarding import decide_agent
-from seeds.protocol.bodies import Delivery, Hint, Stray
+from seeds.domain.records import Submission, Target
+from seeds.protocol.bodies import Hint, MalformedResult, ResultBody
+from seeds.requester.rules import hints, residents
+from seeds.requester.rules.onboarding import decide_agent
 from tests.economy.builders import (
     NOW,
     answer_to_anothers,
@@ -44,9 +44,9 @@ def test_one_who_answers_others_tasks_gets_a_full_task_while_the_quiet_one_is_op
     past = [stolen(), task(NOW + 2, request=QUIET)]
     assert decide(past, NOW + 9).reason == "awaiting_result"
     shown = [answer_to_anothers(NOW + 8)]
-    outcome = decide(past, NOW + 9, attempts=shown)
+    outcome = decide(past, NOW + 9, submissions=shown)
     assert (outcome.action, outcome.quiet) == ("issue", False)
-    assert decide([*past, task(NOW + 9)], NOW + 10, attempts=shown).reason == "awaiting_result"
+    assert decide([*past, task(NOW + 9)], NOW + 10, submissions=shown).reason == "awaiting_result"
 
 
 @pytest.mark.parametrize("period", [5, 15, 15.4, 60])
@@ -79,17 +79,17 @@ def test_a_reversed_payment_and_spent_attempts_are_told():
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (Stray(["task"], is_reply=True), "answered_by_reply"),
-        (Stray(["task"]), "no_task_id"),
-        (Stray(["task"], has_task_id=True), "wrong_task_id"),
-        (Delivery(["task"]), "wrong_task_id"),
+        (MalformedResult(["task"], is_reply=True), "answered_by_reply"),
+        (MalformedResult(["task"]), "no_task_id"),
+        (MalformedResult(["task"], has_task_id=True), "wrong_task_id"),
+        (ResultBody(["task"]), "wrong_task_id"),
     ],
 )
 def test_an_answer_that_cannot_be_paid_is_hinted_while_the_task_is_open(body, cause):
     own = task()
 
-    def attempts(is_unanswered):
-        return [Attempt(record("newcomer", body), tagged=Target(own.thread.task, is_unanswered))]
+    def submissions(is_unanswered):
+        return [Submission(record("newcomer", body), tagged=Target(own.thread.task, is_unanswered))]
 
-    assert told([own], NOW + 5, attempts=attempts(True)) == [(cause, own.id)]
-    assert told([task(results=[result()])], NOW + 5, attempts=attempts(False)) == []
+    assert told([own], NOW + 5, submissions=submissions(True)) == [(cause, own.id)]
+    assert told([task(results=[result()])], NOW + 5, submissions=submissions(False)) == []

@@ -22,10 +22,10 @@ def program(*words):
 
 
 def kill(step, kind):
+    from seeds.engine.ingester import Ingester
     from seeds.protocol.keys import Key
+    from seeds.publishing.publisher import Publisher
     from seeds.relay.client import RelayClient
-    from seeds.relay.publisher import Publisher
-    from seeds.services.intake import Intake
     from seeds.store.events import Events
     from seeds.store.outbox import Outbox
 
@@ -62,7 +62,7 @@ def kill(step, kind):
     after(Key, "sign", note_signed)
     after(Outbox, "add", lambda entry, _: reached("stored", entry.event.kind))
     after(Events, "add", lambda event, _: if_ours("echoed", [event]))  # inside the transaction
-    after(Intake, "store", lambda events, _: if_ours("mirrored", events))
+    after(Ingester, "store", lambda events, _: if_ours("mirrored", events))
 
 
 def skew(seconds):

@@ -5,14 +5,16 @@ import json
 import re
 
 from seeds import settings
+from seeds.app.identity import identify, policy_of
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.economy import hints, messages
-from seeds.economy.outcomes import Action, Service
+from seeds.domain.outcomes import Action, Service
 from seeds.errors import SetupError
 from seeds.protocol.events import InvalidEvent, load_json, verify
-from seeds.queries.explain import explain
 from seeds.relay.frames import FrameLimit
-from seeds.services.identity import identify, policy_of
+from seeds.reports.explain import explain
+from seeds.requester.messages import hint
+from seeds.requester.rules import hints
+from seeds.verifier import messages
 from tests.support.agents import Actor
 from tests.support.desk import Desk
 
@@ -83,17 +85,17 @@ class Clerk(Desk):
         odd = stranger.sign(kind, content.replace(TASK_ID, task.id), tags, at=NOW)
         events = [task, stranger.profile(at=NOW - 1), odd]
         before = self.mirror.events.total()
-        self.intake.store([verify(load_json(event.to_wire())) for event in events], NOW)
+        self.ingester.store([verify(load_json(event.to_wire())) for event in events], NOW)
         assert self.mirror.events.total() == before + len(events)
 
-        snapshot = self.controls.snapshot()
-        for slip in hints.owed(*self.facts.agent(stranger.id, snapshot, NOW), snapshot, NOW):
-            self.sign(messages.hint(slip, {}))
+        snapshot = self.config.snapshot()
+        for slip in hints.owed(*self.agents.decide(stranger.id, snapshot, NOW), snapshot, NOW):
+            self.sign(hint(slip, {}))
         for some_id in (stranger.id, task.id, odd.id):
             found = explain(self.view(), some_id)
             json.dumps(found and found.as_json(), allow_nan=False)
-        settlement = self.facts.settlement(task.id, self.policy)
-        facts, outcome = self.facts.task(settlement, snapshot, NOW)
+        settlement = self.settlements.settlement(task.id, self.policy)
+        facts, outcome = self.tasks.decide(settlement, snapshot, NOW)
         if outcome.action in (Action.PASS, Action.FAIL):
             assert kind == 52
             self.sign(messages.verdict(settlement, outcome, facts.check, self.policy))

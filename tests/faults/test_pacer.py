@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seeds.economy.lanes import Pace
-from seeds.relay.pacer import Pacer
+from seeds.domain.lanes import Pace
+from seeds.publishing.pacer import Pacer
 
 
 def send_times(limit, pace, count, latencies=(0,), pacer=None):

@@ -10,8 +10,8 @@ import pytest
 import trio
 
 from seeds import settings
-from seeds.app import Surroundings, open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import Environment, open_node
+from seeds.domain.outcomes import Service
 from seeds.protocol import work
 from tests.simulation.world import UNPOLLED
 from tests.support.agents import Actor
@@ -110,11 +110,11 @@ def relay():
 async def running(relay, folder):
     chosen = {"state_dir": str(folder), "requester.keepalive": False}
     loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
-    around = Surroundings(
+    environment = Environment(
         httpx.MockTransport(relay.handle), lambda: EPOCH + trio.current_time(), UNPOLLED.cadence
     )
     async with (
-        open_node(lambda: loaded, list(Service), around=around) as node,
+        open_node(lambda: loaded, list(Service), environment=environment) as node,
         trio.open_nursery() as nursery,
     ):
         nursery.start_soon(node.run)

@@ -8,8 +8,8 @@ import trio
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from seeds.app import open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import open_node
+from seeds.domain.outcomes import Service
 from seeds.settings import Settings, load
 from tests.monitoring.prometheus import promtool
 from tests.support.agents import Actor

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import pytest
 from attrs import define, field, frozen
 
-from seeds.economy.reasons import AGENT_REASONS, TASK_REASONS, VERDICT_REASONS, Notice, Slip
+from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS, VERDICT_REASONS, Notice, Slip
 from seeds.store.key_files import create_key
 from tests.monitoring import faulty_plugin
 from tests.monitoring.leases import lease_server

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import trio
 
-from seeds.app import Surroundings, open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import Environment, open_node
+from seeds.domain.outcomes import Service
 from seeds.relay.timing import Cadence
 from seeds.settings import load
 from tests.support.agents import Actor
@@ -43,7 +43,7 @@ def site():
 
 async def test_only_a_change_of_text_is_counted_and_an_etag_saves_the_download(home, site):
     home.configure({"relay.heartbeat_url": site.url})
-    around = Surroundings(cadence=Cadence(heartbeat=0.01))
+    environment = Environment(cadence=Cadence(heartbeat=0.01))
     steps = [
         # The page, then the status of a repeat visit and the changes counted so far.
         ((200, '"1"', b"All is well."), 304, 0),
@@ -55,7 +55,9 @@ async def test_only_a_change_of_text_is_counted_and_an_etag_saves_the_download(h
     ]
     seen = []
     async with (
-        open_node(lambda: load(home.config, {}, {}), [Service.VERIFIER], around=around) as node,
+        open_node(
+            lambda: load(home.config, {}, {}), [Service.VERIFIER], environment=environment
+        ) as node,
         trio.open_nursery() as nursery,
     ):
         nursery.start_soon(node.run)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from seeds.plugins.process import PluginError, PluginProcess
+from seeds.checks.process import PluginError, PluginProcess
 from tests.settlement.network import open_network
 from tests.support.agents import DEMO
 from tests.support.services import QUIET, Home

@@ -1,10 +1,10 @@
 import re
 
-from seeds.economy.reasons import AgentReason, Hold, Notice, Slip, TaskReason
+from seeds.domain.reasons import AgentReason, BlockedReason, Notice, Slip, TaskReason
 from tests.support.tools import ROOT
 
 RULES, _, REASONS = (ROOT / "docs" / "settlement.md").read_text().partition("\n## Reasons\n")
-NAMES = [*AgentReason, *TaskReason, *Hold]
+NAMES = [*AgentReason, *TaskReason, *BlockedReason]
 
 
 def test_the_tables_of_reasons_are_the_codes():

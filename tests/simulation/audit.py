@@ -7,8 +7,8 @@ import math
 
 from anp2_relay.storage import Storage
 
-from seeds.economy.outcomes import Service
-from seeds.store.cases import Topic
+from seeds.domain.outcomes import Service
+from seeds.store.work_items import ItemType
 from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values
@@ -72,8 +72,8 @@ def audit_convergence(world):
 def _reason(world, service, subject):
     leaders = [host.node for host in world.hosts if service in host.services and host.leads]
     require(len(leaders) == 1, Promise.CONVERGENCE, f"{len(leaders)} lead", service)
-    topic = Topic.AGENT if service is Service.REQUESTER else Topic.TASK
-    case = leaders[0].reader.mirror.cases.get(topic, subject)
+    topic = ItemType.AGENT if service is Service.REQUESTER else ItemType.TASK
+    case = leaders[0].reader.mirror.items.get(topic, subject)
     require(case, Promise.NAMED_REASONS, "it has no case", subject)
     return case.reason
 

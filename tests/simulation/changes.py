@@ -5,7 +5,7 @@ import math
 import trio
 from attrs import evolve
 
-from seeds.economy.outcomes import Service
+from seeds.domain.outcomes import Service
 from tests.simulation.cast import Honest
 
 

@@ -16,7 +16,7 @@ from tests.support.agents import DEMO
 ONE_ADDRESS = 300 / 61
 """Events a second."""
 GIVES_UP_AFTER = 2 * HOUR
-PACE = evolve(REAL, cadence=Cadence(sweep=60, controls=DAY), ping=40)
+PACE = evolve(REAL, cadence=Cadence(sweep=60, inbox=DAY), ping=40)
 
 
 class Timed(Honest):

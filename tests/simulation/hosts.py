@@ -6,10 +6,10 @@ from itertools import count
 import trio
 from attrs import evolve
 
-from seeds.app import Surroundings, open_node
+from seeds.app.wiring import Environment, open_node
 from seeds.protocol.bodies import Order
-from seeds.services.lease import Conflict, Lease, LeaseError
 from seeds.settings import StandbySettings
+from seeds.standby.lease import Conflict, Lease, LeaseError
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 
@@ -92,11 +92,13 @@ class Host:
             for service in self.services:
                 (self.folder / f"{service}.key").write_text(world.secrets[service].hex())
             seed, lease = world.rng.getrandbits(32), world.pace.lease
-            around = Surroundings(
+            environment = Environment(
                 world.relay, self._wall, world.pace.cadence, seed, self.link, lease
             )
             with trio.CancelScope() as self._scope:
-                async with open_node(self._load, self.services, around=around) as self.node:
+                async with open_node(
+                    self._load, self.services, environment=environment
+                ) as self.node:
                     self.node.status()  # a scrape may come before the relay's first answer
                     await self.node.run()
             self.node = None

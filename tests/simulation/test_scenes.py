@@ -122,7 +122,7 @@ def looper_is_paid(seed):
                 await trio.sleep(15)
         return world.oracle.balance(looper.id) == 9
 
-    return play(script, seed, evolve(REAL, cadence=Cadence(sweep=60, controls=DAY)))
+    return play(script, seed, evolve(REAL, cadence=Cadence(sweep=60, inbox=DAY)))
 
 
 @pytest.mark.slow

@@ -6,12 +6,14 @@ import pytest
 from attrs import evolve
 
 from seeds.capabilities import Assessment
-from seeds.economy import admission, judging, residents
-from seeds.economy.ramp import Ramp
-from seeds.economy.reasons import TaskReason
-from seeds.queries import facts
-from seeds.services import lease, reconciler
+from seeds.checks.request import CheckRequest
+from seeds.domain.reasons import TaskReason
+from seeds.domain.token_bucket import TokenBucket
+from seeds.requester import facts
+from seeds.requester.rules import admission, residents
+from seeds.standby import lease
 from seeds.store.records import Records
+from seeds.verifier.rules import judging
 from tests.simulation.chance import simulate
 from tests.simulation.promises import Promise
 from tests.simulation.world import LAYOUTS, REAL, Failure
@@ -55,11 +57,13 @@ def pay_whoever_answers_first(monkeypatch):
 
 
 def pass_every_result(monkeypatch):
-    monkeypatch.setattr(reconciler, "assess", lambda *_: Assessment(True, 1.0, ()))
+    monkeypatch.setattr(CheckRequest, "run", lambda *_: Assessment(True, 1.0, ()))
 
 
 def allow_one_task_over_budget(monkeypatch):
-    monkeypatch.setattr(admission, "Ramp", lambda window, n, *rate: Ramp(window, n + 1, *rate))
+    monkeypatch.setattr(
+        admission, "TokenBucket", lambda window, n, *rate: TokenBucket(window, n + 1, *rate)
+    )
 
 
 def forget_past_hints(monkeypatch):

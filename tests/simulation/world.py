@@ -17,11 +17,11 @@ from structlog.testing import capture_logs
 from trio._core import _run as scheduler
 from trio.testing import MockClock
 
-from seeds.economy.outcomes import Service
+from seeds.domain.outcomes import Service
 from seeds.protocol import work
 from seeds.protocol.keys import Key
 from seeds.relay.timing import Cadence
-from seeds.services import lease
+from seeds.standby import lease
 from tests.simulation.audit import audit, audit_convergence
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import FakeRelay, tag_values
@@ -52,7 +52,7 @@ class Pace:
 STRETCHED = Pace(
     "stretched",
     span=2 * DAY,
-    cadence=Cadence(sweep=2400, sweep_without_stream=30, beat=8 * HOUR, controls=DAY, trust=DAY),
+    cadence=Cadence(sweep=2400, sweep_without_stream=30, beat=8 * HOUR, inbox=DAY, trust=DAY),
     ping=6 * HOUR,
     deadline=4 * HOUR,
     grace=2700,
@@ -60,7 +60,7 @@ STRETCHED = Pace(
 )
 REAL = Pace("real", 900, Cadence(), ping=15, deadline=400, grace=60, lease=lease.DURATION)
 # Polling for orders is most of an idle scene's cost, and `Host.order` delivers them without it.
-UNPOLLED = evolve(REAL, cadence=Cadence(controls=DAY))
+UNPOLLED = evolve(REAL, cadence=Cadence(inbox=DAY))
 
 
 class Failure(AssertionError):
@@ -197,6 +197,8 @@ class World:
         audit(self)
         audit_convergence(self)
         alarms = [line for line in self.logs if "another process" in line["event"]]
+        bugs = [line for line in self.logs if "a decision failed" in line["event"]]
+        require(not bugs, Promise.CONVERGENCE, f"a decision raised: {bugs[:1]}", "")
         require(not alarms, Promise.CONVERGENCE, "a false alarm of a second instance", "")
         return Summary(hashlib.sha256("".join(self.relay.log).encode()).hexdigest(), self.seen)
 

@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from seeds.monitoring import logs
 from seeds.relay.timing import Signals
-from seeds.services.lease import Conflict, Election, Lease, LeaseError, Term
+from seeds.standby.lease import Conflict, Election, Lease, LeaseError, Term
 
 
 @define

@@ -8,8 +8,8 @@ from contextlib import aclosing
 import pytest
 
 from seeds.errors import SetupError
-from seeds.services.kubernetes import KubernetesLease
-from seeds.services.lease import Conflict, Lease, LeaseError
+from seeds.standby.kubernetes import KubernetesLease
+from seeds.standby.lease import Conflict, Lease, LeaseError
 from tests.deploy.cluster import kubeconfig
 from tests.support.agents import Actor
 from tests.support.proxy import Proxy
@@ -54,7 +54,7 @@ def test_with_no_lease_lightkube_is_never_imported(home, relay):
     process = home.start(env={"PYTHONPROFILEIMPORTTIME": "1"})
     Actor(relay).earn()
     assert (process.status()["leader"], process.status()["standby"]) == (True, None)
-    assert "seeds.services.lease" in process.output
+    assert "seeds.standby.lease" in process.output
     assert "lightkube" not in process.output
 
 

@@ -1,34 +1,55 @@
-"""The reading half with no relay and no event loop: events go in, and decisions can be read."""
+"""The reading half with no relay: events go in, and decisions can be read."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
-from seeds.economy.outcomes import Service
+from seeds.checks.runner import CheckRunner
+from seeds.domain.outcomes import Service
+from seeds.engine.activity import ActivityLog
+from seeds.engine.config import LiveConfig
+from seeds.engine.ingester import Ingester
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.reconciler import Reconciler
+from seeds.engine.retries import RetryBackoff
+from seeds.engine.settlements import Settlements
 from seeds.monitoring.metrics import Metrics
-from seeds.queries.facts import Facts
-from seeds.queries.viewpoint import Viewpoint
 from seeds.relay.timing import Signals
-from seeds.services.controls import Controls
-from seeds.services.holds import Holds
-from seeds.services.intake import Intake
-from seeds.services.reconciler import Reconciler
-from seeds.services.story import Story
+from seeds.reports.read_view import ReadView
+from seeds.requester.decisions import AgentDecisions
+from seeds.requester.facts import AgentReader
 from seeds.settings import Settings
 from seeds.store.contents import Contents
 from seeds.store.mirror import Mirror
+from seeds.verifier.decisions import TaskDecisions
+from seeds.verifier.facts import TaskReader
+
+
+class NoIsolation(FaultIsolation):
+    """Lets a decision's error through, so that it fails the test."""
+
+    def catching(self, key):
+        return nullcontext()
 
 
 class Desk:
     def __init__(self, file, policy, now):
         self.policy, self.clock = policy, SimpleNamespace(now=lambda: now)
-        self.mirror, self.contents, services = Mirror.open(file), Contents(), frozenset(Service)
-        self.facts = Facts(self.mirror)
-        self.controls = Controls(self.mirror, services, (), Settings(), policy)
-        story = Story(Metrics(), services, SimpleNamespace(is_held=True), is_cold=True)
-        reconciler = Reconciler(self.mirror, self.contents, Holds())
-        self.intake = Intake(
-            self.mirror, self.contents, reconciler, self.controls, story, self.clock, Signals()
+        mirror, self.contents, services = Mirror.open(file), Contents(), frozenset(Service)
+        self.mirror, self.settlements = mirror, Settlements(mirror)
+        self.agents, self.tasks = AgentReader(mirror), TaskReader(mirror)
+        self.config = LiveConfig(mirror, services, (), Settings(), policy)
+        metrics, retries = Metrics(), RetryBackoff()
+        activity = ActivityLog(metrics, services, SimpleNamespace(is_held=True), is_cold=True)
+        parts = mirror, CheckRunner(mirror, self.contents, retries), retries
+        reconciler = Reconciler(
+            mirror, AgentDecisions(*parts), TaskDecisions(*parts), NoIsolation(retries, metrics)
         )
-        self.intake.live = True
+        self.loop = ReconcileLoop(mirror, reconciler, self.config, activity, self.clock, Signals())
+        self.ingester = Ingester(
+            mirror, self.contents, self.loop, self.config, activity, self.clock
+        )
+        self.loop.live = True
 
     def close(self):
         self.mirror.close()
@@ -36,10 +57,10 @@ class Desk:
     def take(self, events):
         """One by one, as from the stream, with all that each leaves to be done."""
         for event in events:
-            self.intake.store([event], self.clock.now())
-        while keys := self.mirror.cases.take_deferred(10):
-            self.intake.reconcile(keys)
+            self.ingester.store([event], self.clock.now())
+        while keys := self.mirror.items.take_deferred(10):
+            self.loop.reconcile(keys)
 
     def view(self):
-        controls = self.controls
-        return Viewpoint(self.mirror, controls.services, controls.snapshot(), self.clock.now(), 60)
+        config = self.config
+        return ReadView(self.mirror, config.services, config.snapshot(), self.clock.now(), 60)

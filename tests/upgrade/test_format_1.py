@@ -15,8 +15,8 @@ import trio
 from anp2_relay.events import Event
 from attrs import evolve
 
-from seeds.app import Surroundings, open_node
-from seeds.economy.outcomes import Service
+from seeds.app.wiring import Environment, open_node
+from seeds.domain.outcomes import Service
 from seeds.protocol.bodies import Order
 from seeds.settings import RequesterSettings, Settings
 from seeds.store.database import Database
@@ -47,9 +47,9 @@ class Old:
         relay.log = dict(self.log)
         requester = RequesterSettings(keepalive=False, max_attempts=1)
         settings = Settings(state_dir=self.state, requester=evolve(requester, **limits))
-        around = Surroundings(relay, relay.now)
+        environment = Environment(relay, relay.now)
         async with (
-            open_node(lambda: settings, list(Service), around=around) as node,
+            open_node(lambda: settings, list(Service), environment=environment) as node,
             trio.open_nursery() as nursery,
         ):
             nursery.start_soon(node.run)

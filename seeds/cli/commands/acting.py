@@ -13,7 +13,7 @@ from seeds.errors import SetupError
 from seeds.terminal import say
 
 if TYPE_CHECKING:
-    from seeds.operations.orders import Receipt
+    from seeds.commands.orders import Receipt
     from seeds.settings import Settings
 
 _MAX_INPUT = 8 << 20
@@ -24,8 +24,8 @@ _agents = click.argument("words", metavar="AGENT...", nargs=-1, required=True)
 @options.with_settings()
 def pause(settings: Settings) -> None:
     """Stop issuing tasks. Verdicts go on."""
-    from seeds.economy.orders import Verb
-    from seeds.operations.orders import give
+    from seeds.commands.orders import give
+    from seeds.domain.orders import Verb
 
     _confirm("Issuance is paused. Verdicts go on.", give(settings, Verb.PAUSE))
 
@@ -34,8 +34,8 @@ def pause(settings: Settings) -> None:
 @options.with_settings()
 def resume(settings: Settings) -> None:
     """Issue tasks again."""
-    from seeds.economy.orders import Verb
-    from seeds.operations.orders import give
+    from seeds.commands.orders import give
+    from seeds.domain.orders import Verb
 
     _confirm("Issuance is on.", give(settings, Verb.RESUME))
 
@@ -76,7 +76,7 @@ def reissue(settings: Settings, agent: str) -> None:
 
     It goes past the agent's attempts and the lookback, but stays within the budget.
     """
-    from seeds.operations.agent_orders import reissue
+    from seeds.commands.agent_orders import reissue
 
     agent, wait, receipt = reissue(settings, agent)
     _confirm(f"{agent} is in line for one more task.", receipt)
@@ -93,15 +93,15 @@ def reload(settings: Settings, as_json: bool) -> None:
     As SIGHUP, but it waits, and prints what changed or why nothing did.
     """
     from seeds.cli.status import show_reload
-    from seeds.operations.configuration import reload
+    from seeds.commands.configuration import reload
 
     report = reload(settings)
     options.finish(report, show_reload, as_json, failure=2 if report["errors"] else 1)
 
 
 def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> None:
-    from seeds.economy.orders import Verb
-    from seeds.operations.agent_orders import about_agents
+    from seeds.commands.agent_orders import about_agents
+    from seeds.domain.orders import Verb
 
     given = [word for word in words if word != "-"] + (_piped_ids() if "-" in words else [])
     agents, receipt = about_agents(settings, Verb(verb), given)

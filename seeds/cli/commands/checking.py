@@ -20,7 +20,7 @@ def doctor(settings: Settings, as_json: bool) -> None:
     import trio
 
     from seeds.cli.checks import show_doctor
-    from seeds.operations.doctor import gather
+    from seeds.commands.doctor import gather
 
     options.finish(trio.run(gather, settings), show_doctor, as_json)
 
@@ -37,7 +37,7 @@ def probe(settings: Settings, as_json: bool, timeout: int) -> None:
     import trio
 
     from seeds.cli.checks import show_probe
-    from seeds.operations.probe import gather
+    from seeds.commands.probe import gather
 
     options.finish(trio.run(gather, settings, timeout), show_probe, as_json)
 
@@ -49,7 +49,7 @@ def probe(settings: Settings, as_json: bool, timeout: int) -> None:
 def audit(settings: Settings, as_json: bool, timeout: int) -> None:
     """Check the promises, and our ledger against the relay's."""
     from seeds.cli.checks import show_audit
-    from seeds.operations.audit import gather
+    from seeds.commands.audit import gather
 
     options.finish(gather(settings, timeout), show_audit, as_json)
 
@@ -63,7 +63,7 @@ def config(settings: Settings, as_json: bool) -> None:
     Secrets are masked. A value that differs from the running service's is marked.
     """
     from seeds.cli.status import show_config
-    from seeds.operations.configuration import config
+    from seeds.commands.configuration import config
 
     options.finish(config(settings), show_config, as_json)
 
@@ -74,7 +74,7 @@ def config(settings: Settings, as_json: bool) -> None:
 def keys(settings: Settings, as_json: bool) -> None:
     """Show both public ids, and make the keys of a new folder."""
     from seeds.cli.status import show_keys
-    from seeds.operations.configuration import keys
+    from seeds.commands.configuration import keys
 
     options.finish(keys(settings), show_keys, as_json)
 

@@ -22,9 +22,9 @@ def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> Non
 
     import trio
 
+    from seeds.app.serving import serve
     from seeds.cli.status import show_dry_run
-    from seeds.economy.outcomes import Service
-    from seeds.serving import serve
+    from seeds.domain.outcomes import Service
 
     try:
         trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)

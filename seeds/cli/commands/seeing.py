@@ -16,15 +16,15 @@ from seeds.errors import Fatal, SetupError
 from seeds.terminal import note, say, write
 
 if TYPE_CHECKING:
-    from seeds.queries.lists import Period
-    from seeds.queries.viewpoint import Viewpoint
+    from seeds.reports.lists import Period
+    from seeds.reports.read_view import ReadView
     from seeds.settings import Settings
 
 _REFRESH_EVERY = 2
 
 
 def _reasons_starting(_context: object, _option: object, start: str) -> list[str]:
-    from seeds.economy.reasons import AGENT_REASONS
+    from seeds.domain.reasons import AGENT_REASONS
 
     return [reason.value for reason in AGENT_REASONS if reason.startswith(start)]
 
@@ -39,7 +39,7 @@ def status(settings: Settings, as_json: bool, watch: bool) -> None:
     Exit 1 unless they are running and ready.
     """
     from seeds.cli.status import show_status
-    from seeds.operations import status
+    from seeds.commands import status
 
     if not watch:
         options.finish(status.gather(settings), show_status, as_json)
@@ -90,10 +90,10 @@ def agents(
     The newest come first. --since and --until go by when each was first seen.
     """
     from seeds.cli import lists as printing
-    from seeds.economy.outcomes import Service
-    from seeds.economy.reasons import AGENT_REASONS
-    from seeds.operations.view import open_view
-    from seeds.queries import lists
+    from seeds.commands.view import open_view
+    from seeds.domain.outcomes import Service
+    from seeds.domain.reasons import AGENT_REASONS
+    from seeds.reports import lists
 
     options.at_most_one(json=as_json, csv=as_csv, ids=ids)
     if reason not in (None, *AGENT_REASONS):
@@ -125,9 +125,9 @@ def payments(
 ) -> None:
     """List what the issuers have paid, and who came back."""
     from seeds.cli import lists as printing
-    from seeds.economy.outcomes import Service
-    from seeds.operations.view import open_view
-    from seeds.queries import lists
+    from seeds.commands.view import open_view
+    from seeds.domain.outcomes import Service
+    from seeds.reports import lists
 
     options.at_most_one(json=as_json, csv=as_csv)
     period = _period(since, until)
@@ -153,11 +153,11 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
     """
     from seeds.cli import lists as printing
     from seeds.cli.explain import show
-    from seeds.economy.outcomes import Service
-    from seeds.operations.view import SeveralAgents, open_view
-    from seeds.queries import explain
-    from seeds.queries.lists import AgentRow
-    from seeds.queries.wording import short
+    from seeds.commands.view import SeveralAgents, open_view
+    from seeds.domain.outcomes import Service
+    from seeds.domain.wording import short
+    from seeds.reports import explain
+    from seeds.reports.lists import AgentRow
 
     options.at_most_one(json=as_json, csv=as_csv)
     with open_view(settings) as view:
@@ -189,8 +189,8 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
         options.finish(found.as_json(), show, as_json)
 
 
-def _period(since: str | None, until: str | None) -> Callable[[Viewpoint], Period]:
-    from seeds.queries.lists import Period
+def _period(since: str | None, until: str | None) -> Callable[[ReadView], Period]:
+    from seeds.reports.lists import Period
 
     ends = {"since": options.moment("--since", since), "until": options.moment("--until", until)}
     return lambda state: Period(**{name: end(state.now) for name, end in ends.items() if end})

@@ -6,9 +6,9 @@ out again. What format 1 did not keep of an event is put on the list to fetch.
 
 import json
 
-from seeds.economy.lanes import Lane
-from seeds.economy.reasons import VERDICT_REASONS, Slip
-from seeds.economy.snapshot import Errand
+from seeds.domain.lanes import Lane
+from seeds.domain.reasons import VERDICT_REASONS, Slip
+from seeds.domain.snapshot import EventType
 from seeds.protocol.bodies import Role
 from seeds.protocol.content import content_fields
 from seeds.protocol.events import compact, load_json
@@ -16,7 +16,7 @@ from seeds.protocol.reading import conditions
 from seeds.protocol.work import STOCK_BITS
 from seeds.store import schema
 from seeds.store.database import Database
-from seeds.store.marks import Marks
+from seeds.store.moderation import Moderation
 from seeds.store.wanted import Need
 
 _TABLES = (
@@ -60,16 +60,16 @@ WHERE (kind = 0 AND id < '0008' AND author NOT IN (SELECT subject FROM old_cases
     OR (kind IN (2, 52) AND seen_at > (SELECT max(seen_at) FROM old_events) - 3600);
 """
 
-_ERRANDS: dict[str, tuple[Errand, Lane]] = {
-    **dict.fromkeys(("first_task", "reissued"), (Errand.TASK, Lane.FIRST_TASK)),
-    **dict.fromkeys(("retry", "spoiled"), (Errand.TASK, Lane.REPEAT)),
-    **dict.fromkeys(Slip, (Errand.HINT, Lane.HINT)),
-    **dict.fromkeys(VERDICT_REASONS, (Errand.VERDICT, Lane.PROMPT_ANSWER)),
-    **dict.fromkeys(("release", "refund"), (Errand.ANNOUNCEMENT, Lane.ANNOUNCEMENT)),
-    "keepalive": (Errand.KEEPALIVE, Lane.KEEPALIVE),
-    "trust_vote": (Errand.VOTE, Lane.VOTE),
-    "profile": (Errand.PROFILE, Lane.IDENTITY),
-    "declaration": (Errand.DECLARATION, Lane.IDENTITY),
+_ERRANDS: dict[str, tuple[EventType, Lane]] = {
+    **dict.fromkeys(("first_task", "reissued"), (EventType.TASK, Lane.FIRST_TASK)),
+    **dict.fromkeys(("retry", "spoiled"), (EventType.TASK, Lane.REPEAT)),
+    **dict.fromkeys(Slip, (EventType.HINT, Lane.HINT)),
+    **dict.fromkeys(VERDICT_REASONS, (EventType.VERDICT, Lane.PROMPT_ANSWER)),
+    **dict.fromkeys(("release", "refund"), (EventType.ANNOUNCEMENT, Lane.ANNOUNCEMENT)),
+    "keepalive": (EventType.KEEPALIVE, Lane.KEEPALIVE),
+    "trust_vote": (EventType.VOTE, Lane.VOTE),
+    "profile": (EventType.PROFILE, Lane.IDENTITY),
+    "declaration": (EventType.DECLARATION, Lane.IDENTITY),
 }
 _LANES_OF_OPEN_TASKS = {2: Lane.OPEN_VERDICT, 3: Lane.OPEN_ANNOUNCEMENT}
 
@@ -82,7 +82,7 @@ def mirror(db: Database) -> None:
     db.run_script(schema.MIRROR)
     db.run_script(_COPY)
     _read_conditions(db)
-    marks = Marks(db)
+    marks = Moderation(db)
     for target, latest in db.run("SELECT target, max(seen_at * (kind = 7)) FROM marks GROUP BY 1"):
         marks.apply(target, latest)
     for table in _TABLES:
@@ -93,19 +93,19 @@ def outbox(db: Database) -> None:
     for event_id, wire, text in db.run("SELECT id, event, purpose FROM outbox"):
         try:
             old, event = load_json(text), load_json(wire)
-            errand, lane = _ERRANDS[old["reason"]]
+            event_type, lane = _ERRANDS[old["reason"]]
             priority = old.pop("priority")
             named = {tag[0]: tag[1] for tag in reversed(event["tags"]) if len(tag) > 1}
         except (TypeError, KeyError) as error:
             raise db.damaged("an entry is unreadable") from error
         new = old | {
-            "errand": errand,
+            "errand": event_type,
             "lane": _LANES_OF_OPEN_TASKS.get(priority, lane),
             "agent": named.get("p", ""),
             "capability": named.get("cap_wanted", ""),
             "waiting_since": old["waiting_since"] or None,
         }
-        if errand is Errand.HINT:
+        if event_type is EventType.HINT:
             new["subject"] = f"hint {new['agent']}"
         db.run("UPDATE outbox SET purpose = ? WHERE id = ?", (json.dumps(new), event_id))
 

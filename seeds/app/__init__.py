@@ -1,0 +1,1 @@
+"""One process: its wiring, tasks, signals, keys and reloads."""

@@ -1,0 +1,136 @@
+"""Which keys a process signs with, and whose tasks and verdicts it treats as ours."""
+
+from collections.abc import Collection, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from seeds import VERSION
+from seeds.domain.outcomes import Service
+from seeds.domain.policy import Policy
+from seeds.errors import SetupError
+from seeds.monitoring.logs import log
+from seeds.protocol.keys import Key
+from seeds.settings import Settings
+from seeds.store.database import Database
+from seeds.store.folder import StateFolder
+from seeds.store.key_files import create_key, read_key, throwaway_key
+from seeds.store.mirror import last_run
+
+
+@frozen
+class Identity:
+    keys: Mapping[Service, Key]
+    """Of the services that this process runs."""
+    ids: Mapping[Service, str]
+    """Also of the other service, if its key is on this host."""
+
+
+def key_path(settings: Settings, service: Service) -> Path:
+    return settings.of(service).key_file or StateFolder(settings.state_dir).key_file(service)
+
+
+def has_key(settings: Settings, service: Service) -> bool:
+    """A key file that is named counts, since its absence is an error."""
+    named = settings.of(service).key_file
+    return bool(named) or StateFolder(settings.state_dir).has(key_path(settings, service))
+
+
+def load_key(settings: Settings, service: Service, *, create: bool) -> Key:
+    """Without `create`, a key that does not exist yet is made up and never written."""
+    if has_key(settings, service):
+        return read_key(key_path(settings, service))
+    _refuse_if_lost(settings, service)
+    return create_key(key_path(settings, service)) if create else throwaway_key()
+
+
+def identify(settings: Settings, services: Collection[Service], *, create: bool) -> Identity:
+    keys = {service: load_key(settings, service, create=create) for service in services}
+    ids = {service: key.id for service, key in keys.items()}
+    trusts_a_guess = Service.REQUESTER not in ids and not settings.verifier.issuers
+    if trusts_a_guess:
+        # The two may share this folder, and either may start first.
+        try:
+            ids[Service.REQUESTER] = load_key(settings, Service.REQUESTER, create=create).id
+        except SetupError as error:
+            raise SetupError(f"{_NO_ISSUER} ({error})") from None
+    for service in set(Service) - set(ids):
+        with suppress(SetupError):  # the other service's key may well be on another host
+            ids[service] = read_key(key_path(settings, service)).id
+    identity = Identity(keys, ids)
+    policy_of(settings, identity)
+    if trusts_a_guess:
+        message = "no --issuer is given, so we trust only the requester's key on this host"
+        log.warning(message, issuer=ids[Service.REQUESTER])
+    return identity
+
+
+_NO_ISSUER = "the verifier has no issuer to trust: set verifier.issuers or --issuer"
+
+
+def policy_of(settings: Settings, identity: Identity) -> Policy:
+    requester, verifier, ids = settings.requester, settings.verifier, identity.ids
+    judges = Service.VERIFIER in identity.keys
+    issuers = {*requester.former_ids, *filter(None, [ids.get(Service.REQUESTER)])}
+    issuers |= set(verifier.issuers if judges else ())
+    if Service.REQUESTER not in ids and not verifier.issuers:
+        raise SetupError(_NO_ISSUER)
+    if ids.get(Service.VERIFIER) in issuers:
+        raise SetupError(
+            "the verifier has the same key as the requester or another issuer; "
+            "they must differ, or the ledger ignores every verdict"
+        )
+    if issuers & set(verifier.former_ids):
+        raise SetupError("verifier.former_ids lists an issuer, whose verdicts the ledger ignores")
+    if ids.get(Service.VERIFIER) == settings.relay.treasury:
+        raise SetupError("the verifier's key is the treasury's, whose verdicts the ledger ignores")
+    return Policy(
+        issuers=issuers,
+        verifier=ids[Service.VERIFIER] if judges else None,
+        former_verifiers=verifier.former_ids,
+        treasury=settings.relay.treasury,
+        capabilities=settings.capabilities,
+        strictness=verifier.strictness,
+        ignore=requester.ignore,
+        reward=requester.reward,
+        deadline=requester.deadline,
+        grace=requester.grace,
+        lookback=requester.lookback,
+        max_attempts=requester.max_attempts,
+        max_tasks=requester.max_tasks,
+        tasks_per_hour=requester.tasks_per_hour,
+        tasks_per_day=requester.tasks_per_day,
+        reserve=requester.reserve,
+        max_supply=requester.max_supply,
+        keepalive=requester.keepalive,
+        hints_per_hour=requester.hints_per_hour if requester.hints else 0,
+        overdraft=verifier.overdraft,
+        overdraft_with_standing=verifier.overdraft_with_standing,
+        trust_votes=verifier.trust_votes,
+        release=VERSION,
+    )
+
+
+def _refuse_if_lost(settings: Settings, service: Service) -> None:
+    """A new identity beside old state would pay recent newcomers again, and judge all anew."""
+    lost = _last_ids(StateFolder(settings.state_dir), service) - {*settings.of(service).former_ids}
+    if lost:
+        raise SetupError(
+            f"{key_path(settings, service)} is missing, and this state folder was used with "
+            f"the key {min(lost)}. Restore the file; or, to go on with a new key, list that id in "
+            f"{service}.former_ids"
+        )
+
+
+def _last_ids(folder: StateFolder, service: Service) -> set[str]:
+    if folder.has(outbox := folder.outbox_file(service)):
+        with closing(Database(outbox)) as db:
+            if db.format and (owner := db.recall("owner")):
+                return {owner}
+    for file in filter(folder.has, (folder.mirror_file([other]) for other in Service)):
+        with closing(Database(file)) as db:
+            policy, services = last_run(db) or (None, ())
+        if policy and service in services:
+            return {*policy.issuers} if service is Service.REQUESTER else {policy.verifier or ""}
+    return set()

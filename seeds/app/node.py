@@ -1,0 +1,163 @@
+"""One process at work: its tasks, and what it says of itself. `app` makes its parts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import trio
+from attrs import frozen
+
+from seeds import VERSION
+from seeds.app.reloader import Reloader
+from seeds.checks.workers import CheckWorkers
+from seeds.domain.outcomes import Service
+from seeds.engine.activity import ActivityLog
+from seeds.engine.config import LiveConfig
+from seeds.engine.ingester import Ingester
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.orders import OrderReader
+from seeds.engine.retries import RetryBackoff
+from seeds.monitoring.metrics import Metrics
+from seeds.monitoring.status import RelayStatus, ServiceStatus, StandbyStatus, Status
+from seeds.publishing.orders import OrderPublisher
+from seeds.publishing.publisher import Publisher
+from seeds.relay import heartbeat
+from seeds.relay.client import RelayClient
+from seeds.relay.follower import Follower
+from seeds.relay.receiver import Receiver
+from seeds.relay.timing import Cadence, Clock, Signals
+from seeds.reports import figures
+from seeds.reports.explain import explain
+from seeds.reports.read_view import ReadView, not_ready
+from seeds.requester.task_inputs import TaskInputPool
+from seeds.standby.lease import Election, Term
+from seeds.store.mirror import Mirror
+
+_CHECKED_BEFORE_START_BYTES = 64 << 20
+
+
+@frozen(eq=False)
+class Reader:
+    """The half that follows the log and keeps every case up to date. It publishes nothing."""
+
+    mirror: Mirror
+    client: RelayClient
+    clock: Clock
+    signals: Signals
+    retries: RetryBackoff
+    term: Term
+    config: LiveConfig
+    activity: ActivityLog
+    isolation: FaultIsolation
+    ingester: Ingester
+    loop: ReconcileLoop
+    receiver: Receiver
+    follower: Follower
+    checker: CheckWorkers
+    orders: OrderReader
+
+    def read_view(self, notes: tuple[str, ...] = ()) -> ReadView:
+        config, per_minute = self.config, self.config.settings.relay.events_per_minute
+        now = self.clock.now()
+        return ReadView(self.mirror, config.services, config.snapshot(), now, per_minute, notes)
+
+
+@frozen(eq=False, kw_only=True)
+class Node:
+    reader: Reader
+    publishers: Mapping[Service, Publisher]
+    inputs: TaskInputPool | None
+    order_publisher: OrderPublisher | None
+    reloader: Reloader
+    election: Election | None
+    metrics: Metrics
+    cadence: Cadence
+    dry_run: bool
+
+    async def run(self) -> None:
+        reader, db = self.reader, self.reader.mirror.db
+        async with trio.open_nursery() as nursery:
+            if db.path.stat().st_size < _CHECKED_BEFORE_START_BYTES:
+                db.check_integrity()
+            else:
+                nursery.start_soon(self._check_integrity_aside)
+            reader.orders.look()
+            for part in (reader.follower, reader.loop, reader.checker):
+                nursery.start_soon(part.run)
+            for requesters_part in (self.inputs, self.order_publisher):
+                if requesters_part:
+                    nursery.start_soon(requesters_part.run)
+            if self.election:
+                nursery.start_soon(self.election.run, self._publish)
+            else:
+                nursery.start_soon(self._publish)
+            if url := reader.config.settings.relay.heartbeat_url:
+                watched = (url, reader.client, db, self.metrics, self.cadence.heartbeat)
+                nursery.start_soon(heartbeat.watch, *watched)
+            while True:
+                await trio.sleep(self.cadence.inbox)
+                reader.orders.look()
+                if not self.dry_run:
+                    self.reloader.look()
+
+    def problems(self) -> list[str]:
+        """Why the process is not ready."""
+        if failure := self.reader.follower.failure:
+            return [f"waiting for the relay: {failure.cause}"]
+        if not self.reader.loop.live:
+            return ["catching up with the relay"]
+        stuck = {service: p.backoff.problem() for service, p in self.publishers.items()}
+        leads = self.reader.term.is_held
+        return [f"the {service} {why}" for service, why in stuck.items() if why and leads]
+
+    def explain(self, some_id: str) -> dict[str, Any] | None:
+        found = explain(self.reader.read_view(not_ready(self.problems())), some_id)
+        return found.as_json() if found else None
+
+    def status(self) -> Status:
+        reader, problems, view = self.reader, self.problems(), self.reader.read_view()
+        follower, settings = reader.follower, reader.config.settings
+        issues, standby = Service.REQUESTER in self.publishers, None
+        if election := self.election:
+            lease = settings.standby.lease or ""
+            standby = StandbyStatus(lease=lease, holder=election.holder, problem=election.problem)
+        return Status(
+            version=VERSION,
+            dry_run=self.dry_run,
+            ready=not problems,
+            problems=problems,
+            relay=RelayStatus(
+                url=reader.client.url,
+                stream_connected=follower.stream.connection is not None,
+                last_sweep=follower.sweep.complete_at,
+                mirror_events=reader.mirror.events.total(),
+                relay_events=follower.relay_events,
+                missing_events=follower.sweep.missing,
+                clock_skew=round(reader.clock.skew, 1),
+            ),
+            services={
+                service.value: ServiceStatus(
+                    id=publisher.signer.id,
+                    reasons=figures.reasons(view, service),
+                    oldest_waiting=figures.oldest_waiting(view, service),
+                    outbox=len(publisher.outbox.entries),
+                    quota_used=publisher.pacer.used(trio.current_time()),
+                    quota_limit=settings.relay.events_per_minute,
+                    pow_bits=publisher.signer.bits,
+                    duplicate_instance=publisher.signer.has_duplicate,
+                )
+                for service, publisher in self.publishers.items()
+            },
+            credit=figures.credit(view),
+            issuance=figures.issuance(view) if issues else None,
+            leader=reader.term.is_held,
+            standby=standby,
+        )
+
+    async def _publish(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for publisher in self.publishers.values():
+                nursery.start_soon(publisher.run)
+
+    async def _check_integrity_aside(self) -> None:
+        await trio.to_thread.run_sync(self.reader.mirror.db.check_integrity, abandon_on_cancel=True)

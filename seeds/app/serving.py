@@ -1,0 +1,74 @@
+"""A service process: the node, its endpoints, a reload on SIGHUP and a clean exit on a signal."""
+
+import os
+import signal
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, closing
+
+import trio
+
+from seeds.app.node import Node
+from seeds.app.wiring import open_node
+from seeds.domain.outcomes import Service
+from seeds.engine.activity import ActivityLog
+from seeds.monitoring import endpoints, systemd
+from seeds.monitoring.logs import log
+from seeds.settings import Settings
+from seeds.store.folder import LockHolder, StateFolder
+
+_QUIET_FOR = 0.5
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+@asynccontextmanager
+async def serving(node: Node) -> AsyncIterator[str]:
+    """Runs the node and its endpoints, and yields their address."""
+    settings = node.reader.config.settings
+    with closing(endpoints.listen(settings.listen)) as listener:
+        address = endpoints.address_of(listener)
+        holder = LockHolder(address, node.reader.mirror.db.path.name)
+        for service in () if node.dry_run else node.publishers:
+            StateFolder(settings.state_dir).sign_in(service, holder)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(node.run)
+            registry = node.metrics.with_gauges(node.status)
+            pages = (node.status, node.problems, node.explain)
+            nursery.start_soon(endpoints.serve, listener, registry, *pages)
+            yield address
+            nursery.cancel_scope.cancel()
+
+
+async def serve(
+    load: Callable[[], Settings],
+    services: Collection[Service],
+    summarise: Callable[[ActivityLog], None] | None,
+) -> None:
+    """With `summarise`, this is a dry run, which calls it whenever there is news."""
+    for number in _SIGNALS:  # trio restores these, so that a second signal cannot spoil the exit
+        signal.signal(number, lambda *_: None)
+    with trio.open_signal_receiver(*_SIGNALS) as signals:
+        async with (
+            open_node(load, services, dry_run=summarise is not None) as node,
+            serving(node) as address,
+            trio.open_nursery() as nursery,
+        ):
+            ids = {service.value: p.signer.id for service, p in node.publishers.items()}
+            log.info("started", relay=node.reader.client.url, listen=address, **ids)
+            nursery.start_soon(systemd.notify, os.environ, node.problems)
+            if summarise:
+                nursery.start_soon(_summarise_when_quiet, node, summarise)
+            while (received := await anext(signals)) == signal.SIGHUP:
+                node.reloader.reload()
+            log.info("stopping", signal=signal.Signals(received).name)
+            nursery.cancel_scope.cancel()
+
+
+async def _summarise_when_quiet(node: Node, summarise: Callable[[ActivityLog], None]) -> None:
+    activity, shown, last = node.reader.activity, None, None
+    while True:
+        await trio.sleep(_QUIET_FOR)
+        total, live = activity.totals.total(), node.reader.loop.live
+        if live and total == last != shown:
+            summarise(activity)
+            shown = total
+        last = total if live else None

@@ -1,0 +1,1 @@
+"""Running a capability's check on a result, in this process or in a child."""

@@ -1,0 +1,82 @@
+"""Calling a plug-in in its own process, which is started when needed and killed when it hangs."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from seeds.checks import host
+from seeds.protocol.events import load_json
+
+CALL_TIMEOUT = 5
+LOAD_TIMEOUT = 30
+MAX_ANSWER_BYTES = 32768
+
+
+class PluginError(Exception):
+    pass
+
+
+class PluginProcess:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._process: trio.Process | None = None
+        self.output_example: dict[str, object] = {}
+
+    async def call(self, call: str, **arguments: object) -> dict[str, Any]:
+        if self._process is None:
+            self._process = await self._start()
+            try:
+                self.output_example = await self._exchange({"call": "describe"}, LOAD_TIMEOUT)
+            except PluginError:
+                await self.aclose()
+                raise
+        return await self._exchange({"call": call, **arguments}, CALL_TIMEOUT)
+
+    async def aclose(self) -> None:
+        process, self._process = self._process, None
+        if process and process.stdio:
+            with suppress(ProcessLookupError, PermissionError):  # all of them have exited
+                os.killpg(process.pid, signal.SIGKILL)  # whatever it started goes with it
+            with trio.CancelScope(shield=True):
+                await process.wait()
+                await process.stdio.aclose()
+
+    async def _start(self) -> trio.Process:
+        try:
+            return await trio.lowlevel.open_process(
+                [sys.executable, "-P", "-m", host.__name__, self._name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={k: v for k, v in os.environ.items() if not k.startswith("ANP2_")},
+                start_new_session=True,  # Ctrl-C is for the service to handle
+            )
+        except OSError as error:
+            raise PluginError(f"its process cannot start: {error.strerror}") from None
+
+    async def _exchange(self, request: dict[str, object], seconds: float) -> dict[str, Any]:
+        assert self._process is not None and self._process.stdio is not None
+        pipe, line = self._process.stdio, b""
+        try:
+            with trio.fail_after(seconds):
+                await pipe.send_all(json.dumps(request).encode() + b"\n")
+                while not line.endswith(b"\n"):
+                    chunk = await pipe.receive_some()
+                    line += chunk
+                    if not chunk or len(line) > MAX_ANSWER_BYTES:
+                        raise trio.BrokenResourceError
+        except (trio.TooSlowError, trio.BrokenResourceError) as error:
+            await self.aclose()
+            hung = isinstance(error, trio.TooSlowError)
+            cause = f"no answer in {seconds} s" if hung else "it exited, or answered over 32 KB"
+            raise PluginError(cause) from None
+        answer = load_json(line)
+        if not isinstance(answer, dict) or "value" not in answer:
+            raise PluginError(answer.get("error") if isinstance(answer, dict) else "bad answer")
+        return dict(answer["value"])

@@ -1,0 +1,59 @@
+"""Starting the check that a decision asks for: at once if that is cheap, or else in a worker."""
+
+from attrs import frozen
+
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.checks.request import CheckRequest
+from seeds.domain.ledger import Origin, Settlement
+from seeds.domain.outcomes import Outcome
+from seeds.domain.policy import Policy
+from seeds.domain.reasons import BlockedReason
+from seeds.domain.records import QueuePosition
+from seeds.engine.reconciler import Batch
+from seeds.engine.retries import RetryBackoff, check_subject
+from seeds.store.contents import Contents
+from seeds.store.mirror import Mirror
+
+
+def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -> CheckRequest:
+    """Describe the check of a task's earliest result, given the content of those two events."""
+    assert task.result is not None
+    return CheckRequest(
+        task_content=asked,
+        task_date=task.thread.task.created_at,
+        result_content=answered,
+        result_date=task.result.created_at,
+        bought=task.origin is Origin.BOUGHT,
+        strictness=policy.strictness,
+    )
+
+
+@frozen
+class CheckRunner:
+    _mirror: Mirror
+    _contents: Contents
+    _retries: RetryBackoff
+
+    def start(
+        self, task: Settlement, position: QueuePosition | None, batch: Batch
+    ) -> Outcome | None:
+        """Check the task's earliest result and return None, or return what the check waits for."""
+        assert task.result is not None
+        capability, policy = task.thread.task.body.capability, batch.snapshot.policy
+        asked, answered = self._contents.get(task.id), self._contents.get(task.result.id)
+        if capability in BUILT_IN and asked is not None and answered is not None:
+            request = check_request(task, asked, answered, policy)
+            self._mirror.checks.save(task.result.id, request.run(BUILT_IN[capability]))
+            return None
+        if blocked := self._retries.on(check_subject(task.id), BlockedReason.CHECKING, batch.now):
+            return blocked
+        self._mirror.checks.request(task.id, capability, _rank(task, position))
+        batch.has_work = True
+        return Outcome(BlockedReason.CHECKING)
+
+
+def _rank(task: Settlement, position: QueuePosition | None) -> int:
+    """Put newcomers outside a crowd first, and purchases last, as anyone can pile those up."""
+    if position and not position.in_crowd:
+        return 0
+    return 1 if task.origin.is_funded_by_us else 2

@@ -1,0 +1,123 @@
+"""The checks that cannot be made at once: a plug-in's, or one whose content must be fetched.
+
+Each capability has a worker of its own, so a plug-in that hangs delays no other.
+"""
+
+from contextlib import aclosing
+
+import trio
+from attrs import asdict, define
+
+from seeds.capabilities import Assessment
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.checks.process import PluginError, PluginProcess
+from seeds.checks.runner import check_request
+from seeds.domain.reasons import BlockedReason
+from seeds.engine import retries
+from seeds.engine.config import LiveConfig
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.settlements import Settlements
+from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.requests import Cause
+from seeds.relay.client import RelayClient
+from seeds.relay.receiver import Receiver
+from seeds.relay.responses import RelayError
+from seeds.relay.timing import Signal
+from seeds.store.contents import Contents
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey
+
+
+@define(eq=False)
+class CheckWorkers:
+    _mirror: Mirror
+    _contents: Contents
+    _loop: ReconcileLoop
+    _config: LiveConfig
+    _isolation: FaultIsolation
+    _retries: retries.RetryBackoff
+    _client: RelayClient
+    _receiver: Receiver
+    _work_available: Signal
+    _metrics: Metrics
+
+    async def run(self) -> None:
+        started: set[str] = set()
+        async with trio.open_nursery() as nursery:
+            while True:
+                work_available = self._work_available.upcoming
+                for capability in self._config.policy.capabilities:
+                    if capability not in started:
+                        started.add(capability)
+                        nursery.start_soon(self._work, capability)
+                await work_available.wait()
+
+    async def check_built_in(self) -> None:
+        """All that is waiting, for a command that follows the log itself."""
+        for capability in BUILT_IN:
+            while task_id := self._mirror.checks.first_requested(capability):
+                await self._take(task_id, plugin=None)
+
+    async def content_of(self, event_id: str) -> str:
+        content = self._contents.get(event_id)
+        if content is None:
+            event = self._receiver.looked_up(event_id, await self._client.event(event_id))
+            if event is None:
+                raise RelayError(Cause.BAD_RESPONSE, f"the relay does not give event {event_id}")
+            content = event.content
+        return content
+
+    async def _work(self, capability: str) -> None:
+        async with aclosing(PluginProcess(capability)) as process:
+            while True:
+                work_available = self._work_available.upcoming
+                task_id = self._loop.live and self._mirror.checks.first_requested(capability)
+                if task_id:
+                    await self._take(task_id, None if capability in BUILT_IN else process)
+                else:
+                    await work_available.wait()
+
+    async def _take(self, task_id: str, plugin: PluginProcess | None) -> None:
+        await trio.lowlevel.checkpoint()
+        key, subject = ItemKey(task_id, is_task=True), retries.check_subject(task_id)
+        blocked: BlockedReason | None = BlockedReason.DECISION_FAILED
+        with self._isolation.catching(key):
+            blocked = await self._check(task_id, plugin)
+        if blocked:
+            self._retries.place(subject, BlockedReason.CHECKING, blocked)
+        else:
+            self._retries.release(subject)
+        with self._mirror.transaction():
+            self._mirror.checks.withdraw(task_id)
+            self._loop.reconcile([key])
+
+    async def _check(self, task_id: str, plugin: PluginProcess | None) -> BlockedReason | None:
+        """Check the task's earliest result and save the finding, or return why that failed."""
+        policy, checks = self._config.policy, self._mirror.checks
+        task = Settlements(self._mirror).settlement(task_id, policy)
+        if task is None or task.result is None or checks.of(task.result.id):
+            return None
+        capability = task.thread.task.body.capability
+        try:
+            asked, answered = await self.content_of(task.id), await self.content_of(task.result.id)
+            request = check_request(task, asked, answered, policy)
+            if plugin:
+                assessment = Assessment(**await plugin.call("check", check=asdict(request)))
+            else:
+                assessment = request.run(BUILT_IN[capability])
+        except PluginError as error:
+            report_failure(capability, error, self._metrics)
+            return BlockedReason.PLUGIN_FAILED
+        except RelayError as error:
+            log.warning("cannot fetch what a check needs", task=task_id, error=str(error))
+            return BlockedReason.FETCHING
+        if policy is self._config.policy:  # Otherwise a reload has changed the check meanwhile.
+            checks.save(task.result.id, assessment)
+        return None
+
+
+def report_failure(capability: str, error: PluginError, metrics: Metrics) -> None:
+    metrics.plugin_failures.inc()
+    log.error("a plug-in failed", capability=capability, error=str(error))

@@ -1,0 +1,97 @@
+"""`keys`, `config` and `reload`: what is set, and how it differs from what is running."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from seeds.app.identity import identify, key_path
+from seeds.checks.installed import require_installed
+from seeds.commands.processes import lock_holders
+from seeds.domain.outcomes import Service
+from seeds.errors import Fatal
+from seeds.settings import Settings, effective, overridden
+from seeds.store.database import Database, is_current
+from seeds.store.folder import StateFolder
+from seeds.store.inbox import Inbox
+
+_ANSWERS_WITHIN = 15
+_LOOK_EVERY = 0.02
+_PATHS = ("state_dir", "requester.key_file", "verifier.key_file")
+
+
+def keys(settings: Settings) -> dict[str, Any]:
+    if not all(settings.of(service).key_file for service in Service):
+        StateFolder(settings.state_dir).create()
+    found = identify(settings, list(Service), create=True).keys
+    return {
+        service.value: {"id": key.id, "key_file": str(key_path(settings, service))}
+        for service, key in found.items()
+    }
+
+
+def config(settings: Settings) -> dict[str, Any]:
+    require_installed(settings.capabilities)
+    differing = drift(settings)
+    return {
+        name: {"value": value, "from": settings.origins.get(name, "default")}
+        | ({"running": differing[name]} if name in differing else {})
+        for name, value in effective(settings).items()
+    }
+
+
+def drift(settings: Settings) -> dict[str, object]:
+    """The running value of each setting that the file now gives differently."""
+    folder, differing = StateFolder(settings.state_dir), {}
+    in_file = {n: list(v) if isinstance(v, tuple) else v for n, v in effective(settings).items()}
+    for holder in lock_holders(folder) if settings.file else ():
+        with closing(Database(folder.path / holder.mirror)) as db:
+            skipped = {*overridden(settings), *db.recall("overridden", ())}
+            for name, value in db.recall("settings", {}).items():
+                values = value, in_file.get(name, value)
+                # A relative path depends on where each was started.
+                is_relative = name in _PATHS and not all(
+                    Path(str(v or "/")).is_absolute() for v in values
+                )
+                if values[0] != values[1] and name not in skipped and not is_relative:
+                    differing[name] = value
+    return differing
+
+
+def reload(settings: Settings) -> dict[str, Any]:
+    folder = StateFolder(settings.state_dir)
+    holders, inbox = lock_holders(folder), Inbox(folder)
+    if not holders:
+        raise Fatal(f"nothing was reloaded: no service is running in {folder.path}")
+    if not all(is_current(folder.path / holder.mirror) for holder in holders):
+        raise Fatal("nothing was reloaded: the services are of an older release, so restart them")
+    request = inbox.request_reload()
+    try:
+        answers = [_await_answer(folder.path / holder.mirror, request) for holder in holders]
+    finally:
+        inbox.remove(request)
+    errors = list(dict.fromkeys(answer["error"] for answer in answers if answer["error"]))
+    needs_restart = sorted({name for answer in answers for name in answer["needs_restart"]})
+    unseen = [] if errors else sorted(drift(settings).keys() - {*needs_restart})
+    return {
+        "ok": not (errors or unseen),
+        "changed": {
+            name: {"from": old, "to": new}
+            for answer in answers
+            for name, (old, new) in answer["changed"].items()
+        },
+        "needs_restart": needs_restart,
+        "errors": errors,
+        "not_in_its_file": unseen,
+        "files": list(dict.fromkeys(answer["file"] for answer in answers)),
+    }
+
+
+def _await_answer(mirror: Path, request: str) -> dict[str, Any]:
+    deadline = time.monotonic() + _ANSWERS_WITHIN
+    with closing(Database(mirror)) as db:
+        while request not in (answer := db.recall("reload", {})).get("requests", ()):
+            if time.monotonic() > deadline:
+                raise Fatal(f"the service did not answer in {_ANSWERS_WITHIN} s; read its log")
+            time.sleep(_LOOK_EVERY)
+        return {**answer, "file": db.recall("file")}

@@ -1,0 +1,99 @@
+"""Throwaway mirrors, for a command to read when no service is running."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, closing
+from pathlib import Path
+
+import trio
+
+from seeds.app.identity import has_key, identify, policy_of
+from seeds.app.node import Reader
+from seeds.app.wiring import wire_reader
+from seeds.commands.processes import lock_holders
+from seeds.domain.outcomes import Service
+from seeds.errors import Fatal
+from seeds.monitoring.metrics import Metrics
+from seeds.relay.client import RelayClient
+from seeds.relay.responses import RelayError
+from seeds.settings import Settings
+from seeds.store.database import Database
+from seeds.store.folder import StateFolder
+from seeds.store.mirror import Mirror, last_run
+from seeds.store.wanted import Need
+from seeds.terminal import progress
+
+_FROM_NOTHING = "new-mirror.db"
+
+
+def make(settings: Settings, scratch: Path) -> list[Path]:
+    folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
+    for service in Service:
+        if service not in covered and folder.has(stored := folder.mirror_file([service])):
+            with closing(Database(stored)) as db:
+                if run := last_run(db):
+                    db.copy_to(scratch / stored.name)
+                    files.append(scratch / stored.name)
+                    covered |= run[1]
+    if not files:
+        policy = policy_of(settings, identify(settings, list(Service), create=False))
+        files.append(scratch / _FROM_NOTHING)
+        with closing(Mirror.open(files[0])) as mirror:
+            mirror.adopt(policy, list(Service))
+    return files
+
+
+def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str, ...]]:
+    """Returns our clock's skew, and notes on how far to trust the copies."""
+    folder = StateFolder(settings.state_dir)
+    notes = [f"No service is running in {folder.path}."]
+    if lock_holders(folder):
+        notes = [f"The services in {folder.path} are of an older release. Restart them."]
+    if files[0].name != _FROM_NOTHING:
+        notes.append("This goes by the keys and settings of the last run there.")
+    elif not has_key(settings, Service.REQUESTER):
+        notes.append("It has no requester's key, so payments are missing. Check --config.")
+    skew, failure = trio.run(catch_up, settings, files)
+    if failure:
+        notes.append(f"The relay does not answer ({failure}), so this may be out of date.")
+    return skew, tuple(notes)
+
+
+async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
+    metrics, skew, failure = Metrics(), 0.0, None
+    async with aclosing(RelayClient(settings.relay, metrics)) as client:
+        for file in files:
+            with closing(Mirror.open(file)) as mirror, progress("Reading the log") as tell:
+                run = last_run(mirror.db)
+                assert run is not None
+                reader = wire_reader(mirror, client, settings, *run, metrics)
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(_show_progress, reader, tell)
+                    failure = await _follow(reader) or failure
+                    nursery.cancel_scope.cancel()
+                if failure and not reader.follower.sweep.complete_at:
+                    raise Fatal(f"cannot read the log at {client.url}: {failure}")
+                skew = reader.clock.skew
+    return skew, failure
+
+
+async def _follow(reader: Reader) -> RelayError | None:
+    reader.orders.look()
+    try:
+        await reader.follower.catch_up()
+        await reader.follower.fetch_wanted(Need.FOR_A_TASK)
+        await reader.checker.check_built_in()
+    except RelayError as error:
+        return error
+    finally:
+        await reader.loop.reconcile_deferred()
+    return None
+
+
+async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
+    """Each event is a step, and so is each case that is then worked out."""
+    most = 0
+    while True:
+        await trio.sleep(1)
+        left, read = reader.mirror.items.undecided(), reader.mirror.events.total()
+        most, is_deciding = max(most, left), left < most
+        tell(read + most - left, (read if is_deciding else reader.follower.relay_events) + most)

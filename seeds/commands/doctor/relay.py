@@ -1,0 +1,186 @@
+"""The relay, and all that lies on the way to it."""
+
+import time
+from contextlib import aclosing, closing, suppress
+
+import trio
+
+from seeds.app.identity import identify, policy_of
+from seeds.app.wiring import open_lease
+from seeds.commands.doctor.check import Check
+from seeds.domain.outcomes import Service
+from seeds.domain.wording import short
+from seeds.errors import Fatal
+from seeds.monitoring.metrics import Metrics
+from seeds.protocol.bodies import Request
+from seeds.protocol.events import MAX_POSTDATING, Draft, InvalidEvent, Kind, load_json, verify
+from seeds.protocol.reading import read
+from seeds.protocol.requests import Cause, Operation
+from seeds.relay.client import CACHE_FIX, Health, Query, RelayClient
+from seeds.relay.responses import RelayError, Response
+from seeds.settings import Settings
+from seeds.standby.lease import LeaseError
+from seeds.store.database import Database
+from seeds.store.folder import StateFolder
+from seeds.store.key_files import throwaway_key
+from seeds.store.mirror import last_run
+
+_TOLERABLE_SKEW = 10
+_STREAM_OPENS_WITHIN = 5
+_TASKS_SAMPLED = 100
+_A_PAGE = "events?kinds=50&limit=1&as_of=9999999999"  # with no as_of, a long log takes seconds
+_RELAY_FIXES = {
+    Cause.FORBIDDEN: "Set ANP2_BASIC_AUTH to USER:PASSWORD.",
+    Cause.BAD_RESPONSE: "Correct relay.url. Behind a proxy it usually ends in /api.",
+}
+
+
+async def checks(settings: Settings) -> list[Check]:
+    found = [await _lease(settings)] if settings.standby.lease else []
+    async with aclosing(RelayClient(settings.relay, Metrics())) as client:
+        try:
+            health = await client.health()
+            found.append(Check("relay", "ok", f"{client.url} holds {health.events} events"))
+            skew = time.time() - health.time
+            if (cache := await _cache(client, health)).result == "fail":
+                return [*found, cache]  # stale answers would have the other checks blame others
+            found += [_clock(skew), cache]
+            found.append(await _stream(client))
+            found.append(await _dry_run_endpoint(client, health.time))
+            found.append(await _trust(settings, client, health.time))
+        except RelayError as error:
+            fix = error.fix or _RELAY_FIXES.get(error.cause, "Look at the relay's own log.")
+            found.append(Check("relay", "fail", f"{client.url}: {error.found}", fix))
+    return found
+
+
+def _clock(skew: float) -> Check:
+    if abs(skew) <= _TOLERABLE_SKEW:
+        return Check("clock", "ok", f"within {_TOLERABLE_SKEW} s of the relay's")
+    found = f"{abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} the relay's"
+    return Check("clock", "fail", found, "Turn on NTP on both hosts. We use the relay's time.")
+
+
+async def _cache(client: RelayClient, health: Health) -> Check:
+    """Asks as a newcomer would, twice. The services' own reads get past most caches."""
+
+    def field(answer: Response, name: str) -> object:
+        fields = load_json(answer.body)
+        return fields.get(name) if isinstance(fields, dict) else None
+
+    paths = ("health", "stats", _A_PAGE)
+    first = [await _plainly(client, path) for path in paths]
+    with trio.move_on_after(1.1):  # the relay's clock must tick in between
+        while (await client.health()).time == field(first[0], "time"):
+            await trio.sleep(0.1)
+    second = [await _plainly(client, path) for path in paths]
+    counted = field(second[1], "total_events")
+    is_stale = (
+        field(first[0], "time") == field(second[0], "time"),
+        isinstance(counted, int) and counted < health.events,
+        await _ignores_queries(client),
+    )
+    stale = [
+        f"/{path.partition('?')[0]}"
+        for path, answer, is_old in zip(paths, second, is_stale, strict=True)
+        if is_old or _admits_to_caching(answer)
+    ]
+    if stale:
+        found = f"a cache answers {', '.join(stale)}, so newcomers see their tasks late"
+        return Check("cache", "fail", found, CACHE_FIX)
+    return Check("cache", "ok", "the relay's answers are fresh")
+
+
+async def _plainly(client: RelayClient, path: str, *expected: int) -> Response:
+    return await client.request(Operation.POLL, "GET", path, expected=expected)
+
+
+async def _ignores_queries(client: RelayClient) -> bool:
+    """The relay refuses this query. Only a cache that leaves queries out of its key answers it."""
+    return (await _plainly(client, "events?limit=none", 400, 422)).status == 200
+
+
+def _admits_to_caching(answer: Response) -> bool:
+    headers = answer.headers
+    is_hit = any("cache" in name and "hit" in value.lower() for name, value in headers.items())
+    return is_hit or headers.get("age", "0") != "0"
+
+
+async def _stream(client: RelayClient) -> Check:
+    found = f"it did not open in {_STREAM_OPENS_WITHIN} s"
+    with trio.move_on_after(_STREAM_OPENS_WITHIN) as scope:
+        try:
+            async with client.stream():
+                found = ""
+                scope.cancel()
+                await trio.lowlevel.checkpoint()
+        except RelayError as error:
+            found = str(error)
+    fix = "Let the proxy pass /stream unbuffered. Until then, reactions take a second."
+    return Check("stream", "fail", found, fix) if found else Check("stream", "ok", "it opens")
+
+
+async def _lease(settings: Settings) -> Check:
+    try:
+        async with open_lease(settings.standby) as api:
+            holder = (await api.read()).holder
+    except (Fatal, LeaseError) as error:
+        return Check("lease", "fail", str(error), "See SeedsNoLeader in the runbook.")
+    if holder is None:
+        return Check("lease", "warn", "nobody holds it", "Start a replica, and let it catch up.")
+    return Check("lease", "ok", f"{holder} holds it")
+
+
+async def _dry_run_endpoint(client: RelayClient, now: int) -> Check:
+    name, event = "dry-run endpoint", throwaway_key().sign(Draft(1, 'é\u2028"'), now)
+    answer = await client.request(
+        Operation.LOOKUP,
+        "POST",
+        "events/dry-run",
+        expected=(404, 405),
+        content=event.to_wire(),
+        headers={"content-type": "application/json"},
+    )
+    if answer.status != 200:
+        return Check(name, "skip", "this relay has none, and the services do not need it")
+    fields = load_json(answer.body)
+    if isinstance(fields, dict) and fields.get("id_matches") and fields.get("signature_valid"):
+        return Check(name, "ok", "the relay agrees with our ids and signatures")
+    fix = "Check that the proxy leaves request bodies alone, and the relay's version."
+    return Check(name, "fail", "the relay disagrees with our id or signature", fix)
+
+
+async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
+    folder = StateFolder(settings.state_dir)
+    try:
+        if holder := folder.lock_holder(Service.VERIFIER):
+            with closing(Database(folder.path / holder.mirror)) as db:
+                run = last_run(db)
+            trusted = run[0].issuers if run else frozenset()
+        elif folder.lock_holder(Service.REQUESTER):
+            return Check("issuer", "skip", "the Verifier is not running here; run doctor beside it")
+        else:
+            identity = identify(settings, [Service.VERIFIER], create=False)
+            trusted = policy_of(settings, identity).issuers
+    except Fatal:
+        return Check("issuer", "skip", "the keys and the state must be mended first")
+
+    page = await client.page(Query([Kind.TASK], 0, now + MAX_POSTDATING), _TASKS_SAMPLED)
+    seen: dict[str, None] = {}
+    for raw in page.rest:
+        with suppress(InvalidEvent):
+            event = verify(raw)
+            body = read(event).body if event.kind == Kind.TASK else None
+            if isinstance(body, Request) and (body.reserved_for or body.keepalive):
+                seen[event.agent_id] = None
+    strangers = [issuer for issuer in seen if issuer not in trusted]
+    if not seen:
+        return Check("issuer", "skip", "no issuer has published a task yet")
+    if not strangers:
+        return Check("issuer", "ok", f"the Verifier trusts {', '.join(map(short, seen))}")
+    found = f"{strangers[0]} issues tasks for newcomers, and the Verifier does not trust it"
+    fix = (
+        "If it is yours, list it in verifier.issuers (or verifier --issuer), "
+        "or in requester.former_ids if it has retired."
+    )
+    return Check("issuer", "warn" if len(strangers) < len(seen) else "fail", found, fix)

@@ -1,0 +1,137 @@
+"""Giving an order, and waiting until it holds.
+
+An order is left in the state folder, where the services pick it up and take it to the log. With no
+TaskRequester running there, the command takes it to the log itself.
+"""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from seeds.app.identity import has_key, key_path
+from seeds.commands.processes import running
+from seeds.domain.orders import AGENTS_PER_ORDER, Verb, standing
+from seeds.domain.outcomes import Service
+from seeds.domain.wording import short
+from seeds.errors import Fatal, SetupError
+from seeds.protocol.bodies import Order
+from seeds.settings import Settings
+from seeds.store.database import FORMAT_VERSION, Database, Tallies, is_current
+from seeds.store.folder import StateFolder
+from seeds.store.inbox import Inbox
+from seeds.store.key_files import read_key
+from seeds.store.mirror import last_run
+from seeds.store.orders import OrderBook
+from seeds.store.work_items import WorkItems
+
+_TAKEN_UP_WITHIN = 10
+_ON_THE_LOG_WITHIN = 3
+_DECIDED_WITHIN = 10
+_LOOK_EVERY = 0.01
+_APART = 0.001
+
+
+@frozen
+class Receipt:
+    is_on_the_log: bool
+    warnings: list[str]
+    is_heard: bool = True
+    """False while no TaskRequester can know of it."""
+
+
+def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
+    folder = StateFolder(settings.state_dir)
+    folder.create()
+    statuses = running(folder)
+    status = next(filter(None, statuses.values()), None)
+    issues_here = folder.lock_holder(Service.REQUESTER) in statuses
+    now = time.time() - (status["relay"]["clock_skew"] if status else 0)
+    if not issues_here and has_key(settings, Service.REQUESTER):
+        from seeds.commands import direct_orders  # it brings in the HTTP client
+
+        now = direct_orders.relay_time(settings) or now
+
+    # After all that are known here, whatever the clocks say.
+    at = max(now, standing(known_orders(folder)).latest + _APART)
+    parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
+    orders = [Order(os.urandom(8).hex(), at, verb, list(part), tasks) for part in parts or [()]]
+    for order in orders:
+        Inbox(folder).leave_order(order)
+
+    mirrors = [folder.path / holder.mirror for holder in statuses]
+    for mirror in mirrors:
+        if not (is_current(mirror) and _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN)):
+            raise Fatal("the order is saved, but the service has not taken it up; restart it")
+    is_ready = bool(status and status["ready"])
+    if agents and is_ready:  # so that the next command shows them where the order has put them
+        _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
+    if not issues_here:
+        return _send(settings, orders, now, mirrors)
+    if _wait(mirrors[0], _count_of(orders, None, False), _ON_THE_LOG_WITHIN * is_ready):
+        return Receipt(True, [])
+    return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
+
+
+def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
+    """`mirrors` are those of the services that are running here."""
+    absent = f"No requester is running in {settings.state_dir}."
+    try:
+        key = read_key(key_path(settings, Service.REQUESTER))
+    except SetupError as error:
+        why = str(error)
+    else:
+        from seeds.commands import direct_orders
+
+        if not all(key.id in _issuers(mirror) for mirror in mirrors):
+            why = f"the requester's key here, {short(key.id)}, is no issuer of this Verifier's"
+        elif not (why := direct_orders.send_orders(settings, key, orders, now)):
+            return Receipt(True, [absent])
+    unsent = f"It is not on the log ({why}), so no other host knows of it."
+    return Receipt(False, [f"{absent} This holds when one starts there.", unsent], is_heard=False)
+
+
+def _issuers(mirror: Path) -> frozenset[str]:
+    with closing(Database(mirror)) as db:
+        return run[0].issuers if (run := last_run(db)) else frozenset()
+
+
+def known_orders(folder: StateFolder) -> list[Order]:
+    """A mirror that is missing or damaged is passed over: it must not stand in a pause's way."""
+    known = list(Inbox(folder).orders().values())
+    for service in Service:
+        with suppress(Fatal), closing(Database(folder.mirror_file([service]))) as db:
+            if db.format == FORMAT_VERSION and (run := last_run(db)):
+                known += OrderBook(db).given_by(run[0].issuers)
+    return known
+
+
+def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
+    """The states are those of `OrderBook.is_on_the_log`."""
+    return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
+
+
+def _undecided(db: Database) -> int:
+    return WorkItems(db, Tallies(db)).undecided()
+
+
+def _wait(
+    mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
+) -> bool:
+    """Until none is left, or the number has not fallen for `patience` seconds."""
+    started = moved = time.monotonic()
+    with closing(Database(mirror)) as db:
+        least = count = left(db)
+        while count:
+            now = time.monotonic()
+            if count < least:
+                least, moved = count, now
+            if now >= min(moved + patience, started + at_most):
+                return False
+            time.sleep(_LOOK_EVERY + (now - started) / 50)  # a long wait is a busy service
+            count = left(db)
+    return True

@@ -1,0 +1,190 @@
+"""The relay's ledger, one task at a time.
+
+- The payee is the author of the earliest result, whoever that is.
+- Verdicts are per task. Those of the requester, the payee and the treasury do not count.
+- At least one `passed` and no `failed` pays. Deadlines and cancels only release the lock.
+- Revoked and hidden events do not exist.
+"""
+
+from enum import StrEnum
+
+from attrs import frozen
+
+from seeds.domain.policy import Policy
+from seeds.domain.records import Record, Thread, visible
+from seeds.protocol.bodies import Note, Request, ResultBody, Verdict
+
+
+class State(StrEnum):
+    OPEN = "open"
+    PASSED = "passed"
+    FAILED = "failed"
+    DISPUTED = "disputed"
+    CANCELLED = "cancelled"
+    HIDDEN = "hidden"
+
+
+class Origin(StrEnum):
+    """Says who asked for a task, and what for."""
+
+    BOOTSTRAP = "bootstrap"
+    """An issuer reserved it for a newcomer."""
+    KEEPALIVE = "keepalive"
+    """An issuer offered it to anyone. Every other task of an issuer counts as one of these."""
+    BOUGHT = "bought"
+    """An agent pays for it with its own credit."""
+
+    @property
+    def is_funded_by_us(self) -> bool:
+        """Say whether an issuer pays, so that the reward counts toward the supply."""
+        return self is not Origin.BOUGHT
+
+    @property
+    def has_our_question(self) -> bool:
+        """Say whether we wrote the input, so that no friend of the provider can have chosen it."""
+        return self in (Origin.BOOTSTRAP, Origin.KEEPALIVE)
+
+    @property
+    def honours_accepts(self) -> bool:
+        """Say whether a kind 51 claims the task. On ours, a stranger could use one to block it."""
+        return self is Origin.BOUGHT
+
+
+def origin_of(task: Record[Request], policy: Policy) -> Origin:
+    if task.author not in policy.issuers:
+        return Origin.BOUGHT
+    return Origin.BOOTSTRAP if task.body.newcomer else Origin.KEEPALIVE
+
+
+@frozen
+class Account:
+    balance: int = 0
+    verified_tasks: int = 0
+    spent: int = 0
+
+    def __add__(self, other: "Account") -> "Account":
+        return Account(
+            self.balance + other.balance,
+            self.verified_tasks + other.verified_tasks,
+            self.spent + other.spent,
+        )
+
+    def __neg__(self) -> "Account":
+        return Account(-self.balance, -self.verified_tasks, -self.spent)
+
+
+@frozen
+class Settlement:
+    """A thread as the ledger reads it."""
+
+    thread: Thread
+    origin: Origin
+    state: State
+    result: Record[ResultBody] | None
+    """The earliest visible result."""
+    verdicts: list[Record[Verdict]]
+    """The verdicts that count."""
+    passed_at: float | None = None
+    """Since when it has stood passed with this result, as near as we know."""
+
+    @property
+    def id(self) -> str:
+        return self.thread.task.id
+
+    @property
+    def payee(self) -> str | None:
+        return self.result.author if self.result else None
+
+    @property
+    def pays(self) -> bool:
+        return self.state is State.PASSED and self.thread.task.body.amount is not None
+
+    @property
+    def lock_ends(self) -> int | None:
+        """The last second in which an open task's reward is locked. A result locks it for good."""
+        return None if self.result else self.thread.task.body.deadline
+
+    @property
+    def paid_at(self) -> int | None:
+        """By the log's own dates, so that every mirror reports the same."""
+        if not self.pays:
+            return None
+        return max(self.thread.task.created_at, self.verdicts[0].created_at)
+
+    @property
+    def thief(self) -> str | None:
+        """The payee of a task that was reserved for another, and still open when it answered."""
+        request = self.thread.task.body
+        if self.result is None or request.reserved_for in (None, self.result.author):
+            return None
+        # A result can be dated ahead, so its own date does not show that it came late.
+        dates = [self.result.created_at, int(self.result.seen_at)]
+        dates += [verdict.created_at for verdict in self.verdicts]
+        is_late = request.deadline is not None and min(dates) > request.deadline
+        return None if is_late else self.result.author
+
+    def is_late(self) -> bool:
+        deadline = self.thread.task.body.deadline
+        return bool(self.result and deadline is not None and self.result.created_at > deadline)
+
+
+def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
+    """`known` is the result with which the task last stood passed, and since when."""
+    task, origin = thread.task, origin_of(thread.task, policy)
+    result = next((result for result in thread.results if not result.hidden), None)
+    interested = (task.author, policy.treasury, result.author if result else None)
+    verdicts = [v for v in thread.verdicts if not v.hidden and v.author not in interested]
+    said = {verdict.body.verdict for verdict in verdicts}
+    if task.hidden:
+        state = State.HIDDEN
+    elif "failed" in said:
+        state = State.DISPUTED if "passed" in said else State.FAILED
+    elif "passed" in said and result:
+        since = (
+            known[1] if known and known[0] == result.id else _passed_at(thread, result, verdicts)
+        )
+        return Settlement(thread, origin, State.PASSED, result, verdicts, since)
+    elif not visible(thread.accepts) and cancellation(thread):
+        state = State.CANCELLED
+    else:
+        state = State.OPEN
+    return Settlement(thread, origin, state, result, verdicts)
+
+
+def _passed_at(thread: Thread, result: Record[ResultBody], passes: list[Record[Verdict]]) -> float:
+    """When the last thing that it needed came, or the last thing in its way went."""
+    obstacles: list[Record[object]] = [*thread.results[: thread.results.index(result)]]
+    obstacles += [v for v in thread.verdicts if v.hidden and v.body.verdict == "failed"]
+    return max(
+        thread.task.seen_at,
+        result.seen_at,
+        min(verdict.seen_at for verdict in passes),
+        *(record.marked_at for record in obstacles),
+    )
+
+
+def cancellation(thread: Thread) -> Record[Note] | None:
+    return next((c for c in visible(thread.cancels) if c.author == thread.task.author), None)
+
+
+def fee(amount: int) -> int:
+    return amount // 10
+
+
+def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tuple[str, Account]]:
+    """What one paid task adds to each account. The balances sum to zero."""
+    earns_standing = requester != payee and amount > 0
+    return [
+        (requester, Account(balance=-amount, spent=amount)),
+        (payee, Account(balance=amount - fee(amount), verified_tasks=int(earns_standing))),
+        (treasury, Account(balance=fee(amount))),
+    ]
+
+
+def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
+    verifiers = policy.verifiers
+    return [verdict for verdict in task.thread.verdicts if verdict.author in verifiers]
+
+
+def is_checkable(task: Settlement, policy: Policy) -> bool:
+    return task.thread.task.body.capability in policy.capabilities

@@ -1,0 +1,48 @@
+"""What a decision returns: a reason, perhaps something to publish, and when to look again."""
+
+from enum import IntEnum, StrEnum
+
+from attrs import frozen
+
+from seeds.domain.lanes import Lane
+from seeds.domain.reasons import Reason
+
+
+class Service(StrEnum):
+    REQUESTER = "requester"
+    VERIFIER = "verifier"
+
+
+class Action(StrEnum):
+    ISSUE = "issue"
+    PASS = "pass"
+    FAIL = "fail"
+    ANNOUNCE = "announce"
+    VOTE = "vote"
+
+
+class Stage(IntEnum):
+    """How far an agent has come down the funnel."""
+
+    SEEN = 1
+    ELIGIBLE = 2
+    ISSUED = 3
+    ANSWERED = 4
+    PAID = 5
+    RETURNED = 6
+
+
+@frozen
+class Outcome:
+    reason: Reason
+    action: Action | None = None
+    lane: Lane | None = None
+    """Set with `action`."""
+    due: float | None = None
+    """When time alone may change the outcome."""
+    waiting_since: float | None = None
+    """Since when a newcomer has waited for this action."""
+    capability: str = ""
+    """The capability to issue, or the one that a near miss should have named."""
+    quiet: bool = False
+    """Issue it in the shape that careless residents overlook."""

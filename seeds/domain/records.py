@@ -1,0 +1,134 @@
+"""What the log says about one task or one agent: the input of every decision."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+from attrs import Factory, define, frozen
+
+from seeds.protocol.bodies import (
+    Declaration,
+    Hint,
+    MalformedResult,
+    Note,
+    Payment,
+    Profile,
+    Request,
+    ResultBody,
+    Verdict,
+)
+
+B_co = TypeVar("B_co", covariant=True)
+
+FLAGS_TO_HIDE = 3
+TRUST_TO_HIDE = 1.0
+
+
+class Hidden(IntEnum):
+    NO = 0
+    FLAGGED = 1
+    REVOKED = 2
+
+
+def hiding(revoked_by_author: bool, flaggers: int, flaggers_trust: float) -> Hidden:
+    if revoked_by_author:
+        return Hidden.REVOKED
+    if flaggers >= FLAGS_TO_HIDE or flaggers_trust >= TRUST_TO_HIDE:
+        return Hidden.FLAGGED
+    return Hidden.NO
+
+
+@frozen
+class Record(Generic[B_co]):
+    id: str
+    author: str
+    created_at: int
+    seen_at: float
+    """When it reached the relay, as near as we know. `created_at` is only the author's claim."""
+    body: B_co
+    hidden: Hidden = Hidden.NO
+    marked_at: float = 0
+    """When its latest flag or revocation reached the relay."""
+
+
+@define
+class Thread:
+    """A task and the events about it, hidden ones too, each list by `(created_at, id)`.
+
+    Where strangers have piled events on a task, it holds only those that can change a decision.
+    """
+
+    task: Record[Request]
+    accepts: list[Record[Note]] = Factory(list)
+    results: list[Record[ResultBody]] = Factory(list)
+    verdicts: list[Record[Verdict]] = Factory(list)
+    payments: list[Record[Payment]] = Factory(list)
+    cancels: list[Record[Note]] = Factory(list)
+    lacks: Sequence[str] = ()
+    """Results that a pass cites, which the relay may have and we do not."""
+
+    def records(self) -> list[Record[object]]:
+        return [
+            self.task,
+            *self.accepts,
+            *self.results,
+            *self.verdicts,
+            *self.payments,
+            *self.cancels,
+        ]
+
+
+@frozen
+class Agent:
+    """Its latest few events of each sort, newest first, without those that it has revoked."""
+
+    id: str
+    profiles: Sequence[Record[Profile]] = ()
+    declarations: Sequence[Record[Declaration]] = ()
+    requests: Sequence[Record[object]] = ()
+    hints: Sequence[Record[Hint]] = ()
+    """The hints and notices that we have sent it."""
+
+    @property
+    def profile(self) -> Record[Profile] | None:
+        return self.profiles[0] if self.profiles else None
+
+    @property
+    def latest_declarations(self) -> list[Record[Declaration]]:
+        """One, or several if they share a second: their order cannot be known."""
+        return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
+
+
+@frozen
+class Target:
+    """A task that an agent has tried to answer."""
+
+    task: Record[Request]
+    is_unanswered: bool
+
+
+@frozen
+class Submission:
+    """One of an agent's latest results or replies."""
+
+    record: Record[ResultBody | MalformedResult]
+    named: Target | None = None
+    """By its `task_id`, so that the ledger counts it."""
+    tagged: Target | None = None
+    """By an `e` tag alone."""
+
+
+@frozen
+class QueuePosition:
+    """An agent's sign-up. Once it has one, no setting moves it."""
+
+    signed_up_at: float
+    rank: float
+    """The same moment, on a clock that is never set back."""
+    bits: int
+    """The most proof of work on one of its profiles."""
+    in_crowd: bool = False
+
+
+def visible(records: Sequence[Record[B_co]]) -> list[Record[B_co]]:
+    return [record for record in records if not record.hidden]

@@ -1,0 +1,60 @@
+"""All that a decision reads besides the log and the time."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+
+from attrs import Factory, evolve, field, frozen
+
+from seeds.domain.lanes import Lane
+from seeds.domain.orders import Orders
+from seeds.domain.policy import Policy
+
+
+class EventType(StrEnum):
+    """The sorts of event that a service publishes."""
+
+    TASK = "task"
+    KEEPALIVE = "keepalive"
+    HINT = "hint"
+    VERDICT = "verdict"
+    ANNOUNCEMENT = "announcement"
+    VOTE = "vote"
+    PROFILE = "profile"
+    DECLARATION = "declaration"
+    BEAT = "beat"
+
+
+@frozen
+class PendingEvent:
+    """Why an event was signed: enough to ask later whether it is still wanted."""
+
+    event_type: EventType = field(converter=EventType)
+    subject: str
+    reason: str
+    lane: Lane = field(converter=Lane)
+    fresh_for: float = 600
+    """For how long it is resent, before one with a present date replaces it."""
+    basis: str = ""
+    """What it was decided on: the id of the event that it follows, or a digest of its content."""
+    agent: str = ""
+    """Whom it concerns."""
+    payer: str = ""
+    amount: int = 0
+    """The credit that it promises or pays."""
+    waiting_since: float | None = None
+    capability: str = ""
+
+
+@frozen
+class Snapshot:
+    policy: Policy
+    orders: Orders = Factory(Orders)
+    unconfirmed: Sequence[PendingEvent] = ()
+    """What this process has signed that the log does not yet have."""
+    in_office_since: float = math.inf
+    """Since when our Verifier has judged with its present key, check and limits."""
+
+    def without(self, pending: PendingEvent) -> "Snapshot":
+        """As it was before that event was signed."""
+        return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not pending])

@@ -1,1 +1,0 @@
-"""Every decision, as a pure function of the log, the policy and the time."""

@@ -1,0 +1,131 @@
+"""Storing all that changes the mirror, and naming the keys that each change touches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import trio
+from attrs import define
+
+from seeds.domain.reasons import BlockedReason, TaskReason
+from seeds.engine.activity import ActivityLog
+from seeds.engine.config import LiveConfig
+from seeds.engine.loop import ReconcileLoop
+from seeds.protocol.bodies import THREAD_ROLES, Mark, Order, Request, Role
+from seeds.protocol.events import Event, Kind
+from seeds.protocol.reading import Reading, read
+from seeds.relay.timing import Clock
+from seeds.store.contents import Contents
+from seeds.store.events import Filing
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey
+
+_ROWS_PER_TURN = 500
+_ABOUT_ITS_AUTHOR = {Role.PROFILE, Role.DECLARATION, Role.RESULT, Role.STRAY_RESULT, Role.REPLY}
+_ADDRESSED = {Role.HINT, Role.NOTICE, Role.VOTE}
+_CHECKED = {Role.REQUEST, Role.RESULT}
+
+
+@define(eq=False)
+class Ingester:
+    _mirror: Mirror
+    _contents: Contents
+    _loop: ReconcileLoop
+    _config: LiveConfig
+    _activity: ActivityLog
+    _clock: Clock
+
+    def store(self, events: Sequence[Event], arrived_after: float) -> None:
+        now, mirror, filings = self._clock.now(), self._mirror, []
+        with mirror.transaction():
+            for event in events:
+                reading, seen_at = read(event), min(max(event.created_at, arrived_after), now)
+                seq = mirror.events.add(event, reading, seen_at)
+                if seq is not None:
+                    self._activity.read(event, reading)
+                    filings += self._file(event, reading, seq, seen_at)
+            self._loop.reconcile(self._keys(filings))
+
+    def store_rejected(self, claimed_id: str, kind: int) -> bool:
+        with self._mirror.transaction():
+            return self._mirror.events.add_rejected(claimed_id, kind)
+
+    def store_wanted(self, event_id: str, event: Event | None) -> None:
+        """The relay's answer to a lookup. We may hold the event already, read in part."""
+        mirror = self._mirror
+        with mirror.transaction():
+            if event and mirror.events.has(event.id):
+                reading = read(event)
+                mirror.events.reread(event.id, reading)
+                self._take_order(event, reading)
+                self._loop.reconcile(
+                    self._keys([Filing(reading.role, reading.subject, event.agent_id)])
+                )
+            elif event:
+                self.store([event], arrived_after=0)
+            waiting = mirror.wanted.close(event_id, found=event is not None)
+            mirror.items.defer(ItemKey(task, is_task=True) for task in waiting)
+        self._loop.wake()
+
+    def store_order(self, order: Order, author: str | None = None) -> None:
+        """With no author, it was given on this host, and holds before the log has it."""
+        with self._mirror.transaction():
+            if self._mirror.orders.add(order, author):
+                was_paused = self._config.orders.paused
+                self._config.apply_orders()
+                self._activity.ordered(order, was_paused, self._config.orders.paused, not author)
+        self._loop.wake(work_available=True)
+
+    async def store_trust(self, scores: Mapping[str, float]) -> None:
+        moderation, items = self._mirror.moderation, self._mirror.items
+        after: str | None = ""
+        while after is not None:
+            with self._mirror.transaction():
+                after = moderation.set_trust(scores, after, _ROWS_PER_TURN)
+            await trio.lowlevel.checkpoint()
+        while changed := moderation.next_unapplied():
+            (agent, score), last = changed, ""
+            while targets := moderation.targets_of(agent, last, _ROWS_PER_TURN):
+                with self._mirror.transaction():
+                    items.defer(self._keys(filter(None, map(moderation.apply, targets))))
+                last = targets[-1]
+                await trio.lowlevel.checkpoint()
+            with self._mirror.transaction():
+                items.defer_waiting_on(agent, TaskReason.LOW_TRUST, score)
+                items.defer_waiting_on(agent, BlockedReason.FETCHING)
+                moderation.note_applied(agent)
+            await trio.lowlevel.checkpoint()
+        self._loop.wake()
+
+    def forget_the_log(self) -> None:
+        self._loop.suspend()
+        self._mirror.forget_the_log(self._config.policy.issuers)
+        self._config.leave_office()
+
+    def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
+        """Returns the events whose subjects must be reconciled."""
+        mirror, body = self._mirror, reading.body
+        if isinstance(body, Mark):
+            return mirror.moderation.add(event, body.targets, seen_at)
+        if isinstance(body, Request):
+            mirror.ledger.add_task(seq, event, body)
+        # A catch-up goes back in time, so once the cache is full it holds the newest.
+        if reading.role in _CHECKED and (self._loop.live or not self._contents.is_full):
+            self._contents.put(event.id, event.content)
+        has_marks = mirror.events.count(Kind.FLAG) or mirror.events.count(Kind.REVOCATION)
+        if has_marks and mirror.moderation.is_marked(event.id):
+            mirror.moderation.apply(event.id)
+        self._take_order(event, reading)
+        return [Filing(reading.role, reading.subject, event.agent_id)]
+
+    def _take_order(self, event: Event, reading: Reading) -> None:
+        if isinstance(reading.body, Order) and event.agent_id in self._config.policy.issuers:
+            self.store_order(reading.body, event.agent_id)
+
+    def _keys(self, filings: Iterable[Filing]) -> Iterator[ItemKey]:
+        policy = self._config.policy
+        for role, subject, author in filings:
+            if subject and role in THREAD_ROLES:
+                yield ItemKey(subject, is_task=True)
+            elif subject and role in _ADDRESSED and policy.is_ours(author):
+                yield ItemKey(subject)
+            if role in _ABOUT_ITS_AUTHOR or (role == Role.REQUEST and not policy.is_ours(author)):
+                yield ItemKey(author)

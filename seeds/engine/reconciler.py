@@ -1,0 +1,146 @@
+"""Reconciling one key: settle its tasks, post them to the ledger, and let each service decide.
+
+A key names an agent with all its bootstraps, or any other task. It never names an event. So a
+reconcile reads the present state, and costs the same however many events strangers have piled on
+the key. It runs inside the transaction that stored the event.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Protocol
+
+from attrs import define, field
+
+from seeds.domain.ledger import Settlement, fee
+from seeds.domain.policy import DAY, Policy
+from seeds.domain.reasons import BlockedReason
+from seeds.domain.records import QueuePosition
+from seeds.domain.snapshot import Snapshot
+from seeds.engine.activity import Paid, Reversed, StateChange, Stolen
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.settlements import Settlements
+from seeds.store.ledger import LedgerEntry
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey, ItemType, WorkItem
+
+
+@define
+class Batch:
+    """Holds the inputs of one call to `Reconciler.reconcile`, and collects what it finds."""
+
+    snapshot: Snapshot
+    now: float
+    live: bool
+    changes: list[StateChange] = field(factory=list)
+    has_work: bool = False
+    """Says whether there is something new to fetch or to check."""
+
+
+class AgentDecider(Protocol):
+    def file(
+        self, agent_id: str, tasks: Sequence[Settlement], batch: Batch
+    ) -> QueuePosition | None:
+        """Decide about an agent with these bootstraps, and return its position in line."""
+
+
+class TaskDecider(Protocol):
+    def file(
+        self,
+        task: Settlement,
+        siblings: Sequence[Settlement],
+        position: QueuePosition | None,
+        batch: Batch,
+    ) -> None:
+        """Decide about a task. A bootstrap comes with its newcomer's other tasks and position."""
+
+    def balance_changed(self, requester: str) -> None:
+        """Requeue whatever waited for this agent's balance to change."""
+
+
+class Reconciler:
+    def __init__(
+        self, mirror: Mirror, agents: AgentDecider, tasks: TaskDecider, isolation: FaultIsolation
+    ) -> None:
+        self._mirror = mirror
+        self._settlements = Settlements(mirror)
+        self._agents = agents
+        self._tasks = tasks
+        self._isolation = isolation
+
+    def resolve(self, keys: Iterable[ItemKey], policy: Policy) -> list[ItemKey]:
+        """Replace each bootstrap's key with its newcomer's, and drop tasks that we lack."""
+        resolved: dict[ItemKey, None] = {}
+        for key in dict.fromkeys(keys):
+            if not key.is_task:
+                resolved[key] = None
+            elif entry := self._mirror.ledger.entry(key.id):
+                newcomer = entry.newcomer(policy.issuers)
+                resolved[ItemKey(newcomer) if newcomer else key] = None
+        return list(resolved)
+
+    def reconcile(self, keys: Iterable[ItemKey], batch: Batch) -> None:
+        for key in self.resolve(keys, batch.snapshot.policy):
+            with self._isolation.catching(key):
+                self._reconcile(key, batch)
+            self._file_any_failure(key, batch.now)
+
+    def _reconcile(self, key: ItemKey, batch: Batch) -> None:
+        ledger, policy, attempt = (
+            self._mirror.ledger,
+            batch.snapshot.policy,
+            self._isolation.attempt,
+        )
+        if key.is_task:
+            entries = list(filter(None, [ledger.entry(key.id)]))
+        else:
+            entries = ledger.bootstraps(key.id, policy.issuers)
+        tasks, position = [self._settlements.settle(entry, policy) for entry in entries], None
+        if not key.is_task:
+            position = attempt(key, partial(self._agents.file, key.id, tasks, batch))
+        for task, entry in zip(tasks, entries, strict=True):
+            self._post(task, entry, () if key.is_task else entries, position, batch)
+        for task in tasks:
+            task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
+            attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))
+            self._file_any_failure(task_key, batch.now)
+
+    def _file_any_failure(self, key: ItemKey, now: float) -> None:
+        """Take a key whose decision has raised out of every line, until its retry is due."""
+        if delay := self._isolation.delay(key):
+            items, failed = (
+                self._mirror.items,
+                WorkItem(BlockedReason.DECISION_FAILED, due=now + delay),
+            )
+            for item_type, item in ((key.type, failed), (ItemType.HINT, None)):
+                items.replace(item_type, key.id, items.get(item_type, key.id), item)
+
+    def _post(
+        self,
+        task: Settlement,
+        entry: LedgerEntry,
+        siblings: Sequence[LedgerEntry],
+        position: QueuePosition | None,
+        batch: Batch,
+    ) -> None:
+        """Post the task to our ledger, and note any payment, reversal or theft that is new."""
+        policy, old = batch.snapshot.policy, entry.posted
+        for agent in self._mirror.ledger.post(task, entry, policy.treasury):
+            self._tasks.balance_changed(agent)
+        payee, request = task.payee if task.pays else None, task.thread.task
+        is_ours = task.origin.is_funded_by_us or any(
+            verdict.author in policy.verifiers for verdict in task.thread.verdicts
+        )
+        if payee != old.payee and is_ours:
+            amount = (request.body.amount or 0) - fee(request.body.amount or 0)
+            if old.payee:
+                batch.changes.append(Reversed(old.payee, task.id, amount))
+            if payee:
+                was_paid = any(sibling.posted.payee == payee for sibling in siblings)
+                is_first = position and payee == entry.reserved_for and not was_paid
+                waited = batch.now - position.signed_up_at if position and is_first else None
+                batch.changes.append(Paid(payee, task.id, amount, waited))
+        if siblings and task.thief and task.thief != old.thief and task.result:
+            if batch.live:  # its result may have come before the task did
+                self._mirror.items.defer([ItemKey(task.thief)])
+            if batch.now - task.result.seen_at < DAY:
+                batch.changes.append(Stolen(entry.reserved_for or "", task.id, task.thief))

@@ -1,0 +1,54 @@
+"""Reading a task from the mirror as the ledger reads it."""
+
+from collections.abc import Sequence
+
+from seeds.domain.ledger import Origin, Settlement, settle
+from seeds.domain.policy import Policy
+from seeds.domain.records import Thread
+from seeds.store.ledger import LedgerEntry
+from seeds.store.mirror import Mirror
+
+
+class Settlements:
+    """Reads tasks for both services, the commands and the routes. It writes nothing."""
+
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+
+    def settle(self, entry: LedgerEntry, policy: Policy) -> Settlement:
+        thread = self._mirror.records.thread(entry.id, policy.verifiers)
+        assert thread is not None
+        thread.lacks = self._lacking(thread)
+        result, since = entry.posted.passed_result, entry.posted.passed_at
+        known = (result, since) if result and since is not None else None
+        return settle(thread, policy, known)
+
+    def settlement(self, task_id: str | None, policy: Policy) -> Settlement | None:
+        entry = self._mirror.ledger.entry(task_id) if task_id else None
+        return self.settle(entry, policy) if entry else None
+
+    def bootstraps(self, agent_id: str, policy: Policy) -> list[Settlement]:
+        entries = self._mirror.ledger.bootstraps(agent_id, policy.issuers)
+        return [self.settle(entry, policy) for entry in entries]
+
+    def siblings(self, task: Settlement, policy: Policy) -> list[Settlement]:
+        """Return all bootstraps of this task's newcomer, or nothing if it is not a bootstrap."""
+        newcomer = task.thread.task.body.newcomer
+        if newcomer is None or task.origin is not Origin.BOOTSTRAP:
+            return []
+        entries = self._mirror.ledger.bootstraps(newcomer, policy.issuers)
+        return [task if entry.id == task.id else self.settle(entry, policy) for entry in entries]
+
+    def committed(self, policy: Policy, now: float) -> int:
+        """Return the credit that the issuers have paid, plus what their open tasks promise."""
+        ledger = self._mirror.ledger
+        return ledger.supply(policy.issuers) + ledger.locked(policy.issuers, now - policy.grace)
+
+    def _lacking(self, thread: Thread) -> Sequence[str]:
+        passes = (v for v in thread.verdicts if v.body.verdict == "passed" and not v.hidden)
+        cited = {result for verdict in passes for result in verdict.body.evidence[:1]}
+        unseen = sorted(cited.difference(result.id for result in thread.results))
+        if not unseen:
+            return ()
+        known = self._mirror.events.held(unseen) | self._mirror.wanted.absent(unseen)
+        return [result for result in unseen if result not in known]

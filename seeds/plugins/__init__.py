@@ -1,1 +1,0 @@
-"""Capabilities from other packages, each in child processes of its own."""

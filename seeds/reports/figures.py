@@ -1,0 +1,94 @@
+"""The economy's figures. Those that a scrape reads come from running counts, at a fixed cost."""
+
+from collections import defaultdict
+
+from attrs import frozen
+
+from seeds.domain.lanes import Lane
+from seeds.domain.outcomes import Service, Stage
+from seeds.domain.policy import DAY, HOUR
+from seeds.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
+from seeds.engine.settlements import Settlements
+from seeds.monitoring.status import CreditStatus, IssuanceStatus
+from seeds.reports import lists
+from seeds.reports.read_view import ReadView
+from seeds.requester.line import Line
+from seeds.store.work_items import ItemType
+
+_ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
+_A_HABIT = 2
+
+
+@frozen
+class Thief:
+    id: str
+    name: str
+    tasks: int
+    newcomers: list[str]
+
+
+def credit(view: ReadView) -> CreditStatus:
+    mirror, policy, now = view.mirror, view.snapshot.policy, view.now
+    return CreditStatus(
+        supply=mirror.ledger.supply(policy.issuers),
+        locked=mirror.ledger.locked(policy.issuers, now),
+        treasury=mirror.ledger.account(policy.treasury).balance,
+        max_supply=policy.max_supply,
+    )
+
+
+def issuance(view: ReadView) -> IssuanceStatus:
+    mirror, snapshot = view.mirror, view.snapshot
+    line, policy = Line(mirror, snapshot, view.now), snapshot.policy
+    return IssuanceStatus(
+        paused=snapshot.orders.paused,
+        funnel={stage.name.lower(): mirror.agents.reached(stage) for stage in Stage},
+        budget_used={"hour": line.used(HOUR), "day": line.used(DAY)},
+        budget_limit={"hour": policy.tasks_per_hour, "day": policy.tasks_per_day},
+        crowd=line.length(Lane.CROWD),
+        bits_to_pass=line.advice(),
+    )
+
+
+def reasons(view: ReadView, service: Service) -> dict[str, int]:
+    mirror = view.mirror
+    possible = AGENT_REASONS if service is Service.REQUESTER else TASK_REASONS
+    counts = {reason.value: mirror.items.count(_ITEM_TYPES[service], reason) for reason in possible}
+    if service is Service.REQUESTER:
+        for lane, wait in Line(mirror, view.snapshot, view.now).waits().items():
+            for reason in ISSUE_REASONS:
+                held_up = mirror.items.count_in(lane, reason)
+                counts[reason] -= held_up
+                counts[wait.reason] += held_up
+    return counts
+
+
+def oldest_waiting(view: ReadView, service: Service) -> float:
+    since = view.mirror.items.longest_waiting_since(_ITEM_TYPES[service])
+    return 0 if since is None else max(view.now - since, 0)
+
+
+def unjudged(view: ReadView, longer_than: float) -> list[str]:
+    """Newcomers whose answers have had no verdict for that long, wherever the Verifier runs."""
+    settlements, policy, found = Settlements(view.mirror), view.snapshot.policy, []
+    if view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
+        for agent in lists.agents(view, lists.Period(), AgentReason.AWAITING_VERDICT):
+            tasks = settlements.bootstraps(agent.id, policy)
+            answered_at = (task.result.seen_at for task in tasks if task.result)
+            if view.now - max(answered_at, default=view.now) > longer_than:
+                found.append(agent.id)
+    return found
+
+
+def thieves(view: ReadView) -> list[Thief]:
+    """Keys that have taken several reserved tasks in the past day, the worst first."""
+    mirror, robbed = view.mirror, defaultdict(list)
+    for thief, newcomer in mirror.ledger.thefts(view.snapshot.policy.issuers, view.now - DAY):
+        robbed[thief].append(newcomer)
+    found = []
+    for thief, newcomers in robbed.items():
+        if len(newcomers) >= _A_HABIT:
+            listing = mirror.agents.get(thief)
+            name = listing.name if listing else ""
+            found.append(Thief(thief, name, len(newcomers), list(dict.fromkeys(newcomers))))
+    return sorted(found, key=lambda thief: (-thief.tasks, thief.id))

@@ -1,0 +1,105 @@
+"""The promises, read back from the log: what `audit` looks for."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from attrs import frozen
+
+from seeds.capabilities import Assessment
+from seeds.domain.ledger import Settlement, State, own_verdicts
+from seeds.domain.policy import DAY, HOUR, Policy
+from seeds.domain.records import visible
+from seeds.verifier.rules.entitlement import is_history
+from seeds.verifier.rules.judging import ANNOUNCE_WITHIN
+
+_VERDICT_OVERDUE = 300
+
+
+@frozen
+class Finding:
+    name: str
+    subject: str
+    text: str
+    history: bool = False
+    """Too old to mend, so it is reported and left alone."""
+
+
+def of_task(
+    task: Settlement,
+    siblings: Sequence[Settlement],
+    check: Assessment | None,
+    policy: Policy,
+    declared_at: float,
+    now: float,
+) -> Iterator[Finding]:
+    """`siblings` are its newcomer's bootstraps, if it is one. `check` is of its earliest result.
+
+    `declared_at` is when the log had our Verifier's present terms.
+    """
+    request, old = task.thread.task, is_history(task, now)
+    ours = own_verdicts(task, policy)
+    said = [verdict.body.verdict for verdict in visible(ours)]
+    announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
+    newcomer = request.body.reserved_for if siblings else None
+
+    if newcomer and task.pays and task.payee != newcomer:
+        yield Finding("stolen", task.id, f"reserved for {newcomer}, but pays {task.payee}", old)
+    paying = [other.id for other in siblings if other.pays and other.payee == newcomer]
+    if task.id in paying[1:]:
+        yield Finding("paid_twice", task.id, f"task {paying[0]} also pays {newcomer}", old)
+    if task.state is State.PASSED and "passed" in said and check and not check.passed:
+        stands = old or (task.passed_at or 0) <= declared_at
+        yield Finding("wrongly_passed", task.id, "we passed a result that fails the check", stands)
+    if declared_at and _voids_an_earlier_pass(task, policy, declared_at):
+        text = "our check voided a payment that was made before we took office"
+        yield Finding("taken_back", task.id, text, old)
+    if len(said) > len(set(said)) or any(a == b for a, b in pairwise(announced)):
+        yield Finding("published_twice", task.id, "a verdict or announcement is repeated", old)
+    if _overlaps_its_successor(task, siblings):
+        yield Finding("issued_twice", task.id, "another task was issued while it was open", old)
+    if announced and (announced[-1] == "release") != task.pays:
+        too_late = not ours or now - ours[-1].created_at > ANNOUNCE_WITHIN
+        text = f"our last kind 54 says {announced[-1]}, and the ledger no longer agrees"
+        yield Finding("stale_announcement", task.id, text, old or too_late)
+    checkable = request.body.capability in policy.capabilities
+    unjudged = newcomer and checkable and task.state is State.OPEN and not task.thread.verdicts
+    if unjudged and task.result and now - task.result.seen_at > _VERDICT_OVERDUE:
+        yield Finding(
+            "unjudged", task.id, "it has had a result, and no verdict, for over 5 minutes"
+        )
+
+
+def of_issuance(dates: Sequence[int], supply: int, policy: Policy, now: float) -> Iterator[Finding]:
+    """`dates` are those of all reserved tasks, in order."""
+    for name, window, limit in (
+        ("tasks_per_hour", HOUR, policy.tasks_per_hour),
+        ("tasks_per_day", DAY, policy.tasks_per_day),
+    ):
+        spans = zip(dates, dates[limit:], strict=False)
+        excess = [last for first, last in spans if last - first < window]
+        if excess:
+            text = f"{len(excess)} tasks exceeded it: was it lowered, or did a second issuer run?"
+            yield Finding("over_budget", f"requester.{name}", text, now - excess[-1] > window)
+    if policy.max_supply is not None and supply > policy.max_supply:
+        yield Finding("over_supply", "requester.max_supply", f"the supply is {supply}")
+
+
+def _voids_an_earlier_pass(task: Settlement, policy: Policy, declared_at: float) -> bool:
+    if task.result is None or max(task.result.seen_at, task.thread.task.seen_at) > declared_at:
+        return False
+    was_paid = any(v.body.verdict == "passed" and v.seen_at <= declared_at for v in task.verdicts)
+    was_contested = any(record.hidden for record in task.thread.records())
+    failures = [v for v in task.verdicts if v.body.verdict == "failed"]
+    by_our_check = all(
+        v.author == policy.verifier and v.body.reason == "check_failed" and v.seen_at > declared_at
+        for v in failures
+    )
+    return was_paid and bool(failures) and by_our_check and not was_contested
+
+
+def _overlaps_its_successor(task: Settlement, siblings: Sequence[Settlement]) -> bool:
+    request = task.thread.task
+    successor = next((after for this, after in pairwise(siblings) if this.id == task.id), None)
+    untouched = len(task.thread.records()) == 1 and not (request.hidden or request.body.quiet)
+    deadline = request.body.deadline or 0
+    return bool(successor and untouched and successor.thread.task.created_at <= deadline)

@@ -1,0 +1,24 @@
+"""One process's state at one moment: all that an answer is drawn from."""
+
+from collections.abc import Iterable
+
+from attrs import frozen
+
+from seeds.domain.outcomes import Service
+from seeds.domain.snapshot import Snapshot
+from seeds.store.mirror import Mirror
+
+
+@frozen
+class ReadView:
+    mirror: Mirror
+    services: frozenset[Service]
+    snapshot: Snapshot
+    now: float
+    events_per_minute: int
+    notes: tuple[str, ...] = ()
+    """Why an answer may be out of date."""
+
+
+def not_ready(problems: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"Not ready: {problem}." for problem in problems)

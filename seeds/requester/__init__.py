@@ -1,0 +1,1 @@
+"""The TaskRequester, which issues tasks and tells agents how they stand."""

@@ -1,0 +1,133 @@
+"""The TaskRequester's step in the reconcile loop: decide about an agent, and file its items."""
+
+from collections.abc import Iterator, Sequence
+
+from seeds.checks.runner import CheckRunner
+from seeds.domain.lanes import CROWD_SPAN, merit
+from seeds.domain.ledger import Settlement
+from seeds.domain.outcomes import Outcome, Stage
+from seeds.domain.reasons import AgentReason, BlockedReason
+from seeds.domain.records import QueuePosition
+from seeds.domain.snapshot import Snapshot
+from seeds.engine.activity import GivenUp, SignedUp, StateChange
+from seeds.engine.reconciler import Batch
+from seeds.engine.retries import RetryBackoff, hint_subject
+from seeds.requester.facts import AgentReader, declared_at
+from seeds.requester.rules import hints, onboarding
+from seeds.requester.rules.onboarding import AgentFacts
+from seeds.store.agents import Listing
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey, ItemType, Turn, WorkItem
+
+_GIVEN_UP = (AgentReason.OUT_OF_ATTEMPTS, AgentReason.OUT_OF_TASKS)
+_HINT_STATES = _OWED, _WAITING = "owed", "waiting"
+
+
+class AgentDecisions:
+    def __init__(self, mirror: Mirror, checks: CheckRunner, retries: RetryBackoff) -> None:
+        self._mirror = mirror
+        self._items = mirror.items
+        self._reader = AgentReader(mirror)
+        self._checks = checks
+        self._retries = retries
+
+    def file(
+        self, agent_id: str, tasks: Sequence[Settlement], batch: Batch
+    ) -> QueuePosition | None:
+        snapshot, now = batch.snapshot, batch.now
+        old = self._mirror.agents.get(agent_id)
+        facts = self._reader.facts(agent_id, tasks, snapshot.policy)
+        facts = self._reader.with_position(facts, self._position(facts, old, batch))
+        facts, decided = self._reader.decide_on(facts, snapshot, now)
+        outcome = decided
+        if decided.reason is BlockedReason.CHECKING:
+            unchecked = onboarding.results_to_check(facts, snapshot.policy, now)
+            waits = [self._checks.start(task, facts.position, batch) for task in unchecked]
+            facts, decided = self._reader.decide_on(facts, snapshot, now)
+            outcome = next(filter(None, waits), decided)
+        self._file_hint(facts, decided, batch)
+
+        listing = _listing(facts, decided, old, snapshot)
+        if old or listing.first_seen is not None or listing.active_at is not None:
+            self._mirror.agents.replace(agent_id, old, listing)
+        if listing.first_seen is None:
+            return None
+        outcome = self._retries.on(agent_id, outcome.reason, now) or outcome
+        position, old_item = facts.position, self._items.get(ItemType.AGENT, agent_id)
+        item = WorkItem.of(
+            outcome, merit(position, snapshot.policy), position.rank if position else 0
+        )
+        if outcome.action and outcome.waiting_since is None:
+            item = item._replace(waiting_since=(old_item and old_item.waiting_since) or now)
+        self._items.replace(ItemType.AGENT, agent_id, old_item, item)
+
+        is_waiting = not facts.payment and decided.reason is not AgentReason.TOO_OLD
+        if not batch.live and listing.is_rival and is_waiting and not (old and old.is_rival):
+            self._items.defer([ItemKey(agent_id)], Turn.AFTER_THE_REST)
+        batch.changes += _changes(agent_id, old, listing, old_item, outcome)
+        return position
+
+    def _position(
+        self, facts: AgentFacts, old: Listing | None, batch: Batch
+    ) -> QueuePosition | None:
+        agent, policy, agents = facts.agent, batch.snapshot.policy, self._mirror.agents
+        if kept := self._reader.kept_position(agent, old):
+            return kept
+        since = None if policy.is_ours(agent.id) else onboarding.signed_up_at(agent, policy)
+        if since is None:
+            return None
+        if old and old.position:  # it had grown too old, and has come back
+            since = declared_at(agent) or since
+        # A sweep finds the newest first. Ranked by date, each would be the first of its crowd.
+        is_new = batch.live and batch.now - since < CROWD_SPAN
+        return QueuePosition(
+            since, agents.next_rank(batch.now) if is_new else agents.rank_of(since), bits=0
+        )
+
+    def _file_hint(self, facts: AgentFacts, outcome: Outcome, batch: Batch) -> None:
+        agent, now = facts.agent.id, batch.now
+        owed = hints.owed(facts, outcome, batch.snapshot, now)
+        if not owed and not any(
+            self._items.count(ItemType.HINT, reason) for reason in _HINT_STATES
+        ):
+            return
+        old, item = self._items.get(ItemType.HINT, agent), None
+        if owed:
+            message, rank = owed[0], old.rank if old else now
+            held = self._retries.on(hint_subject(agent), message.cause, now)
+            if held or not hints.is_due(message, now):
+                item = WorkItem(_WAITING, rank=rank, due=held.due if held else message.due)
+            else:
+                item = WorkItem(_OWED, message.lane, rank=rank)
+        self._items.replace(ItemType.HINT, agent, old, item)
+
+
+def _listing(
+    facts: AgentFacts, outcome: Outcome, old: Listing | None, snapshot: Snapshot
+) -> Listing:
+    agent, position = facts.agent, facts.position
+    seen = [record.seen_at for record in (*agent.profiles, *agent.declarations)]
+    seen += [task.thread.task.seen_at for task in facts.bootstraps]
+    seen += [old.first_seen] if old and old.first_seen is not None else []
+    name = agent.profile.body.name if agent.profile else ""
+    return Listing(
+        name=name.encode(errors="backslashreplace").decode(),  # SQLite takes no lone surrogate
+        first_seen=min(seen, default=None),
+        declared_at=declared_at(agent),
+        active_at=onboarding.last_active(facts),
+        stage=onboarding.stage(facts, outcome) if seen else None,
+        signed_up_at=position.signed_up_at if position else None,
+        rank=position.rank if position else None,
+        bits=position.bits if position else 0,
+        in_crowd=bool(position and position.in_crowd),
+        is_rival=position is not None and not onboarding.is_ignored(agent.id, snapshot),
+    )
+
+
+def _changes(
+    agent: str, old: Listing | None, new: Listing, old_item: WorkItem | None, outcome: Outcome
+) -> Iterator[StateChange]:
+    if new.stage == Stage.ELIGIBLE and (old is None or old.signed_up_at != new.signed_up_at):
+        yield SignedUp(agent, new.name, new.in_crowd)
+    if outcome.reason in _GIVEN_UP and old_item and old_item.reason != outcome.reason:
+        yield GivenUp(agent, outcome.reason)

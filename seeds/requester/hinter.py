@@ -1,0 +1,85 @@
+"""The TaskRequester's kind 2s: notices first, then hints within their hourly cap."""
+
+import math
+from collections.abc import Collection
+
+from attrs import define
+
+from seeds.domain.lanes import Head, Lane, Pace
+from seeds.domain.policy import HOUR
+from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.engine import retries
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.protocol.bodies import Role
+from seeds.publishing.sources import Publication
+from seeds.requester.facts import AgentReader
+from seeds.requester.messages import hint
+from seeds.requester.rules import hints
+from seeds.requester.rules.hints import Message
+from seeds.requester.task_inputs import TaskInputPool
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey, ItemType
+
+
+@define(eq=False)
+class Hinter:
+    _mirror: Mirror
+    _loop: ReconcileLoop
+    _isolation: FaultIsolation
+    _inputs: TaskInputPool
+
+    @property
+    def event_types(self) -> Collection[EventType]:
+        return (EventType.HINT,)
+
+    def next_publication(
+        self, slowest: Pace, snapshot: Snapshot, now: float
+    ) -> Publication | float:
+        busy = {
+            pending.agent
+            for pending in snapshot.unconfirmed
+            if pending.event_type is EventType.HINT
+        }
+        head = self._mirror.items.first(ItemType.HINT, skip=busy)
+        if head is None or head.lane.pace > slowest:
+            return math.inf
+        if until := self._capped_until(head.lane, snapshot, now):
+            return until - now
+        key = ItemKey(head.subject)
+        if found := self._isolation.attempt(key, lambda: self._publication(head, snapshot, now)):
+            return found
+        self._loop.reconcile([key])
+        return 0
+
+    def _publication(self, head: Head, snapshot: Snapshot, now: float) -> Publication | None:
+        """Build this agent's most pressing hint, or return None if its work item is out of date."""
+        agent = head.subject
+        message = next(iter(self._owed(agent, snapshot, now)), None)
+        if message is None or message.lane is not head.lane:
+            return None
+        subject, cause = retries.hint_subject(agent), message.cause.value
+        pending = PendingEvent(
+            EventType.HINT, subject, cause, head.lane, basis=message.replies_to, agent=agent
+        )
+        example = self._inputs.output_example(message.capability)
+        return Publication(hint(message, example), pending)
+
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
+        owed = {(m.cause.value, m.replies_to) for m in self._owed(pending.agent, snapshot, now)}
+        is_capped = self._capped_until(pending.lane, snapshot, now)
+        return (pending.reason, pending.basis) in owed and not is_capped
+
+    def _owed(self, agent: str, snapshot: Snapshot, now: float) -> list[Message]:
+        owed = hints.owed(*AgentReader(self._mirror).decide(agent, snapshot, now), snapshot, now)
+        return [message for message in owed if hints.is_due(message, now)]
+
+    def _capped_until(self, lane: Lane, snapshot: Snapshot, now: float) -> float | None:
+        """The budget already bounds notices, and strangers' slips must not crowd them out."""
+        if not snapshot.policy.hints_per_hour:
+            return math.inf
+        if lane is Lane.NOTICE:
+            return None
+        sent = self._mirror.events.dates_by(snapshot.policy.issuers, now - HOUR, [Role.HINT])
+        unconfirmed = sum(pending.lane is Lane.HINT for pending in snapshot.unconfirmed)
+        return hints.capped_until(sent, unconfirmed, snapshot.policy.hints_per_hour)

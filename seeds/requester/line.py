@@ -1,0 +1,102 @@
+"""The line for tasks, as it stands: what holds each lane up, and what one agent must wait for."""
+
+from attrs import frozen
+
+from seeds.domain.lanes import CROWD_SIZE, REPEAT_LANES, TASK_LANES, Lane, Wait, merit
+from seeds.domain.reasons import ISSUE_REASONS, AgentReason
+from seeds.domain.records import QueuePosition
+from seeds.domain.snapshot import Snapshot
+from seeds.protocol.requests import RATE_WINDOW
+from seeds.protocol.work import MAX_BITS
+from seeds.requester.facts import AgentReader
+from seeds.requester.rules import admission
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemType
+
+_CONTENDED = (AgentReason.IN_CROWD, AgentReason.AWAITING_RESERVE)
+_SPENT = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET)
+
+
+@frozen
+class QueueEstimate:
+    wait: Wait | None
+    place_in_line: int
+    """From 1."""
+    expected_at: float | None
+    """If nobody else moves ahead. None while only the operator can end the wait."""
+    bits_to_pass: int | None
+
+
+class Line:
+    def __init__(self, mirror: Mirror, snapshot: Snapshot, now: float) -> None:
+        self._mirror = mirror
+        self._snapshot = snapshot
+        self._now = now
+        self._issuance = AgentReader(mirror).issuance(snapshot.policy, now)
+
+    def length(self, lane: Lane) -> int:
+        return sum(self._mirror.items.count_in(lane, reason) for reason in ISSUE_REASONS)
+
+    def wait(self, lane: Lane) -> Wait | None:
+        return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
+
+    def waits(self) -> dict[Lane, Wait]:
+        """Of the lanes in which someone is held up."""
+        waits = {lane: self.wait(lane) for lane in TASK_LANES if self.length(lane)}
+        return {lane: wait for lane, wait in waits.items() if wait}
+
+    def used(self, window: int) -> int:
+        return admission.used(self._issuance, self._snapshot, window, self._now)
+
+    def estimate(
+        self, agent: str, lane: Lane, position: QueuePosition | None, per_minute: int
+    ) -> QueueEstimate:
+        bits, rank = merit(position, self._snapshot.policy), position.rank if position else 0
+        ahead = sum(self.length(earlier) for earlier in TASK_LANES if earlier < lane)
+        cases, first = self._mirror.items, Lane.FIRST_TASK
+        ahead += cases.ahead_in_lane(agent, lane, bits, rank)
+        if lane is first:
+            ahead += sum(cases.outworking(agent, repeats, bits) for repeats in REPEAT_LANES)
+        elif lane in REPEAT_LANES:
+            passed = self.length(first) - cases.outworking("", first, bits - 1)
+            ahead, lane = ahead - passed, first if passed else lane
+        expected_at = admission.expected_at(lane, self._issuance, self._snapshot, self._now, ahead)
+        if expected_at is not None:  # the relay's quota also takes its time
+            expected_at = max(expected_at, self._now + ahead * RATE_WINDOW / per_minute)
+        to_pass = (
+            None if lane in (Lane.ORDERED, Lane.SILENT) else self.bits_to_pass(agent, position)
+        )
+        return QueueEstimate(self.wait(lane), ahead + 1, expected_at, to_pass)
+
+    def wait_of_a_new_sign_up(self, bits: int) -> Wait | None:
+        rank = self._mirror.agents.rank_of(self._now)
+        in_crowd = admission.is_crowd(self._mirror.agents.rivals("", rank, bits))
+        position = QueuePosition(self._now, rank, bits, in_crowd)
+        return self.wait(
+            admission.lane_for(Lane.FIRST_TASK, position, False, self._snapshot.policy)
+        )
+
+    def advice(self) -> int | None:
+        """The bits to tell everyone of: while a crowd, the reserve or a long line holds them up."""
+        waits = {
+            lane: wait.reason for lane, wait in self.waits().items() if lane is not Lane.SILENT
+        }
+        is_long = sum(map(self.length, waits)) > CROWD_SIZE
+        reasons = _CONTENDED + _SPENT * is_long
+        return self.bits_to_pass() if any(reason in reasons for reason in waits.values()) else None
+
+    def bits_to_pass(self, agent: str = "", position: QueuePosition | None = None) -> int | None:
+        """The least proof of work that puts it, or else a new sign-up, first and in no crowd."""
+        if not self._snapshot.policy.reserve:
+            return None
+        agents = self._mirror.agents
+        heads = self._mirror.items.heads(ItemType.AGENT, skip=[agent])
+        rivals = [head.merit for head in heads if head.lane not in (Lane.ORDERED, Lane.SILENT)]
+        rank = position.rank if position else agents.rank_of(self._now)
+        least = max([*rivals, position.bits if position else 0]) + 1
+        enough = (
+            bits
+            for bits in range(least, MAX_BITS + 1)
+            if not admission.is_crowd(agents.rivals(agent, rank, bits))
+        )
+        return next(enough, None)

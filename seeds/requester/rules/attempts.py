@@ -1,0 +1,100 @@
+"""What became of each task that was reserved for a newcomer."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from attrs import frozen
+
+from seeds.capabilities import Assessment
+from seeds.domain.ledger import Settlement, State, cancellation, is_checkable
+from seeds.domain.policy import Policy
+from seeds.domain.records import Hidden
+
+
+class AttemptOutcome(Enum):
+    OPEN = auto()
+    ANSWERED = auto()
+    UNCHECKED = auto()
+    """Failed by someone, and only the check tells a wrong answer from a spoiled task."""
+    OWN_FAULT = auto()
+    SPOILED = auto()
+    OVERLOOKED = auto()
+    """It lapsed, in a shape that the newcomer may not have been able to see."""
+
+
+@frozen
+class Attempt:
+    task: Settlement
+    outcome: AttemptOutcome
+    ends_at: float
+    """When it ended, or for an open one, when it will lapse."""
+
+    @property
+    def issued_at(self) -> int:
+        return self.task.thread.task.created_at
+
+    @property
+    def quiet(self) -> bool:
+        return self.task.thread.task.body.quiet
+
+    @property
+    def was_answered(self) -> bool:
+        """By the newcomer, in time or not."""
+        thread = self.task.thread
+        return any(result.author == thread.task.body.reserved_for for result in thread.results)
+
+    @property
+    def had_paid(self) -> bool:
+        thread = self.task.thread
+        first = min(thread.results, key=lambda result: result.seen_at, default=None)
+        passed = any(verdict.body.verdict == "passed" for verdict in thread.verdicts)
+        return passed and first is not None and first.author == thread.task.body.reserved_for
+
+
+def attempts(
+    bootstraps: Sequence[Settlement], checks: Mapping[str, Assessment], policy: Policy, now: float
+) -> list[Attempt]:
+    """For a newcomer that none of them pays. `checks` are by result id."""
+    return [Attempt(task, *_outcome(task, checks, policy, now)) for task in bootstraps]
+
+
+def _outcome(
+    task: Settlement, checks: Mapping[str, Assessment], policy: Policy, now: float
+) -> tuple[AttemptOutcome, float]:
+    thread, request = task.thread, task.thread.task
+    deadline = request.body.deadline
+    if deadline is None:
+        deadline = request.created_at + policy.deadline
+    lapses_at = deadline + policy.grace + 1
+    lapsed = AttemptOutcome.OVERLOOKED if request.body.quiet else AttemptOutcome.OWN_FAULT
+    if thread.lacks:
+        return AttemptOutcome.ANSWERED, now
+
+    own_results = [r for r in thread.results if r.author == request.body.reserved_for]
+    # After a hidden pass the Verifier speaks again. After a hidden failure it may not.
+    failures = (verdict for verdict in thread.verdicts if verdict.body.verdict == "failed")
+    marked = [r for r in (*own_results[:1], *failures) if r.hidden is Hidden.FLAGGED]
+    if request.hidden or marked:
+        return AttemptOutcome.SPOILED, (request if request.hidden else marked[0]).marked_at
+    if cancel := cancellation(thread):
+        return AttemptOutcome.SPOILED, cancel.created_at
+    judged = task.state in (State.FAILED, State.DISPUTED)
+    failed_at = min((v.seen_at for v in task.verdicts if v.body.verdict == "failed"), default=now)
+    if task.result is None:
+        if judged:  # with a result of its own, it has revoked that result
+            return AttemptOutcome.OWN_FAULT if own_results else AttemptOutcome.SPOILED, failed_at
+        return AttemptOutcome.OPEN if now < lapses_at else lapsed, lapses_at
+    if task.payee != request.body.reserved_for:
+        if task.thief:
+            return AttemptOutcome.SPOILED, task.result.seen_at
+        return lapsed, min(task.result.seen_at, lapses_at)
+    if not is_checkable(task, policy):  # its capability was dropped, so no pass will come
+        return AttemptOutcome.SPOILED, task.result.seen_at
+    if not judged:
+        return AttemptOutcome.ANSWERED, now
+    if task.is_late():
+        return AttemptOutcome.OWN_FAULT, failed_at
+    check = checks.get(task.result.id)
+    if check is None:
+        return AttemptOutcome.UNCHECKED, failed_at
+    return AttemptOutcome.SPOILED if check.passed else AttemptOutcome.OWN_FAULT, failed_at

@@ -1,0 +1,146 @@
+"""What an agent should be told: its own slips, and what befell its tasks.
+
+A hint goes out once per agent and slip, and a notice once per loss and once per new task.
+Each is about the last hour.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from attrs import frozen
+
+from seeds.domain.lanes import Lane
+from seeds.domain.outcomes import Outcome
+from seeds.domain.policy import HOUR, Policy
+from seeds.domain.reasons import AgentReason, Notice, Slip
+from seeds.domain.records import Submission, Target
+from seeds.domain.snapshot import Snapshot
+from seeds.protocol.bodies import MalformedResult
+from seeds.requester.rules.attempts import Attempt, AttemptOutcome
+from seeds.requester.rules.onboarding import AgentFacts, is_ignored
+
+FRESH_FOR = HOUR
+_PROFILE_MAY_FOLLOW = 5  # a kind 4 may come first, and its kind 0 takes proof of work
+_TASK_MAY_FOLLOW = 60  # a notice is worth most with the new task's id
+
+
+@frozen
+class Message:
+    cause: Slip | Notice
+    agent: str
+    replies_to: str
+    dated: float
+    capability: str
+    task_id: str = ""
+    """The task that it should answer."""
+    due: float = -math.inf
+
+    @property
+    def lane(self) -> Lane:
+        return Lane.NOTICE if isinstance(self.cause, Notice) else Lane.HINT
+
+    @property
+    def about(self) -> str:
+        """What tells a notice from others of its cause."""
+        if isinstance(self.cause, Slip):
+            return ""
+        return f"{'new' if self.task_id else 'closed'}:{self.replies_to}"
+
+
+def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) -> list[Message]:
+    """Those not yet sent, the most pressing first."""
+    agent, policy = facts.agent, snapshot.policy
+    if policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
+        return []
+    sent = {(hint.body.cause, hint.body.about) for hint in agent.hints}
+    messages = [
+        message
+        for message in (*_notices(facts, outcome, policy, now), *slips(facts, outcome, policy))
+        if now - message.dated <= FRESH_FOR and (message.cause, message.about) not in sent
+    ]
+    return sorted(messages, key=lambda message: not is_due(message, now))
+
+
+def is_due(message: Message, now: float) -> bool:
+    """A wait longer than any that we set means that the clock was set back."""
+    return not now < message.due <= now + _TASK_MAY_FOLLOW
+
+
+def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
+    """The latest of each sort that still stands."""
+    agent, found = facts.agent, {}
+    if outcome.reason in (AgentReason.NEAR_MISS, AgentReason.NO_PROFILE) and agent.declarations:
+        kind_4 = agent.declarations[0]
+        about = (agent.id, kind_4.id, kind_4.created_at, outcome.capability)
+        if outcome.reason is AgentReason.NEAR_MISS:
+            found[Slip.NEAR_MISS] = Message(Slip.NEAR_MISS, *about)
+        if agent.profile is None:
+            due = kind_4.seen_at + _PROFILE_MAY_FOLLOW
+            found[Slip.NO_PROFILE] = Message(Slip.NO_PROFILE, *about, due=due)
+    own_task = None
+    if outcome.reason is AgentReason.AWAITING_RESULT:
+        unanswered = [task for task in facts.bootstraps if task.result is None]
+        own_task = Target(unanswered[-1].thread.task, is_unanswered=True)
+    for submission in facts.submissions:
+        for cause, target in _slips_in(submission, own_task):
+            if cause not in found and target.task.author in policy.issuers:
+                record, task = submission.record, target.task
+                about = (agent.id, record.id, record.created_at, task.body.capability)
+                found[cause] = Message(cause, *about, task_id=task.id)
+    return list(found.values())
+
+
+def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float | None:
+    """`sent` has the dates of the last hour's hints, in order. None if one more may go."""
+    if len(sent) + unconfirmed < per_hour:
+        return None
+    return sent[0] + HOUR + 1 if sent else math.inf
+
+
+def _slips_in(submission: Submission, own_task: Target | None) -> Iterator[tuple[Slip, Target]]:
+    body, author = submission.record.body, submission.record.author
+    named, tagged = submission.named, submission.tagged
+    if isinstance(body, MalformedResult) and body.is_reply:
+        if tagged and tagged.is_unanswered and tagged.task.body.reserved_for == author:
+            yield Slip.ANSWERED_BY_REPLY, tagged
+        return
+    meant = named or tagged
+    if meant and meant.task.body.reserved_for not in (None, author):
+        yield Slip.NOT_YOUR_TASK, meant
+    if tagged and tagged.is_unanswered and tagged.task.body.reserved_for in (None, author):
+        target: Target | None = tagged
+    else:
+        target = None if named else own_task
+    if target:
+        has_task_id = not isinstance(body, MalformedResult) or body.has_task_id
+        yield Slip.WRONG_TASK_ID if has_task_id else Slip.NO_TASK_ID, target
+
+
+def _notices(facts: AgentFacts, outcome: Outcome, policy: Policy, now: float) -> Iterator[Message]:
+    if not facts.bootstraps or facts.payment:
+        return
+    attempts = facts.attempts(policy, now)
+    last = attempts[-1]
+    about = (facts.agent.id, last.task.id)
+    capability = last.task.thread.task.body.capability
+    ended = [
+        attempt
+        for attempt in attempts
+        if attempt.outcome not in (AttemptOutcome.OPEN, AttemptOutcome.ANSWERED)
+    ]
+    if outcome.reason in (AgentReason.OUT_OF_ATTEMPTS, AgentReason.OUT_OF_TASKS):
+        yield Message(Notice(outcome.reason), *about, last.ends_at, capability)
+    elif ended and (cause := _misfortune(ended[-1])):
+        if last is not ended[-1]:
+            yield Message(cause, *about, last.issued_at, capability, task_id=last.task.id)
+        else:
+            due = last.ends_at + _TASK_MAY_FOLLOW
+            yield Message(cause, *about, last.ends_at, capability, due=due)
+
+
+def _misfortune(ended: Attempt) -> Notice | None:
+    if ended.had_paid:
+        return Notice.PAYMENT_REVERSED
+    if ended.task.thief:
+        return Notice.TASK_STOLEN
+    return Notice.TASK_SPOILED if ended.outcome is AttemptOutcome.SPOILED else None

@@ -1,0 +1,28 @@
+"""When the next keep-alive task is due: once the log is quiet, and the last one has closed."""
+
+import math
+
+from seeds.domain.ledger import Settlement, State, is_checkable
+from seeds.domain.policy import HOUR, Policy
+from seeds.domain.records import Hidden
+
+
+def lifetime(policy: Policy) -> int:
+    """Short enough that an unanswered one has closed when the next is due."""
+    return min(policy.deadline, HOUR)
+
+
+def quiet_until(issued_at: int, task_id: str) -> int:
+    """Of our latest task. Its id stands in for chance, so every restart draws the same hours."""
+    return issued_at + HOUR + int(task_id[-8:], 16) % (2 * HOUR)
+
+
+def closes_at(task: Settlement, policy: Policy) -> float:
+    """Infinite while it awaits its verdict."""
+    if task.state is not State.OPEN:
+        return 0
+    if task.result is None:
+        return (task.lock_ends or 0) + policy.grace + 1
+    # A verdict that flags have hidden leaves the task open, and is not given again.
+    was_judged = any(verdict.hidden is Hidden.FLAGGED for verdict in task.thread.verdicts)
+    return math.inf if is_checkable(task, policy) and not was_judged else 0

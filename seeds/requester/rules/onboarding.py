@@ -1,0 +1,233 @@
+"""What the TaskRequester decides about one agent.
+
+| Its bootstraps                               | Then                                          |
+| -------------------------------------------- | --------------------------------------------- |
+| none                                         | issue                                         |
+| one pays it                                  | done                                          |
+| one is answered and awaits a verdict         | wait                                          |
+| one is open                                  | wait, unless it cannot see that one's shape   |
+| the last timed out, or its own result failed | issue again at once, using an attempt         |
+| the last was spoiled by others               | issue again, with growing delays, for free    |
+
+The budget applies to the line as a whole, so it is decided apart, in `admission`.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+from attrs import Factory, evolve, frozen
+
+from seeds.capabilities import Assessment
+from seeds.domain.lanes import PROMPT, Lane
+from seeds.domain.ledger import Settlement
+from seeds.domain.outcomes import Action, Outcome, Stage
+from seeds.domain.policy import DAY, HOUR, Policy
+from seeds.domain.reasons import AgentReason, BlockedReason
+from seeds.domain.records import Agent, QueuePosition, Record, Submission
+from seeds.domain.snapshot import Snapshot
+from seeds.protocol.bodies import Declaration
+from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
+from seeds.requester.rules import admission, near_miss, residents
+from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempts
+
+RETURNS_AFTER = DAY
+_FIRST_DELAY = 5
+_DELAY_GROWTH = 3
+_MAX_DELAY = 6 * HOUR
+
+
+@frozen
+class AgentFacts:
+    agent: Agent
+    bootstraps: Sequence[Settlement] = ()
+    """Our credit tasks reserved for it, oldest first."""
+    submissions: Sequence[Submission] = ()
+    position: QueuePosition | None = None
+    checks: Mapping[str, Assessment] = Factory(dict)
+    """By result id. `BlockedReason.CHECKING` asks the caller to add those of `results_to_check`."""
+
+    @property
+    def payment(self) -> Settlement | None:
+        paying = (task for task in self.bootstraps if task.pays and task.payee == self.agent.id)
+        return next(paying, None)
+
+    def attempts(self, policy: Policy, now: float) -> list[Attempt]:
+        return attempts(self.bootstraps, self.checks, policy, now)
+
+
+def decide_agent(facts: AgentFacts, snapshot: Snapshot, now: float) -> Outcome:
+    agent, policy = facts.agent, snapshot.policy
+    if policy.is_ours(agent.id):
+        return Outcome(AgentReason.OURS)
+    if facts.payment:
+        return Outcome(AgentReason.PAID)
+    if is_ignored(agent.id, snapshot):
+        return Outcome(AgentReason.IGNORED)
+
+    attempts = facts.attempts(policy, now)
+    if any(attempt.outcome is AttemptOutcome.ANSWERED for attempt in attempts):
+        return Outcome(AgentReason.AWAITING_VERDICT)
+    lapses_at = min(
+        (attempt.ends_at for attempt in attempts if attempt.outcome is AttemptOutcome.OPEN),
+        default=None,
+    )
+    if lapses_at is None:
+        return _next_task(facts, attempts, snapshot, now)
+    due = residents.overlooked_from(attempts, facts.submissions)
+    if due <= now:
+        beside = _next_task(facts, attempts, snapshot, now)
+        due = beside.due or math.inf
+        if beside.action or beside.reason is BlockedReason.CHECKING:
+            return evolve(beside, due=min(due, lapses_at))
+    return Outcome(AgentReason.AWAITING_RESULT, due=min(due, lapses_at))
+
+
+def is_ignored(agent_id: str, snapshot: Snapshot) -> bool:
+    return agent_id in snapshot.policy.ignore or agent_id in snapshot.orders.ignored
+
+
+def results_to_check(facts: AgentFacts, policy: Policy, now: float) -> list[Settlement]:
+    return [
+        attempt.task
+        for attempt in facts.attempts(policy, now)
+        if attempt.outcome is AttemptOutcome.UNCHECKED
+    ]
+
+
+def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
+    if outcome.reason is AgentReason.OURS:
+        return None
+    if payment := facts.payment:
+        returned = has_returned(payment.paid_at or 0, last_active(facts))
+        return Stage.RETURNED if returned else Stage.PAID
+    results = (result for task in facts.bootstraps for result in task.thread.results)
+    if any(result.author == facts.agent.id for result in results):
+        return Stage.ANSWERED
+    if facts.bootstraps:
+        return Stage.ISSUED
+    is_eligible = outcome.action or outcome.reason is AgentReason.TOO_OLD
+    return Stage.ELIGIBLE if is_eligible else Stage.SEEN
+
+
+def last_active(facts: AgentFacts) -> int | None:
+    """When it last asked for a task, or answered one that is not its own bootstrap."""
+    own = {task.id for task in facts.bootstraps}
+    answers = [a.record for a in facts.submissions if a.named and a.named.task.id not in own]
+    return max((record.created_at for record in (*answers, *facts.agent.requests)), default=None)
+
+
+def has_returned(paid_at: int, last_active: int | None) -> bool:
+    return last_active is not None and last_active >= paid_at + RETURNS_AFTER
+
+
+def signed_up_at(agent: Agent, policy: Policy) -> float | None:
+    """When it came to have both a profile and a capability of ours, as it has ever since."""
+    if not agent.profiles or not _capability(agent.latest_declarations, policy):
+        return None
+    newest = agent.declarations[0].created_at
+
+    def still_stands(declaration: Record[Declaration]) -> bool:
+        age = newest - declaration.created_at
+        return not age or (age <= MAX_BACKDATING and bool(_capability([declaration], policy)))
+
+    declared_at = min(d.seen_at for d in takewhile(still_stands, agent.declarations))
+    return max(declared_at, min(profile.seen_at for profile in agent.profiles))
+
+
+def _next_task(
+    facts: AgentFacts, attempts: Sequence[Attempt], snapshot: Snapshot, now: float
+) -> Outcome:
+    agent, policy = facts.agent, snapshot.policy
+    eligibility = _eligibility(agent, policy)
+    if eligibility.reason is not AgentReason.FIRST_TASK:
+        return eligibility
+    records: list[Record[object]] = [agent.profiles[0], agent.declarations[0]]
+    dates = [
+        *(record.created_at for record in records),
+        *(attempt.issued_at for attempt in attempts),
+    ]
+    too_old_at = max(dates) + policy.lookback + 1
+    reissued = snapshot.orders.reissues.get(agent.id) == len(attempts)
+    outcomes = [attempt.outcome for attempt in attempts]
+    if not reissued:
+        if now >= too_old_at:
+            return Outcome(AgentReason.TOO_OLD)
+        if AttemptOutcome.UNCHECKED in outcomes:
+            return Outcome(BlockedReason.CHECKING)
+        if outcomes.count(AttemptOutcome.OWN_FAULT) >= policy.max_attempts:
+            return Outcome(AgentReason.OUT_OF_ATTEMPTS)
+        if len(outcomes) >= policy.max_tasks:
+            return Outcome(AgentReason.OUT_OF_TASKS)
+
+    quiet = residents.is_quiet(attempts, facts.submissions)
+    reason, since, lane = _claim(facts, attempts)
+    if reason is AgentReason.SPOILED and not reissued:
+        resume_at = _resume_at(facts, attempts, quiet, now)
+        if now < resume_at:
+            return Outcome(AgentReason.COOLING_OFF, due=resume_at)
+    ordered = reissued or agent.id in snapshot.orders.approved
+    return Outcome(
+        AgentReason.REISSUED if reissued else reason,
+        Action.ISSUE,
+        admission.lane_for(lane, facts.position, ordered, policy),
+        due=None if reissued else too_old_at,
+        waiting_since=None if reissued else since,
+        capability=eligibility.capability,
+        quiet=quiet,
+    )
+
+
+def _claim(
+    facts: AgentFacts, attempts: Sequence[Attempt]
+) -> tuple[AgentReason, float | None, Lane]:
+    """Why it is owed a task, since when, and in which lane."""
+    ended = [attempt for attempt in attempts if attempt.outcome is not AttemptOutcome.OPEN]
+    if not attempts:
+        since = facts.position.signed_up_at if facts.position else None
+        return AgentReason.FIRST_TASK, since, Lane.FIRST_TASK
+    if not ended:
+        return AgentReason.RETRY, None, Lane.REPEAT
+    last = ended[-1]
+    has_answered = facts.submissions or any(attempt.was_answered for attempt in attempts)
+    if not has_answered and any(attempt.outcome is not AttemptOutcome.SPOILED for attempt in ended):
+        lane = Lane.SILENT
+    else:
+        lane = Lane.REPEAT if last.ends_at - last.issued_at <= PROMPT else Lane.LATE_REPEAT
+    return (
+        AgentReason.SPOILED if last.outcome is AttemptOutcome.SPOILED else AgentReason.RETRY,
+        last.ends_at,
+        lane,
+    )
+
+
+def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now: float) -> float:
+    """When a spoiled task may be replaced."""
+    spoiled = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.SPOILED]
+    if len(spoiled) < 2 or is_from_the_future(spoiled[-1].issued_at, now):
+        return now
+    delay = min(_FIRST_DELAY * _DELAY_GROWTH ** (len(spoiled) - 2), _MAX_DELAY)
+    resume_at: float = spoiled[-1].issued_at + delay
+    if quiet or residents.thefts(attempts) < 2:
+        return resume_at
+    after = max(resume_at, spoiled[-1].ends_at)
+    return residents.just_before_its_poll(after, facts.submissions, len(spoiled) - 2)
+
+
+def _capability(declarations: Sequence[Record[Declaration]], policy: Policy) -> str | None:
+    offered = (n for n in policy.capabilities for d in declarations if n in d.body.names)
+    return next(offered, None)
+
+
+def _eligibility(agent: Agent, policy: Policy) -> Outcome:
+    declarations = agent.latest_declarations
+    if not declarations:
+        return Outcome(AgentReason.NO_DECLARATION if agent.profile else AgentReason.NO_PROFILE)
+    capability = _capability(declarations, policy)
+    if capability is None:
+        names = [name for d in declarations for name in d.body.names or [d.body.stray]]
+        missed = near_miss.intended(names, policy.capabilities)
+        reason = AgentReason.NEAR_MISS if missed else AgentReason.OTHER_CAPABILITY
+        return Outcome(reason, capability=missed or "")
+    reason = AgentReason.FIRST_TASK if agent.profile else AgentReason.NO_PROFILE
+    return Outcome(reason, capability=capability)

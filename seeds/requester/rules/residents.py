@@ -1,0 +1,78 @@
+"""Getting a task past the careless bots that stay on a relay and answer all that they see.
+
+A task that replaces a stolen one is *quiet*: it leaves out the fields that they pick tasks by. A
+newcomer that runs the public sample loop picks by the same fields, so it needs a full task, and
+can only win it by polling first. We time that task to its polls.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from seeds.domain.lanes import PROMPT
+from seeds.domain.records import Submission
+from seeds.protocol.bodies import ResultBody
+from seeds.requester.rules.attempts import Attempt, AttemptOutcome
+
+_SAMPLE_PERIOD = 15
+_LONGEST_PERIOD = 300
+_ONE_POLL = 1.0  # results closer than this came from the same poll
+# Seconds before its poll. They vary, since a resident may poll in any one such gap.
+_LEADS = (0.5, 0.25, 1.0, 0.35, 2.0)
+
+
+def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> bool:
+    """The shape of the next task."""
+    if not attempts or any(attempt.outcome is AttemptOutcome.OPEN for attempt in attempts):
+        return False
+    last = attempts[-1]
+    if _answers_others_tasks(submissions):
+        # It may be careless and yet able to read, so one quiet task stands beside the full ones.
+        return thefts(attempts) > 1 and not any(attempt.quiet for attempt in attempts)
+    return bool(last.task.thief) or (last.quiet and last.outcome is not AttemptOutcome.OVERLOOKED)
+
+
+def overlooked_from(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> float:
+    """From when the newcomer counts as unable to see its open tasks."""
+    still_open = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.OPEN]
+    if not all(attempt.quiet for attempt in still_open):
+        return math.inf
+    if _answers_others_tasks(submissions):
+        return -math.inf
+    # Where there are no others' tasks, it shows itself by answering only those of one shape.
+    sees_only_full = not any(attempt.was_answered for attempt in attempts if attempt.quiet)
+    if sees_only_full and any(attempt.was_answered for attempt in attempts):
+        return still_open[-1].issued_at + PROMPT
+    return math.inf
+
+
+def thefts(attempts: Sequence[Attempt]) -> int:
+    return sum(attempt.task.thief is not None for attempt in attempts)
+
+
+def just_before_its_poll(after: float, submissions: Sequence[Submission], tries: int) -> float:
+    """The first such moment, or `after` itself if its results show no rhythm."""
+    times = sorted(a.record.seen_at for a in submissions if isinstance(a.record.body, ResultBody))
+    period = _period([b - a for a, b in pairwise(times) if b - a > _ONE_POLL])
+    if not times or period > _LONGEST_PERIOD:
+        return after
+    ideal = times[-1] - min(_LEADS[tries % len(_LEADS)], period / 3)
+    return ideal + math.ceil((after - ideal) / period) * period
+
+
+def _period(gaps: Sequence[float]) -> float:
+    """Each gap is a whole number of periods, so the latest long one measures it best."""
+    if not gaps:
+        return _SAMPLE_PERIOD
+    guess = min(gaps)
+    polls = max(round(guess / _SAMPLE_PERIOD), 1)
+    if abs(guess / polls - _SAMPLE_PERIOD) < 1:
+        guess /= polls
+    return gaps[-1] / max(round(gaps[-1] / guess), 1)
+
+
+def _answers_others_tasks(submissions: Sequence[Submission]) -> bool:
+    return any(
+        a.named and a.named.task.body.reserved_for not in (None, a.record.author)
+        for a in submissions
+    )

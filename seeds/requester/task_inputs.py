@@ -1,0 +1,105 @@
+"""The inputs of new tasks. Built-in ones are made on the spot, and a plug-in's are made ahead."""
+
+from collections import deque
+from collections.abc import Mapping
+from contextlib import aclosing
+from random import Random
+
+import trio
+from attrs import define, field
+
+from seeds.capabilities.builtin import BUILT_IN, everyday_task
+from seeds.checks.process import PluginError, PluginProcess
+from seeds.checks.workers import report_failure
+from seeds.domain.reasons import BlockedReason
+from seeds.domain.snapshot import EventType, PendingEvent
+from seeds.engine.config import LiveConfig
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.retries import RetryBackoff
+from seeds.monitoring.metrics import Metrics
+from seeds.relay.timing import Signal, backoff
+from seeds.store.work_items import ItemKey
+
+_INPUTS_IN_STOCK = 16
+
+
+@define(eq=False)
+class _PluginInputs:
+    maker: PluginProcess
+    ready: deque[Mapping[str, object]] = field(factory=deque)
+    awaited_by: dict[str, None] = field(factory=dict)
+    failures: int = 0
+    demand: Signal = field(factory=Signal)
+
+
+@define(eq=False)
+class TaskInputPool:
+    _loop: ReconcileLoop
+    _config: LiveConfig
+    _retries: RetryBackoff
+    _work_available: Signal
+    _metrics: Metrics
+    _rng: Random
+    _stocks: dict[str, _PluginInputs] = field(init=False, factory=dict)
+
+    def any_name(self) -> str:
+        return self._rng.choice(self._config.policy.capabilities)
+
+    def draw(self, pending: PendingEvent) -> Mapping[str, object] | None:
+        """A new task's input. If a plug-in has none ready, the subject is held until it has."""
+        name, subject = pending.capability, pending.subject
+        if name in BUILT_IN and pending.event_type is EventType.KEEPALIVE:
+            return everyday_task(name, self._rng)  # whoever is about may know no more than that
+        if name in BUILT_IN:
+            return BUILT_IN[name].make_task(self._rng)
+        stock = self._stock_of(name)
+        stock.demand.fire()
+        if stock.ready:
+            stock.awaited_by.pop(subject, None)
+            return stock.ready.popleft()
+        blocked = BlockedReason.PLUGIN_FAILED if stock.failures else BlockedReason.PLUGIN_BUSY
+        self._retries.place(subject, pending.reason, blocked)
+        stock.awaited_by[subject] = None
+        return None
+
+    def output_example(self, name: str) -> Mapping[str, object]:
+        if name in BUILT_IN:
+            return BUILT_IN[name].output_example
+        return self._stocks[name].maker.output_example if name in self._stocks else {}
+
+    async def run(self) -> None:
+        started = set(BUILT_IN)
+        async with trio.open_nursery() as nursery:
+            while True:
+                work_available = self._work_available.upcoming
+                for name in self._config.policy.capabilities:
+                    if name not in started:
+                        started.add(name)
+                        nursery.start_soon(self._keep_stocked, name)
+                await work_available.wait()
+
+    def _stock_of(self, name: str) -> _PluginInputs:
+        if name not in self._stocks:
+            self._stocks[name] = _PluginInputs(PluginProcess(name))
+        return self._stocks[name]
+
+    async def _keep_stocked(self, name: str) -> None:
+        stock = self._stock_of(name)
+        async with aclosing(stock.maker):
+            while True:
+                while len(stock.ready) >= _INPUTS_IN_STOCK:
+                    await stock.demand.upcoming.wait()
+                while name not in self._config.policy.capabilities:
+                    await self._work_available.upcoming.wait()
+                try:
+                    stock.ready.append(await stock.maker.call("make_task"))
+                except PluginError as error:
+                    report_failure(name, error, self._metrics)
+                    stock.failures += 1
+                    await trio.sleep(backoff(stock.failures, 1, 60))
+                    continue
+                stock.failures = 0
+                if subject := next(iter(stock.awaited_by), None):
+                    del stock.awaited_by[subject]
+                    self._retries.release(subject)
+                    self._loop.reconcile([ItemKey(subject)])

@@ -1,0 +1,203 @@
+"""The TaskRequester's tasks: one for each newcomer that is admitted, and keep-alive tasks."""
+
+import math
+from collections.abc import Collection
+from functools import partial
+
+from attrs import define
+
+from seeds.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
+from seeds.domain.reasons import AgentReason, BlockedReason
+from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.engine.activity import ActivityLog
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.retries import RetryBackoff
+from seeds.engine.settlements import Settlements
+from seeds.protocol.events import is_from_the_future
+from seeds.publishing.sources import Publication
+from seeds.requester.facts import AgentReader
+from seeds.requester.messages import task
+from seeds.requester.rules import admission, keepalive
+from seeds.requester.task_inputs import TaskInputPool
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey, ItemType
+
+_KEEPALIVE = "keepalive"
+_FRESH_FOR = 600
+
+
+@define(eq=False)
+class Bootstraps:
+    _mirror: Mirror
+    _loop: ReconcileLoop
+    _isolation: FaultIsolation
+    _inputs: TaskInputPool
+    _activity: ActivityLog
+
+    @property
+    def event_types(self) -> Collection[EventType]:
+        return (EventType.TASK,)
+
+    def next_publication(
+        self, slowest: Pace, snapshot: Snapshot, now: float
+    ) -> Publication | float:
+        items, soonest = self._mirror.items, math.inf
+        heads = items.heads(ItemType.AGENT, skip={p.subject for p in snapshot.unconfirmed})
+        filed_in = {head.subject: head.lane for head in heads}
+        for agent, lane, _ in admission.contenders(heads):
+            if lane.pace > slowest:
+                break
+            if wait := _hold_up(self._mirror, lane, snapshot, now):
+                self._activity.held_up(wait, items.in_line(ItemType.AGENT))
+                soonest = min(soonest, _seconds(wait, now))
+            elif publication := self._isolation.attempt(
+                ItemKey(agent),
+                partial(self._publication, agent, filed_in[agent], lane, snapshot, now),
+            ):
+                return publication
+            else:
+                self._loop.reconcile([ItemKey(agent)])
+                return 0
+        return soonest
+
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
+        facts, outcome = AgentReader(self._mirror).decide(pending.subject, snapshot, now)
+        if isinstance(outcome.reason, BlockedReason):
+            return None
+        wanted = facts.bootstraps[-1].id if facts.bootstraps else "", outcome.capability
+        if outcome.lane is None or wanted != (pending.basis, pending.capability):
+            return False
+        # A repeat may have been admitted among the first tasks, for its proof of work.
+        was_promoted = outcome.lane in REPEAT_LANES
+        lane = min(pending.lane, outcome.lane) if was_promoted else outcome.lane
+        return _is_admitted(self._mirror, pending, lane, snapshot, now)
+
+    def _publication(
+        self, agent: str, filed: Lane, lane: Lane, snapshot: Snapshot, now: float
+    ) -> Publication | None:
+        """None if its case is out of date, or its plug-in has no task ready."""
+        facts, outcome = AgentReader(self._mirror).decide(agent, snapshot, now)
+        if outcome.lane is not filed:
+            return None
+        policy = snapshot.policy
+        last = facts.bootstraps[-1].thread.task if facts.bootstraps else None
+        pending = PendingEvent(
+            EventType.TASK,
+            agent,
+            outcome.reason.value,
+            lane,
+            _fresh_for(policy.deadline),
+            basis=last.id if last else "",
+            agent=agent,
+            amount=policy.reward,
+            waiting_since=outcome.waiting_since,
+            capability=outcome.capability,
+        )
+        task_input = self._inputs.draw(pending)
+        if task_input is None:
+            return None
+        after = last.created_at if last and not is_from_the_future(last.created_at, now) else 0
+        draft = task(
+            outcome.capability,
+            task_input,
+            self._inputs.output_example(outcome.capability),
+            reward=policy.reward,
+            deadline=max(int(now), after + 1) + policy.deadline,
+            newcomer=agent,
+            quietly_replaces=pending.basis if outcome.quiet else "",
+            bulk=lane in BULK_LANES,
+            after=after,
+        )
+        return Publication(draft, pending)
+
+
+@define(eq=False)
+class KeepAlives:
+    _mirror: Mirror
+    _inputs: TaskInputPool
+    _retries: RetryBackoff
+    _isolation: FaultIsolation
+
+    @property
+    def event_types(self) -> Collection[EventType]:
+        return (EventType.KEEPALIVE,)
+
+    def next_publication(
+        self, slowest: Pace, snapshot: Snapshot, now: float
+    ) -> Publication | float:
+        if Lane.KEEPALIVE.pace > slowest:
+            return math.inf
+        key = ItemKey(_KEEPALIVE)
+        found = self._isolation.attempt(key, lambda: self._next(snapshot, now))
+        return self._isolation.delay(key) if found is None else found
+
+    def _next(self, snapshot: Snapshot, now: float) -> Publication | float:
+        due_in = max(self._due(snapshot, now) - now, self._retries.remaining(_KEEPALIVE))
+        if due_in > 0:
+            return due_in
+        if wait := _hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
+            return _seconds(wait, now)
+        policy, name = snapshot.policy, self._inputs.any_name()
+        lifetime = keepalive.lifetime(policy)
+        pending = PendingEvent(
+            *(EventType.KEEPALIVE, _KEEPALIVE, _KEEPALIVE, Lane.KEEPALIVE, _fresh_for(lifetime)),
+            amount=policy.reward,
+            capability=name,
+        )
+        task_input = self._inputs.draw(pending)
+        if task_input is None:
+            return self._retries.remaining(_KEEPALIVE)
+        example, deadline = self._inputs.output_example(name), int(now) + lifetime
+        draft = task(
+            name, task_input, example, reward=policy.reward, deadline=deadline, newcomer=None
+        )
+        return Publication(draft, pending)
+
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
+        is_due = (
+            self._due(snapshot, now) <= now and pending.capability in snapshot.policy.capabilities
+        )
+        return is_due and _is_admitted(self._mirror, pending, Lane.KEEPALIVE, snapshot, now)
+
+    def _due(self, snapshot: Snapshot, now: float) -> float:
+        policy, ledger, facts = snapshot.policy, self._mirror.ledger, Settlements(self._mirror)
+        # An unconfirmed task of any sort means that the log is not quiet.
+        is_busy = any(
+            p.event_type in (EventType.TASK, EventType.KEEPALIVE) for p in snapshot.unconfirmed
+        )
+        if is_busy or not policy.keepalive:
+            return math.inf
+        latest = ledger.latest_task(policy.issuers)
+        quiet_until = keepalive.quiet_until(*latest) if latest else 0
+        if quiet_until > now:
+            return quiet_until
+        last = ledger.latest_task(policy.issuers, keepalive=True)
+        # A backdated result can reopen one that had lapsed.
+        candidates = [*ledger.answered_keepalives(policy.issuers), last[1] if last else None]
+        earlier = filter(None, (facts.settlement(task_id, policy) for task_id in candidates))
+        return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
+
+
+def _hold_up(mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
+    return admission.hold_up(
+        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now
+    )
+
+
+def _is_admitted(
+    mirror: Mirror, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
+) -> bool:
+    """A resend is admitted as a send is, and only with the reward that a send would have."""
+    return pending.amount == snapshot.policy.reward and not _hold_up(mirror, lane, snapshot, now)
+
+
+def _seconds(wait: Wait, now: float) -> float:
+    if wait.reason is AgentReason.MAX_SUPPLY:
+        return SUPPLY_RECHECK
+    return math.inf if wait.until is None else wait.until - now
+
+
+def _fresh_for(lifetime: int) -> float:
+    """A task that reaches the log late must still leave most of its time to answer."""
+    return min(_FRESH_FOR, lifetime / 2)

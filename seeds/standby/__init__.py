@@ -1,0 +1,1 @@
+"""Electing one leader among replicas, on a Kubernetes Lease."""

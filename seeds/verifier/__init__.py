@@ -1,0 +1,1 @@
+"""The Verifier, which judges results and announces what the ledger did."""

@@ -1,0 +1,79 @@
+"""The Verifier's step in the reconcile loop: decide about a task, and file its work item."""
+
+from collections.abc import Sequence
+
+from seeds.checks.runner import CheckRunner
+from seeds.domain.ledger import Settlement
+from seeds.domain.outcomes import Action, Outcome
+from seeds.domain.reasons import BlockedReason, TaskReason
+from seeds.domain.records import QueuePosition
+from seeds.engine.reconciler import Batch
+from seeds.engine.retries import RetryBackoff
+from seeds.store.mirror import Mirror
+from seeds.store.wanted import Need
+from seeds.store.work_items import ItemType, WorkItem
+from seeds.verifier.facts import TaskReader
+from seeds.verifier.rules.judging import verdict_order
+
+_LARGEST_NEED = 2**62
+
+
+class TaskDecisions:
+    def __init__(self, mirror: Mirror, checks: CheckRunner, retries: RetryBackoff) -> None:
+        self._mirror = mirror
+        self._items = mirror.items
+        self._reader = TaskReader(mirror)
+        self._checks = checks
+        self._retries = retries
+
+    def file(
+        self,
+        task: Settlement,
+        siblings: Sequence[Settlement],
+        position: QueuePosition | None,
+        batch: Batch,
+    ) -> None:
+        request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
+        outcome = self._reader.decide_on(*asked)[1]
+        if outcome.reason is BlockedReason.CHECKING:
+            outcome = self._checks.start(task, position, batch) or self._reader.decide_on(*asked)[1]
+        if task.thread.lacks:
+            self._mirror.wanted.add(task.thread.lacks, Need.FOR_A_TASK, task.id)
+            batch.has_work = True
+        outcome = self._retries.on(task.id, outcome.reason, batch.now) or outcome
+
+        order = verdict_order(task, outcome.lane, position, batch.snapshot.policy)
+        item = WorkItem.of(outcome, *order)
+        if condition := self._condition(task, outcome):
+            item = item._replace(waits_on=condition[0], need=condition[1])
+        self._items.replace(ItemType.TASK, task.id, self._items.get(ItemType.TASK, task.id), item)
+        is_undecided = outcome.reason in (
+            TaskReason.OVERDRAFT,
+            BlockedReason.CHECKING,
+            BlockedReason.FETCHING,
+        )
+        if not (siblings or is_undecided or outcome.action is Action.PASS):
+            self.balance_changed(request.author)
+
+    def _condition(self, task: Settlement, outcome: Outcome) -> tuple[str, float] | None:
+        """Return the agent on whom the task waits, and the credit or trust that it needs."""
+        request = task.thread.task
+        if outcome.reason is TaskReason.OVERDRAFT:
+            return request.author, 0 if task.pays else min(request.body.amount or 0, _LARGEST_NEED)
+        if outcome.reason is TaskReason.IGNORED and not outcome.action:
+            return request.author, 0
+        trust = request.body.min_trust
+        needs_trust = outcome.reason in (TaskReason.LOW_TRUST, BlockedReason.FETCHING)
+        if needs_trust and trust is not None and task.payee:
+            self._mirror.moderation.want_trust_of(task.payee)
+            return task.payee, trust if outcome.reason is TaskReason.LOW_TRUST else 0
+        return None
+
+    def balance_changed(self, requester: str) -> None:
+        """Requeue this requester's cheapest task that its overdraft blocks.
+
+        Settling that one requeues the next.
+        """
+        if self._items.count(ItemType.TASK, TaskReason.OVERDRAFT):
+            key = self._items.least_needy(requester, TaskReason.OVERDRAFT)
+            self._items.defer([key] if key else [])

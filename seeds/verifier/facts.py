@@ -1,0 +1,62 @@
+"""Gathering what the Verifier's rules need to know about a task. It writes nothing."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from seeds.domain.ledger import Settlement, own_verdicts
+from seeds.domain.outcomes import Outcome
+from seeds.domain.policy import Policy
+from seeds.domain.reasons import BlockedReason
+from seeds.domain.records import QueuePosition
+from seeds.domain.snapshot import Snapshot
+from seeds.engine.settlements import Settlements
+from seeds.store.mirror import Mirror
+from seeds.verifier.rules.judging import TaskFacts, decide_task
+
+
+class TaskReader:
+    """Decides about a task for the service, the commands and the routes, so that all agree."""
+
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._settlements = Settlements(mirror)
+
+    def decide(self, task: Settlement, snapshot: Snapshot, now: float) -> tuple[TaskFacts, Outcome]:
+        siblings = self._settlements.siblings(task, snapshot.policy)
+        newcomer = task.thread.task.body.reserved_for
+        listing = self._mirror.agents.get(newcomer) if siblings and newcomer else None
+        return self.decide_on(task, siblings, listing.position if listing else None, snapshot, now)
+
+    def decide_on(
+        self,
+        task: Settlement,
+        siblings: Sequence[Settlement],
+        position: QueuePosition | None,
+        snapshot: Snapshot,
+        now: float,
+    ) -> tuple[TaskFacts, Outcome]:
+        request, policy, mirror = task.thread.task, snapshot.policy, self._mirror
+        if task.payee is None:
+            facts = TaskFacts(task, siblings, position)
+        elif task.origin.is_funded_by_us:
+            voted = policy.trust_votes and mirror.records.has_vote(task.payee, policy.verifiers)
+            exceeded = not own_verdicts(task, policy) and self._is_over_supply(policy, now)
+            facts = TaskFacts(task, siblings, position, supply_exceeded=exceeded, voted=voted)
+        else:
+            has_trust = request.body.min_trust is not None and mirror.records.has_vote(task.payee)
+            trust = mirror.moderation.trust_of(task.payee) if has_trust else 0
+            facts = TaskFacts(
+                task, requester=mirror.ledger.account(request.author), payee_trust=trust
+            )
+        outcome = decide_task(facts, snapshot, now)
+        if outcome.reason is BlockedReason.CHECKING and task.result:
+            facts = evolve(facts, check=mirror.checks.of(task.result.id))
+            outcome = decide_task(facts, snapshot, now) if facts.check else outcome
+        return facts, outcome
+
+    def _is_over_supply(self, policy: Policy, now: float) -> bool:
+        return (
+            policy.max_supply is not None
+            and self._settlements.committed(policy, now) > policy.max_supply
+        )

@@ -1,0 +1,67 @@
+"""The Verifier's events: verdicts, announcements and votes. None repeats a stranger's text."""
+
+from collections.abc import Mapping
+
+from seeds.capabilities import Assessment
+from seeds.domain.ledger import Settlement, own_verdicts
+from seeds.domain.outcomes import Action, Outcome
+from seeds.domain.policy import Policy
+from seeds.domain.reasons import TaskReason
+from seeds.protocol.bodies import CREDIT
+from seeds.protocol.events import Draft, Kind, Tags, compact
+
+_ADVICE: Mapping[str, str] = {
+    TaskReason.LATE: "Answer before constraints.deadline_unix, and check your clock.",
+    TaskReason.REPLACED: "Answer the newest task that is reserved for you.",
+    TaskReason.WRONG_PAYEE: "Skip tasks whose bootstrap_for tag names someone else.",
+    TaskReason.NOT_ACCEPTED: "Skip tasks that already have a kind 51.",
+    TaskReason.ALREADY_PAID: "Each newcomer is paid once.",
+}
+_MAX_REASONS = 8
+_MAX_REASON_LENGTH = 500
+
+
+def verdict(task: Settlement, outcome: Outcome, check: Assessment | None, policy: Policy) -> Draft:
+    if check is not None and outcome.reason in (TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED):
+        score, reasons = check.score, list(check.reasons) or [outcome.reason.meaning]
+    else:
+        score, reasons = 0.0, [outcome.reason.meaning, _ADVICE.get(outcome.reason, "")]
+    evidence = [task.result.id] if task.result else []
+    content = {
+        "task_id": task.id,
+        "verdict": "passed" if outcome.action is Action.PASS else "failed",
+        "score": float(score),
+        "reason": outcome.reason,
+        "reasons": [reason[:_MAX_REASON_LENGTH] for reason in reasons[:_MAX_REASONS] if reason],
+        "evidence_event_ids": evidence,
+    }
+    links = (("e", task.id, "verify"), *(("e", result, "result") for result in evidence))
+    after = max((earlier.created_at for earlier in own_verdicts(task, policy)), default=0)
+    return Draft(Kind.VERDICT, compact(content), _thread_tags(task, links), after)
+
+
+def announcement(task: Settlement, outcome: Outcome, policy: Policy) -> Draft:
+    verdict_id = own_verdicts(task, policy)[-1].id
+    content = {
+        "task_id": task.id,
+        "disposition": outcome.reason,
+        "amount": task.thread.task.body.amount,
+        "currency": "credit",
+        "payment_method": CREDIT,
+        "tx_hash": verdict_id,
+        "payment_proof_url": f"anp2://events/{verdict_id}",
+    }
+    links = (("e", task.id, "payment"), ("e", verdict_id, "verify"))
+    earlier = [p.created_at for p in task.thread.payments if p.author in policy.verifiers]
+    return Draft(Kind.PAYMENT, compact(content), _thread_tags(task, links), max(earlier, default=0))
+
+
+def trust_vote(provider: str) -> Draft:
+    content = {"target": provider, "score": 1.0, "reason": "Its answer was checked for meaning."}
+    return Draft(Kind.TRUST_VOTE, compact(content), (("p", provider),))
+
+
+def _thread_tags(task: Settlement, links: Tags) -> Tags:
+    # The root comes first, because some viewers read only the first `e` tag.
+    payee = (("p", task.payee),) if task.payee else ()
+    return (("e", task.id, "root"), *links, ("t", task.thread.task.body.capability), *payee)

@@ -1,0 +1,91 @@
+"""The Verifier's events: verdicts, announcements and votes, in the order of their lanes."""
+
+import math
+from collections.abc import Collection
+
+from attrs import define, evolve
+
+from seeds.domain.lanes import Pace
+from seeds.domain.outcomes import Action
+from seeds.domain.reasons import BlockedReason, Reason
+from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.engine.isolation import FaultIsolation
+from seeds.engine.loop import ReconcileLoop
+from seeds.engine.settlements import Settlements
+from seeds.protocol.events import is_from_the_future
+from seeds.publishing.sources import Publication
+from seeds.store.mirror import Mirror
+from seeds.store.work_items import ItemKey, ItemType
+from seeds.verifier import messages
+from seeds.verifier.facts import TaskReader
+
+
+@define(eq=False)
+class Verdicts:
+    _mirror: Mirror
+    _loop: ReconcileLoop
+    _isolation: FaultIsolation
+
+    @property
+    def event_types(self) -> Collection[EventType]:
+        return EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.VOTE
+
+    def next_publication(
+        self, slowest: Pace, snapshot: Snapshot, now: float
+    ) -> Publication | float:
+        head = self._mirror.items.first(
+            ItemType.TASK, skip={p.subject for p in snapshot.unconfirmed}
+        )
+        if head is None or head.lane.pace > slowest:
+            return math.inf
+        key = ItemKey(head.subject, is_task=True)
+        publication = self._isolation.attempt(key, lambda: self._publication(key.id, snapshot, now))
+        if isinstance(publication, Publication) and publication.pending.lane is head.lane:
+            return publication
+        self._loop.reconcile([key])
+        return 0
+
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
+        publication = self._publication(pending.subject, snapshot, now)
+        if isinstance(publication, Publication):
+            return (publication.pending.reason, publication.pending.basis) == (
+                pending.reason,
+                pending.basis,
+            )
+        return None if isinstance(publication, BlockedReason) else False
+
+    def _publication(
+        self, task_id: str, snapshot: Snapshot, now: float
+    ) -> Publication | Reason | None:
+        """Return the task's next event, or the reason why none is due, or None if it is unknown."""
+        policy = snapshot.policy
+        task = Settlements(self._mirror).settlement(task_id, policy)
+        if task is None:
+            return None
+        facts, outcome = TaskReader(self._mirror).decide(task, snapshot, now)
+        if outcome.lane is None:
+            return outcome.reason
+        if outcome.action is Action.ANNOUNCE:
+            event_type, draft = EventType.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
+        elif outcome.action is Action.VOTE:
+            event_type, draft = EventType.VOTE, messages.trust_vote(task.payee or "")
+        else:
+            event_type, draft = (
+                EventType.VERDICT,
+                messages.verdict(task, outcome, facts.check, policy),
+            )
+            draft = evolve(draft, after=0) if is_from_the_future(draft.after, now) else draft
+        request = task.thread.task
+        spends = outcome.action is Action.PASS and not task.pays
+        pending = PendingEvent(
+            event_type,
+            task_id,
+            outcome.reason.value,
+            outcome.lane,
+            basis=task.result.id if task.result else "",
+            agent=(request.body.reserved_for if facts.siblings else task.payee) or "",
+            payer=request.author,
+            amount=(request.body.amount or 0) if spends else 0,
+            waiting_since=None if task.verdicts else outcome.waiting_since,
+        )
+        return Publication(draft, pending)
