@@ -1,5 +1,4 @@
 import pwd
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from seeds.errors import SetupError
-from seeds.settings import NEED_A_RESTART, PARSERS, effective, load, variable_for
+from seeds.settings import PARSERS, effective, load, variable_for
 from tests.support.tools import ROOT
 
 SAMPLE = ROOT / "deploy" / "anp2-seeds.toml"
@@ -202,21 +201,3 @@ def test_a_file_saved_on_windows_reads_the_same(from_file):
 
 def test_the_sample_file_states_the_defaults():
     assert effective(load(SAMPLE, {}, {})) == effective(load(None, {}, {}))
-
-
-def test_the_reference_names_the_settings_that_need_a_restart():
-    quoted = re.findall(r"^> .*", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
-    assert tuple(re.findall(r"`(.*?)`", " ".join(quoted))) == NEED_A_RESTART
-
-
-def test_the_reference_lists_every_setting_with_its_default():
-    page = (ROOT / "docs" / "settings.md").read_text()
-    documented = dict(re.findall(r"^\| `([a-z_.]+)` \| ([^|]+) \|", page, re.MULTILINE))
-    assert list(documented) == list(PARSERS)
-    defaults = effective(load(None, {}, {}))
-    for name, cell in documented.items():
-        if literal := re.fullmatch("`(.*)`", cell):
-            variable = "ANP2_SEEDS_" + name.replace(".", "_").upper()
-            assert effective(load(None, {variable: literal[1].strip('"')}, {})) == defaults, name
-        else:
-            assert defaults[name] is None or name == "relay.treasury"

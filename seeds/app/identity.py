@@ -85,30 +85,17 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
         raise SetupError("verifier.former_ids lists an issuer, whose verdicts the ledger ignores")
     if ids.get(Service.VERIFIER) == settings.relay.treasury:
         raise SetupError("the verifier's key is the treasury's, whose verdicts the ledger ignores")
+    rules = settings.rules()
+    if not requester.hints:
+        rules["hints_per_hour"] = 0
     return Policy(
         issuers=issuers,
         verifier=ids[Service.VERIFIER] if judges else None,
         former_verifiers=verifier.former_ids,
         treasury=settings.relay.treasury,
         capabilities=settings.capabilities,
-        strictness=verifier.strictness,
-        ignore=requester.ignore,
-        reward=requester.reward,
-        deadline=requester.deadline,
-        grace=requester.grace,
-        lookback=requester.lookback,
-        max_attempts=requester.max_attempts,
-        max_tasks=requester.max_tasks,
-        tasks_per_hour=requester.tasks_per_hour,
-        tasks_per_day=requester.tasks_per_day,
-        reserve=requester.reserve,
-        max_supply=requester.max_supply,
-        keepalive=requester.keepalive,
-        hints_per_hour=requester.hints_per_hour if requester.hints else 0,
-        overdraft=verifier.overdraft,
-        overdraft_with_standing=verifier.overdraft_with_standing,
-        trust_votes=verifier.trust_votes,
         release=VERSION,
+        **rules,
     )
 
 

@@ -1,12 +1,11 @@
-"""The settings and identities that decisions depend on."""
+"""Gather the settings and identities that decisions depend on."""
 
 from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from seeds.capabilities import Strictness
+from seeds.settings.table import RequesterRules, VerifierRules
 
-STOCK_TREASURY = "53f0e3e0485ccdf48ba1854908a8460e13fe0e078d9066ac65aa2b597c9d7916"
 HOUR = 3600
 DAY = 86400
 
@@ -19,41 +18,27 @@ def _names(values: Iterable[str]) -> tuple[str, ...]:
     return tuple(values)
 
 
-@frozen(kw_only=True)
-class Policy:
-    """The mirror stores it for the commands, so a new field needs a default."""
+@frozen(kw_only=True, slots=False)
+class Policy(RequesterRules, VerifierRules):
+    """Hold all that a decision may read, other than the log and the time.
+
+    The mirror stores the fields as JSON keys, so none may be renamed and a new one needs a default.
+    """
 
     issuers: frozenset[str] = field(converter=_ids)
-    """Keys whose tasks and orders are ours."""
+    """The tasks and orders of these keys are ours."""
     verifier: str | None
-    """None where the Verifier runs in another process."""
+    """This is None where the Verifier runs in another process."""
+    former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)
     treasury: str
     capabilities: tuple[str, ...] = field(converter=_names)
-    strictness: Strictness
-    ignore: frozenset[str] = field(converter=_ids)
-    reward: int
-    deadline: int
-    grace: int
-    lookback: int
-    max_attempts: int
-    max_tasks: int
-    tasks_per_hour: int
-    tasks_per_day: int
-    max_supply: int | None
-    overdraft: int
-    overdraft_with_standing: int
-    trust_votes: bool
-    former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)
-    reserve: float = 0.5
-    keepalive: bool = True
-    hints_per_hour: int = 60
-    """0 turns off hints and notices."""
+    ignore: frozenset[str] = field(default=frozenset(), converter=_ids)
     release: str = ""
-    """The version of the code, and so of the built-in checks."""
+    """This is the version of the code, and so of the built-in checks."""
 
     @property
     def verifiers(self) -> frozenset[str]:
-        """Keys whose verdicts are ours."""
+        """Return the keys whose verdicts are ours."""
         return self.former_verifiers | {self.verifier} if self.verifier else self.former_verifiers
 
     def is_ours(self, key: str) -> bool:

@@ -9,6 +9,7 @@ from seeds.settings.environment import (
 )
 from seeds.settings.loading import MAX_FILE_BYTES, load, loader
 from seeds.settings.table import (
+    DEFINITIONS,
     NEED_A_RESTART,
     PARSERS,
     RelaySettings,
@@ -23,6 +24,7 @@ from seeds.settings.values import duration, show_duration, without_password
 
 __all__ = [
     "CONFIG_VARIABLE",
+    "DEFINITIONS",
     "ECOSYSTEM_VARIABLES",
     "MAX_FILE_BYTES",
     "NEED_A_RESTART",
