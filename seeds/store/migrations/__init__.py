@@ -5,7 +5,7 @@ that step, so that it goes on making the format that it is named for.
 """
 
 from seeds.store.database import Steps
-from seeds.store.migrations import format_2
+from seeds.store.migrations import format_2, format_3
 
-MIRROR: Steps = {1: format_2.mirror}
-OUTBOX: Steps = {1: format_2.outbox}
+MIRROR: Steps = {1: format_2.mirror, 2: format_3.mirror}
+OUTBOX: Steps = {1: format_2.outbox, 2: format_3.outbox}
