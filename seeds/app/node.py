@@ -1,4 +1,4 @@
-"""One process at work: its tasks, and what it says of itself. `app` makes its parts."""
+"""One running process: its concurrent tasks, and its status. `wiring` makes its parts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from seeds.engine.loop import ReconcileLoop
 from seeds.engine.orders import OrderReader
 from seeds.engine.retries import RetryBackoff
 from seeds.monitoring.metrics import Metrics
-from seeds.monitoring.status import RelayStatus, ServiceStatus, StandbyStatus, Status
+from seeds.monitoring.status import JOB_STATES, RelayStatus, ServiceStatus, StandbyStatus, Status
 from seeds.publishing.orders import OrderPublisher
 from seeds.publishing.publisher import Publisher
 from seeds.relay import heartbeat
@@ -38,7 +38,7 @@ _CHECKED_BEFORE_START_BYTES = 64 << 20
 
 @frozen(eq=False)
 class Reader:
-    """The half that follows the log and keeps every case up to date. It publishes nothing."""
+    """Holds the parts that follow the log and keep the work items current. They publish nothing."""
 
     mirror: Mirror
     client: RelayClient
@@ -80,7 +80,7 @@ class Node:
             if db.path.stat().st_size < _CHECKED_BEFORE_START_BYTES:
                 db.check_integrity()
             else:
-                nursery.start_soon(self._check_integrity_aside)
+                nursery.start_soon(self._check_integrity_in_thread)
             reader.orders.look()
             for part in (reader.follower, reader.loop, reader.checker):
                 nursery.start_soon(part.run)
@@ -101,7 +101,7 @@ class Node:
                     self.reloader.look()
 
     def problems(self) -> list[str]:
-        """Why the process is not ready."""
+        """Return the reasons why the process is not ready, or nothing if it is."""
         if failure := self.reader.follower.failure:
             return [f"waiting for the relay: {failure.cause}"]
         if not self.reader.loop.live:
@@ -150,6 +150,7 @@ class Node:
             },
             credit=figures.credit(view),
             issuance=figures.issuance(view) if issues else None,
+            jobs=dict.fromkeys(JOB_STATES, 0),
             leader=reader.term.is_held,
             standby=standby,
         )
@@ -159,5 +160,5 @@ class Node:
             for publisher in self.publishers.values():
                 nursery.start_soon(publisher.run)
 
-    async def _check_integrity_aside(self) -> None:
+    async def _check_integrity_in_thread(self) -> None:
         await trio.to_thread.run_sync(self.reader.mirror.db.check_integrity, abandon_on_cancel=True)

@@ -18,7 +18,7 @@ def show(found: dict[str, Any]) -> None:
     rows += [("", detail) for detail in found["details"]]
     rows.append(("Next", found["next"]))
     if "place_in_line" in found:
-        rows += _prospect(found)
+        rows += _queue_estimate(found)
     elif found["look_again_at"]:
         rows.append(("Until", date(found["look_again_at"])))
     if "balance" in found:
@@ -31,7 +31,7 @@ def show(found: dict[str, Any]) -> None:
     )
 
 
-def _prospect(found: dict[str, Any]) -> list[tuple[str, object]]:
+def _queue_estimate(found: dict[str, Any]) -> list[tuple[str, object]]:
     expected, bits = found["expected_at"], found["bits_to_pass"]
     when = (
         f"about {date(expected)}, if nobody moves ahead"

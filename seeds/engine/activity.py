@@ -1,6 +1,6 @@
 """The log lines and counters that tell an operator what happened to whom.
 
-Every line about an agent has its full id, so a search for that id finds its whole story.
+Every line about an agent has its full id, so a search for that id finds all that happened to it.
 """
 
 import math
@@ -22,7 +22,7 @@ from seeds.protocol.bodies import Order
 from seeds.protocol.events import Defect, Event
 from seeds.protocol.reading import Reading
 
-_IDS_PER_LINE = 100  # journald splits a longer line
+_IDS_PER_LINE = 100  # A longer line would be split by journald.
 _REPEAT_AFTER = 600
 
 
@@ -38,9 +38,9 @@ class Paid:
     agent: str
     task: str
     amount: int
-    """What the agent received."""
+    """Gives what the agent received, after the fee."""
     waited: float | None
-    """Since it signed up, if this is a newcomer's first credit."""
+    """Gives the seconds since the agent signed up, if this is a newcomer's first credit."""
 
 
 @frozen
@@ -82,7 +82,7 @@ class ActivityLog:
         is_cold: bool,
         dry_run: bool = False,
     ) -> None:
-        """`is_cold`: the first catch-up reads the whole log, none of which is news."""
+        """Pass `is_cold` if the mirror is empty, so that its first catch-up logs no old change."""
         self._metrics = metrics
         self._services = services
         self._leadership = leadership
@@ -92,7 +92,7 @@ class ActivityLog:
         self.totals: Counter[tuple[Service, EventType, str]] = Counter()
         self._reversals: dict[str, Reversed] = {}
         self.taken_back: list[Reversed] = []
-        """By a dry run's own verdicts."""
+        """Lists the payments that a dry run's own verdicts would reverse."""
 
     def caught_up(self) -> None:
         self._is_cold = False
@@ -105,7 +105,8 @@ class ActivityLog:
     def record(self, changes: Iterable[StateChange], live: bool) -> None:
         for change in () if self._is_cold else changes:
             self._log(change)
-            # A catch-up says nothing of how fast we are, and a standby would count it again.
+            # Only the live leader counts a change. A catch-up would distort the waiting times, and
+            # a standby would count each change a second time.
             if live and Service.REQUESTER in self._services and self._leadership.is_held:
                 self._count(change)
 
@@ -114,16 +115,16 @@ class ActivityLog:
             for start in range(0, max(len(order.agents), 1), _IDS_PER_LINE):
                 agents = order.agents[start : start + _IDS_PER_LINE]
                 log.info("an order holds", order=order.verb, count=len(agents), agents=agents)
-            self._metrics.orders.inc(
-                self._leadership.is_held and Service.REQUESTER in self._services
-            )
+            if self._leadership.is_held and Service.REQUESTER in self._services:
+                self._metrics.orders.inc()
         if is_paused != was_paused:
             log.warning("issuance is paused" if is_paused else "issuance has resumed")
 
     def held_up(self, wait: Wait, in_line: int) -> None:
+        """Warn that a budget is spent, at most once in ten minutes for each reason."""
         now = trio.current_time()
-        is_news = now > self._held_up_at.get(wait.reason, -math.inf) + _REPEAT_AFTER
-        if is_news and wait.reason is not AgentReason.PAUSED:
+        is_due = now > self._held_up_at.get(wait.reason, -math.inf) + _REPEAT_AFTER
+        if is_due and wait.reason is not AgentReason.PAUSED:
             self._held_up_at[wait.reason] = now
             until = wait.until and date(wait.until)
             log.warning("a budget is spent", reason=wait.reason.value, waiting=in_line, until=until)
@@ -163,7 +164,8 @@ class ActivityLog:
                 message = "would pay" if self._dry_run else "paid"
                 log.info(message, agent=agent, amount=amount(credit), task=task)
             case Reversed(task=task) if self._dry_run:
-                self._reversals[task] = change  # ours only if a verdict's own line follows
+                # The reversal is reported only if one of our own verdicts turns out to cause it.
+                self._reversals[task] = change
             case Reversed(agent, task, credit):
                 log.warning("a payment was reversed", agent=agent, amount=amount(credit), task=task)
             case Stolen(agent, task, thief):
@@ -175,7 +177,8 @@ class ActivityLog:
         match change:
             case SignedUp(in_crowd=in_crowd):
                 self._metrics.signups.inc()
-                self._metrics.crowd_signups.inc(in_crowd)
+                if in_crowd:
+                    self._metrics.crowd_signups.inc()
             case Paid(waited=waited) if waited is not None:
                 self._metrics.time_to_first_credit.observe(max(waited, 0))
             case Stolen():

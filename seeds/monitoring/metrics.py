@@ -100,7 +100,10 @@ class Metrics:
         )
 
     def with_gauges(self, status: Callable[[], Status]) -> CollectorRegistry:
-        """A registry apart, since what the gauges read itself counts things here."""
+        """Return a new registry with these metrics and the gauges of `status`.
+
+        The owner of `status` refers to this object, so adding the gauges here would make a cycle.
+        """
         whole = CollectorRegistry()
         whole.register(self.registry)
         whole.register(_Gauges(status))
@@ -135,14 +138,14 @@ def _gauge(
 
 
 def _as_float(number: float) -> float:
-    """A reward can be any integer, so a balance can be too large for a float."""
+    """Convert to a float, or to infinity if a stranger's reward has made it too large for one."""
     if abs(number) > _LARGEST_GAUGE:
         return math.inf if number > 0 else -math.inf
     return float(number)
 
 
 class _Reloads:
-    """A counter and a gauge in one, since counts alone do not say how the last reload ended."""
+    """Counts reloads, and also sets a gauge, because counts do not say how the last one ended."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
         name, text = f"{NAMESPACE}_reloads", "Reloads of the settings."
@@ -210,6 +213,7 @@ class _Gauges(Collector):
             yield _gauge("crowd_agents", "Members of a crowd who are in line.", issuance.crowd)
             advice = issuance.bits_to_pass or 0
             yield _gauge("suggested_pow_difficulty", "The work that moves one ahead.", advice)
+            yield _gauge("jobs", "The operator's jobs, by state.", status.jobs, "state")
             yield _gauge("paused", "1 while issuance is paused.", issuance.paused)
             yield _gauge("max_supply_credits", "The ceiling on credit paid plus promised.", ceiling)
             yield _gauge("budget_used_tasks", "Reserved tasks in a rolling window.", used, "window")

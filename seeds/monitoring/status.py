@@ -1,6 +1,8 @@
-"""One moment's state of a process: the source of every gauge, of `/status` and of `status`."""
+"""The state of a process at one moment. The gauges, `/status` and `status` all show it."""
 
 from attrs import frozen
+
+JOB_STATES = ("waiting", "offered", "review", "done", "given_up")
 
 
 @frozen(kw_only=True)
@@ -10,7 +12,7 @@ class RelayStatus:
     last_sweep: float
     mirror_events: int
     relay_events: int
-    """Of all kinds, also those that we do not read."""
+    """Counts the relay's events of every kind, including the kinds that we do not read."""
     missing_events: int
     clock_skew: float
 
@@ -19,7 +21,7 @@ class RelayStatus:
 class ServiceStatus:
     id: str
     reasons: dict[str, int]
-    """How many agents (the requester's) or tasks (the verifier's) stand at each reason."""
+    """Counts the requester's agents, or the verifier's tasks, at each reason."""
     oldest_waiting: float
     outbox: int
     quota_used: int
@@ -43,9 +45,9 @@ class IssuanceStatus:
     budget_used: dict[str, int]
     budget_limit: dict[str, int]
     crowd: int
-    """Members of a crowd who are in line."""
+    """Counts the members of a crowd who are in line."""
     bits_to_pass: int | None
-    """While the line is held up: the proof of work that puts a new sign-up first in it."""
+    """Gives the proof of work that puts a new sign-up first, while the line is held up."""
 
 
 @frozen(kw_only=True)
@@ -61,12 +63,14 @@ class Status:
     dry_run: bool
     ready: bool
     problems: list[str]
-    """Why it is not ready."""
+    """Says why the process is not ready."""
     relay: RelayStatus
     services: dict[str, ServiceStatus]
     credit: CreditStatus
     issuance: IssuanceStatus | None
-    """None in a process that runs only the Verifier."""
+    """Is None in a process that runs only the Verifier."""
+    jobs: dict[str, int]
+    """Counts the operator's jobs in each of `JOB_STATES`."""
     leader: bool
-    """Whether this process may publish. With no Lease, it always may."""
+    """Says whether this process may publish. With no Lease, it always may."""
     standby: StandbyStatus | None

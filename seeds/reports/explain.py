@@ -1,4 +1,4 @@
-"""The very decision that the services take about an id, with the events behind it."""
+"""Explaining an id: the decision that the services take about it, and the events behind that."""
 
 import math
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Explanation:
     details: list[str]
     timeline: list[Moment]
     particulars: dict[str, object] = Factory(dict)
-    """The fields that only one type has."""
+    """Holds the fields that only an agent, or only a task, has."""
     notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def is_about_a_task(view: ReadView, some_id: str) -> bool:
 
 
 def explain(view: ReadView, some_id: str) -> Explanation | None:
-    """None if the log has no such agent or event."""
+    """Explain an agent or an event, or return None if the log has neither with this id."""
     found = _explain(view, some_id)
     return found and evolve(found, notes=view.notes + found.notes)
 
@@ -102,7 +102,10 @@ def _misdirected_result(view: ReadView, result_id: str, author: str) -> Explanat
 
 
 def _with_block(view: ReadView, item_type: ItemType, subject: str, outcome: Outcome) -> Outcome:
-    """A plug-in's failure or the relay's refusal is not on the log, but it is in the case."""
+    """Replace the outcome with whatever blocks it, such as a plug-in's failure.
+
+    The log does not show such a cause, so it is read from the work item.
+    """
     item = view.mirror.items.get(item_type, subject)
     blockable = outcome.action or outcome.reason is BlockedReason.CHECKING
     if item and blockable and item.reason in (*BLOCKED_REASONS, BlockedReason.FETCHING):

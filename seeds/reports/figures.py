@@ -1,4 +1,4 @@
-"""The economy's figures. Those that a scrape reads come from running counts, at a fixed cost."""
+"""The economy's present figures, read from running counts so that a long log costs no more."""
 
 from collections import defaultdict
 
@@ -16,7 +16,7 @@ from seeds.requester.line import Line
 from seeds.store.work_items import ItemType
 
 _ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
-_A_HABIT = 2
+_THEFTS_TO_NAME = 2
 
 
 @frozen
@@ -51,6 +51,7 @@ def issuance(view: ReadView) -> IssuanceStatus:
 
 
 def reasons(view: ReadView, service: Service) -> dict[str, int]:
+    """Count the requester's agents, or the verifier's tasks, at each reason."""
     mirror = view.mirror
     possible = AGENT_REASONS if service is Service.REQUESTER else TASK_REASONS
     counts = {reason.value: mirror.items.count(_ITEM_TYPES[service], reason) for reason in possible}
@@ -69,7 +70,7 @@ def oldest_waiting(view: ReadView, service: Service) -> float:
 
 
 def unjudged(view: ReadView, longer_than: float) -> list[str]:
-    """Newcomers whose answers have had no verdict for that long, wherever the Verifier runs."""
+    """List the newcomers whose answers have had no verdict for that long."""
     settlements, policy, found = Settlements(view.mirror), view.snapshot.policy, []
     if view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
         for agent in lists.agents(view, lists.Period(), AgentReason.AWAITING_VERDICT):
@@ -81,13 +82,13 @@ def unjudged(view: ReadView, longer_than: float) -> list[str]:
 
 
 def thieves(view: ReadView) -> list[Thief]:
-    """Keys that have taken several reserved tasks in the past day, the worst first."""
+    """List the keys that have stolen several reserved tasks in the past day, the worst first."""
     mirror, robbed = view.mirror, defaultdict(list)
     for thief, newcomer in mirror.ledger.thefts(view.snapshot.policy.issuers, view.now - DAY):
         robbed[thief].append(newcomer)
     found = []
     for thief, newcomers in robbed.items():
-        if len(newcomers) >= _A_HABIT:
+        if len(newcomers) >= _THEFTS_TO_NAME:
             listing = mirror.agents.get(thief)
             name = listing.name if listing else ""
             found.append(Thief(thief, name, len(newcomers), list(dict.fromkeys(newcomers))))

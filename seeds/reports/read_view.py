@@ -1,4 +1,4 @@
-"""One process's state at one moment: all that an answer is drawn from."""
+"""A read-only view of one process's state at one moment. Every report is drawn from one."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ class ReadView:
     now: float
     events_per_minute: int
     notes: tuple[str, ...] = ()
-    """Why an answer may be out of date."""
+    """Says why an answer may be out of date."""
 
 
 def not_ready(problems: Iterable[str]) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ def of_task(task: Settlement) -> list[Moment]:
 
 
 def _in_order(moments: list[Moment]) -> list[Moment]:
-    # A catch-up dates events to the second. Within one, a hint follows its cause.
+    # A catch-up dates events only to the second. Within a second, a hint goes after its cause.
     return sorted(moments, key=lambda m: (m.seen_at, m.kind == Kind.REPLY, m.kind))
 
 
@@ -70,7 +70,7 @@ def _thread(task: Settlement) -> Iterator[Moment]:
     thread, request = task.thread, task.thread.task.body
     reward = "no credit" if request.amount is None else f"{amount(request.amount)} credits"
     due = "" if request.deadline is None else f", due {date(request.deadline)}"
-    shape = ", in the quiet shape" * request.quiet
+    shape = ", in the quiet shape" if request.quiet else ""
     yield _moment(thread.task, Kind.TASK, f"task {request.capability!r} for {reward}{due}{shape}")
     for accept in thread.accepts:
         yield _moment(accept, Kind.ACCEPT, f"accepted by {short(accept.author)}")
