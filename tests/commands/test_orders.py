@@ -39,8 +39,10 @@ def verbs(relay):
 
 
 def test_orders_hold_while_the_relay_is_down_and_outlive_the_state_folder(
-    relay, home, op, impatient
+    relay, home, op, impatient, monkeypatch
 ):
+    # A service that has yet to notice the outage looks ready, and a command would wait for it.
+    monkeypatch.setattr(orders, "_DECIDED_WITHIN", 0)
     with Proxy(relay.url) as proxy:
         home.configure({"relay.url": proxy.url})
         services = home.start()

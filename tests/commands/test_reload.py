@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -139,7 +140,7 @@ def test_piped_settings_are_read_once_and_a_stream_of_signals_still_ends_in_0(tm
         wait_until(lambda: "cannot be read again" in output.read_text())
         while process.poll() is None:
             process.terminate()
-            os.sched_yield()
+            time.sleep(0.001)  # With no pause, trio's handlers can nest until the stack is full.
         assert process.returncode == 0, output.read_text()
     finally:
         process.kill()

@@ -41,10 +41,15 @@ def site(tmp_path_factory):
     return site
 
 
+def with_plugins(site):
+    """Return variables with which a plug-in's process finds the plug-ins and this checkout."""
+    return {"PYTHONPATH": f"{site}:{ROOT}"}
+
+
 @pytest.fixture(scope="module")
 def net(tmp_path_factory, site):
     with open_network(tmp_path_factory.mktemp("network")) as network:
-        yield network.start({"capabilities": [DEMO, OBEDIENT]}, env={"PYTHONPATH": str(site)})
+        yield network.start({"capabilities": [DEMO, OBEDIENT]}, env=with_plugins(site))
 
 
 def tell_plugin_to(net, deed):
@@ -64,7 +69,7 @@ def is_running(pid):
 
 @pytest.mark.parametrize("apart", [False, True], ids=["together", "apart"])
 def test_the_example_package_is_issued_and_judged(fresh, site, tmp_path, apart):
-    settings, env = {"capabilities": [WORD_COUNT]}, {"PYTHONPATH": str(site)}
+    settings, env = {"capabilities": [WORD_COUNT]}, with_plugins(site)
     fresh.start(settings | {"requester.max_attempts": 1}, "requester" if apart else "run", env=env)
     with Home(tmp_path / "elsewhere", fresh.relay.url, QUIET | settings) as elsewhere:
         if apart:
@@ -143,7 +148,7 @@ def test_a_plugin_that_cannot_load_or_make_tasks_holds_up_only_its_own_newcomers
         "test.unimportable": "ModuleNotFoundError",
         "test.misnamed": "is not its entry point's",
     }
-    fresh.start({"capabilities": [DEMO, *broken]}, env={"PYTHONPATH": str(site)})
+    fresh.start({"capabilities": [DEMO, *broken]}, env=with_plugins(site))
     waiting = [fresh.actor().join(name) for name in broken]
     provider, task = fresh.actor(), fresh.actor().request(capability="test.unimportable").id
     provider.result(task, "behave")
@@ -160,7 +165,7 @@ def test_a_plugin_that_cannot_load_or_make_tasks_holds_up_only_its_own_newcomers
 
 @pytest.mark.slow
 def test_a_plugin_that_is_still_loading_is_not_said_to_have_failed(fresh, site):
-    fresh.start({"capabilities": ["test.slow"]}, env={"PYTHONPATH": str(site)})
+    fresh.start({"capabilities": ["test.slow"]}, env=with_plugins(site))
     waiting = [fresh.actor().join("test.slow") for _ in range(20)]  # more than are kept in stock
     wait_until(lambda: fresh.standing("agents", "plugin_busy") == len(waiting))
     assert "plugin_busy" in fresh.home.cli("explain", waiting[0].id).stdout
