@@ -15,9 +15,9 @@ from tests.support.services import COMMAND, Home
 from tests.support.waiting import wait_until
 
 _WITH_A_SHORTER_LEASE = """
-import functools, seeds.app, seeds.cli.main, seeds.serving
-around = seeds.app.Surroundings(lease_duration={})
-seeds.serving.open_node = functools.partial(seeds.app.open_node, around=around)
+import functools, seeds.app.serving, seeds.app.wiring, seeds.cli.main
+around = seeds.app.wiring.Surroundings(lease_duration={})
+seeds.app.serving.open_node = functools.partial(seeds.app.wiring.open_node, around=around)
 seeds.cli.main.main()
 """
 
