@@ -16,8 +16,8 @@ from tests.support.waiting import wait_until
 
 _WITH_A_SHORTER_LEASE = """
 import functools, seeds.app.serving, seeds.app.wiring, seeds.cli.main
-around = seeds.app.wiring.Surroundings(lease_duration={})
-seeds.app.serving.open_node = functools.partial(seeds.app.wiring.open_node, around=around)
+short = seeds.app.wiring.Environment(lease_duration={})
+seeds.app.serving.open_node = functools.partial(seeds.app.wiring.open_node, environment=short)
 seeds.cli.main.main()
 """
 
