@@ -58,7 +58,7 @@ class EventWatcher:
             async with self.client.stream() as frames:
                 opened.set()
                 async for frame in frames:
-                    self._take(load_json(frame.data))
+                    self._take(frame)
         opened.set()
 
     async def _poll(self) -> None:

@@ -8,10 +8,11 @@ halves, has passed it.
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from enum import IntEnum, StrEnum
+from itertools import chain
 from typing import Any, TypeGuard
 
-import rfc8785
 from attrs import frozen
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
@@ -23,6 +24,10 @@ MAX_POSTDATING = 300
 
 _ID = re.compile(r"[0-9a-f]{64}")
 _SIGNATURE = re.compile(r"[0-9a-f]{128}")
+_MAX_INTEGER = 2**53 - 1
+# RFC 8785 differs from this encoder only in the order of keys, in fractions and in larger integers.
+# What is hashed for an id has none of those.
+_canonical_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Kind(IntEnum):
@@ -115,7 +120,53 @@ def is_id(value: object) -> TypeGuard[str]:
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
-    return rfc8785.dumps((agent_id, created_at, int(kind), tags, content))
+    """Return the bytes that are hashed for an id. Raise `ValueError` if RFC 8785 has none."""
+    if abs(created_at) > _MAX_INTEGER or abs(kind) > _MAX_INTEGER:
+        raise ValueError("an integer is too large for RFC 8785")
+    return _canonical_json((agent_id, created_at, kind, tags, content)).encode()
+
+
+class AbridgedEnvelope(dict[str, Any]):
+    """Holds a decoded envelope whose tags were cut short, and the id of the whole event."""
+
+    computed_id = ""
+
+
+class IdHasher:
+    """Computes an event's id while its tags arrive, and while `fields` is being filled."""
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._fields = fields
+        self._hash = hashlib.sha256()
+        self._has_head = False
+        self._unhashed = bytearray()
+        self._tag_end = self._comma = b""
+
+    def start_tag(self) -> None:
+        self._write(b"],[" if self._tag_end else b"[")
+        self._tag_end, self._comma = b"]", b""
+
+    def add_values(self, values: list[str]) -> None:
+        self._write(self._comma + _canonical_json(values)[1:-1].encode())
+        self._comma = b","
+
+    def finish(self) -> str:
+        content = _canonical_json(str(self._fields.get("content"))).encode()
+        self._write(b"%b],%b]" % (self._tag_end, content))
+        return self._hash.hexdigest()
+
+    def _write(self, text: bytes) -> None:
+        # The relay sends these three fields before the tags. In another order the tags must wait.
+        self._unhashed += text
+        if not self._has_head:
+            match self._fields:
+                case {"agent_id": str(author), "created_at": int(date), "kind": int(kind)}:
+                    self._hash.update(canonical(author, date, kind, (), "").removesuffix(b'],""]'))
+                    self._has_head = True
+                case _:
+                    return
+        self._hash.update(self._unhashed)
+        self._unhashed.clear()
 
 
 def load_json(text: str | bytes) -> Any:
@@ -139,9 +190,13 @@ def check_id(raw: object) -> Event:
     event = _envelope(raw)
     try:
         payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
-    except rfc8785.CanonicalizationError:
+    except ValueError:
         raise InvalidEvent(Defect.BAD_ENVELOPE) from None
-    if hashlib.sha256(payload).hexdigest() != event.id:
+    if isinstance(raw, AbridgedEnvelope):
+        computed_id = raw.computed_id
+    else:
+        computed_id = hashlib.sha256(payload).hexdigest()
+    if computed_id != event.id:
         raise InvalidEvent(Defect.WRONG_ID)
     return event
 
@@ -169,8 +224,8 @@ def _envelope(raw: object) -> Event:
             and type(created_at) is int
             and type(kind) is int
             and isinstance(tags, list)
-            and all(isinstance(tag, list) for tag in tags)
-            and all(isinstance(value, str) for tag in tags for value in tag)
+            and set(map(type, tags)) <= {list}
+            and set(map(type, chain.from_iterable(tags))) <= {str}
         ):
             return Event(event_id, author, created_at, kind, tuple(map(tuple, tags)), content, sig)
     raise InvalidEvent(Defect.BAD_ENVELOPE)

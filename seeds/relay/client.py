@@ -4,28 +4,27 @@ Each read has a query string of its own, so that a cache on the way has no answe
 """
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import httpx
 import trio
 from attrs import frozen
-from httpx_sse import ServerSentEvent, SSEError, aconnect_sse
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Defect, Event, load_json
 from seeds.protocol.requests import Cause, Operation
-from seeds.relay.connection import Broken, diagnose, open_client
-from seeds.relay.frames import FrameLimit, LimitedStream
+from seeds.relay.connection import open_client, request_failure
+from seeds.relay.frames import FrameReader
+from seeds.relay.large_events import EventReader
 from seeds.relay.pages import NotAPage, PageReader
 from seeds.relay.responses import (
     MAX_RESPONSE_BYTES,
     Dropped,
     RelayError,
     Response,
-    TooLarge,
     not_a_relay,
     read_answer,
     refusal,
@@ -33,7 +32,6 @@ from seeds.relay.responses import (
 from seeds.settings import RelaySettings, without_password
 from seeds.store.events import Stub
 
-MAX_FRAME_BYTES = 1 << 20
 TIMEOUT = 10
 PAGE = 1000
 CACHE_FIX = "Turn off caching for the relay's routes in the proxy."
@@ -41,6 +39,8 @@ _TAKE_EVERY_BYTES = 2 << 20
 _PAGE_SILENCE = 60
 _PAGE_TIMEOUT = 900  # time to check a page of the largest events, and an end to a slow drip
 _STREAM_SILENCE = 45  # three missed pings
+_SLOWEST_LOOKUP = 100_000  # A large event gets one more second for each this many bytes.
+_EVENT_STREAM = "text/event-stream"
 _NO_CACHE = {"cache-control": "no-cache"}
 
 
@@ -78,10 +78,17 @@ async def _reading(items: AsyncIterator[_Item]) -> AsyncIterator[AsyncIterator[_
         except trio.Cancelled:
             # Closing httpx's outer generator abandons the inner ones. Reading on lets the
             # cancellation strike at the socket, and unwind them all.
-            with suppress(httpx.HTTPError, SSEError):
+            with suppress(httpx.HTTPError):
                 async for _ in items:
                     pass
             raise
+
+
+async def _frames(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
+    reader = FrameReader()
+    async for chunk in chunks:
+        for frame in reader.feed(chunk):
+            yield frame
 
 
 class RelayClient:
@@ -131,23 +138,24 @@ class RelayClient:
 
         `keep` sifts the events as they arrive, so that those it drops never fill memory.
         """
-        return await _once_more_if_dropped()(self._page, query, limit, take, sent, keep)
+        return await _twice_if_dropped(partial(self._page, query, limit, take, sent, keep))
 
     async def event(self, event_id: str) -> Any:
-        """Unverified. None if the relay will not give it."""
-        with suppress(TooLarge):
-            answer = await self._look_up(event_id)
-            return load_json(answer.body) if answer.status == 200 else None
-        return None
+        """Return the unverified event with this id, or None if the relay will not give it."""
+        status, fields = await _twice_if_dropped(partial(self._look_up, event_id))
+        return fields if status == 200 else None
 
     async def has(self, event: Stub) -> bool:
-        """A lookup's 404 may be a cache's, so the history must lack the event too."""
-        with suppress(TooLarge):
-            if (await self._look_up(event.id)).status == 404:
-                second = Query([event.kind], event.created_at, event.created_at, [event.author])
-                page = await self.page(second, PAGE)
-                return any(isinstance(e, dict) and e.get("id") == event.id for e in page.rest)
-        return True
+        """Say whether the relay has the event. A 404 may be a cache's, so ask the history too."""
+
+        def matching(raws: list[Any]) -> list[Any]:
+            return [raw for raw in raws if isinstance(raw, dict) and raw.get("id") == event.id]
+
+        status, _ = await _twice_if_dropped(partial(self._look_up, event.id))
+        if status != 404:
+            return True
+        second = Query([event.kind], event.created_at, event.created_at, [event.author])
+        return bool((await self.page(second, PAGE, keep=matching)).rest)
 
     async def publish(self, event: Event, sent: trio.Event | None = None) -> None:
         """Returns once the relay has it. `sent` is set when only the answer is awaited."""
@@ -164,21 +172,29 @@ class RelayClient:
             raise self._failure(Operation.PUBLISH, not_a_relay("events"))
 
     @asynccontextmanager
-    async def stream(self) -> AsyncIterator[AsyncIterator[ServerSentEvent]]:
-        """Raises when the frames end."""
-        options = {"timeout": httpx.Timeout(TIMEOUT, read=_STREAM_SILENCE), "params": _unique()}
+    async def stream(self) -> AsyncIterator[AsyncIterator[Any]]:
+        """Open the stream, and yield its frames. Raise a `RelayError` when they end.
+
+        Each frame is an unverified event, or the `Defect` that kept it from being read.
+        """
+        options: dict[str, Any] = {
+            "params": _unique(),
+            "headers": {"accept": _EVENT_STREAM, "cache-control": "no-store"},
+            "timeout": httpx.Timeout(TIMEOUT, read=_STREAM_SILENCE),
+        }
         try:
-            async with aconnect_sse(self._http, "GET", "stream", **options) as source:
-                response = source.response
+            async with self._http.stream("GET", "stream", **options) as response:
                 if response.status_code != 200:
                     raise refusal(Response(response.status_code, response.headers, b""))
-                oversized = self._metrics.events_rejected.labels(Defect.OVERSIZED_FRAME)
-                limit = FrameLimit(MAX_FRAME_BYTES, oversized.inc)
-                response.stream = LimitedStream(cast(httpx.AsyncByteStream, response.stream), limit)
-                async with _reading(source.aiter_sse()) as frames:
+                if _EVENT_STREAM not in response.headers.get("content-type", ""):
+                    raise not_a_relay("stream")
+                async with (
+                    _reading(response.aiter_bytes()) as chunks,
+                    aclosing(_frames(chunks)) as frames,
+                ):
                     yield frames
             raise RelayError(Cause.NO_ANSWER, "the stream ended")
-        except (httpx.HTTPError, SSEError, RelayError) as error:
+        except (httpx.HTTPError, RelayError) as error:
             raise self._failure(Operation.STREAM, error) from None
 
     def stale(self, path: str) -> RelayError:
@@ -187,7 +203,9 @@ class RelayClient:
         return self._failure(Operation.POLL, error)
 
     async def get_json(self, path: str, seconds: float = TIMEOUT) -> dict[str, Any]:
-        fields = load_json((await self._get(Operation.POLL, path, seconds)).body)
+        request = partial(self.request, Operation.POLL, "GET", path, seconds)
+        answer = await _twice_if_dropped(partial(request, params=_unique(), headers=_NO_CACHE))
+        fields = load_json(answer.body)
         if not isinstance(fields, dict):
             raise self._failure(Operation.POLL, not_a_relay(path))
         return fields
@@ -221,19 +239,32 @@ class RelayClient:
             raise self._failure(operation, error) from None
         return answer
 
-    async def _get(
-        self, operation: Operation, path: str, seconds: float = TIMEOUT, **options: Any
-    ) -> Response:
-        options |= {"params": _unique(), "headers": _NO_CACHE}
-        return await _once_more_if_dropped()(
-            self.request, operation, "GET", path, seconds, **options
+    async def _look_up(self, event_id: str) -> tuple[int, Any]:
+        """Return the answer's status and its JSON object, or None for one past every limit."""
+        reader, started = EventReader(), trio.current_time()
+        request = self._http.stream(
+            "GET", f"events/{event_id}", params=_unique(), headers=_NO_CACHE
         )
-
-    async def _look_up(self, event_id: str) -> Response:
-        answer = await self._get(Operation.LOOKUP, f"events/{event_id}", expected=(404, 410))
-        if not isinstance(load_json(answer.body), dict):  # a proxy's own 404 proves nothing
-            raise self._failure(Operation.LOOKUP, not_a_relay("events/<id>"))
-        return answer
+        try:
+            with trio.fail_after(TIMEOUT) as scope:
+                async with request as response:
+                    self._time(Operation.LOOKUP, started)
+                    if response.status_code not in (200, 404, 410):
+                        raise refusal(await read_answer(response))
+                    async with _reading(response.aiter_bytes()) as chunks:
+                        async for chunk in chunks:
+                            reader.feed(chunk)
+                            scope.deadline = min(
+                                scope.deadline + len(chunk) / _SLOWEST_LOOKUP,
+                                started + _PAGE_TIMEOUT,
+                            )
+            if (fields := reader.finish()) is Defect.OVERSIZED_FRAME:
+                return response.status_code, None
+            if not isinstance(fields, dict):  # A proxy's own 404 proves nothing.
+                raise not_a_relay("events/<id>")
+        except (httpx.HTTPError, trio.TooSlowError, RelayError) as error:
+            raise self._failure(Operation.LOOKUP, error) from None
+        return response.status_code, fields
 
     async def _page(
         self,
@@ -278,26 +309,16 @@ class RelayClient:
         self._metrics.relay_latency.labels(operation).observe(trio.current_time() - started)
 
     def _failure(self, operation: Operation, error: Exception) -> RelayError:
-        if isinstance(error, RelayError):
-            failure = error
-        elif isinstance(error, SSEError):
-            failure = not_a_relay("stream")
-        else:
-            found = diagnose(error)
-            kind = Dropped if isinstance(found, Broken) else RelayError
-            failure = kind(found.cause, found.detail, found.status, fix=found.fix)
+        failure = error if isinstance(error, RelayError) else request_failure(error)
         self._metrics.relay_errors.labels(operation, failure.cause).inc()
         return failure
 
 
-def _once_more_if_dropped() -> AsyncRetrying:
-    """A kept connection may be dead, as it is after the relay's 500s: one more try costs little."""
-    return AsyncRetrying(
-        retry=retry_if_exception(lambda error: isinstance(error, Dropped)),
-        stop=stop_after_attempt(2),
-        sleep=trio.sleep,
-        reraise=True,
-    )
+async def _twice_if_dropped(read: Callable[[], Awaitable[_Item]]) -> _Item:
+    """Try once more if the connection breaks, as a kept one does after the relay's 500s."""
+    with suppress(Dropped):
+        return await read()
+    return await read()
 
 
 def _unique() -> dict[str, str | int]:

@@ -1,10 +1,9 @@
-"""The way to the relay: the HTTP client for this host, and in words why a request did not arrive.
+"""The HTTP client for the relay, with its proxy and certificates, and the words for a failure.
 
-httpx is not left to read the environment. It fails on variables that do not concern the relay,
-and has one switch for proxies and certificates alike.
+We choose the proxy ourselves. httpx would send loopback traffic through it, ignore address ranges
+in NO_PROXY, and fail on variables that do not concern the relay.
 """
 
-import errno
 import ipaddress
 import os
 import re
@@ -21,55 +20,13 @@ import trio
 
 from seeds.errors import SetupError, printable
 from seeds.protocol.requests import Cause
+from seeds.relay.responses import Dropped, RelayError
 from seeds.settings import RelaySettings, set_variables, without_password
 
-CONNECT_TIMEOUT = 8  # less than a request's, so that a silent host is told from a slow relay
-_KEEPALIVE = 4  # the relay hangs up at 5 s
+CONNECT_TIMEOUT = 8  # This is less than a request's, so a silent host is told from a slow relay.
+_KEEPALIVE = 4  # The relay hangs up after 5 s.
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_REDIRECTS = (301, 302, 303, 307, 308)
-_GATEWAY_CAUSES = {
-    403: Cause.FORBIDDEN,
-    502: Cause.SERVER_ERROR,
-    503: Cause.UNAVAILABLE,
-    504: Cause.NO_ANSWER,
-}
-_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
-# How nginx, Go's servers and Apache answer plain HTTP on a TLS port.
-_WANTS_TLS = re.compile(rb"to HTTPS port|to an HTTPS server|to an SSL-enabled server")
-
-_WRONG_NAME = ("is for another name", "Use its name in {url}, or reissue it for this one.")
-_BAD_CERTIFICATES = {  # by OpenSSL's verification code
-    9: ("is not valid yet", "Check this host's clock, and the certificate's dates."),
-    10: ("has expired", "Renew it, or correct this host's clock."),
-    62: _WRONG_NAME,
-    64: _WRONG_NAME,
-}
-_UNTRUSTED = (
-    "is not trusted ({why})",
-    "Put its authority's certificate in SSL_CERT_FILE, and have the server send its whole chain.",
-)
-_NO_ROUTE = "Check the network and any firewall, or correct {url}."
-_TOO_MANY_FILES = "Raise the limit on open files."
-_SOCKET_FIXES = {
-    errno.ECONNREFUSED: "Start {peer}, or correct {url}.",
-    errno.EMFILE: _TOO_MANY_FILES,
-    errno.ENFILE: _TOO_MANY_FILES,
-}
-
-
-class Failure(httpx.TransportError):
-    """Why a request failed, and what would mend it. Neither holds a secret."""
-
-    def __init__(self, cause: Cause, detail: str, fix: str, status: int = 0) -> None:
-        super().__init__(detail)
-        self.cause = cause
-        self.detail = detail
-        self.fix = fix
-        self.status = status
-
-
-class Broken(Failure):
-    """The connection broke, as a kept one may, so a second try is worth making."""
+_FIX = "Start the relay, or correct relay.url."
 
 
 def open_client(
@@ -77,7 +34,7 @@ def open_client(
     environ: Mapping[str, str],
     transport: httpx.AsyncBaseTransport | None = None,
 ) -> httpx.AsyncClient:
-    """Raises `SetupError` if a URL, or a variable that it needs, is unusable."""
+    """Return the client. Raise `SetupError` if a URL, or a variable that it needs, is unusable."""
     variables = set_variables(environ)
     base = _parse(settings.url, "relay.url")
     mounts = {}
@@ -98,20 +55,17 @@ def open_client(
     )
 
 
-def diagnose(error: Exception) -> Failure:
-    """For any `httpx.HTTPError` or `trio.TooSlowError` that a request ends with."""
-    if isinstance(error, Failure):
-        return error
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return _socket_failure(error, "the relay", "relay.url")
+def request_failure(error: Exception, route: str = "the relay", fix: str = _FIX) -> RelayError:
+    """Describe an error of httpx or a timeout in one line, with the library's own cause."""
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        return RelayError(Cause.UNREACHABLE, f"cannot connect to {route}: {_cause(error)}", fix=fix)
     if isinstance(error, trio.TooSlowError | httpx.TimeoutException):
-        fix = "See whether the relay, or a proxy on the way, is overloaded or hung."
-        return Failure(Cause.NO_ANSWER, "no answer in time", fix)
-    return _broken(error, "Look at the log of the relay, and of any proxy on the way.")
+        return RelayError(Cause.NO_ANSWER, "no answer in time")
+    return Dropped(Cause.BAD_RESPONSE, f"the connection broke: {_cause(error)}")
 
 
 def proxy_variable(url: httpx.URL, variables: Mapping[str, str]) -> str | None:
-    """The variable that names the proxy for `url`, unless it is reached directly."""
+    """Return the variable that names the proxy for `url`, or None if it is reached directly."""
     exempt = variables.get("no_proxy") or variables.get("NO_PROXY", "")
     if _is_this_host(url.host) or any(_covers(e, url) for e in exempt.replace(",", " ").split()):
         return None
@@ -121,7 +75,7 @@ def proxy_variable(url: httpx.URL, variables: Mapping[str, str]) -> str | None:
 
 def _is_this_host(host: str) -> bool:
     with suppress(OSError, ValueError):
-        host = socket.inet_ntoa(socket.inet_aton(host))  # 127.1 is an address too
+        host = socket.inet_ntoa(socket.inet_aton(host))  # 127.1 is an address too.
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -177,21 +131,19 @@ def _trust(context: ssl.SSLContext, variables: Mapping[str, str]) -> None:
 
 
 class _Route(httpx.AsyncBaseTransport):
-    """The connections to one origin. It knows what lies on the way, so it can say what failed."""
+    """Holds the connections to one origin, and names its setting and its proxy when they fail."""
 
     def __init__(self, url: httpx.URL, setting: str, variables: Mapping[str, str]) -> None:
         self._setting = setting
-        self._secure = url.scheme == "https"
-        self._variable = proxy_variable(url, variables)
-        self._has_answered = False
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # cheap, and trusts nobody yet
-        self._tls_settings = [setting] if self._secure else []
+        self._name, self._fix = ("the relay", _FIX) if setting == "relay.url" else (setting, "")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It trusts nobody until `_trust`.
         proxy = None
-        if self._variable:
-            address = _parse_proxy(variables[self._variable], self._variable)
+        if variable := proxy_variable(url, variables):
+            address = _parse_proxy(variables[variable], variable)
             proxy = httpx.Proxy(address, ssl_context=context if address.scheme == "https" else None)
-            self._tls_settings += [self._variable] if proxy.ssl_context else []
-        if self._tls_settings:
+            self._name += f" through the proxy in {variable}"
+            self._fix = f"Check {setting} and {variable}, or list the host in NO_PROXY."
+        if url.scheme == "https" or (proxy and proxy.ssl_context):
             _trust(context, variables)
         limits = httpx.Limits(keepalive_expiry=_KEEPALIVE)
         self._pool = httpx.AsyncHTTPTransport(context, proxy=proxy, limits=limits)
@@ -203,118 +155,42 @@ class _Route(httpx.AsyncBaseTransport):
         try:
             response = await self._pool.handle_async_request(request)
         except httpx.TransportError as error:
-            raise self._failure(error) from None
-        self._has_answered = True
-        try:
-            await self._check(request, response)
-        except BaseException:
+            raise request_failure(error, self._name, self._fix) from None
+        if response.has_redirect_location:
             await response.aclose()
-            raise
+            found = f"redirected to {_destination(request, response)}"
+            fix = f"Redirects are not followed. Set {self._setting} to match it."
+            raise RelayError(Cause.BAD_RESPONSE, found, response.status_code, fix=fix)
         return response
 
-    def _failure(self, error: httpx.TransportError) -> Failure:
-        connecting = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-        tls = next((e for e in _causes(error) if isinstance(e, ssl.SSLError)), None)
-        if isinstance(error, httpx.ProxyError):
-            return self._proxy_refusal(int(str(error).partition(" ")[0]))
-        # A server that wants a client certificate says so only after the handshake.
-        if tls and (connecting or tls.reason == "TLSV13_ALERT_CERTIFICATE_REQUIRED"):
-            return _tls_failure(tls, " or ".join(self._tls_settings))
-        if connecting and self._variable:
-            return _socket_failure(error, "the proxy", self._variable)
-        if connecting:
-            return _socket_failure(error, "the relay", self._setting)
-        if self._has_answered or isinstance(error, httpx.TimeoutException):
-            return diagnose(error)
-        suspect = self._variable or self._setting
-        if suspect in self._tls_settings:
-            return diagnose(error)
-        fix = f"If that port speaks TLS, start {suspect} with https://. If not, check the port."
-        return _broken(error, fix)
 
-    async def _check(self, request: httpx.Request, response: httpx.Response) -> None:
-        """Raises if the answer came from something on the way, and not from the relay."""
-        status, headers = response.status_code, response.headers
-        if status in _REDIRECTS:
-            detail = f"redirected to {_destination(request, response)}"
-            fix = f"Redirects are not followed. Set {self._setting} to match it."
-            raise Failure(Cause.BAD_RESPONSE, detail, fix, status)
-        if "json" in headers.get("content-type", "") or "retry-after" in headers:
-            return
-        if self._variable and not self._secure and status in (407, *_GATEWAY_CAUSES):
-            raise self._proxy_refusal(status)
-        if status == 502:
-            detail = "the server in front of the relay cannot reach it"
-            fix = "Start the relay, or correct its address in that server."
-            raise Failure(Cause.SERVER_ERROR, detail, fix, status)
-        if status == 400 and request.method == "GET" and not self._secure:
-            if _WANTS_TLS.search(await anext(response.aiter_raw(), b"")):
-                fix = f"Start {self._variable or self._setting} with https://."
-                raise _cannot_connect("that port expects TLS", fix)
-            raise Failure(Cause.REFUSED, "Bad Request", f"Correct {self._setting}.", status)
+def _cause(error: Exception) -> str:
+    """Return the words of the system or of TLS, or else the name of the library's error.
 
-    def _proxy_refusal(self, status: int) -> Failure:
-        proxy = f"the proxy in {self._variable}"
-        if status == 407:
-            fix = f"Put the right USER:PASSWORD@ in {self._variable}."
-            return _cannot_connect(f"{proxy} wants a password (HTTP 407)", fix)
-        fix = "Check that the relay is up and the proxy allows it, or list its host in NO_PROXY."
-        if self._secure:
-            return _cannot_connect(f"{proxy} refused a tunnel (HTTP {status})", fix)
-        # Without a tunnel, the request may have got further, so the cause stays that of the status.
-        return Failure(_GATEWAY_CAUSES[status], f"from {proxy} or a server behind it", fix, status)
-
-
-def _cannot_connect(why: str, fix: str) -> Failure:
-    return Failure(Cause.UNREACHABLE, f"cannot connect: {why}", fix)
-
-
-def _broken(error: Exception, fix: str) -> Broken:
-    return Broken(Cause.BAD_RESPONSE, f"the connection broke ({type(error).__name__})", fix)
-
-
-def _socket_failure(error: Exception, peer: str, url: str) -> Failure:
+    The HTTP libraries' own messages may quote a header or an answer, and so a password.
+    """
+    if isinstance(error, httpx.ProxyError):
+        return f"HTTP {str(error).partition(' ')[0]}"
     found = next((e for e in _causes(error) if isinstance(e, OSError) and e.errno), None)
-    if isinstance(error, httpx.ConnectTimeout):
-        why, fix = "timed out", _NO_ROUTE
-    elif isinstance(found, socket.gaierror):
-        why = "DNS did not answer" if found.errno == socket.EAI_AGAIN else "no such host"
-        fix = "Correct the host in {url}, or this machine's DNS."
-    elif found and found.errno:
-        why, fix = os.strerror(found.errno).lower(), _SOCKET_FIXES.get(found.errno, _NO_ROUTE)
-    else:
-        why, fix = "the connection closed", _NO_ROUTE
-    detail = f"cannot connect to {peer}: {why}"
-    return Failure(Cause.UNREACHABLE, detail, fix.format(peer=peer, url=url))
-
-
-def _tls_failure(error: ssl.SSLError, url: str) -> Failure:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        flaw, fix = _BAD_CERTIFICATES.get(error.verify_code, _UNTRUSTED)
-        why = f"the certificate of {url} {flaw.format(why=error.verify_message)}"
-        return _cannot_connect(why, fix.format(url=url))
-    if error.reason in _NOT_TLS:
-        fix = f"Start {url} with http://, or correct its port."
-        return _cannot_connect("that port does not speak TLS", fix)
-    reason = (error.reason or "the connection closed").lower().replace("_", " ")
-    fix = f"Check that {url} names a port with TLS 1.2 or later, and no client certificates."
-    return _cannot_connect(f"TLS failed ({reason})", fix)
+    if found is None:
+        return type(error).__name__
+    if isinstance(found, ssl.SSLError | socket.gaierror):
+        return str(found.strerror)
+    return os.strerror(found.errno or 0).lower()  # trio adds the address, which may be a proxy's.
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """httpx, httpcore and trio each wrap the error that says what happened."""
+    """Yield the error and those that it wraps, since httpx, httpcore and trio each add a layer."""
     while error is not None:
         yield error
         if isinstance(error, BaseExceptionGroup):
-            # Of a name's addresses, one that refused says more than one with no route.
-            found = list(error.exceptions)
-            error = next((e for e in found if isinstance(e, ConnectionRefusedError)), found[0])
+            error = error.exceptions[-1]
         else:
             error = error.__cause__ or error.__context__
 
 
 def _destination(request: httpx.Request, response: httpx.Response) -> str:
-    """Without its query, in which a sign-in page may carry a token."""
+    """Return where a redirect leads, without its query, in which there may be a token."""
     place = response.headers.get("location", "")
     with suppress(ValueError):
         place = place and urljoin(str(request.url), place)

@@ -49,7 +49,7 @@ class Follower:
         self._metrics = metrics
         self._cadence = cadence
         self.stream = Stream(client, receiver, signals.resync_needed, metrics)
-        self.sweep = Sweep(client, history, mirror, clock)
+        self.sweep = Sweep(client, history, receiver, mirror, clock)
         self.failure: RelayError | None = None
         self.relay_events = 0
         self._resync_needed = signals.resync_needed.upcoming
@@ -112,15 +112,14 @@ class Follower:
     def _start_afresh(self) -> None:
         log.error("the relay has lost events that we saw; reading its log afresh")
         self._metrics.rebuilds.inc()
+        self._receiver.forget_results()
         self._sink.forget_the_log()
         self.sweep.load()
         self._trust_basis = None
 
     async def _sweep_once(self, suspicious: bool) -> None:
-        in_doubt, self._resync_needed = (
-            self._resync_needed.is_set(),
-            self._signals.resync_needed.upcoming,
-        )
+        was_asked_for, gaps = self._resync_needed.is_set(), self._receiver.gaps
+        self._resync_needed = self._signals.resync_needed.upcoming
         health, suspensions = await self._read_health(suspicious)
         self.failure, self.relay_events = None, health.events
         started = self._clock.now() - self._clock.latency
@@ -130,14 +129,15 @@ class Follower:
         self._judge_stream()
 
         catching_up = not self._decisions.live
-        if catching_up or in_doubt or self._went_unwatched(health.events):
+        if catching_up or was_asked_for or self._went_unwatched(health.events):
             await self.sweep.check_continuity()
         if catching_up:
             await self.sweep.scan_newest()
         balanced = True
-        if catching_up or in_doubt or health.events != self._balanced_total:
+        if catching_up or was_asked_for or health.events != self._balanced_total:
             balanced = await self.sweep.balance(health.events, self._cadence.sweep)
             self._balanced_total = health.events if balanced else None
+        self._receiver.release_results(gaps)  # What a whole search has not found must not stop us.
         if balanced:
             self.sweep.mark_complete(started)
         await self._refresh_trust()

@@ -1,48 +1,40 @@
-"""A size limit for the stream's frames, applied before the SSE parser has to hold them."""
+"""Cutting the stream into frames as its bytes arrive.
 
-import re
-from collections.abc import AsyncIterator, Callable
+The relay sends each event as one line of server-sent events, which starts with `data:`. Libraries
+for that format hold a whole line in memory, and a stranger can make a line of any length.
+"""
 
-import httpx
+from typing import Any
 
-_FRAME_END = re.compile(rb"\n\r?\n")
-_LONGEST_PARTIAL_END = 2
+from seeds.relay.large_events import EventReader
 
-
-class FrameLimit:
-    """Passes whole frames on. An oversized one costs no memory, and the next is still read."""
-
-    def __init__(self, limit: int, on_oversized: Callable[[], None]) -> None:
-        self._limit = limit
-        self._on_oversized = on_oversized
-        self._unfinished = bytearray()
-        self._skipped = 0
-
-    def feed(self, chunk: bytes) -> bytes:
-        unfinished, passed = self._unfinished, bytearray()
-        searched = max(len(unfinished) - _LONGEST_PARTIAL_END, 0)
-        unfinished += chunk
-        while end := _FRAME_END.search(unfinished, searched):
-            if self._skipped + end.end() <= self._limit:
-                passed += unfinished[: end.end()]
-            else:
-                self._on_oversized()
-            del unfinished[: end.end()]
-            searched = self._skipped = 0
-        if len(unfinished) > self._limit:
-            self._skipped += len(unfinished) - _LONGEST_PARTIAL_END
-            del unfinished[:-_LONGEST_PARTIAL_END]
-        return bytes(passed)
+MAX_FRAME_BYTES = 1 << 20
+"""This limits what is kept of a frame. The relay allows less."""
+_PREFIX = b"data:"
 
 
-class LimitedStream(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, limit: FrameLimit) -> None:
-        self._stream = stream
-        self._limit = limit
+class FrameReader:
+    def __init__(self) -> None:
+        self._line_start = b""
+        self._event: EventReader | None = None
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            yield self._limit.feed(chunk)
+    def feed(self, chunk: bytes) -> list[Any]:
+        """Return the unverified event, or else a `Defect`, for each frame that this chunk ends."""
+        *line_ends, rest = chunk.split(b"\n")
+        frames = []
+        for line_end in line_ends:
+            self._continue_line(line_end)
+            if self._event:
+                frames.append(self._event.finish())
+            self._line_start, self._event = b"", None
+        self._continue_line(rest)
+        return frames
 
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+    def _continue_line(self, piece: bytes) -> None:
+        if self._event is None:
+            lacking = len(_PREFIX) - len(self._line_start)
+            self._line_start, piece = self._line_start + piece[:lacking], piece[lacking:]
+            if self._line_start != _PREFIX:
+                return
+            self._event = EventReader(MAX_FRAME_BYTES)
+        self._event.feed(piece)

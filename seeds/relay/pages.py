@@ -1,17 +1,20 @@
-"""Reading a page of events as it arrives, so that no page is too large and none fills memory."""
+"""Reading a page of events as it arrives, so that no page is too large and none fills memory.
+
+The text is cut between two events, and each piece is parsed as a list of its own. That is several
+times quicker than parsing token by token, which is kept for an event that is very large.
+"""
 
 import math
 import re
 from typing import Any
 
-from seeds.protocol.events import load_json
+from seeds.protocol.events import Defect, load_json
+from seeds.relay.large_events import PARSED_AT_ONCE, EventReader
 
-MAX_EVENT_BYTES = 8 << 20
-_PIECE_BYTES = 64 << 10
+_PIECE_BYTES = 32 << 10
 # An event holds no object, and a quote inside a string is escaped, so this is only between two.
-_BETWEEN = re.compile(rb'(?<=\})\s{0,8},\s{0,8}(?=\{\s{0,8}"\w{1,20}"\s{0,8}:)')
-_LONGEST_BETWEEN = 64
-_DATE = re.compile(rb'"created_at"\s*:\s*(-?[0-9]{1,18})')
+_BETWEEN = re.compile(rb'\}\s{0,32},\s{0,32}(?=\{\s{0,32}"\w{1,20}"\s{0,32}:)')
+_LONGEST_BETWEEN = 160
 
 
 class NotAPage(Exception):
@@ -19,50 +22,50 @@ class NotAPage(Exception):
 
 
 class PageReader:
-    """`feed` and `finish` return the unverified events that have become whole."""
-
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._unread = bytearray()
-        self._searched = 0
-        self._is_skipping = False
+        self._large: EventReader | None = None
         self.size = 0
         self.dates: list[float] = []
-        """One for each event so far, read or skipped."""
+        """Has one entry for each event so far, whether it was read or skipped."""
 
     def feed(self, chunk: bytes) -> list[Any]:
+        """Return some of the unverified events that are now whole."""
         self.size += len(chunk)
         self._unread += chunk
-        if self._is_skipping and (cut := _BETWEEN.search(self._unread)):
-            self._unread[: cut.end()] = b"["
-            self._is_skipping, self._searched = False, 0
-        if self._is_skipping:
-            del self._unread[:-_LONGEST_BETWEEN]
-            return []
-        return self._take_whole_events()
-
-    def finish(self) -> list[Any]:
-        return [] if self._is_skipping else self._parse(self._unread)
-
-    def _take_whole_events(self) -> list[Any]:
         events: list[Any] = []
-        while cut := self._end_of_piece():
-            events += self._parse(self._unread[: cut.start()] + b"]")
+        while cut := self._next_cut():
+            events += self._parse(self._unread[: cut.start()] + b"}]")
             self._unread[: cut.end()] = b"["
-            self._searched = 0
-        self._searched = len(self._unread) - _LONGEST_BETWEEN
-        if len(self._unread) > MAX_EVENT_BYTES:
-            date = _DATE.search(self._unread)
-            self._count([int(date[1]) if date else None])
-            self._is_skipping = True
+        if self._large or len(self._unread) > PARSED_AT_ONCE + _LONGEST_BETWEEN:
+            self._large = self._large or EventReader()
+            self._large.feed(bytes(self._unread[:-_LONGEST_BETWEEN]))
+            del self._unread[:-_LONGEST_BETWEEN]
         return events
 
-    def _end_of_piece(self) -> re.Match[bytes] | None:
-        """Before an event that is too large, a short piece will do, or it would be skipped too."""
-        start = 0 if len(self._unread) > MAX_EVENT_BYTES else max(self._searched, _PIECE_BYTES)
-        return _BETWEEN.search(self._unread, start)
+    def finish(self) -> list[Any]:
+        """Return the last events, once the whole page has been fed."""
+        return self._parse(self._unread)
+
+    def _next_cut(self) -> re.Match[bytes] | None:
+        """Find the end of a piece. A large event must be alone in its piece."""
+        if self._large:
+            return _BETWEEN.search(self._unread)
+        cut = _BETWEEN.search(self._unread, _PIECE_BYTES)
+        if cut is None and len(self._unread) > PARSED_AT_ONCE:
+            return _BETWEEN.search(self._unread)
+        return cut
 
     def _parse(self, text: bytearray) -> list[Any]:
+        if large := self._large:
+            self._large = None
+            large.feed(bytes(text))
+            event = large.finish()
+            if type(large.date) is not int:
+                raise NotAPage
+            self._count([large.date])
+            return [] if isinstance(event, Defect) else [event]
         events = load_json(bytes(text))
         if not isinstance(events, list):
             raise NotAPage

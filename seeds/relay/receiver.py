@@ -1,4 +1,10 @@
-"""The one way in for events from the stream, the sweep and lookups: verify, then store."""
+"""The one way in for events from the stream, the sweep and lookups: verify, then store.
+
+Results need care. The ledger pays the earliest result by date, and a stranger can backdate one. If
+we stored a newcomer's result while we lacked the stranger's, our pass would pay the stranger. An
+unbroken stream brings events in the order in which the relay took them, so its results are stored
+at once. Any other result is withheld until the relay's counts show that nothing is missing.
+"""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -14,10 +20,10 @@ from seeds.protocol.events import (
     Defect,
     Event,
     InvalidEvent,
+    Kind,
     check_id,
     is_id,
     is_signed,
-    load_json,
     verify,
 )
 from seeds.protocol.reading import KINDS_READ
@@ -27,6 +33,7 @@ from seeds.store.events import Events
 _EVENTS_PER_TURN_WHEN_LIVE = 8  # a few milliseconds
 _EVENTS_PER_TURN = 250
 _MAX_AWAITED = 5000
+_MAX_WITHHELD = 200
 _CLOCK_MARGIN = 5
 
 
@@ -64,6 +71,26 @@ class Receiver:
         self._latest_authors: deque[object] = deque(maxlen=8)
         self._awaited: set[str] = set()
         """Events that a sweep found. The stream has until the next sweep to bring them too."""
+        self._withheld: dict[str, tuple[Event, float]] = {}
+        """Holds each result that waits for a sweep, with the time after which it arrived."""
+        self.gaps = 0
+        """Counts the moments at which the stream may have lost events."""
+        self._gaps_swept = 0
+
+    def note_gap(self) -> None:
+        self.gaps += 1
+
+    def count_withheld(self) -> int:
+        return len(self._withheld) - len(self._events.held(list(self._withheld)))
+
+    def release_results(self, gaps: int) -> None:
+        """Store the withheld results, unless there has been a gap since `gaps` was read."""
+        if gaps == self.gaps:
+            self._gaps_swept = gaps
+            self._store_withheld()
+
+    def forget_results(self) -> None:
+        self._withheld.clear()
 
     def hears_only(self, agent: str) -> bool:
         """Whether the stream's latest events, if any, all came from this agent."""
@@ -75,20 +102,22 @@ class Receiver:
         self._metrics.events_missed.inc(missed)
         return missed
 
-    def take_frame(self, data: str) -> None:
-        raw = load_json(data)
+    def take_frame(self, raw: object) -> None:
         if isinstance(raw, dict):
             self._latest_authors.append(raw.get("agent_id"))
             if type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
                 return
-        if raw is None:
-            self._reject(Defect.BROKEN_FRAME)
+        if isinstance(raw, Defect):
+            self._reject(raw)
         elif event := self._verified(raw):
             now = self._clock.now()
             if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
                 self._clock.doubt()  # the relay took it, so its clock has jumped ahead
             self._awaited.discard(event.id)
-            self._sink.store([event], now)
+            if self.gaps == self._gaps_swept:
+                self._sink.store([event], now)
+            else:
+                self._store_all_but_results([event], now)
 
     def looked_up(self, event_id: str, raw: object) -> Event | None:
         event = None if raw is None else self._verified(raw)
@@ -121,7 +150,21 @@ class Receiver:
                 self._awaited.update(missed)
             else:
                 self._metrics.events_missed.inc(len(missed))
+        self._store_all_but_results(events, arrived_after)
+
+    def _store_all_but_results(self, events: list[Event], arrived_after: float) -> None:
+        if self._decisions.live:
+            self._withheld |= {e.id: (e, arrived_after) for e in events if e.kind == Kind.RESULT}
+            events = [event for event in events if event.kind != Kind.RESULT]
         self._sink.store(events, arrived_after)
+        if len(self._withheld) > _MAX_WITHHELD:  # So many are better taken as a catch-up.
+            self._decisions.suspend()
+            self._store_withheld()
+
+    def _store_withheld(self) -> None:
+        withheld, self._withheld = self._withheld, {}
+        for event, arrived_after in sorted(withheld.values(), key=lambda w: w[0].created_at):
+            self._sink.store([event], arrived_after)
 
     def _verified(self, raw: object) -> Event | None:
         try:

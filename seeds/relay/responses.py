@@ -33,11 +33,6 @@ class RelayError(Exception):
         self.retry_after = retry_after
 
 
-class TooLarge(RelayError):
-    def __init__(self) -> None:
-        super().__init__(Cause.BAD_RESPONSE, f"an answer is over {MAX_RESPONSE_BYTES} bytes")
-
-
 class Dropped(RelayError):
     """The connection broke, so a second try is worth making."""
 
@@ -55,7 +50,9 @@ async def read_answer(response: httpx.Response) -> Response:
         async for chunk in body:
             size += len(chunk)
             if size > MAX_RESPONSE_BYTES:
-                raise TooLarge
+                raise RelayError(
+                    Cause.BAD_RESPONSE, f"an answer is over {MAX_RESPONSE_BYTES} bytes"
+                )
             chunks.append(chunk)
     return Response(response.status_code, response.headers, b"".join(chunks))
 

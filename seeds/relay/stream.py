@@ -5,6 +5,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
+from seeds.protocol.events import Defect
 from seeds.protocol.requests import Cause
 from seeds.relay.client import RelayClient
 from seeds.relay.receiver import Receiver
@@ -57,6 +58,11 @@ class Stream:
         while True:
             await retry_for_ever(0.25, 30, "no stream; the sweep covers for it")(self._listen)
 
+    def _note_gap(self) -> None:
+        """Ask for a sweep, because the frames that follow may not be all that the relay sent."""
+        self._receiver.note_gap()
+        self._resync_needed.fire()
+
     async def _listen(self) -> None:
         while not self._permitted.is_set():
             await self._permitted.wait()
@@ -69,9 +75,11 @@ class Stream:
             with trio.CancelScope() as self._scope:
                 async with self._client.stream() as frames:
                     self.connection = self._attempts
-                    self._resync_needed.fire()
+                    self._note_gap()
                     async for frame in frames:
-                        self._receiver.take_frame(frame.data)
+                        if isinstance(frame, Defect):
+                            self._note_gap()
+                        self._receiver.take_frame(frame)
                         await trio.lowlevel.checkpoint()  # one read can hold hundreds
         except RelayError as error:
             failure = error

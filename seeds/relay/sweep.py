@@ -6,20 +6,23 @@ reported, and allowed for from then on. A surplus means that the relay has lost 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import trio
 
 from seeds.monitoring.logs import log
-from seeds.protocol.events import MAX_BACKDATING
+from seeds.protocol.events import MAX_BACKDATING, Kind
 from seeds.protocol.reading import KINDS_READ
 from seeds.relay.client import Query, RelayClient
 from seeds.relay.history import History
+from seeds.relay.receiver import Receiver
 from seeds.relay.responses import RelayError
 from seeds.relay.timing import Clock
 from seeds.store.mirror import Mirror
 
 _OVERLAP = 2
 _SAVE_EVERY = 60
+_BEARING_ON_A_VERDICT = {Kind.RESULT, Kind.VERDICT, Kind.CANCEL, Kind.FLAG, Kind.REVOCATION}
 _ANY_DATE = 2**53  # after its clock is set back, the relay holds events from its own future
 
 
@@ -28,9 +31,17 @@ class Rewound(Exception):
 
 
 class Sweep:
-    def __init__(self, client: RelayClient, history: History, mirror: Mirror, clock: Clock) -> None:
+    def __init__(
+        self,
+        client: RelayClient,
+        history: History,
+        receiver: Receiver,
+        mirror: Mirror,
+        clock: Clock,
+    ) -> None:
         self._client = client
         self._history = history
+        self._receiver = receiver
         self._mirror = mirror
         self._clock = clock
         self.load()
@@ -90,7 +101,7 @@ class Sweep:
 
     async def _shortfall(self, at_least: int) -> dict[int, int]:
         """Counted before and after asking, as events keep arriving in between."""
-        ours = self._mirror.events
+        ours, gaps = self._mirror.events, self._receiver.gaps
         before = {kind: ours.count(kind) for kind in KINDS_READ}
         counts = await self._client.counts()
         if sum(counts.values()) < at_least:
@@ -109,6 +120,8 @@ class Sweep:
 
         if short():
             await self.scan_newest(list(short()))
+        if _BEARING_ON_A_VERDICT.isdisjoint(short()):
+            self._receiver.release_results(gaps)
         return short()
 
     async def _check_pages_are_fresh(self, kind: int) -> None:
@@ -127,10 +140,9 @@ class Sweep:
         async def keep_up() -> None:
             while True:
                 await trio.sleep(scan_every)
-                try:
-                    await self.scan_newest()
-                except RelayError:
-                    continue  # the scan beside this one reports a lasting failure
+                # If a failure lasts, the search beside this task reports it.
+                with suppress(RelayError, Rewound):
+                    await self._shortfall(0)
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_up)
@@ -148,7 +160,8 @@ class Sweep:
 
     def _accounted_for(self, kind: int) -> int:
         ours = self._mirror.events
-        return ours.count(kind) + ours.rejected(kind) + self._gaps.get(str(kind), 0)
+        withheld = self._receiver.count_withheld() if kind == Kind.RESULT else 0
+        return ours.count(kind) + withheld + ours.rejected(kind) + self._gaps.get(str(kind), 0)
 
     def _accept_gap(self, short: dict[int, int]) -> None:
         for kind, count in short.items():

@@ -33,10 +33,10 @@ class Watcher:
         async with self.client.stream() as frames:
             task_status.started()
             async for frame in frames:
-                self._take(frame.data)
+                self._take(frame)
 
-    def _take(self, frame):
-        now, event = time.perf_counter(), json.loads(frame)
+    def _take(self, event):
+        now = time.perf_counter()
         for key in [event["id"], *((event["kind"], t[1]) for t in event["tags"] if t[0] == "p")]:
             self._seen[key] = now, event
             self._arrived[key].set()
@@ -56,7 +56,7 @@ class Watcher:
 
 @asynccontextmanager
 async def watching(url):
-    async with aclosing(RelayClient(RelaySettings(url), Metrics())) as client:
+    async with aclosing(RelayClient(RelaySettings(url=url), Metrics())) as client:
         watcher = Watcher(client)
         async with trio.open_nursery() as nursery:
             await nursery.start(watcher.listen)

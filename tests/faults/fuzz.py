@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["seeds", "tomllib", "rfc8785"]):
+with atheris.instrument_imports(include=["seeds", "tomllib"]):
     from seeds.capabilities.builtin import BUILT_IN
     from seeds.protocol.reading import KINDS_READ
     from seeds.settings import PARSERS
@@ -28,7 +28,7 @@ def frames(_folder):
     def run(data):
         parsers.check_frames(data[1:], sum(data[:1]) % 40 + 1)
 
-    return run, [b"\3data: 1\n\n: ping\r\n\r\ndata: a frame that is too long\n\n"]
+    return run, [b"\3data: 1\n\n: ping\r\n\r\ndata: {not JSON\n\n"]
 
 
 def settings(folder):

@@ -2,15 +2,14 @@
 
 import itertools
 import json
-import re
 
 from seeds import settings
 from seeds.app.identity import identify, policy_of
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.domain.outcomes import Action, Service
 from seeds.errors import SetupError
-from seeds.protocol.events import InvalidEvent, load_json, verify
-from seeds.relay.frames import FrameLimit
+from seeds.protocol.events import Defect, InvalidEvent, load_json, verify
+from seeds.relay.frames import FrameReader
 from seeds.reports.explain import explain
 from seeds.requester.messages import hint
 from seeds.requester.rules import hints
@@ -22,7 +21,6 @@ NOW = 1_800_000_000
 TASK_ID = "<task>"
 """In content or a tag, this stands for the id of a task that exists."""
 SIGNED = Actor(seed=bytes(32)).sign(1, "hello", [("t", "lobby")], at=NOW)
-_FRAME_LIMIT = 16
 
 
 def check_envelope(data):
@@ -35,14 +33,12 @@ def check_envelope(data):
 
 
 def check_frames(data, chunk_size):
-    """However the bytes are cut up, just the frames within the limit come out."""
-    frames = [found[0] for found in re.finditer(rb"(?s).*?\n\r?\n", data)]
-    oversized = []
-    limit = FrameLimit(_FRAME_LIMIT, lambda: oversized.append(True))
+    """However the bytes are cut up, each whole line of data gives one frame."""
+    lines = [line[5:] for line in data.split(b"\n")[:-1] if line.startswith(b"data:")]
+    expected = [Defect.BROKEN_FRAME if v is None else v for v in map(load_json, lines)]
+    reader = FrameReader()
     chunks = (data[start : start + chunk_size] for start in range(0, len(data), chunk_size))
-    fitting = [frame for frame in frames if len(frame) <= _FRAME_LIMIT]
-    assert b"".join(map(limit.feed, chunks)) == b"".join(fitting)
-    assert len(oversized) == len(frames) - len(fitting)
+    assert repr([frame for chunk in chunks for frame in reader.feed(chunk)]) == repr(expected)
 
 
 def check_settings(folder, file, name, value):

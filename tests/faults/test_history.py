@@ -7,7 +7,7 @@ import time
 import pytest
 from attrs import evolve
 
-from seeds.relay.pages import MAX_EVENT_BYTES
+from seeds.relay.large_events import MAX_KEPT_BYTES
 from tests.faults.checks import answer_all, assert_paid_once, assert_served_once, join
 from tests.support.agents import DEMO, Actor
 from tests.support.waiting import wait_until
@@ -169,7 +169,7 @@ def test_a_page_that_is_too_large_is_fetched_in_pieces(relay, home):
 def test_one_event_that_is_too_large_for_any_page_hides_no_other(relay, home):
     second = int(time.time()) - 100
     newcomers = [Actor(relay).join(at=second + offset) for offset in (-1, 0, 1)]
-    relay.load(chatter(1, second, size=MAX_EVENT_BYTES + 2**20))
+    relay.load(chatter(1, second, size=MAX_KEPT_BYTES + 2**20))
     services = home.start()
     assert_served_once(relay, home, newcomers, timeout=150)
     wait_until(lambda: services.status()["relay"]["missing_events"] == 1, "the gap", 150)

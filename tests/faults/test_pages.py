@@ -9,7 +9,8 @@ import pytest
 
 from seeds.monitoring.metrics import Metrics
 from seeds.relay.client import Query, RelayClient
-from seeds.relay.pages import MAX_EVENT_BYTES, PageReader
+from seeds.relay.large_events import MAX_KEPT_BYTES
+from seeds.relay.pages import PageReader
 from seeds.settings import RelaySettings
 
 LIKE_A_BOUNDARY = ['},{"id":', "},{", '"},{"kind":1', "}, {\n", "\\", "é\u2028"]
@@ -43,10 +44,10 @@ def test_a_page_gives_the_same_events_however_it_is_spaced_and_cut(seed):
 
 @pytest.mark.parametrize("before", [0, 1, 30, 200])
 @pytest.mark.parametrize("after", [0, 200])
-@pytest.mark.parametrize("excess", [-1000, 400_000])
+@pytest.mark.parametrize("excess", [-2000, 400_000])
 def test_only_an_event_past_the_limit_is_skipped(before, after, excess):
     page = [event(n, "x" * 700) for n in range(before + 1 + after)]
-    page[before] = event(before, "x" * (MAX_EVENT_BYTES + excess))
+    page[before] = event(before, "x" * (MAX_KEPT_BYTES + excess))
     events, dates = read(json.dumps(page).encode(), Random(before))
     assert dates == list(range(len(page)))
     assert [e["created_at"] for e in events] == [n for n in dates if excess < 0 or n != before]
@@ -65,7 +66,7 @@ async def test_events_are_sifted_as_they_arrive_and_still_count_toward_the_page(
         return [e for e in events if e["created_at"] % 500 == 0]
 
     transport = httpx.MockTransport(lambda _: httpx.Response(200, content=arriving()))
-    client = RelayClient(RelaySettings("http://127.0.0.1:1"), Metrics(), transport)
+    client = RelayClient(RelaySettings(url="http://127.0.0.1:1"), Metrics(), transport)
     async with aclosing(client):
         page = await client.page(Query((0,), 0, 1000), 1000, keep=keep)
     assert ([e["created_at"] for e in page.rest], page.length, page.oldest) == (

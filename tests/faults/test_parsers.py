@@ -38,7 +38,7 @@ def test_an_event_with_any_field_changed_does_not_verify(name, value):
 
 
 @given(st.lists(st.sampled_from([b"\n", b"\n\n", b"\r\n", b"data: 12", b"x"])), st.integers(1, 40))
-def test_only_frames_within_the_limit_pass_however_the_bytes_are_cut(pieces, chunk_size):
+def test_each_line_of_data_is_a_frame_however_the_bytes_are_cut(pieces, chunk_size):
     parsers.check_frames(b"".join(pieces), chunk_size)
 
 

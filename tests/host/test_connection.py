@@ -1,4 +1,4 @@
-"""Each way of failing to reach the relay is named, with its fix. Every server is on loopback."""
+"""Each way of failing to reach the relay is named in one line. Every server is on loopback."""
 
 import gc
 import socket
@@ -105,12 +105,11 @@ def closed():
 
 
 async def outcome(url, **environ):
-    async with connection.open_client(RelaySettings(url), environ) as http:
+    async with connection.open_client(RelaySettings(url=url), environ) as http:
         try:
             return (await http.get("health")).status_code
-        except httpx.HTTPError as error:
-            failure = connection.diagnose(error)
-    words = f"{failure.detail}. {failure.fix}"
+        except RelayError as error:
+            words = str(error)
     assert PASSWORD not in words
     return words
 
@@ -120,47 +119,34 @@ async def test_our_own_authority_is_trusted_from_a_file_or_a_folder(server, cert
     assert await outcome(url, **trust) == 200
     assert await outcome(url, SSL_CERT_DIR=str(certificates / "trusted")) == 200
     words = await outcome(url)
-    assert "cannot connect: the certificate of relay.url is not trusted" in words
-    assert "SSL_CERT_FILE" in words
+    assert "cannot connect to the relay: [SSL: CERTIFICATE_VERIFY_FAILED]" in words
 
 
 @pytest.mark.parametrize(
-    ("origin", "answer", "certificate", "cause", "fix"),
+    ("origin", "answer", "certificate", "cause"),
     [
-        ("https://localhost", b"", "expired.pem", "has expired", "Renew"),
-        ("https://127.0.0.1", b"", "good.pem", "is for another name", "Use its name"),
-        ("https://localhost", reply(400), None, "does not speak TLS", "with http://"),
-        ("https://localhost", b"", None, "TLS failed", "a port with TLS"),
-        ("http://localhost", b"", "good.pem", "the connection broke", "with https://"),
-        (
-            "http://localhost",
-            reply(400, body="plain HTTP request was sent to HTTPS port"),
-            None,
-            "expects TLS",
-            "with https://",
-        ),
-        ("http://localhost", reply(502), None, "in front of the relay", "Start the relay"),
+        ("https://localhost", b"", "expired.pem", "certificate has expired"),
+        ("https://127.0.0.1", b"", "good.pem", "IP address mismatch"),
+        ("https://localhost", reply(400), None, "cannot connect to the relay: [SSL"),
+        ("https://localhost", b"", None, "cannot connect to the relay"),
+        ("http://localhost", b"", "good.pem", "the connection broke"),
+        ("http://localhost", f"{PASSWORD}\r\n\r\n".encode(), None, "RemoteProtocolError"),
         (
             "http://localhost",
             reply(301, f"location: https://me:{PASSWORD}@{FAR}/api?a@b&{PASSWORD}"),
             None,
-            f"redirected to https://***@{FAR}/api.",
-            "Set relay.url",
+            f"redirected to https://***@{FAR}/api. Redirects are not followed. Set relay.url",
         ),
-        ("http://localhost", reply(302, "location: http://[bad"), None, "redirected", "relay.url"),
-        (f"http://{FAR}", b"", None, "no such host", "Correct the host in relay.url"),
+        ("http://localhost", reply(302, "location: http://[bad"), None, "redirected"),
+        (f"http://{FAR}", b"", None, "Name or service not known"),
     ],
 )
-async def test_a_failure_is_named_with_its_fix(
-    server, trust, origin, answer, certificate, cause, fix
-):
-    words = await outcome(f"{origin}:{await server(answer, certificate)}", **trust)
-    assert cause in words
-    assert fix in words
+async def test_a_failure_gives_its_cause(server, trust, origin, answer, certificate, cause):
+    assert cause in await outcome(f"{origin}:{await server(answer, certificate)}", **trust)
 
 
 async def test_a_refusal_reaches_the_caller_with_its_fix(closed):
-    client = RelayClient(RelaySettings(f"http://127.0.0.1:{closed}"), Metrics())
+    client = RelayClient(RelaySettings(url=f"http://127.0.0.1:{closed}"), Metrics())
     async with aclosing(client):
         with pytest.raises(RelayError) as raised:
             await client.health()
@@ -197,7 +183,9 @@ async def test_a_stop_between_two_reads_abandons_no_reader(server, recwarn, read
         await trio.lowlevel.checkpoint()
 
     unfinished = reply(200, "content-type: text/event-stream", body=body + " ")[:-1]
-    client = RelayClient(RelaySettings(f"http://127.0.0.1:{await server(unfinished)}"), Metrics())
+    client = RelayClient(
+        RelaySettings(url=f"http://127.0.0.1:{await server(unfinished)}"), Metrics()
+    )
     async with aclosing(client):
         with trio.CancelScope() as scope:
             await read(client, stop)
@@ -210,13 +198,13 @@ async def test_a_stop_between_two_reads_abandons_no_reader(server, recwarn, read
 async def test_a_silent_host_is_told_from_a_slow_relay(server, trust, mock_clock):
     port = await server(None)
     mock_clock.autojump_threshold = 0.05
-    assert "cannot connect to the relay: timed out" in await outcome(
+    assert "cannot connect to the relay: ConnectTimeout" in await outcome(
         f"https://localhost:{port}", **trust
     )
     async with aclosing(
-        RelayClient(RelaySettings(f"http://localhost:{port}"), Metrics())
+        RelayClient(RelaySettings(url=f"http://localhost:{port}"), Metrics())
     ) as client:
-        with pytest.raises(RelayError, match=r"no answer in time.*overloaded"):
+        with pytest.raises(RelayError, match=r"no answer in time"):
             await client.health()
 
 
@@ -236,15 +224,15 @@ async def test_a_proxy_carries_requests_and_tunnels(server, trust):
     assert await outcome(f"http://{FAR}", ALL_PROXY=f"https://localhost:{port}", **trust) == 200
 
 
-@pytest.mark.parametrize("scheme", ["http", "https"])
-async def test_a_proxy_that_fails_is_blamed(server, closed, trust, scheme):
-    for port, words in [
-        (closed, "connection refused. Start the proxy, or correct ALL_PROXY"),
-        (await server(reply(407)), "Put the right USER:PASSWORD@ in ALL_PROXY"),
-        (await server(reply(403)), "the proxy in ALL_PROXY"),
-        (await server(reply(503)), "the proxy in ALL_PROXY"),
+async def test_a_proxy_that_fails_is_named_by_its_variable(server, closed, trust):
+    for scheme, port, cause in [
+        ("http", closed, "connection refused"),
+        ("https", closed, "connection refused"),
+        ("https", await server(reply(407)), "HTTP 407"),
+        ("https", await server(reply(503)), "HTTP 503"),
     ]:
-        assert words in await outcome(f"{scheme}://{FAR}", ALL_PROXY=proxy(port), **trust)
+        words = await outcome(f"{scheme}://{FAR}", ALL_PROXY=proxy(port), **trust)
+        assert f"cannot connect to the relay through the proxy in ALL_PROXY: {cause}" in words
 
 
 @pytest.mark.parametrize(
@@ -283,14 +271,14 @@ def test_which_hosts_are_reached_directly(host, exempt, direct):
 )
 def test_an_unusable_variable_is_refused_only_if_it_is_needed(variable, value, complaint):
     with pytest.raises(SetupError, match=complaint) as raised:
-        connection.open_client(RelaySettings(f"https://{FAR}"), {variable: value})
+        connection.open_client(RelaySettings(url=f"https://{FAR}"), {variable: value})
     assert variable in str(raised.value)
     assert PASSWORD not in str(raised.value)
-    connection.open_client(RelaySettings("http://127.0.0.1:1"), {variable: value})
+    connection.open_client(RelaySettings(url="http://127.0.0.1:1"), {variable: value})
 
 
 async def test_the_heartbeat_file_has_a_route_of_its_own(server, trust):
     url = f"https://localhost:{await server(reply(200), 'good.pem')}/heartbeat.md"
-    settings = RelaySettings("http://127.0.0.1:1", heartbeat_url=url)
+    settings = RelaySettings(url="http://127.0.0.1:1", heartbeat_url=url)
     async with connection.open_client(settings, trust) as http:
         assert (await http.get(url)).is_success

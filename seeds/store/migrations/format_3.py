@@ -15,6 +15,8 @@ _DEFINITIONS = "SELECT name, type, sql FROM sqlite_master WHERE sql NOT NULL AND
 
 def mirror(db: Database) -> None:
     _reshape(db, schema.MIRROR)
+    # Events that were too large to read were written off as gaps. Search for them again.
+    db.run("DELETE FROM meta WHERE name = 'gaps'")
 
 
 def outbox(db: Database) -> None:
