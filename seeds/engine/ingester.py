@@ -35,9 +35,11 @@ class Ingester:
 
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
         now, mirror, filings = self._clock.now(), self._mirror, []
+        served = self._config.policy.capabilities
         with mirror.transaction():
             for event in events:
-                reading, seen_at = read(event), min(max(event.created_at, arrived_after), now)
+                reading = read(event, served)
+                seen_at = min(max(event.created_at, arrived_after), now)
                 seq = mirror.events.add(event, reading, seen_at)
                 if seq is not None:
                     self._activity.read(event, reading)
@@ -53,7 +55,7 @@ class Ingester:
         mirror = self._mirror
         with mirror.transaction():
             if event and mirror.events.has(event.id):
-                reading = read(event)
+                reading = read(event, self._config.policy.capabilities)
                 mirror.events.reread(event.id, reading)
                 self._take_order(event, reading)
                 self._loop.reconcile(

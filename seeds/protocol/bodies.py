@@ -52,6 +52,8 @@ class Declaration:
     stray: str
     """The start of content in which no capability was found, in case it is a near miss."""
     digest: str
+    is_partial: bool = False
+    """Says that it lists more names than were kept. Those that we serve are always kept."""
 
 
 @frozen

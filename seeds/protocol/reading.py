@@ -6,7 +6,7 @@ included.
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from attrs import frozen
@@ -14,10 +14,11 @@ from attrs import frozen
 from seeds.protocol import bodies, work
 from seeds.protocol.bodies import CREDIT, Body, Role
 from seeds.protocol.content import content_fields
-from seeds.protocol.events import Event, Kind, is_id
+from seeds.protocol.events import Event, Kind, compact, is_id
 
 MAX_NAME_LENGTH = 200
 _MAX_LINKS = 4
+_MAX_NAMES, _MAX_NAMES_BYTES = 32, 1024
 _FAR_FUTURE = 2**53
 
 Fields = dict[str, Any]
@@ -35,8 +36,12 @@ class Reading:
 _UNREADABLE = Reading(well_formed=False)
 
 
-def read(event: Event) -> Reading:
-    return _READERS[event.kind](event, content_fields(event.content) or {})
+def read(event: Event, served: Collection[str] = ()) -> Reading:
+    """Read the event. Of a long declaration, keep the first names and those in `served`."""
+    fields = content_fields(event.content) or {}
+    if event.kind == Kind.DECLARATION:
+        return _declaration(event, fields, served)
+    return _READERS[event.kind](event, fields)
 
 
 def content_digest(content: str) -> str:
@@ -87,7 +92,7 @@ def _profile(event: Event, fields: Fields) -> Reading:
     return Reading(Role.PROFILE, None, body, bool(fields))
 
 
-def _declaration(event: Event, fields: Fields) -> Reading:
+def _declaration(event: Event, fields: Fields, served: Collection[str] = ()) -> Reading:
     listed = fields.get("capabilities")
     found = [fields.get("capability"), fields.get("cap")]
     for entry in listed if isinstance(listed, list) else ():
@@ -95,7 +100,13 @@ def _declaration(event: Event, fields: Fields) -> Reading:
     found += event.tag_values("cap") + event.tag_values("t")
     names = list(dict.fromkeys(filter(None, map(_text, found))))
     stray = "" if names else _text(event.content)
-    body = bodies.Declaration(names, stray, content_digest(event.content))
+    kept, room = [], _MAX_NAMES_BYTES
+    for name in names[:_MAX_NAMES]:
+        if (size := len(compact(name))) <= room:
+            kept.append(name)
+            room -= size
+    kept += [name for name in served if name in names and name not in kept]
+    body = bodies.Declaration(kept, stray, content_digest(event.content), len(kept) < len(names))
     return Reading(Role.DECLARATION, None, body, bool(names or fields))
 
 
@@ -160,7 +171,8 @@ def _verdict(event: Event, fields: Fields) -> Reading:
     if verdict not in ("passed", "failed"):
         return Reading(well_formed=verdict == "disputed")
     results = [tag[1] for tag in event.tags if tag[:1] == ("e",) and tag[2:3] == ("result",)]
-    body = bodies.Verdict(verdict, list(filter(is_id, results)), _text(fields.get("reason")))
+    evidence = list(filter(is_id, results))[:_MAX_LINKS]
+    body = bodies.Verdict(verdict, evidence, _text(fields.get("reason")))
     role = Role.PASSED if verdict == "passed" else Role.FAILED
     return _about_task(role, fields.get("task_id"), body)
 

@@ -14,6 +14,9 @@ _APPLICATION_ID = 0x414E5032  # "ANP2"
 _META = "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DAMAGE_IN_WORDS = ("no such table", "Could not decode to UTF-8")
+_PASSING = (sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT)
+LOCK_WAIT = 30
+"""Another program, such as a backup, may lock a file for this many seconds."""
 _REBUILD = "Stop the services and delete it: it is rebuilt from the relay, and the keys stay"
 
 Steps = Mapping[int, Callable[["Database"], None]]
@@ -30,6 +33,8 @@ class Database:
         """
         self.path = path
         read_only = not schema
+        # SQLite waits for a lock only if the transaction asks for it before it has read anything.
+        self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
         with self._explaining():
             self._connection = _connect(path, read_only)
         try:
@@ -100,7 +105,7 @@ class Database:
         if self.in_transaction:
             yield
             return
-        self.run("BEGIN")
+        self.run(self._begin)
         try:
             yield
             self.run("COMMIT")
@@ -176,7 +181,10 @@ class Database:
             return self.damaged(str(error))
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return Fatal(f"cannot write {self.path}: the disk is full or failing ({error})")
-        return SetupError(f"cannot use {self.path}: {error} (SQLite {sqlite3.sqlite_version})")
+        if code == sqlite3.SQLITE_BUSY:
+            return Fatal(f"cannot use {self.path}: another program keeps it locked")
+        failure = Fatal if code in _PASSING else SetupError
+        return failure(f"cannot use {self.path}: {error} (SQLite {sqlite3.sqlite_version})")
 
 
 def is_current(file: Path) -> bool:
@@ -186,7 +194,7 @@ def is_current(file: Path) -> bool:
 
 def _connect(path: Path, read_only: bool) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
-    return sqlite3.connect(uri, uri=True, isolation_level=None)
+    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=LOCK_WAIT)
 
 
 def placeholders(values: Sequence[object]) -> str:

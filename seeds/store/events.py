@@ -128,6 +128,12 @@ class Events:
         rows = self._db.run("SELECT id FROM events WHERE author = ? AND role = ?", (author, role))
         return [event_id for (event_id,) in rows]
 
+    def partial_declarations(self) -> list[str]:
+        """Return the ids of the declarations that list more names than were kept."""
+        # In the stored body, `is_partial` follows the digest.
+        sql = """SELECT id FROM events WHERE kind = ? AND instr(body, '",true')"""
+        return [event_id for (event_id,) in self._db.run(sql, (Kind.DECLARATION,))]
+
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         """Of events about tasks."""
         sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"

@@ -75,6 +75,8 @@ class Mirror:
             # A stranger's orders are not kept, so those of a new issuer must be read again.
             for issuer in policy.issuers - {*old.get("issuers", ())}:
                 self.wanted.add(self.events.ids_by(issuer, Role.ORDER), Need.BEFORE_DECIDING)
+            if {*policy.capabilities} - {*old.get("capabilities", ())}:
+                self.wanted.add(self.events.partial_declarations(), Need.IN_TIME)
             self.db.remember("policy", new)
             self.db.remember("basis", {"services": sorted(services)})
 
