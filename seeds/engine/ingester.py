@@ -1,4 +1,4 @@
-"""Storing all that changes the mirror, and naming the keys that each change touches."""
+"""Stores all that changes the mirror, and names the keys that each change touches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -51,7 +51,7 @@ class Ingester:
             return self._mirror.events.add_rejected(claimed_id, kind)
 
     def store_wanted(self, event_id: str, event: Event | None) -> None:
-        """The relay's answer to a lookup. We may hold the event already, read in part."""
+        """Store the answer to a lookup. If we had the event already, read it again."""
         mirror = self._mirror
         with mirror.transaction():
             if event and mirror.events.has(event.id):
@@ -68,7 +68,7 @@ class Ingester:
         self._loop.wake()
 
     def store_order(self, order: Order, author: str | None = None) -> None:
-        """With no author, it was given on this host, and holds before the log has it."""
+        """Put an order into force. One with no author was given here, and is not yet on the log."""
         with self._mirror.transaction():
             if self._mirror.orders.add(order, author):
                 was_paused = self._config.orders.paused
@@ -103,7 +103,7 @@ class Ingester:
         self._config.leave_office()
 
     def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
-        """Returns the events whose subjects must be reconciled."""
+        """Update what depends on a new event, and return the events to be reconciled."""
         mirror, body = self._mirror, reading.body
         if isinstance(body, Mark):
             return mirror.moderation.add(event, body.targets, seen_at)
@@ -112,8 +112,8 @@ class Ingester:
         # A catch-up goes back in time, so once the cache is full it holds the newest.
         if reading.role in _CHECKED and (self._loop.live or not self._contents.is_full):
             self._contents.put(event.id, event.content)
-        has_marks = mirror.events.count(Kind.FLAG) or mirror.events.count(Kind.REVOCATION)
-        if has_marks and mirror.moderation.is_marked(event.id):
+        is_moderated = mirror.events.count(Kind.FLAG) or mirror.events.count(Kind.REVOCATION)
+        if is_moderated and mirror.moderation.is_marked(event.id):
             mirror.moderation.apply(event.id)
         self._take_order(event, reading)
         return [Filing(reading.role, reading.subject, event.agent_id)]

@@ -1,4 +1,4 @@
-"""Keeping a bug in one decision from stopping all the others.
+"""Keeps a bug in one decision from stopping all the others.
 
 The events that trigger a bug stay on the log, so a process that exits on one would exit again
 after each restart. Here the error is logged and counted, and only its key waits to be tried again.

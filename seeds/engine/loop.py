@@ -1,4 +1,4 @@
-"""The reconcile loop, which keeps the ledger and every work item up to date.
+"""Runs the reconcile loop, which keeps the ledger and every work item up to date.
 
 Each change names the keys that it touches, and `reconcile` works those keys out again from the
 mirror. The result is a work item for each: a reason, perhaps a place in a line, and perhaps a time

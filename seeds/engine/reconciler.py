@@ -1,4 +1,4 @@
-"""Reconciling one key: settle its tasks, post them to the ledger, and let each service decide.
+"""Reconciles one key: settles its tasks, posts them to the ledger, and lets each service decide.
 
 A key names an agent with all its bootstraps, or any other task. It never names an event. So a
 reconcile reads the present state, and costs the same however many events strangers have piled on
@@ -140,7 +140,7 @@ class Reconciler:
                 waited = batch.now - position.signed_up_at if position and is_first else None
                 batch.changes.append(Paid(payee, task.id, amount, waited))
         if siblings and task.thief and task.thief != old.thief and task.result:
-            if batch.live:  # its result may have come before the task did
+            if batch.live:  # The thief's result may have come before the task did.
                 self._mirror.items.defer([ItemKey(task.thief)])
             if batch.now - task.result.seen_at < DAY:
                 batch.changes.append(Stolen(entry.reserved_for or "", task.id, task.thief))

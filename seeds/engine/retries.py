@@ -1,7 +1,7 @@
-"""Waits whose cause is outside the log: a failing plug-in, or an event that the relay refuses.
+"""Times the retries after a failure outside the log, such as a plug-in's or the relay's.
 
 They run on trio's clock and live in memory, so a restart tries everything again. The reconciler
-files each in its subject's case, which is how commands and metrics see it.
+files each in its subject's work item, which is how commands and metrics see it.
 """
 
 import trio
@@ -12,13 +12,13 @@ from seeds.domain.reasons import BlockedReason
 from seeds.relay.timing import backoff
 
 LONGEST_DELAY = 300
-_A_MOMENT = 0.001  # less would round away beside a date, and the case would stay due
+_A_MOMENT = 0.001  # Less would round away when added to a date, and the work item would stay due.
 
 
 @frozen
 class _Retry:
     blocked: str
-    """The reason of the outcome that cannot be acted on."""
+    """Names the reason of the outcome that cannot be acted on."""
     reason: BlockedReason
     until: float
     failures: int
@@ -32,7 +32,7 @@ class RetryBackoff:
     def place(
         self, subject: str, blocked: str, reason: BlockedReason, seconds: float | None = None
     ) -> None:
-        """With no length given, each hold on the same outcome lasts longer than the last."""
+        """Make the subject wait that long, or by default longer after each failure in a row."""
         last, now = self._retries.get(subject), trio.current_time()
         failures = (last.failures if last and last.blocked == blocked else 0) + (seconds is None)
         until = now + (seconds or backoff(failures, 1, LONGEST_DELAY))
@@ -52,7 +52,7 @@ class RetryBackoff:
         return max(left, _A_MOMENT) if left > 0 else 0
 
     def on(self, subject: str, blocked: str, now: float) -> Outcome | None:
-        """What to file in place of that outcome. A hold ends when the outcome has changed."""
+        """Return the outcome to file while the subject waits. A new outcome ends the wait."""
         retry = self._retries.get(subject)
         if retry and retry.blocked != blocked:
             self.release(subject)
@@ -62,7 +62,7 @@ class RetryBackoff:
 
 
 def check_subject(task_id: str) -> str:
-    """A check has a hold of its own, since both a task and its newcomer may wait on it."""
+    """Name a check's own retry, since both a task and its newcomer may wait on it."""
     return f"check {task_id}"
 
 

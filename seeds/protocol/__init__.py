@@ -1,1 +1,1 @@
-"""The wire: events, keys, proof of work and the typed body of each kind. No I/O."""
+"""Defines events, keys, proof of work and the body of each kind. Nothing here does I/O."""

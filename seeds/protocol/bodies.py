@@ -1,4 +1,4 @@
-"""What an event of each role says.
+"""Defines what an event of each role says.
 
 A body holds only flat JSON values, so the mirror stores it as a list of them. A new field goes
 last and has a default, which keeps every stored body readable.
@@ -13,7 +13,7 @@ CREDIT = "anp2_credit"
 
 
 class Role(IntEnum):
-    """The part that an event plays. The mirror stores these numbers."""
+    """Names the part that an event plays. The mirror stores these numbers."""
 
     NONE = 0
     PROFILE = 1
@@ -35,7 +35,7 @@ class Role(IntEnum):
 
 
 THREAD_ROLES = frozenset(role for role in Role if Role.REQUEST <= role <= Role.CANCEL)
-"""Those whose subject is a task."""
+"""Holds the roles whose subject is a task."""
 
 
 @frozen
@@ -43,14 +43,14 @@ class Profile:
     name: str
     digest: str
     bits: int = 0
-    """Of proof of work."""
+    """Counts the bits of proof of work."""
 
 
 @frozen
 class Declaration:
     names: Sequence[str]
     stray: str
-    """The start of content in which no capability was found, in case it is a near miss."""
+    """Holds the start of content in which no capability was found, as it may be a near miss."""
     digest: str
     is_partial: bool = False
     """Says that it lists more names than were kept. Those that we serve are always kept."""
@@ -60,34 +60,34 @@ class Declaration:
 class Request:
     capability: str
     amount: int | None
-    """None unless the ledger treats the reward as credit."""
+    """Is None unless the ledger treats the reward as credit."""
     deadline: int | None
     reserved_for: str | None
     keepalive: bool
     high_stakes: bool = False
     min_trust: float | None = None
     quiet: bool = False
-    """A replacement that leaves out what careless residents look for."""
+    """Says that it replaces a stolen task, and leaves out what careless residents look for."""
     bulk: bool = False
-    """Issued from the part of the budget that a crowd may use."""
+    """Says that it was issued from the part of the budget that a crowd may use."""
 
     @property
     def newcomer(self) -> str | None:
-        """Whose bootstrap it is, if an issuer made it. A task that cannot pay is nobody's."""
+        """Return the agent for whom the task is reserved, unless the task can pay no credit."""
         return None if self.amount is None else self.reserved_for
 
 
 @frozen
 class ResultBody:
-    """A kind 52 with a `task_id`. Its output is read only to be checked."""
+    """Describes a kind 52 that has a `task_id`. Its output is read only for a check."""
 
     tagged: Sequence[str] = ()
-    """Its `e` tags, if its `task_id` is none of them."""
+    """Holds its `e` tags, if its `task_id` is none of them."""
 
 
 @frozen
 class MalformedResult:
-    """What may be meant as an answer, and cannot be paid: a kind 2, or a 52 that names no task."""
+    """Describes an answer that cannot be paid: a kind 2, or a kind 52 that names no task."""
 
     tagged: Sequence[str]
     has_task_id: bool = False
@@ -97,10 +97,10 @@ class MalformedResult:
 @frozen
 class Verdict:
     verdict: str
-    """`passed` or `failed`."""
+    """Is `passed` or `failed`."""
     evidence: Sequence[str]
     reason: str = ""
-    """The name that our own verdicts give for themselves."""
+    """Names the reason for the verdict, if it is one of ours."""
 
 
 @frozen
@@ -110,34 +110,34 @@ class Payment:
 
 @frozen
 class Note:
-    """An accept, a cancel or a trust vote: only its author and subject matter."""
+    """Stands for an accept, a cancel or a trust vote, of which only author and subject matter."""
 
 
 @frozen
 class Hint:
     cause: str
     about: str = ""
-    """Set on a notice."""
+    """Is set on a notice, and empty on a hint."""
 
 
 @frozen
 class Mark:
-    """A flag or a revocation."""
+    """Lists the events that a flag or a revocation names."""
 
     targets: Sequence[str]
 
 
 @frozen
 class Order:
-    """An operator's order. It is the same order however often it is signed."""
+    """Describes an operator's order, which stays the same order however often it is signed."""
 
     id: str
     at: float
-    """When it was given. Of two that conflict, the later holds."""
+    """Says when it was given. If two orders conflict, the later one wins."""
     verb: str
     agents: Sequence[str] = ()
     tasks: int = 0
-    """For a reissue: how many the agent had. The next task changes that, so it is served once."""
+    """Counts the agent's tasks when a reissue was ordered. One more task fulfils the order."""
 
 
 Body = (

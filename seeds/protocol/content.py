@@ -1,4 +1,4 @@
-"""Reading an event's content as JSON, however deeply it is nested.
+"""Reads an event's content as JSON, however deeply it is nested.
 
 Where `json` gives up depends on the caller's stack and on the Python version. If we gave up before
 the relay does, a stranger's result could be the ledger's payee and yet be invisible to us.
@@ -13,7 +13,7 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?P<opens>[\[{])|(?P<close
 
 
 def content_fields(text: str) -> dict[str, Any] | None:
-    """None unless the text is a JSON object."""
+    """Return the JSON object in the text, or None if it holds anything else."""
     try:
         try:
             value = json.loads(text)
@@ -25,7 +25,7 @@ def content_fields(text: str) -> dict[str, Any] | None:
 
 
 def _top_layer(text: str) -> Any:
-    """Parse in layers, innermost first. Each deeper one must be valid, and then reads as `[]`."""
+    """Parse deeply nested JSON in layers, replacing each valid inner layer with `[]`."""
     layers, depth, start = [""], 0, 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if token.lastgroup == "opens":

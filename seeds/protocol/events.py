@@ -1,4 +1,4 @@
-"""The signed envelope.
+"""Defines an event's signed envelope, and verifies it.
 
 An id is the SHA-256 of the RFC 8785 form of `[agent_id, created_at, kind, tags, content]`, and the
 signature is Ed25519 over the id's 32 bytes. No outside data is used until `verify`, or both of its
@@ -45,11 +45,11 @@ class Kind(IntEnum):
     PAYMENT = 54
     CANCEL = 55
     ORDER = 5050
-    """Our own application kind: an operator's pause, ignore, approval or reissue."""
+    """Carries an operator's order, such as a pause. The kind is our own."""
 
 
 class Defect(StrEnum):
-    """Why something read from the relay was skipped."""
+    """Says why something that was read from the relay was skipped."""
 
     BROKEN_FRAME = "broken_frame"
     OVERSIZED_FRAME = "oversized_frame"
@@ -68,15 +68,15 @@ class InvalidEvent(Exception):
 
 @frozen
 class Draft:
-    """An event before it has an author and a date."""
+    """Holds an event that has no author or date yet."""
 
     kind: int
     content: str
     tags: Tags = ()
     after: int = 0
-    """The date of an event that this one supersedes: a tie would be settled by id, at random."""
+    """Holds the date of an event that this one must supersede, as a tie is settled at random."""
     nonce_in_content: bool = False
-    """Its content is a JSON object that may gain a last field, which makes the work quicker."""
+    """Says that the nonce may be added as the content's last field, which makes mining quicker."""
 
 
 @frozen
@@ -110,12 +110,12 @@ compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def is_from_the_future(own_date: int, now: float) -> bool:
-    """We date an event only seconds ahead, so beyond that the relay's clock has been set back."""
+    """Say whether one of our events is dated so far ahead that the relay's clock was set back."""
     return own_date > now + 60
 
 
 def is_id(value: object) -> TypeGuard[str]:
-    """Whether this is an event id or an agent id, as the relay spells them."""
+    """Say whether this is an event id or an agent id, as the relay spells them."""
     return isinstance(value, str) and _ID.fullmatch(value) is not None
 
 
@@ -170,7 +170,7 @@ class IdHasher:
 
 
 def load_json(text: str | bytes) -> Any:
-    """The JSON value of a stranger's text, or None if it has none."""
+    """Return the JSON value of a stranger's text, or None if it has none."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -186,7 +186,7 @@ def verify(raw: object) -> Event:
 
 
 def check_id(raw: object) -> Event:
-    """The first half of `verify`: shape and id."""
+    """Check a decoded envelope's shape and id, but not its signature."""
     event = _envelope(raw)
     try:
         payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
@@ -202,7 +202,7 @@ def check_id(raw: object) -> Event:
 
 
 def is_signed(event: Event) -> bool:
-    """The second half of `verify`. It releases the interpreter lock while it works."""
+    """Check an event's signature, but not its id."""
     try:
         crypto_sign_open(bytes.fromhex(event.sig + event.id), bytes.fromhex(event.agent_id))
     except BadSignatureError:

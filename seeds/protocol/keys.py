@@ -1,4 +1,4 @@
-"""An Ed25519 identity. The secret is in no `repr`, so it cannot reach a log or a traceback."""
+"""Signs events with an Ed25519 key. The secret is in no `repr`, so it cannot reach a log."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""Reading a stranger's event, once, into a role and a body.
+"""Reads a stranger's event into a role and a body.
 
 `read` never raises. Where the relay's ledger reads a field, this reads it the same way, oddities
 included.
@@ -28,7 +28,7 @@ Fields = dict[str, Any]
 class Reading:
     role: Role = Role.NONE
     subject: str | None = None
-    """The task that it is about, or the agent that it is addressed to."""
+    """Names the task that the event is about, or the agent that it is addressed to."""
     body: Body | None = None
     well_formed: bool = True
 
@@ -53,7 +53,7 @@ def task_input(content: str) -> object:
 
 
 def result_output(content: str) -> object:
-    """The guide gives no shape for a result, so the answer may stand beside `task_id`."""
+    """Return a result's `output`, or else its other fields, as the protocol sets no shape."""
     fields = content_fields(content)
     if fields is None:
         return None
@@ -61,7 +61,7 @@ def result_output(content: str) -> object:
 
 
 def conditions(fields: Fields) -> tuple[bool, float | None]:
-    """A task's `high_stakes` and `min_provider_trust`, which agents may write as text."""
+    """Return a task's `high_stakes` and `min_provider_trust`, which agents may write as text."""
     constraints = _constraints(fields)
     stakes, trust = constraints.get("high_stakes"), constraints.get("min_provider_trust")
     high_stakes = stakes.strip().lower() == "true" if isinstance(stakes, str) else stakes == 1

@@ -1,9 +1,9 @@
-"""What we ask of a relay, and the ways in which asking fails."""
+"""Names what we ask of a relay, and the ways in which a request fails."""
 
 from enum import StrEnum
 
 RATE_WINDOW = 61.0
-"""The relay counts a key's events for 60 whole seconds."""
+"""Covers the 60 whole seconds for which the relay counts a key's events."""
 
 
 class Operation(StrEnum):

@@ -1,4 +1,4 @@
-"""Proof of work: a nonce that gives the event's id enough leading zero bits.
+"""Mines proof of work, which is a nonce that gives the event's id enough leading zero bits.
 
 The event is canonicalised once. Each try copies the hash state of the bytes before the nonce and
 adds the rest, so the later the nonce stands, the less is hashed again. The search goes in rounds
@@ -55,7 +55,7 @@ def leading_zeros(event_id: str) -> int:
 
 
 def bits_proven(event: Event) -> int:
-    """Only what the `pow` tag declares counts: one id in 16 has four more zeros by luck."""
+    """Return the bits of work, up to what the `pow` tag declares, so that luck adds none."""
     declared = next(iter(event.tag_values("pow")), "")
     if not re.fullmatch("[0-9]{1,3}", declared):
         return 0
@@ -63,6 +63,6 @@ def bits_proven(event: Event) -> int:
 
 
 def bits_demanded(refusal: str) -> int:
-    """The minimum that the relay names when it refuses too little work, or else 0."""
+    """Return the bits that the relay's refusal asks for, or 0 if it had another cause."""
     demand = re.search(r"pow_below_minimum \(declared \d+, min (\d{1,3})\)", refusal)
     return int(demand[1]) if demand else 0

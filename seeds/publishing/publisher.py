@@ -102,7 +102,7 @@ class Publisher:
             self.outbox.confirm(event_id)
 
     def _may_act(self) -> bool:
-        if self._loop.live and self._clock.in_doubt:
+        if self._loop.live and self._clock.needs_reading:
             self._loop.suspend()
             self._signals.resync_needed.fire()
         return self._loop.live and self._leadership.is_held

@@ -1,1 +1,1 @@
-"""Talking to the relay: following its log and publishing to it."""
+"""Talks to the relay, and follows its log."""

@@ -1,4 +1,4 @@
-"""The relay's HTTP API. Every failure becomes a `RelayError`, and every answer has a size limit.
+"""Calls the relay's HTTP API in bounded memory. Every failure becomes a `RelayError`.
 
 Each read has a query string of its own, so that a cache on the way has no answer to give.
 """
@@ -37,8 +37,8 @@ PAGE = 1000
 CACHE_FIX = "Turn off caching for the relay's routes in the proxy."
 _TAKE_EVERY_BYTES = 2 << 20
 _PAGE_SILENCE = 60
-_PAGE_TIMEOUT = 900  # time to check a page of the largest events, and an end to a slow drip
-_STREAM_SILENCE = 45  # three missed pings
+_PAGE_TIMEOUT = 900  # This leaves time for a page of large events, and ends a slow drip.
+_STREAM_SILENCE = 45  # This is three missed pings.
 _SLOWEST_LOOKUP = 100_000  # A large event gets one more second for each this many bytes.
 _EVENT_STREAM = "text/event-stream"
 _NO_CACHE = {"cache-control": "no-cache"}
@@ -62,7 +62,7 @@ class Query:
 @frozen
 class Page:
     rest: list[Any]
-    """The unverified events that were kept, and not taken along the way."""
+    """Holds the unverified events that were kept, and were not given to `take`."""
     length: int
     oldest: int
 
@@ -134,9 +134,10 @@ class RelayClient:
         sent: trio.Event | None = None,
         keep: Callable[[list[Any]], list[Any]] = list,
     ) -> Page:
-        """Newest first, hidden events included. A long page goes to `take` in pieces.
+        """Fetch one page of events, newest first and with the hidden ones.
 
-        `keep` sifts the events as they arrive, so that those it drops never fill memory.
+        `keep` filters the events as they arrive. A long page is given to `take` in pieces, so that
+        it never fills memory.
         """
         return await _twice_if_dropped(partial(self._page, query, limit, take, sent, keep))
 
@@ -158,7 +159,10 @@ class RelayClient:
         return bool((await self.page(second, PAGE, keep=matching)).rest)
 
     async def publish(self, event: Event, sent: trio.Event | None = None) -> None:
-        """Returns once the relay has it. `sent` is set when only the answer is awaited."""
+        """Post the event, and return once the relay has it.
+
+        Set `sent` when the request has left.
+        """
         answer = await self.request(
             Operation.PUBLISH,
             "POST",
@@ -219,7 +223,7 @@ class RelayClient:
         expected: Sequence[int] = (),
         **options: Any,
     ) -> Response:
-        """`expected` lists the statuses, beside 200, that are answers and not failures."""
+        """Make one request. Raise unless its status is 200 or among those in `expected`."""
         started = trio.current_time()
         request = self._http.build_request(method, path, **options)
         is_relay = (request.url.scheme, request.url.netloc) == (
@@ -228,7 +232,7 @@ class RelayClient:
         )
         try:
             with trio.fail_after(seconds):
-                auth = self._http.auth if is_relay else None  # the password is for the relay alone
+                auth = self._http.auth if is_relay else None  # The password is for the relay alone.
                 response = await self._http.send(request, stream=True, auth=auth)
                 async with aclosing(response):
                     answer = await read_answer(response)
@@ -337,7 +341,7 @@ def _page_params(query: Query, limit: int) -> dict[str, str | int]:
 
 
 def _setting(sent: trio.Event | None) -> dict[str, object]:
-    """Request extensions that set the event when only the answer is awaited."""
+    """Return the request extensions that set `sent` once only the answer is awaited."""
 
     async def trace(step: str, _details: object) -> None:
         if sent is not None and step.endswith("receive_response_headers.started"):

@@ -1,4 +1,4 @@
-"""The HTTP client for the relay, with its proxy and certificates, and the words for a failure.
+"""Opens the HTTP client for the relay, with its proxy and certificates, and words its failures.
 
 We choose the proxy ourselves. httpx would send loopback traffic through it, ignore address ranges
 in NO_PROXY, and fail on variables that do not concern the relay.

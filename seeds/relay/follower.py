@@ -1,7 +1,7 @@
-"""Following the log: the stream for speed, the sweep for completeness, lookups for the rest.
+"""Follows the log, by the stream for speed and by the sweep for completeness.
 
-Start, reconnect and catch-up are the same sweep. Whenever one fails, decisions stop until the next
-one has ended, so that nothing is decided on a log that may have moved on without us.
+The same sweep serves a start, a reconnection and an outage. If it fails, decisions stop until the
+next has ended, so that nothing is decided on a log that may have moved on without us.
 """
 
 import trio
@@ -20,7 +20,7 @@ from seeds.store.mirror import Mirror
 from seeds.store.wanted import Need
 
 _LEAST_PAUSE = 0.25
-_A_TICK = 1.1  # the relay tells the time in whole seconds
+_A_TICK = 1.1  # The relay tells the time in whole seconds.
 _A_STEP = 5
 _PROGRESS_EVERY = 5
 
@@ -57,7 +57,7 @@ class Follower:
         self._trust_basis: tuple[int, float] | None = None
         self._trust_was_read = True
         self._connections: list[int | None] = [None, None]
-        """Which connection was open at the start of each of the last two sweeps."""
+        """Says which connection was open at the start of each of the last two sweeps."""
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -80,7 +80,8 @@ class Follower:
                     return
                 except Rewound:
                     self._decisions.suspend()
-                    if looks_rewound:  # a second time, from answers that are proven fresh
+                    # The loss has now been seen twice, the second time in fresh answers.
+                    if looks_rewound:
                         self._start_afresh()
                     looks_rewound = not looks_rewound
         except RelayError as error:
@@ -124,7 +125,7 @@ class Follower:
         self.failure, self.relay_events = None, health.events
         started = self._clock.now() - self._clock.latency
         if started < self.sweep.complete_at - _A_STEP:
-            self._decisions.reconsider()  # the clock was set back, so timers would stall
+            self._decisions.reconsider()  # The clock was set back, so timers would stall.
         self.stream.permit()
         self._judge_stream()
 
@@ -148,7 +149,11 @@ class Follower:
                 log.info("caught up with the relay", relay=self._client.url)
 
     async def _read_health(self, suspicious: bool) -> tuple[Health, int]:
-        """Sets the clock. A cached answer looks like a clock set back, but it does not tick."""
+        """Read `/health` and set our clock by it. Return it with the count of suspensions.
+
+        A cached answer looks like a clock that was set back, so check that the relay's time
+        moves on.
+        """
         asked_at, suspensions = trio.current_time(), self._decisions.suspensions
         health = await self._client.health()
         error = self._clock.error(health.time, asked_at)
@@ -169,7 +174,7 @@ class Follower:
         return self.stream.connection is None and total != self._balanced_total
 
     def _judge_stream(self) -> None:
-        """Pings prove nothing. Only an event that the stream failed to bring shows it is dead."""
+        """Reconnect if the stream has missed events. Its pings go on even when it brings none."""
         connection, missed = self.stream.connection, self._receiver.count_missed()
         if missed and connection is not None and self._connections == [connection, connection]:
             log.warning("the stream missed events; reconnecting", missed=missed)
@@ -177,7 +182,10 @@ class Follower:
         self._connections = [self._connections[1], connection]
 
     async def _refresh_trust(self) -> None:
-        """A trusted key can hide an event alone. Trust decays, so it is also read on a timer."""
+        """Read trust scores after each vote, and on a timer because they decay.
+
+        They matter because one flag from a trusted key hides an event.
+        """
         votes = self._mirror.events.count(Kind.TRUST_VOTE)
         matters, is_unknown = self._mirror.moderation.trust_wanted()
         basis = (votes, trio.current_time() // self._cadence.trust)

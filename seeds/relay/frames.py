@@ -1,4 +1,4 @@
-"""Cutting the stream into frames as its bytes arrive.
+"""Cuts the stream into frames as its bytes arrive.
 
 The relay sends each event as one line of server-sent events, which starts with `data:`. Libraries
 for that format hold a whole line in memory, and a stranger can make a line of any length.
@@ -9,7 +9,7 @@ from typing import Any
 from seeds.relay.large_events import EventReader
 
 MAX_FRAME_BYTES = 1 << 20
-"""This limits what is kept of a frame. The relay allows less."""
+"""Limits what is kept of a frame. The relay allows less."""
 _PREFIX = b"data:"
 
 

@@ -1,4 +1,4 @@
-"""Watching the relay's `heartbeat.md`, where its operator announces changes."""
+"""Watches the relay's `heartbeat.md`, where its operator announces changes."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""Paging through a history that has no cursor.
+"""Pages through a history that has no cursor.
 
 Pages come newest first, and bounds are whole seconds. So each page ends where the next begins, and
 a second that fills a page is split by kind, topic and author. What still cannot be fetched shows
@@ -49,7 +49,7 @@ class History:
     async def _fetch_while_taking(
         self, query: Query, previous: list[Any], arrived_after: float
     ) -> Page:
-        """The relay builds the next page while we check the last."""
+        """Fetch a page, and store the previous one while the relay builds it."""
         sent, take = trio.Event(), partial(self._receiver.take_page, arrived_after=arrived_after)
 
         async def take_once_asked() -> None:
@@ -63,7 +63,7 @@ class History:
                     query, PAGE, take, sent, self._receiver.unknown_among
                 )
             except RelayError as error:
-                failure = error  # raised out here, so that the nursery does not wrap it
+                failure = error  # It is raised outside the nursery, which would wrap it in a group.
             finally:
                 sent.set()
         raise failure
@@ -82,7 +82,10 @@ class History:
         ]
 
     def _likely_authors(self, second: int) -> list[str]:
-        """Our own keys come first: the budget and the once-only promises rest on their events."""
+        """Return keys that may have posted in this second, starting with our own.
+
+        Ours matter most, because the budget and the promise to pay once rest on their events.
+        """
         policy, reach = self._policy(), (second - _CROWD_REACH, second + _CROWD_REACH)
         ours = sorted(policy.issuers | policy.verifiers)
         return list(dict.fromkeys(ours + self._events.authors_between(*reach, _CROWD_AUTHORS)))

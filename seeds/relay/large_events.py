@@ -1,4 +1,4 @@
-"""Reading one event of any size in bounded memory.
+"""Reads one event of any size in bounded memory.
 
 The relay limits an event's content, its number of tags and the length of each value, but not the
 number of values in a tag. So a valid event can be of any size, and the ledger counts it. Nothing
@@ -14,9 +14,9 @@ import ijson
 from seeds.protocol.events import AbridgedEnvelope, Defect, IdHasher, load_json
 
 PARSED_AT_ONCE = 96 << 10
-"""Text of up to this many bytes goes through `json`, which is quicker."""
+"""Gives the size up to which an event is parsed by `json`, which is quicker."""
 MAX_KEPT_BYTES = 8 << 20
-"""This is several times what the relay allows for all that we keep of an event."""
+"""Limits what is kept of one event, at many times what the relay allows."""
 _PIECE_BYTES = 32 << 10
 _VALUES_KEPT = 4
 _OVERHEAD = 64  # This is about what one more string or list costs in memory.

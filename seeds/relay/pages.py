@@ -1,4 +1,4 @@
-"""Reading a page of events as it arrives, so that no page is too large and none fills memory.
+"""Reads a page of events as it arrives, so that no page is too large and none fills memory.
 
 The text is cut between two events, and each piece is parsed as a list of its own. That is several
 times quicker than parsing token by token, which is kept for an event that is very large.

@@ -1,4 +1,4 @@
-"""The one way in for events from the stream, the sweep and lookups: verify, then store.
+"""Verifies and stores every event, whether it comes by the stream, a sweep or a lookup.
 
 Results need care. The ledger pays the earliest result by date, and a stranger can backdate one. If
 we stored a newcomer's result while we lacked the stranger's, our pass would pay the stranger. An
@@ -30,7 +30,7 @@ from seeds.protocol.reading import KINDS_READ
 from seeds.relay.timing import Clock
 from seeds.store.events import Events
 
-_EVENTS_PER_TURN_WHEN_LIVE = 8  # a few milliseconds
+_EVENTS_PER_TURN_WHEN_LIVE = 8  # These take a few milliseconds.
 _EVENTS_PER_TURN = 250
 _MAX_AWAITED = 5000
 _MAX_WITHHELD = 200
@@ -70,7 +70,7 @@ class Receiver:
         self._metrics = metrics
         self._latest_authors: deque[object] = deque(maxlen=8)
         self._awaited: set[str] = set()
-        """Events that a sweep found. The stream has until the next sweep to bring them too."""
+        """Holds the ids that a sweep found. The stream has until the next sweep to bring them."""
         self._withheld: dict[str, tuple[Event, float]] = {}
         """Holds each result that waits for a sweep, with the time after which it arrived."""
         self.gaps = 0
@@ -93,11 +93,11 @@ class Receiver:
         self._withheld.clear()
 
     def hears_only(self, agent: str) -> bool:
-        """Whether the stream's latest events, if any, all came from this agent."""
+        """Say whether the stream's latest events, if any, all came from this agent."""
         return all(author == agent for author in self._latest_authors)
 
     def count_missed(self) -> int:
-        """The events that a sweep found, and that the stream has not brought since."""
+        """Count the events that a sweep found and that the stream has not brought since."""
         missed, self._awaited = len(self._awaited), set()
         self._metrics.events_missed.inc(missed)
         return missed
@@ -112,7 +112,7 @@ class Receiver:
         elif event := self._verified(raw):
             now = self._clock.now()
             if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
-                self._clock.doubt()  # the relay took it, so its clock has jumped ahead
+                self._clock.distrust()  # The relay accepted this date, so its clock has jumped ahead.
             self._awaited.discard(event.id)
             if self.gaps == self._gaps_swept:
                 self._sink.store([event], now)
@@ -129,7 +129,7 @@ class Receiver:
         return [r for r, i in zip(raws, claimed, strict=True) if not (is_id(i) and i in held)]
 
     async def take_page(self, page: list[Any], arrived_after: float) -> None:
-        unknown = page[::-1]  # oldest first, which is as near as we know to how they came
+        unknown = page[::-1]  # Oldest first is our best guess at the order of arrival.
         while unknown:
             turn = unknown[
                 : _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
@@ -174,7 +174,7 @@ class Receiver:
             return None
 
     def _reject_from_history(self, raw: Any, defect: Defect) -> None:
-        """The relay counts it, so we must too, or the two counts would never meet."""
+        """Remember an invalid event. The relay counts it, so we must too."""
         kind = raw.get("kind") if isinstance(raw, dict) else None
         counted = type(kind) is int and kind in KINDS_READ
         if not counted or self._sink.store_rejected(ascii(raw.get("id"))[1:-1][:80], raw["kind"]):

@@ -1,4 +1,4 @@
-"""What a request to the relay comes back with: an answer of limited size, or a `RelayError`."""
+"""Defines what a request comes back with: an answer of limited size, or a `RelayError`."""
 
 import math
 from contextlib import aclosing, suppress
@@ -34,7 +34,7 @@ class RelayError(Exception):
 
 
 class Dropped(RelayError):
-    """The connection broke, so a second try is worth making."""
+    """Says that the connection broke, so that a second try is worth making."""
 
 
 @frozen

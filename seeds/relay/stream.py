@@ -1,4 +1,4 @@
-"""The live feed. It gives speed and promises nothing: the sweep says when to hang up."""
+"""Listens to the relay's stream, which is quick but can lose events without a sign."""
 
 import trio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
@@ -12,11 +12,11 @@ from seeds.relay.receiver import Receiver
 from seeds.relay.responses import RelayError
 from seeds.relay.timing import Signal, backoff
 
-_PROVEN_AFTER = 30  # a connection that opens and soon closes must not reset the back-off
+_PROVEN_AFTER = 30  # A connection that closes sooner than this does not reset the back-off.
 
 
 def retry_for_ever(first: float, longest: float, message: str) -> AsyncRetrying:
-    """Retries a `RelayError` with jittered back-off, or later if the relay says so."""
+    """Return a retrier that backs off after each `RelayError`, or waits as the relay asks."""
 
     def delay(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
@@ -40,13 +40,13 @@ class Stream:
         self._scope = trio.CancelScope()
         self._attempts = 0
         self.connection: int | None = None
-        """A number that names the open connection."""
+        """Identifies the open connection, and is None while there is none."""
 
     def permit(self) -> None:
         self._permitted.set()
 
     def let_go(self) -> None:
-        """An open stream keeps the relay from exiting, so stay away while it does not answer."""
+        """Hang up until `permit` is called, because an open stream keeps the relay from exiting."""
         if self._permitted.is_set():
             self._permitted = trio.Event()
         self.reconnect()
@@ -80,7 +80,7 @@ class Stream:
                         if isinstance(frame, Defect):
                             self._note_gap()
                         self._receiver.take_frame(frame)
-                        await trio.lowlevel.checkpoint()  # one read can hold hundreds
+                        await trio.lowlevel.checkpoint()  # One read can hold hundreds of frames.
         except RelayError as error:
             failure = error
         was_open, self.connection = self.connection is not None, None

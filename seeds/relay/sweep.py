@@ -1,4 +1,4 @@
-"""Making the mirror complete.
+"""Makes the mirror complete.
 
 The relay's count of each kind says whether we lack anything. A shortfall is looked for among the
 newest events, then further and further back. What two such searches leave missing is a gap: it is
@@ -23,11 +23,11 @@ from seeds.store.mirror import Mirror
 _OVERLAP = 2
 _SAVE_EVERY = 60
 _BEARING_ON_A_VERDICT = {Kind.RESULT, Kind.VERDICT, Kind.CANCEL, Kind.FLAG, Kind.REVOCATION}
-_ANY_DATE = 2**53  # after its clock is set back, the relay holds events from its own future
+_ANY_DATE = 2**53  # After its clock is set back, the relay holds events from its own future.
 
 
 class Rewound(Exception):
-    """The relay lacks events that we had from it."""
+    """Says that the relay lacks events that we had from it."""
 
 
 class Sweep:
@@ -48,7 +48,7 @@ class Sweep:
 
     def load(self) -> None:
         self.complete_at: float = self._mirror.db.recall("complete_at", 0)
-        """Whatever we lack reached the relay after this."""
+        """Holds the last time at which the mirror was known to have every event."""
         self._scanned_at = self._saved_at = self.complete_at
         self._gaps: dict[str, int] = self._mirror.db.recall("gaps", {})
         self._unexplained: dict[int, int] = {}
@@ -58,7 +58,10 @@ class Sweep:
         return sum(gap for gap in self._gaps.values() if gap > 0)
 
     async def check_continuity(self) -> None:
-        """Counts alone would miss a restored relay that has since grown by as much as it lost."""
+        """Raise `Rewound` if the relay lacks our newest events.
+
+        Counts alone would miss a restored relay that has since grown by as much as it lost.
+        """
         for event in self._mirror.events.newest():
             if not await self._client.has(event):
                 raise Rewound
@@ -69,7 +72,10 @@ class Sweep:
         self._scanned_at = started
 
     async def balance(self, at_least: int, scan_every: float) -> bool:
-        """Returns False if the next sweep must search again. The relay has `at_least` events."""
+        """Fetch what we lack, and return False if the next sweep must search again.
+
+        `at_least` is the relay's total from `/health`. A lower one from `/stats` reveals a cache.
+        """
         short = await self._shortfall(at_least)
         if not short:
             return True
@@ -77,7 +83,7 @@ class Sweep:
         now = self._clock.now()
         floors = [now - 600, now - 86400, min(now, self.complete_at) - MAX_BACKDATING - 3600]
         if not self.missing:
-            floors.append(0)  # only an import adds older events, so look there once
+            floors.append(0)  # Only an import adds older events, so look there once.
         ceiling, grew = None, False
         for floor in floors:
             await self._dig(list(short), floor, ceiling, scan_every)
@@ -100,7 +106,10 @@ class Sweep:
             self._saved_at = started
 
     async def _shortfall(self, at_least: int) -> dict[int, int]:
-        """Counted before and after asking, as events keep arriving in between."""
+        """Fetch the newest events that we lack, and return how many of each kind remain.
+
+        We count our own events both before and after asking, because more arrive in between.
+        """
         ours, gaps = self._mirror.events, self._receiver.gaps
         before = {kind: ours.count(kind) for kind in KINDS_READ}
         counts = await self._client.counts()
@@ -125,7 +134,7 @@ class Sweep:
         return short()
 
     async def _check_pages_are_fresh(self, kind: int) -> None:
-        """The relay has counted this kind, so a page without one is not its answer."""
+        """Raise if a page lacks a kind that the relay has counted, as a cached page would."""
         page = await self._client.page(Query([kind], -_ANY_DATE, _ANY_DATE), limit=1)
         others = [raw for raw in page.rest if not isinstance(raw, dict) or raw.get("kind") != kind]
         if others or not page.length:

@@ -1,4 +1,4 @@
-"""Time and waiting: the relay's clock, how often things happen, back-off and wake-ups.
+"""Keeps the relay's time, and provides intervals, back-off and wake-ups.
 
 Waits run on trio's clock. The relay's, which can be set back or forward, only dates events.
 """
@@ -14,12 +14,12 @@ from attrs import Factory, frozen
 from seeds.monitoring.logs import log
 
 _SKEW_WORTH_A_WARNING = 10
-_SLEPT = 2  # trio's clock stands still while the host is suspended, and the host's own does not
+_SLEPT = 2  # While the host is suspended, its own clock moves on and trio's stands still.
 
 
 @frozen
 class Cadence:
-    """In seconds. The simulation stretches these to cover days."""
+    """Holds the seconds between periodic tasks. The simulation stretches them to cover days."""
 
     sweep: float = 3
     sweep_without_stream: float = 1
@@ -30,7 +30,7 @@ class Cadence:
 
 
 class Clock:
-    """The relay's time, which dates our events and deadlines. It ticks with trio's clock."""
+    """Tells the relay's time, which dates our events and deadlines. It ticks with trio's clock."""
 
     def __init__(self, wall: Callable[[], float] = time.time) -> None:
         self._wall = wall
@@ -38,7 +38,7 @@ class Clock:
         self._skew_when_read = 0.0
         self._is_outrun = False
         self.latency = 0.0
-        """Of the last reading."""
+        """Says how long the last reading took."""
 
     def now(self) -> float:
         return self._origin + trio.current_time()
@@ -48,15 +48,18 @@ class Clock:
         return self._wall() - self.now()
 
     @property
-    def in_doubt(self) -> bool:
-        """Whether it must be read again before it dates anything."""
+    def needs_reading(self) -> bool:
+        """Say whether the relay's time must be read again before anything is dated."""
         return self._is_outrun or abs(self.skew - self._skew_when_read) > _SLEPT
 
-    def doubt(self) -> None:
+    def distrust(self) -> None:
         self._is_outrun = True
 
     def error(self, relay_second: int, asked_at: float) -> float:
-        """By how much it is behind a reading asked for at that time of trio's. 0 if they agree."""
+        """Return how far we are behind the relay's reading, or 0 if the two agree.
+
+        `asked_at` is when the reading was requested, on trio's clock.
+        """
         least = relay_second - self.now()
         most = relay_second + 1 - (self._origin + asked_at)
         return least + 0.5 if least > 0.5 or most < -0.5 else 0
@@ -83,18 +86,18 @@ class Signal:
 
 @frozen
 class Signals:
-    """How one process's tasks wake each other without knowing each other."""
+    """Lets the tasks of one process wake each other without knowing each other."""
 
     changed: Signal = Factory(Signal)
-    """Anything that a decision reads."""
+    """Fires when anything that a decision reads has changed."""
     work_available: Signal = Factory(Signal)
-    """There is something to fetch, to check or to order, or the settings are new."""
+    """Fires when there is something to fetch, to check or to order, or the settings are new."""
     resync_needed: Signal = Factory(Signal)
-    """The mirror or the clock may be wrong, so sweep soon."""
+    """Fires when the mirror or the clock may be wrong, to ask for a sweep."""
 
 
 async def wait(event: trio.Event, seconds: float = math.inf) -> None:
-    # The floor stops a spin when rounding leaves a due time a hair away.
+    # Without a least wait, rounding could leave a time just short of due, and we would spin.
     with trio.move_on_after(max(seconds, 0.001)):
         await event.wait()
 

@@ -1,4 +1,4 @@
-"""The directory of agents: names, progress and places in line."""
+"""Stores each agent's name, progress and position in line."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,15 @@ from seeds.protocol.work import MAX_BITS
 from seeds.store.database import Database, Tallies
 
 _RIVALS = "FROM agents INDEXED BY agents_by_work WHERE is_rival"
-_TICKS = 10**5  # a second
+_TICKS = 10**5  # Ranks have this many steps in a second.
 
 
 class Listing(NamedTuple):
     name: str
     first_seen: float | None
-    """None for a key with no profile, declaration or bootstrap."""
+    """Is None for a key with no profile, declaration or bootstrap."""
     declared_at: float | None
-    """When its newest profile or declaration came."""
+    """Says when its newest profile or declaration arrived."""
     active_at: int | None
     stage: int | None
     signed_up_at: float | None
@@ -55,11 +55,11 @@ class Agents:
         return sum(self._tallies[f"stage:{later:d}"] for later in Stage if later >= stage)
 
     def rank_of(self, moment: float) -> float:
-        """The moment, on a clock that did not follow the relay's when that was set back."""
+        """Return the moment on a clock that, unlike the relay's, is never set back."""
         return moment + self._tallies["rank:lost"]
 
     def next_rank(self, now: float) -> float:
-        """Later than any given before."""
+        """Return a rank for the present that is later than any given before."""
         top = self._tallies["rank:top"] / _TICKS
         if top > self.rank_of(now) + 1:
             self._tallies.add("rank:lost", int(top - self.rank_of(now)))
@@ -68,7 +68,7 @@ class Agents:
         return self._tallies["rank:top"] / _TICKS
 
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
-        """Sign-ups just before this one with as much work, counted only as far as a crowd."""
+        """Count the recent sign-ups before this one with at least its work, up to a crowd."""
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
         count: int = self._db.one(
             f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})

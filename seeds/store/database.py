@@ -1,4 +1,4 @@
-"""One SQLite file: its format version, its transactions, and plain words for its failures."""
+"""Opens one SQLite file, checks its format, and explains its failures in plain words."""
 
 import json
 import sqlite3
@@ -16,20 +16,20 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DAMAGE_IN_WORDS = ("no such table", "Could not decode to UTF-8")
 _PASSING = (sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT)
 LOCK_WAIT = 30
-"""Another program, such as a backup, may lock a file for this many seconds."""
+"""Gives the seconds for which we wait while another program, such as a backup, locks a file."""
 _REBUILD = "Stop the services and delete it: it is rebuilt from the relay, and the keys stay"
 
 Steps = Mapping[int, Callable[["Database"], None]]
-"""For each older format, the step that takes a file from it to the next."""
+"""Maps each older format to the step that takes a file from it to the next."""
 
 
 class Database:
     def __init__(
         self, path: Path, schema: str = "", steps: Steps | None = None, *, durable: bool = False
     ) -> None:
-        """With no schema it is only read, and may be in an older format.
+        """Open the file, creating or migrating it. With no schema, only read it, in any format.
 
-        A durable file survives a power cut. Any other may lose its last commits, but no more.
+        A durable file keeps every commit through a power cut. Any other may lose its last ones.
         """
         self.path = path
         read_only = not schema
@@ -74,7 +74,7 @@ class Database:
         return rows[0] if rows else None
 
     def insert(self, sql: str, values: Sequence[object]) -> int | None:
-        """The new row's id, or None if it was ignored."""
+        """Insert a row and return its id, or None if it was ignored."""
         try:
             cursor = self._connection.execute(sql, values)
         except sqlite3.DatabaseError as error:
@@ -82,12 +82,12 @@ class Database:
         return cursor.lastrowid if cursor.rowcount else None
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
-        """Returns how many rows it changed."""
+        """Run the statement, and return how many rows it changed."""
         with self._explaining():
             return self._connection.execute(sql, values).rowcount
 
     def run_script(self, script: str) -> None:
-        """Unlike `executescript`, this stays inside the transaction."""
+        """Run several statements inside the open transaction, which `executescript` would end."""
         for statement in script.split(";\n"):
             self.run(statement)
 
@@ -128,7 +128,10 @@ class Database:
             self._connection.backup(copy)
 
     def check_integrity(self) -> None:
-        """Reads every page on a connection of its own, so that it can run in a thread."""
+        """Raise if any page is damaged.
+
+        This opens its own connection, so it can run in a thread.
+        """
         with self._explaining(), closing(_connect(self.path, read_only=True)) as connection:
             (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
         if finding != "ok":
@@ -138,7 +141,7 @@ class Database:
         return SetupError(f"{self.path} is corrupt ({detail}). {_REBUILD}")
 
     def _bring_up_to_date(self, schema: str, steps: Steps) -> None:
-        """In one transaction, so that a kill leaves the file as it was."""
+        """Create or migrate the tables in one transaction, so that a kill changes nothing."""
         if self.format == FORMAT_VERSION:
             return
         with self.transaction():
@@ -150,12 +153,12 @@ class Database:
                 self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
         if self.format:
-            with suppress(Fatal):  # it needs room for a copy, and only gives space back
+            with suppress(Fatal):  # It needs room for a copy, and is only there to give space back.
                 self.run("VACUUM")
         self.format = FORMAT_VERSION
 
     def _check_format(self) -> int:
-        """0 for a file that is still empty."""
+        """Return the file's format, or 0 if it is still empty. Raise if we cannot use it."""
         version: int = self.one("PRAGMA user_version")[0]
         if not version and not self.one("SELECT 1 FROM sqlite_master"):
             return 0

@@ -1,4 +1,4 @@
-"""Our copy of the relay's events: adding them, and comparing what we hold with the relay."""
+"""Adds events to the mirror, and answers what the sweep asks about those that it has."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -11,12 +11,12 @@ from seeds.protocol.reading import KINDS_READ, Reading
 from seeds.store.database import Database, Tallies, placeholders
 
 _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
-_IDS_PER_QUERY = 25  # each length of list is a statement of its own, which SQLite keeps
+_IDS_PER_QUERY = 25  # SQLite caches one statement for each length of list.
 _STUB = "SELECT id, kind, author, created_at FROM events"
 
 
 class Stub(NamedTuple):
-    """Enough of an event to ask the relay for it."""
+    """Holds enough of an event to ask the relay for it."""
 
     id: str
     kind: int
@@ -32,13 +32,13 @@ class Filing(NamedTuple):
 
 class Events:
     def __init__(self, db: Database, tallies: Tallies, pretended: Collection[str] = ()) -> None:
-        """`pretended` are a dry run's events, which the relay does not have."""
+        """Leave the ids in `pretended` out of the counts, as a dry run never sent them."""
         self._db = db
         self._tallies = tallies
         self._pretended = pretended
 
     def add(self, event: Event, reading: Reading, seen_at: float) -> int | None:
-        """Returns the event's place in our order of arrival, or None if we have it already."""
+        """Store the event and return its number in order of arrival, or None if we had it."""
         seq = self._db.insert(
             """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
                body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
@@ -60,7 +60,7 @@ class Events:
         self._db.run(sql, (*_columns(reading), event_id))
 
     def add_rejected(self, claimed_id: str, kind: int) -> bool:
-        """Returns whether it is new."""
+        """Remember an invalid event, and return whether it is new."""
         added = self._db.change("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
         self._tallies.add(f"rejected:{kind}", added)
         return bool(added)
@@ -93,7 +93,7 @@ class Events:
         return self._db.one("SELECT max(seq) FROM events")[0] or 0
 
     def newest(self) -> list[Stub]:
-        """The events that a relay restored from a backup is likeliest to have lost."""
+        """Return the events that a relay restored from a backup is likeliest to have lost."""
         rows = self._db.run(f"{_STUB} ORDER BY seq DESC LIMIT 1")
         for kind in (Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.VERDICT, Kind.ORDER):
             rows += self._db.run(
@@ -135,7 +135,7 @@ class Events:
         return [event_id for (event_id,) in self._db.run(sql, (Kind.DECLARATION,))]
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
-        """Of events about tasks."""
+        """Return the ids with this prefix, among the events about tasks."""
         sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
         return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
 

@@ -1,4 +1,4 @@
-"""The mirror: one process's disposable copy of the log, with the ledger and cases drawn from it."""
+"""Opens the mirror, which is a disposable copy of the log with our ledger and work items."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ from seeds.store.records import Records
 from seeds.store.wanted import Need, Wanted
 from seeds.store.work_items import WorkItems
 
-_NOT_IN_CASES = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
+_NOT_IN_WORK_ITEMS = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
 _IN_CHECKS = {"strictness", "issuers", "release"}
 _OF_THE_LOG = (
     *("events", "marks", "trust", "rejected", "wanted", "tasks"),
@@ -46,7 +46,7 @@ class Mirror:
 
     @classmethod
     def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:
-        """Creates the file, or migrates it."""
+        """Open the file, creating or migrating it first if need be."""
         return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
     @contextmanager
@@ -60,7 +60,7 @@ class Mirror:
             self._tallies.save()
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
-        """Under another policy the events and places stay, and every case is worked out again."""
+        """Record the policy, and have whatever it changes worked out again."""
         old = self.db.recall("policy") if last_run(self.db) else {}
         new = asdict(policy, value_serializer=_as_json)
         changed = {name for name in new if old.get(name) != new[name]} if old else set()
@@ -70,7 +70,7 @@ class Mirror:
                 self.items.defer_tasks()
             if changed & _IN_CHECKS:
                 self.checks.forget()
-            if changed - _NOT_IN_CASES:
+            if changed - _NOT_IN_WORK_ITEMS:
                 self.items.defer_all()
             # A stranger's orders are not kept, so those of a new issuer must be read again.
             for issuer in policy.issuers - {*old.get("issuers", ())}:
@@ -94,7 +94,7 @@ class Mirror:
 
 
 def last_run(db: Database) -> tuple[Policy, frozenset[Service]] | None:
-    """The policy and services of the process that wrote this mirror, in any format."""
+    """Return the policy and services of the process that wrote this mirror, in any format."""
     stored: dict[str, Any] | None = db.recall("policy") if db.format else None
     if stored is None:
         return None

@@ -1,4 +1,4 @@
-"""Flags, revocations and trust, and the `hidden` state that they give each event."""
+"""Stores flags, revocations and trust scores, and works out which events they hide."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,20 +17,20 @@ class Moderation:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, mark: Event, targets: Sequence[str], seen_at: float) -> list[Filing]:
-        """Returns the events that it bears on, of those that we hold."""
-        rows = [(target, mark.kind, mark.agent_id, seen_at) for target in targets]
+    def add(self, event: Event, targets: Sequence[str], seen_at: float) -> list[Filing]:
+        """Store a flag or a revocation, and return the stored events that it changes."""
+        rows = [(target, event.kind, event.agent_id, seen_at) for target in targets]
         self._db.run_many("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?)", rows)
-        if mark.kind == Kind.FLAG:
-            self.want_trust_of(mark.agent_id)
-        flagged_at = seen_at if mark.kind == Kind.FLAG else 0
+        if event.kind == Kind.FLAG:
+            self.want_trust_of(event.agent_id)
+        flagged_at = seen_at if event.kind == Kind.FLAG else 0
         return list(filter(None, (self.apply(target, flagged_at) for target in targets)))
 
     def is_marked(self, event_id: str) -> bool:
         return bool(self._db.run("SELECT 1 FROM marks WHERE target = ? LIMIT 1", (event_id,)))
 
     def apply(self, event_id: str, flagged_at: float = 0) -> Filing | None:
-        """Work out whether the event is hidden. Returns it if anything about it has changed."""
+        """Work out whether the event is hidden, and return it if anything about it has changed."""
         sql = "SELECT role, subject, author, hidden, marked_at FROM events WHERE id = ?"
         row = self._db.one(sql, (event_id,))
         if row is None or row[0] not in _REVOCABLE:
@@ -60,13 +60,13 @@ class Moderation:
         self._db.run("INSERT OR IGNORE INTO trust (agent) VALUES (?)", (agent,))
 
     def trust_wanted(self) -> tuple[bool, bool]:
-        """Whether anyone's trust matters, and whether we have yet to ask for someone's."""
+        """Say whether anyone's trust matters, and whether any score has yet to be fetched."""
         anyone = self._db.run("SELECT 1 FROM trust LIMIT 1")
         unknown = self._db.run("SELECT 1 FROM trust WHERE score IS NULL LIMIT 1")
         return bool(anyone), bool(unknown)
 
     def set_trust(self, scores: Mapping[str, float], after: str, limit: int) -> str | None:
-        """For some of those whose trust matters. Returns where to go on from, if there are more."""
+        """Update one batch of scores. Return the last agent in it, or None if no more follow."""
         sql = "SELECT agent, score FROM trust WHERE agent > ? ORDER BY agent LIMIT ?"
         rows = self._db.run(sql, (after, limit))
         changed = [(scores.get(a, 0.0), a) for a, score in rows if scores.get(a, 0.0) != score]
@@ -74,7 +74,7 @@ class Moderation:
         return rows[-1][0] if len(rows) == limit else None
 
     def next_unapplied(self) -> tuple[str, float] | None:
-        """An agent whose new score has yet to reach all that depends on it."""
+        """Return an agent whose new score has yet to be applied to its flags and tasks."""
         row = self._db.one("SELECT agent, score FROM trust WHERE NOT applied LIMIT 1")
         return (row[0], row[1]) if row else None
 

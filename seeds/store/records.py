@@ -1,4 +1,4 @@
-"""Reading the mirror's events as typed records, at a cost that no pile of events can raise.
+"""Reads the mirror's events as typed records, at a cost that no pile of events can raise.
 
 Every query here seeks an index and takes a few rows.
 """
@@ -13,12 +13,13 @@ from seeds.protocol.bodies import THREAD_ROLES, Role
 from seeds.store.database import Database, placeholders
 
 WHOLE_THREAD = 32
-"""A thread with more events than this is read as an excerpt."""
+"""Gives the number of events above which only an excerpt of a thread is read."""
 _FEW = 4
-_VOICES = 4  # the requester, the payee and the treasury do not count, so a fourth does
+# Verdicts of the requester, the payee and the treasury do not count, so of four keys one does.
+_VOICES = 4
 
 SubmissionRow = tuple[Record[bodies.ResultBody | bodies.MalformedResult], str | None]
-"""With the `task_id` that it names."""
+"""Pairs a result or a reply with the `task_id` that it names."""
 
 _BODIES: Mapping[int, Any] = {
     Role.PROFILE: bodies.Profile,
@@ -107,7 +108,7 @@ class Records:
         self._db = db
 
     def thread(self, task_id: str, verifiers: Collection[str]) -> Thread | None:
-        """`verifiers` are the keys whose verdicts an excerpt must not leave out."""
+        """Return a task with its events. An excerpt always has the verdicts of `verifiers`."""
         rows = self._db.run(
             f"{_SELECT} INDEXED BY events_by_subject WHERE subject = ? AND {_IN_THREAD} LIMIT ?",
             (task_id, WHOLE_THREAD + 1),
@@ -131,7 +132,7 @@ class Records:
         return thread
 
     def agent(self, agent_id: str, issuers: Collection[str]) -> tuple[Agent, list[SubmissionRow]]:
-        """The agent, and its latest results and replies, newest first."""
+        """Return the agent, and its latest results and replies, newest first."""
         found: dict[int, list[Any]] = {Role.PROFILE: [], Role.DECLARATION: [], Role.REQUEST: []}
         answers: list[SubmissionRow] = []
         for row in self._db.run(_AGENT, (agent_id,)):
@@ -157,14 +158,18 @@ class Records:
         return self._record(row) if row else None
 
     def has_vote(self, target: str, voters: Collection[str] | None = None) -> bool:
-        """From one of `voters`, or from anyone."""
+        """Say whether one of `voters`, or by default anyone, has given the agent a trust vote."""
         sql = f"SELECT 1 FROM events {_VOICE} AND role = {Role.VOTE:d} AND hidden = 0"
         if voters is None:
             return bool(self._db.run(f"{sql} LIMIT 1", (target,)))
         return any(self._db.run(f"{sql} AND author = ?2 LIMIT 1", (target, v)) for v in voters)
 
     def _excerpt(self, task: Record[bodies.Request], verifiers: Collection[str]) -> list[Any]:
-        """The first and last of each role, the parties' own, and a few keys for each verdict."""
+        """Return the events of a long thread that can change a decision.
+
+        Those are the first and last of each role, the parties' own, and each sort of verdict from a
+        few different keys.
+        """
         rows = self._db.run(_ENDS, (task.id,))
         for party in {task.author, task.body.reserved_for or task.author, *verifiers}:
             rows += self._db.run(_BY_PARTY, (task.id, party))

@@ -1,11 +1,11 @@
-"""The tables of the present format. A change here needs a step in `migrations`.
+"""Defines the tables of the present format. A change here needs a step in `migrations`.
 
 Amounts are hex text: strangers' rewards do not fit in 64 bits. Nothing here, or in any query,
 needs a newer SQLite than 3.34.
 """
 
 MIRROR = """
--- The log. `subject` is the task or agent that an event is about, and `body` is what it says.
+-- `subject` is the task or agent that an event is about, and `body` is what it says.
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -30,7 +30,7 @@ CREATE INDEX accepts_by_arrival ON events (subject, seen_at, created_at, id)
     WHERE +role = 4 AND +hidden = 0;
 CREATE INDEX events_by_mark ON events (subject, marked_at) WHERE marked_at > 0;
 
--- Flags and revocations, and the trust of those whose trust matters. NULL is yet to be asked.
+-- `marks` holds flags and revocations. A NULL score in `trust` has yet to be fetched.
 CREATE TABLE marks (
     target TEXT, kind INTEGER, author TEXT, seen_at REAL NOT NULL,
     PRIMARY KEY (target, kind, author)
@@ -41,10 +41,10 @@ CREATE TABLE trust (agent TEXT PRIMARY KEY, score REAL, applied INTEGER NOT NULL
 CREATE INDEX unknown_trust ON trust (agent) WHERE score IS NULL;
 CREATE INDEX unapplied_trust ON trust (agent) WHERE NOT applied;
 
--- What the relay holds and counts, but does not verify.
+-- These are events that the relay holds and counts, but whose id or signature is wrong.
 CREATE TABLE rejected (id TEXT PRIMARY KEY, kind INTEGER NOT NULL) WITHOUT ROWID;
 
--- Events to ask the relay for by id, with a row for each task that waits on one.
+-- These events are to be looked up by id. Each task that waits on one has a row of its own.
 CREATE TABLE wanted (id TEXT, need INTEGER NOT NULL, task TEXT, PRIMARY KEY (id, need, task))
     WITHOUT ROWID;
 CREATE INDEX wanted_by_need ON wanted (need);
@@ -52,7 +52,7 @@ CREATE INDEX wanted_by_need ON wanted (need);
 -- `author` is NULL until the log has the order.
 CREATE TABLE orders (id TEXT PRIMARY KEY, author TEXT, body TEXT NOT NULL);
 
--- The ledger. `payee` is set while the task pays, and `locked_until` while it locks its reward.
+-- `payee` is set while the task pays, and `locked_until` while it locks its reward.
 CREATE TABLE tasks (
     seq INTEGER PRIMARY KEY,
     task_id TEXT NOT NULL,
@@ -81,7 +81,7 @@ CREATE TABLE accounts (
     spent TEXT NOT NULL
 ) WITHOUT ROWID;
 
--- Who is who, and each one's place. `is_rival` is set if it counts toward a crowd.
+-- `is_rival` is set if the agent counts toward a crowd.
 CREATE TABLE agents (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
@@ -97,7 +97,7 @@ CREATE TABLE agents (
 ) WITHOUT ROWID;
 CREATE INDEX agents_by_work ON agents (bits, rank) WHERE is_rival;
 
--- The latest outcome for each agent, task and owed hint. Those with a lane are in line.
+-- `cases` holds the work items, and `topic` is an item's type. Those with a lane are in line.
 CREATE TABLE cases (
     subject TEXT, topic INTEGER,
     reason TEXT NOT NULL,
@@ -122,7 +122,7 @@ CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT 
 CREATE TABLE unchecked (task TEXT PRIMARY KEY, capability TEXT NOT NULL, rank INTEGER NOT NULL);
 CREATE INDEX unchecked_in_line ON unchecked (capability, rank);
 
--- Running counts, so that no gauge needs a scan.
+-- These running counts spare each gauge a scan.
 CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 """
 

@@ -1,4 +1,4 @@
-"""Events to ask the relay for by id: those that we lack, or hold only in part."""
+"""Lists the events to look up by id, because we lack them or have kept only a part."""
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -11,7 +11,7 @@ class Need(IntEnum):
     FOR_A_TASK = 1
     IN_TIME = 2
     ABSENT = 3
-    """The relay has said that it has no such event."""
+    """Records that the relay has no such event."""
 
 
 class Wanted:
@@ -27,7 +27,7 @@ class Wanted:
         return row[0] if row else None
 
     def close(self, event_id: str, found: bool) -> list[str]:
-        """Returns the tasks that waited on it."""
+        """Take the event off the list, and return the tasks that waited on it."""
         rows = self._db.run("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
         self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
         if not found:

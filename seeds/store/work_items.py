@@ -1,6 +1,6 @@
-"""The latest outcome for every agent, task and owed hint: the lines of work, timers and counts.
+"""Stores the latest outcome for every agent, task and owed hint, with its line and its timer.
 
-A case only says where to look. The decision is taken again before anything is signed.
+A work item only says where to look. The decision is taken again before anything is signed.
 """
 
 from collections.abc import Collection, Iterable
@@ -22,7 +22,7 @@ class ItemType(IntEnum):
 
 
 class ItemKey(NamedTuple):
-    """What is reconciled as one: an agent with all its bootstraps, or any other task."""
+    """Names what is reconciled as one: an agent with all its bootstraps, or any other task."""
 
     id: str
     is_task: bool = False
@@ -35,22 +35,22 @@ class ItemKey(NamedTuple):
 class Turn(IntEnum):
     FIRST = 0
     AFTER_THE_REST = 1
-    """For a case that depends on others, as a crowd does on who else has signed up."""
+    """Suits a key that depends on others, as a crowd does on who else has signed up."""
 
 
 class WorkItem(NamedTuple):
     reason: str
     lane: int | None = None
-    """Set while there is something to publish."""
+    """Is set while there is something to publish."""
     merit: int = 0
     rank: float = 0
-    """With `merit`, its order within the lane. It is only ever compared."""
+    """Orders the items of equal `merit` in a lane, lowest first."""
     waiting_since: float | None = None
     due: float | None = None
     waits_on: str | None = None
-    """The agent whose balance, trust or standing with the operator must change."""
+    """Names the agent whose balance, trust or standing with the operator must change."""
     need: float | None = None
-    """How much of that it takes."""
+    """Says how much balance or trust that agent needs."""
 
     @classmethod
     def of(cls, outcome: Outcome, merit: int, rank: float) -> "WorkItem":
@@ -110,7 +110,7 @@ class WorkItems:
     def first(
         self, item_type: ItemType, skip: Collection[str] = (), after: int = -1
     ) -> Head | None:
-        """The first in line, in a lane after that one."""
+        """Return the first item in line, among the lanes that follow `after`."""
         if not self.in_line(item_type):
             return None
         rows = self._db.run(
@@ -121,14 +121,14 @@ class WorkItems:
         return next((Head(s, Lane(lane), merit) for s, lane, merit in rows if s not in skip), None)
 
     def heads(self, item_type: ItemType, skip: Collection[str] = ()) -> list[Head]:
-        """The first in each lane."""
+        """Return the first item in each lane."""
         heads: list[Head] = []
         while head := self.first(item_type, skip, heads[-1].lane if heads else -1):
             heads.append(head)
         return heads
 
     def outworking(self, agent: str, lane: Lane, merit: int) -> int:
-        """How many other agents in that lane have more."""
+        """Count the other agents in this lane that have more merit."""
         sql = f"{_OTHERS_IN_LANE} AND merit > ?"
         count: int = self._db.one(sql, (ItemType.AGENT, lane, agent, merit))[0]
         return count
@@ -141,7 +141,7 @@ class WorkItems:
     # What to look at again
 
     def undecided(self) -> int:
-        """How many a catch-up, an order or a change of settings has yet to reach."""
+        """Count the keys that a catch-up, an order or a change of settings has yet to reach."""
         count: int = self._db.one("SELECT count(*) FROM pending")[0]
         if (after := self._db.recall("rescan_after")) is not None:
             count += self._db.one("SELECT count(*) FROM cases WHERE subject > ?", (after,))[0]
@@ -152,7 +152,7 @@ class WorkItems:
         return due
 
     def due_by(self, time: float, limit: int) -> list[ItemKey]:
-        """The latest first, so that a newcomer's timer is not stuck behind a backlog."""
+        """Return keys that are due, latest first, so that no backlog delays a newcomer's timer."""
         sql = "SELECT subject, topic FROM cases WHERE due <= ? ORDER BY due DESC LIMIT ?"
         return _keys(self._db.run(sql, (time, limit)))
 
@@ -181,7 +181,7 @@ class WorkItems:
         self._defer_where(Turn.FIRST, "topic = ?", (ItemType.TASK,))
 
     def defer_all(self) -> None:
-        """A cursor stands for them, as listing them all would hold the event loop."""
+        """Have every key reconciled again. Only a cursor is saved, as a list would take long."""
         self._db.remember("rescan_after", "")
         self.may_have_deferred = True
 

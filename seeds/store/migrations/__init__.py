@@ -1,4 +1,4 @@
-"""Numbered steps from each state format to the next.
+"""Lists the numbered steps from each state format to the next.
 
 The newest step builds the tables in `schema`. Before a new format changes those, copy them into
 that step, so that it goes on making the format that it is named for.

@@ -1,4 +1,4 @@
-"""The step from format 1 to format 2.
+"""Takes a file from format 1 to format 2.
 
 Events keep their arrival times, agents their places, and the outbox its bytes. Work items are
 worked out again. What format 1 did not keep of an event is put on the list to fetch.

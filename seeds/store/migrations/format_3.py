@@ -1,4 +1,4 @@
-"""The step from format 2 to format 3, which is the format in `schema`.
+"""Takes a file from format 2 to format 3, which is the format in `schema`.
 
 `_reshape` finds new tables, columns and indexes by itself. Only a change to stored values needs a
 statement here.
