@@ -90,6 +90,7 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
         rules["hints_per_hour"] = 0
     return Policy(
         issuers=issuers,
+        requester=ids[Service.REQUESTER] if Service.REQUESTER in identity.keys else None,
         verifier=ids[Service.VERIFIER] if judges else None,
         former_verifiers=verifier.former_ids,
         treasury=settings.relay.treasury,

@@ -52,6 +52,7 @@ from seeds.relay.timing import Cadence, Clock, Signals
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.hinter import Hinter
 from seeds.requester.line import Line
+from seeds.requester.revocations import Revocations
 from seeds.requester.task_inputs import TaskInputPool
 from seeds.requester.tasks import Bootstraps, KeepAlives
 from seeds.settings import Settings, StandbySettings
@@ -232,6 +233,7 @@ def _wire_publishers(
     sources: Mapping[Service, Sequence[EventSource]] = {
         Service.REQUESTER: [
             Bootstraps(mirror, loop, isolation, inputs, reader.activity),
+            Revocations(mirror, loop, isolation),
             KeepAlives(mirror, inputs, retries, isolation),
             Hinter(mirror, loop, isolation, inputs),
         ],

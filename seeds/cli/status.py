@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from seeds.domain.outcomes import Service
-from seeds.domain.reasons import AgentReason, Notice, Slip, TaskReason, verdict_of
+from seeds.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
 from seeds.domain.snapshot import EventType
 from seeds.domain.wording import amount, short, some, span
 from seeds.terminal import Styled, say, table
@@ -134,7 +134,7 @@ def _event_name(service: Service, event_type: EventType, reason: str) -> str:
 
 
 def _meaning(event_type: EventType, reason: str) -> str:
-    names = {EventType.TASK: [*AgentReason], EventType.HINT: [*Slip, *Notice]}.get(
+    names = {EventType.TASK: [*AgentReason], EventType.HINT: [*HintCause, *Notice]}.get(
         event_type, [*TaskReason]
     )
     return next((name.meaning for name in names if name == reason), "")

@@ -17,10 +17,9 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.checks.runner import check_request
 from seeds.commands import copies
 from seeds.commands.view import View, open_view
-from seeds.domain.ledger import Settlement, State, own_verdicts, postings
+from seeds.domain.ledger import Settlement, State, is_history, own_verdicts, postings
 from seeds.domain.outcomes import Service
 from seeds.domain.wording import amount
-from seeds.engine.config import declared_terms_at
 from seeds.engine.settlements import Settlements
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import InvalidEvent, Kind, verify
@@ -32,7 +31,6 @@ from seeds.reports.promises import Finding
 from seeds.reports.read_view import ReadView
 from seeds.settings import Settings
 from seeds.terminal import progress
-from seeds.verifier.rules.entitlement import is_history
 
 _SETTLE = 1.0
 _LOOKS = 3
@@ -65,7 +63,7 @@ class _Audit:
         self.notes: list[str] = []
         self.tasks = self.compared = 0
         self._policy = policy = self._state.snapshot.policy
-        self._declared_at = declared_terms_at(self._state.mirror, policy) or 0
+        self._verifier_since = self._state.mirror.records.first_appearance(policy.verifiers) or 0
         self._can_fetch = True
         first = [*sorted(policy.issuers), policy.treasury]
         self.agents = list(dict.fromkeys(first + self._state.mirror.ledger.agents()))
@@ -122,7 +120,9 @@ class _Audit:
 
     async def _of_task(self, task: Settlement, siblings: Sequence[Settlement]) -> list[Finding]:
         check, now = await self._check(task), self._state.now
-        return list(promises.of_task(task, siblings, check, self._policy, self._declared_at, now))
+        return list(
+            promises.of_task(task, siblings, check, self._policy, self._verifier_since, now)
+        )
 
     async def _check(self, task: Settlement) -> Assessment | None:
         """Of a recent result that we passed. The mirror keeps no content, so that is fetched."""
@@ -130,7 +130,9 @@ class _Audit:
         if task.result is None or not is_ours or is_history(task, self._state.now):
             return None
         check = self._state.mirror.checks.of(task.result.id)
-        if (check and check.passed) or task.thread.task.body.capability not in BUILT_IN:
+        if (
+            check and (check.passed or not check.sure)
+        ) or task.thread.task.body.capability not in BUILT_IN:
             return check
         try:
             if self._can_fetch:

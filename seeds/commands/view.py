@@ -118,7 +118,7 @@ class View:
         (policy, services), mirror = run, Mirror(db)
         given = [*mirror.orders.given_by(policy.issuers), *Inbox(self.folder).orders().values()]
         unconfirmed = [] if self.is_copy else self._unconfirmed(mirror, services)
-        since = db.recall("in_office_since") or math.inf
+        since = db.recall("verifier_since") or math.inf
         snapshot = Snapshot(policy, standing(given), unconfirmed, since)
         per_minute = db.recall("settings")["relay.events_per_minute"]
         return ReadView(

@@ -36,6 +36,7 @@ class Lane(IntEnum):
     LATE_REPEAT = 120
     CROWD = 130
     SILENT = 140
+    REVOCATION = 205
     NOTICE = 210
     KEEPALIVE = 310
     HINT = 320
@@ -49,6 +50,7 @@ class Lane(IntEnum):
     CLEAN_UP = 250
     OPEN_VERDICT = 350
     OPEN_ANNOUNCEMENT = 360
+    BUYER_HINT = 365
     VOTE = 370
 
     @property

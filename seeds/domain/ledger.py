@@ -13,6 +13,7 @@ from attrs import frozen
 from seeds.domain.policy import Policy
 from seeds.domain.records import Record, Thread, visible
 from seeds.protocol.bodies import Note, Request, ResultBody, Verdict
+from seeds.protocol.events import MAX_BACKDATING
 
 
 class State(StrEnum):
@@ -84,6 +85,8 @@ class Settlement:
     """The earliest visible result."""
     verdicts: list[Record[Verdict]]
     """The verdicts that count."""
+    is_late: bool = False
+    """Says whether that result came after the deadline."""
     passed_at: float | None = None
     """Since when it has stood passed with this result, as near as we know."""
 
@@ -120,12 +123,16 @@ class Settlement:
         # A result can be dated ahead, so its own date does not show that it came late.
         dates = [self.result.created_at, int(self.result.seen_at)]
         dates += [verdict.created_at for verdict in self.verdicts]
-        is_late = request.deadline is not None and min(dates) > request.deadline
-        return None if is_late else self.result.author
+        had_lapsed = request.deadline is not None and min(dates) > request.deadline
+        return None if had_lapsed else self.result.author
 
-    def is_late(self) -> bool:
-        deadline = self.thread.task.body.deadline
-        return bool(self.result and deadline is not None and self.result.created_at > deadline)
+    def lapses_at(self, policy: Policy) -> int:
+        """Return the first second in which an issuer's task counts as lapsed, if unanswered."""
+        request = self.thread.task
+        deadline = request.body.deadline
+        if deadline is None:
+            deadline = request.created_at + policy.deadline
+        return deadline + policy.grace + 1
 
 
 def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
@@ -135,6 +142,7 @@ def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = Non
     interested = (task.author, policy.treasury, result.author if result else None)
     verdicts = [v for v in thread.verdicts if not v.hidden and v.author not in interested]
     said = {verdict.body.verdict for verdict in verdicts}
+    is_late = result is not None and _is_late(task, result, policy.grace)
     if task.hidden:
         state = State.HIDDEN
     elif "failed" in said:
@@ -143,12 +151,24 @@ def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = Non
         since = (
             known[1] if known and known[0] == result.id else _passed_at(thread, result, verdicts)
         )
-        return Settlement(thread, origin, State.PASSED, result, verdicts, since)
+        return Settlement(thread, origin, State.PASSED, result, verdicts, is_late, since)
     elif not visible(thread.accepts) and cancellation(thread):
         state = State.CANCELLED
     else:
         state = State.OPEN
-    return Settlement(thread, origin, state, result, verdicts)
+    return Settlement(thread, origin, state, result, verdicts, is_late)
+
+
+def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> bool:
+    """Judge by the result's date and by its arrival, since a date is only its author's claim.
+
+    For what came while we were away, `seen_at` is the earliest that it can have arrived, so that
+    goes by its date.
+    """
+    deadline = task.body.deadline
+    if deadline is None:
+        return False
+    return result.created_at > deadline or result.seen_at >= deadline + grace + 1
 
 
 def _passed_at(thread: Thread, result: Record[ResultBody], passes: list[Record[Verdict]]) -> float:
@@ -188,3 +208,13 @@ def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
 
 def is_checkable(task: Settlement, policy: Policy) -> bool:
     return task.thread.task.body.capability in policy.capabilities
+
+
+def history_from(task: Settlement) -> float:
+    """A payment counts from its arrival, or events dated a week back would be history at once."""
+    dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
+    return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1
+
+
+def is_history(task: Settlement, now: float) -> bool:
+    return now >= history_from(task)

@@ -46,14 +46,12 @@ def profile(
 
 
 def declaration(service: Service, policy: Policy) -> Draft:
-    """The Verifier's states its terms, so its date tells any mirror since when they have held."""
     _, name, description = _IDENTITIES[service]
     description += ", ".join(policy.capabilities)
     if service is Service.VERIFIER:
         description += (
-            f". Check: {policy.strictness}, of anp2-seeds {policy.release}. Overdraft: "
-            f"{policy.overdraft}, or {policy.overdraft_with_standing} with standing. Issuers: "
-            f"{', '.join(sorted(issuer[:12] for issuer in policy.issuers))}."
+            f". A result in any other capability is settled on its buyer's word. Overdraft: "
+            f"{policy.overdraft}, or {policy.overdraft_with_standing} with standing."
         )
     entry = {"name": name, "version": _CAPABILITY_VERSION, "description": description}
     return Draft(Kind.DECLARATION, compact({"capabilities": [entry]}), (("cap", name),))
@@ -70,4 +68,6 @@ def order(given: Order) -> Draft:
 
 def declaring(capability: str) -> dict[str, object]:
     """The content of the kind 4 that earns a task."""
-    return {"capabilities": [{"name": capability, "version": _CAPABILITY_VERSION}]}
+    return {
+        "capabilities": [{"id": capability, "name": capability, "version": _CAPABILITY_VERSION}]
+    }

@@ -19,6 +19,7 @@ class Action(StrEnum):
     FAIL = "fail"
     ANNOUNCE = "announce"
     VOTE = "vote"
+    TELL_BUYER = "tell_buyer"
 
 
 class Stage(IntEnum):

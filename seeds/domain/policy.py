@@ -27,6 +27,8 @@ class Policy(RequesterRules, VerifierRules):
 
     issuers: frozenset[str] = field(converter=_ids)
     """The tasks and orders of these keys are ours."""
+    requester: str | None = None
+    """This is the issuer whose key we sign with, or None where that runs in another process."""
     verifier: str | None
     """This is None where the Verifier runs in another process."""
     former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)

@@ -31,7 +31,11 @@ _AWAITING_VERDICT = (
     "The task is answered, and has no verdict yet.",
     "The Verifier judges it. If this lasts, run doctor.",
 )
-_PAID = "paid", "The ledger has paid.", "Nothing."
+_AWAITING_BUYER = (
+    "awaiting_buyer",
+    "Our check cannot tell whether the result is right, or we have none for that capability.",
+    "The buyer must publish a kind 53 that says passed or failed. For a job, run accept or reject.",
+)
 _NO_PROFILE = "no_profile", "It has no kind-0 profile.", "It must publish a kind 0."
 _NEAR_MISS = (
     "near_miss",
@@ -73,7 +77,7 @@ class AgentReason(Explained):
     )
     TOO_OLD = (
         "too_old",
-        "Its profile, declaration and tasks are all older than requester.lookback.",
+        "Its sign-up and its tasks were older than requester.lookback before it got in line.",
         "It can publish its kind 4 again, or you can run reissue.",
     )
 
@@ -123,7 +127,11 @@ class AgentReason(Explained):
     )
     OUT_OF_ATTEMPTS = _OUT_OF_ATTEMPTS
     OUT_OF_TASKS = _OUT_OF_TASKS
-    PAID = _PAID
+    PAID = (
+        "paid",
+        "The ledger has paid.",
+        "It can buy work, sell any capability that it declares, and take the operator's jobs.",
+    )
 
 
 class TaskReason(Explained):
@@ -131,12 +139,27 @@ class TaskReason(Explained):
 
     CHECK_PASSED = "check_passed", "The result passes the check.", "We publish passed."
     CHECK_FAILED = "check_failed", "The result fails the check.", "We publish failed."
-    LATE = "late", "The result is dated after the deadline.", "We publish failed."
+    BUYER_PASSED = (
+        "buyer_passed",
+        "Our check cannot tell, so this verdict rests on the buyer, who accepted the result.",
+        "We publish passed.",
+    )
+    BUYER_FAILED = (
+        "buyer_failed",
+        "Our check cannot tell, so this verdict rests on the buyer, who rejected the result.",
+        "We publish failed.",
+    )
+    UNSURE = (
+        "unsure",
+        "Our check cannot tell whether the result is right, and nobody has accepted it for us.",
+        "We publish failed. A newcomer gets a new task, using no attempt.",
+    )
+    LATE = "late", "The result came, or is dated, after the deadline.", "We publish failed."
     CANCELLED = "cancelled", "The requester cancelled the task.", "We publish failed."
     REPLACED = "replaced", "A later task replaced this one.", "We publish failed."
     WRONG_PAYEE = (
         "wrong_payee",
-        "The task is reserved, and the earliest result is another agent's.",
+        "The earliest result is not by the agent that the task is reserved for, or that we passed.",
         "We publish failed.",
     )
     NOT_ACCEPTED = (
@@ -146,7 +169,7 @@ class TaskReason(Explained):
     )
     ALREADY_PAID = (
         "already_paid",
-        "Another bootstrap task already pays this newcomer.",
+        "Another task already pays this newcomer, or pays for this job.",
         "We publish failed.",
     )
     DISPUTED = (
@@ -162,12 +185,12 @@ class TaskReason(Explained):
     IGNORED = (
         "ignored",
         "The operator ignores the key that would earn or spend the reward.",
-        "We fail an issuer's task, and give no verdict on any other.",
+        "We fail what it answers, and give no verdict on what it asks for.",
     )
     MAX_SUPPLY = (
         "max_supply",
         "The task had lapsed, and paying it now would exceed requester.max_supply.",
-        "It waits for room. If a stranger passes it meanwhile, we publish failed.",
+        "It waits for room.",
     )
 
     NO_CHECK = (
@@ -177,9 +200,10 @@ class TaskReason(Explained):
     )
     AWAITING_RESULT = _AWAITING_RESULT
     AWAITING_VERDICT = _AWAITING_VERDICT
+    AWAITING_BUYER = _AWAITING_BUYER
     OTHER_TASK_FIRST = (
         "other_task_first",
-        "Our pass on another task of this newcomer is on its way to the log.",
+        "Our pass on another task of this newcomer or job is on its way to the log.",
         "Only one of the two pays.",
     )
     EXPIRED = "expired", "The deadline passed with no result.", "Nothing."
@@ -208,7 +232,7 @@ class TaskReason(Explained):
     RELEASE = "release", "The ledger has paid.", "We announce the payment."
     REFUND = "refund", "The ledger moves nothing.", "We announce the refund."
     TRUST_VOTE = "trust_vote", "The answer is known to be right.", "We vote for its provider."
-    PAID = _PAID
+    PAID = "paid", "The ledger has paid.", "Nothing."
     PASSED = "passed", "The task passed. Its reward is not in credit.", "Nothing."
     FAILED = "failed", "A verifier has failed the task.", "Nothing. Our own failed is final."
 
@@ -249,8 +273,8 @@ class BlockedReason(Explained):
     )
 
 
-class Slip(Explained):
-    """An agent's own mistake, which a hint can set right."""
+class HintCause(Explained):
+    """Names what an agent is told only once: a mistake of its own, or that it must wait."""
 
     NEAR_MISS = _NEAR_MISS
     NO_PROFILE = _NO_PROFILE
@@ -274,10 +298,17 @@ class Slip(Explained):
         "It answered a task that is reserved for another agent.",
         "It should skip tasks whose bootstrap_for tag names someone else.",
     )
+    NO_PAYMENT_METHOD = (
+        "no_payment_method",
+        "Its task offers credit with no payment_method, so the ledger moves none.",
+        "It must publish the task again, with the payment_method anp2_credit.",
+    )
+    PAUSED = "paused", "It is owed a task while issuance is paused.", "It need only wait."
+    IN_LINE = "in_line", "It has waited ten minutes for a task.", "It need only wait."
 
 
 class Notice(Explained):
-    """What befell a newcomer's task, which it would not otherwise hear of."""
+    """Names what became of an agent's task, which it would not otherwise hear of."""
 
     TASK_STOLEN = (
         "task_stolen",
@@ -296,6 +327,12 @@ class Notice(Explained):
     )
     OUT_OF_ATTEMPTS = _OUT_OF_ATTEMPTS
     OUT_OF_TASKS = _OUT_OF_TASKS
+    AWAITING_BUYER = _AWAITING_BUYER
+    PURCHASE_SPOILED = (
+        "purchase_spoiled",
+        "A wrong answer closed its task, which careless bots could see.",
+        "It should ask again, in the quiet shape.",
+    )
 
 
 Reason = AgentReason | TaskReason | BlockedReason
@@ -316,10 +353,11 @@ BLOCKED_REASONS = (
 VERDICT_REASONS = (
     *(T.CHECK_PASSED, T.CHECK_FAILED, T.LATE, T.CANCELLED, T.REPLACED, T.WRONG_PAYEE),
     *(T.NOT_ACCEPTED, T.ALREADY_PAID, T.DISPUTED, T.HIDDEN, T.IGNORED, T.MAX_SUPPLY),
+    *(T.BUYER_PASSED, T.BUYER_FAILED, T.UNSURE),
 )
 AGENT_REASONS: tuple[Reason, ...] = (*AgentReason, *BlockedReason)
 TASK_REASONS: tuple[Reason, ...] = (*TaskReason, *BlockedReason)
 
 
 def verdict_of(reason: str) -> str:
-    return "passed" if reason == TaskReason.CHECK_PASSED else "failed"
+    return "passed" if reason in (T.CHECK_PASSED, T.BUYER_PASSED) else "failed"

@@ -85,7 +85,7 @@ class Agent:
     id: str
     profiles: Sequence[Record[Profile]] = ()
     declarations: Sequence[Record[Declaration]] = ()
-    requests: Sequence[Record[object]] = ()
+    requests: Sequence[Record[Request]] = ()
     hints: Sequence[Record[Hint]] = ()
     """The hints and notices that we have sent it."""
 

@@ -17,7 +17,9 @@ class EventType(StrEnum):
     TASK = "task"
     KEEPALIVE = "keepalive"
     HINT = "hint"
+    REVOCATION = "revocation"
     VERDICT = "verdict"
+    BUYER_HINT = "buyer_hint"
     ANNOUNCEMENT = "announcement"
     VOTE = "vote"
     PROFILE = "profile"
@@ -52,8 +54,8 @@ class Snapshot:
     orders: Orders = Factory(Orders)
     unconfirmed: Sequence[PendingEvent] = ()
     """What this process has signed that the log does not yet have."""
-    in_office_since: float = math.inf
-    """Since when our Verifier has judged with its present key, check and limits."""
+    verifier_since: float = math.inf
+    """Says when our Verifier first appeared on the log, under any of its keys."""
 
     def without(self, pending: PendingEvent) -> "Snapshot":
         """As it was before that event was signed."""

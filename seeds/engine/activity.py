@@ -197,7 +197,7 @@ class ActivityLog:
                 metrics.verdicts.labels(origin, verdict_of(reason), reason).inc()
                 if waited is not None:
                     metrics.time_to_verdict.observe(waited)
-            case EventType.HINT:
+            case EventType.HINT | EventType.BUYER_HINT:
                 metrics.hints.labels(reason).inc()
             case EventType.ANNOUNCEMENT:
                 metrics.announcements.labels(reason).inc()

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from seeds.domain import messages
 from seeds.domain.lanes import Lane
 from seeds.domain.orders import Orders, standing
 from seeds.domain.outcomes import Service
 from seeds.domain.policy import Policy
 from seeds.domain.reasons import TaskReason
 from seeds.domain.snapshot import Snapshot
-from seeds.protocol.reading import content_digest
 from seeds.settings import Settings, effective, overridden
 from seeds.store.mirror import Mirror
 from seeds.store.outbox import Outbox
@@ -52,24 +50,24 @@ class LiveConfig:
         return evolve(self._snapshot, unconfirmed=unconfirmed)
 
     def swap(self, settings: Settings, policy: Policy) -> None:
-        terms = [messages.declaration(Service.VERIFIER, p) for p in (self.policy, policy)]
+        has_other_keys = policy.verifiers != self.policy.verifiers
         self.settings, self._snapshot = settings, evolve(self._snapshot, policy=policy)
         with self._mirror.transaction():
             self._store()
             self.apply_orders()
-            if terms[0] != terms[1]:
-                self.leave_office()
+            if has_other_keys:
+                self.forget_verifier_since()
 
-    def take_office(self, now: float) -> None:
-        """What stands passed by now was not ours to judge, unless the log says that it was."""
-        if self._snapshot.in_office_since == math.inf and self.policy.verifier:
-            since = declared_terms_at(self._mirror, self.policy) or now
-            self._snapshot = evolve(self._snapshot, in_office_since=min(since, now))
-            self._mirror.db.remember("in_office_since", self._snapshot.in_office_since)
+    def find_verifier_since(self, now: float) -> None:
+        """Look up when our Verifier first appeared on the log. If it has yet to, that is now."""
+        if self._snapshot.verifier_since == math.inf and self.policy.verifier:
+            since = self._mirror.records.first_appearance(self.policy.verifiers) or now
+            self._snapshot = evolve(self._snapshot, verifier_since=min(since, now))
+            self._mirror.db.remember("verifier_since", self._snapshot.verifier_since)
 
-    def leave_office(self) -> None:
-        self._snapshot = evolve(self._snapshot, in_office_since=math.inf)
-        self._mirror.db.remember("in_office_since", None)
+    def forget_verifier_since(self) -> None:
+        self._snapshot = evolve(self._snapshot, verifier_since=math.inf)
+        self._mirror.db.remember("verifier_since", None)
 
     def apply_orders(self) -> None:
         """After the order book has changed: have each case that this bears on looked at again."""
@@ -89,12 +87,3 @@ class LiveConfig:
             self._mirror.db.remember("settings", effective(self.settings))
             self._mirror.db.remember("overridden", overridden(self.settings))
             self._mirror.db.remember("file", self.settings.file and str(self.settings.file))
-
-
-def declared_terms_at(mirror: Mirror, policy: Policy) -> float | None:
-    """None unless its latest kind 4 states them."""
-    if policy.verifier is None:
-        return None
-    terms = content_digest(messages.declaration(Service.VERIFIER, policy).content)
-    declarations = mirror.records.agent(policy.verifier, ())[0].latest_declarations
-    return max((d.seen_at for d in declarations if d.body.digest == terms), default=None)

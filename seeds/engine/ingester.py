@@ -20,7 +20,7 @@ from seeds.store.work_items import ItemKey
 
 _ROWS_PER_TURN = 500
 _ABOUT_ITS_AUTHOR = {Role.PROFILE, Role.DECLARATION, Role.RESULT, Role.STRAY_RESULT, Role.REPLY}
-_ADDRESSED = {Role.HINT, Role.NOTICE, Role.VOTE}
+_ADDRESSED = {Role.HINT, Role.NOTICE, Role.BUYER_HINT, Role.VOTE}
 _CHECKED = {Role.REQUEST, Role.RESULT}
 
 
@@ -100,7 +100,7 @@ class Ingester:
     def forget_the_log(self) -> None:
         self._loop.suspend()
         self._mirror.forget_the_log(self._config.policy.issuers)
-        self._config.leave_office()
+        self._config.forget_verifier_since()
 
     def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
         """Update what depends on a new event, and return the events to be reconciled."""
@@ -128,6 +128,6 @@ class Ingester:
             if subject and role in THREAD_ROLES:
                 yield ItemKey(subject, is_task=True)
             elif subject and role in _ADDRESSED and policy.is_ours(author):
-                yield ItemKey(subject)
+                yield ItemKey(subject, is_task=role == Role.BUYER_HINT)
             if role in _ABOUT_ITS_AUTHOR or (role == Role.REQUEST and not policy.is_ours(author)):
                 yield ItemKey(author)

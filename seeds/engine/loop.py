@@ -121,7 +121,7 @@ class ReconcileLoop:
 
     def _reconcile(self, keys: Iterable[ItemKey]) -> None:
         now = self._clock.now()
-        self._config.take_office(now)
+        self._config.find_verifier_since(now)
         batch = Batch(self._config.snapshot(), now, self.live)
         self._reconciler.reconcile(keys, batch)
         self._activity.record(batch.changes, self.live)

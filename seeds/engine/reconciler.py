@@ -42,6 +42,9 @@ class AgentDecider(Protocol):
     ) -> QueuePosition | None:
         """Decide about an agent with these bootstraps, and return its position in line."""
 
+    def file_task(self, task: Settlement, batch: Batch) -> None:
+        """Decide what the issuer has left to do about a task."""
+
 
 class TaskDecider(Protocol):
     def file(
@@ -102,6 +105,7 @@ class Reconciler:
         for task in tasks:
             task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
             attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))
+            attempt(task_key, partial(self._agents.file_task, task, batch))
             self._file_any_failure(task_key, batch.now)
 
     def _file_any_failure(self, key: ItemKey, now: float) -> None:
@@ -111,7 +115,11 @@ class Reconciler:
                 self._mirror.items,
                 WorkItem(BlockedReason.DECISION_FAILED, due=now + delay),
             )
-            for item_type, item in ((key.type, failed), (ItemType.HINT, None)):
+            for item_type, item in (
+                (key.type, failed),
+                (ItemType.HINT, None),
+                (ItemType.ISSUED, None),
+            ):
                 items.replace(item_type, key.id, items.get(item_type, key.id), item)
 
     def _post(

@@ -68,3 +68,7 @@ def check_subject(task_id: str) -> str:
 
 def hint_subject(agent: str) -> str:
     return f"hint {agent}"
+
+
+def revocation_subject(task_id: str) -> str:
+    return f"revoke {task_id}"

@@ -20,7 +20,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from seeds.domain.outcomes import Service
-from seeds.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, Notice, Slip, verdict_of
+from seeds.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, HintCause, Notice, verdict_of
 from seeds.domain.snapshot import EventType
 from seeds.monitoring.logs import lines_dropped
 from seeds.monitoring.status import Status
@@ -61,7 +61,9 @@ class Metrics:
         self.announcements = counter(
             "announcements", "Kind 54s that we published.", disposition=["release", "refund"]
         )
-        self.hints = counter("hints", "Hints and notices that we sent.", reason=[*Slip, *Notice])
+        self.hints = counter(
+            "hints", "Hints and notices that we sent.", reason=[*HintCause, *Notice]
+        )
         self.trust_votes = counter("trust_votes", "Trust votes that we cast.")
         self.time_to_task = histogram(
             "time_to_task", "From a newcomer's eligibility to its first task.", _WAIT_BUCKETS

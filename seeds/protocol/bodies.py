@@ -32,6 +32,7 @@ class Role(IntEnum):
     VOTE = 14
     MARK = 15
     ORDER = 16
+    BUYER_HINT = 17
 
 
 THREAD_ROLES = frozenset(role for role in Role if Role.REQUEST <= role <= Role.CANCEL)
@@ -70,6 +71,10 @@ class Request:
     """Says that it replaces a stolen task, and leaves out what careless residents look for."""
     bulk: bool = False
     """Says that it was issued from the part of the budget that a crowd may use."""
+    tagged: bool = False
+    """Says whether it has a tag by which the sample loop finds tasks."""
+    lacks_payment_method: bool = False
+    """Says whether its reward is meant as credit, and moves none for want of that field."""
 
     @property
     def newcomer(self) -> str | None:

@@ -120,6 +120,13 @@ def _credit_amount(reward: object) -> int | None:
     return amount if amount >= 0 else None
 
 
+def _lacks_payment_method(reward: object) -> bool:
+    if not isinstance(reward, dict) or reward.get("payment_method"):
+        return False
+    is_credit = "credit" in _text(reward.get("currency", "credit")).lower()
+    return is_credit and bool(reward.get("amount"))
+
+
 def _constraints(fields: Fields) -> Fields:
     constraints = fields.get("constraints")
     return constraints if isinstance(constraints, dict) else {}
@@ -145,6 +152,8 @@ def _request(event: Event, fields: Fields) -> Reading:
         min_trust=min_trust,
         quiet="replaces" in fields and not tagged,
         bulk=fields.get("budget") == "bulk",
+        tagged=bool(tagged),
+        lacks_payment_method=_lacks_payment_method(fields.get("reward")),
     )
     return Reading(Role.REQUEST, event.id, body, bool(fields))
 
@@ -171,6 +180,8 @@ def _verdict(event: Event, fields: Fields) -> Reading:
     if verdict not in ("passed", "failed"):
         return Reading(well_formed=verdict == "disputed")
     results = [tag[1] for tag in event.tags if tag[:1] == ("e",) and tag[2:3] == ("result",)]
+    if not results and isinstance(listed := fields.get("evidence_event_ids"), list):
+        results = listed
     evidence = list(filter(is_id, results))[:_MAX_LINKS]
     body = bodies.Verdict(verdict, evidence, _text(fields.get("reason")))
     role = Role.PASSED if verdict == "passed" else Role.FAILED
@@ -185,6 +196,8 @@ def _payment(_event: Event, fields: Fields) -> Reading:
 def _reply(event: Event, _fields: Fields) -> Reading:
     if causes := event.tag_values("hint"):
         body = bodies.Hint(_text(causes[0]), _text(next(iter(event.tag_values("notice")), "")))
+        if task_id := _first_id(event.tag_values("purchase")):
+            return Reading(Role.BUYER_HINT, task_id, body)
         role = Role.NOTICE if body.about else Role.HINT
         return Reading(role, _first_id(event.tag_values("p")), body)
     if links := _links(event):

@@ -21,7 +21,7 @@ from seeds.settings import RelaySettings
 from seeds.store.outbox import OutboxEntry
 from seeds.store.work_items import ItemKey
 
-_ABOUT_A_TASK = (EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.VOTE)
+_ABOUT_A_TASK = (EventType.BUYER_HINT, EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.VOTE)
 _ABOUT_AN_AGENT = (EventType.TASK, EventType.HINT)
 
 
@@ -82,6 +82,8 @@ class PublishScheduler:
 
 
 def _key_of(pending: PendingEvent) -> ItemKey | None:
+    if pending.event_type is EventType.REVOCATION:
+        return ItemKey(pending.basis, is_task=True)
     if pending.event_type in _ABOUT_A_TASK:
         return ItemKey(pending.subject, is_task=True)
     return ItemKey(pending.agent) if pending.event_type in _ABOUT_AN_AGENT else None

@@ -15,7 +15,7 @@ from seeds.domain.reasons import (
     AgentReason,
     BlockedReason,
     Explained,
-    Slip,
+    HintCause,
     TaskReason,
 )
 from seeds.domain.wording import amount, short
@@ -95,7 +95,9 @@ def _explain(view: ReadView, some_id: str) -> Explanation | None:
 
 def _misdirected_result(view: ReadView, result_id: str, author: str) -> Explanation:
     result = view.mirror.records.stray(result_id)
-    slip = Slip.NO_TASK_ID if result and not result.body.has_task_id else Slip.WRONG_TASK_ID
+    slip = (
+        HintCause.NO_TASK_ID if result and not result.body.has_task_id else HintCause.WRONG_TASK_ID
+    )
     agent = _agent(view, author)
     details, moments = (agent.details, agent.timeline) if agent else ([], [])
     return Explanation(result_id, "result", slip, None, details, moments)

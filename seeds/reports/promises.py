@@ -6,10 +6,10 @@ from itertools import pairwise
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.domain.ledger import Settlement, State, own_verdicts
+from seeds.domain.ledger import Settlement, State, is_history, own_verdicts
 from seeds.domain.policy import DAY, HOUR, Policy
+from seeds.domain.reasons import TaskReason
 from seeds.domain.records import visible
-from seeds.verifier.rules.entitlement import is_history
 from seeds.verifier.rules.judging import ANNOUNCE_WITHIN
 
 _VERDICT_OVERDUE = 300
@@ -29,17 +29,21 @@ def of_task(
     siblings: Sequence[Settlement],
     check: Assessment | None,
     policy: Policy,
-    declared_at: float,
+    verifier_since: float,
     now: float,
 ) -> Iterator[Finding]:
     """`siblings` are its newcomer's bootstraps, if it is one. `check` is of its earliest result.
 
-    `declared_at` is when the log had our Verifier's present terms.
+    `verifier_since` is when our Verifier first appeared on the log.
     """
     request, old = task.thread.task, is_history(task, now)
     ours = own_verdicts(task, policy)
     said = [verdict.body.verdict for verdict in visible(ours)]
     announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
+    by_our_check = any(
+        v.body.verdict == "passed" and v.body.reason != TaskReason.BUYER_PASSED
+        for v in visible(ours)
+    )
     newcomer = request.body.reserved_for if siblings else None
 
     if newcomer and task.pays and task.payee != newcomer:
@@ -47,11 +51,11 @@ def of_task(
     paying = [other.id for other in siblings if other.pays and other.payee == newcomer]
     if task.id in paying[1:]:
         yield Finding("paid_twice", task.id, f"task {paying[0]} also pays {newcomer}", old)
-    if task.state is State.PASSED and "passed" in said and check and not check.passed:
-        stands = old or (task.passed_at or 0) <= declared_at
+    if task.state is State.PASSED and by_our_check and check and check.sure and not check.passed:
+        stands = old or (task.passed_at or 0) <= verifier_since
         yield Finding("wrongly_passed", task.id, "we passed a result that fails the check", stands)
-    if declared_at and _voids_an_earlier_pass(task, policy, declared_at):
-        text = "our check voided a payment that was made before we took office"
+    if verifier_since and _voids_an_earlier_pass(task, policy, verifier_since):
+        text = "our check voided a payment that was made before our Verifier first ran"
         yield Finding("taken_back", task.id, text, old)
     if len(said) > len(set(said)) or any(a == b for a, b in pairwise(announced)):
         yield Finding("published_twice", task.id, "a verdict or announcement is repeated", old)
@@ -84,14 +88,18 @@ def of_issuance(dates: Sequence[int], supply: int, policy: Policy, now: float) -
         yield Finding("over_supply", "requester.max_supply", f"the supply is {supply}")
 
 
-def _voids_an_earlier_pass(task: Settlement, policy: Policy, declared_at: float) -> bool:
-    if task.result is None or max(task.result.seen_at, task.thread.task.seen_at) > declared_at:
+def _voids_an_earlier_pass(task: Settlement, policy: Policy, verifier_since: float) -> bool:
+    if task.result is None or max(task.result.seen_at, task.thread.task.seen_at) > verifier_since:
         return False
-    was_paid = any(v.body.verdict == "passed" and v.seen_at <= declared_at for v in task.verdicts)
+    was_paid = any(
+        v.body.verdict == "passed" and v.seen_at <= verifier_since for v in task.verdicts
+    )
     was_contested = any(record.hidden for record in task.thread.records())
     failures = [v for v in task.verdicts if v.body.verdict == "failed"]
     by_our_check = all(
-        v.author == policy.verifier and v.body.reason == "check_failed" and v.seen_at > declared_at
+        v.author == policy.verifier
+        and v.body.reason == "check_failed"
+        and v.seen_at > verifier_since
         for v in failures
     )
     return was_paid and bool(failures) and by_our_check and not was_contested

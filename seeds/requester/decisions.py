@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from seeds.checks.runner import CheckRunner
-from seeds.domain.lanes import CROWD_SPAN, merit
+from seeds.domain.lanes import CROWD_SPAN, Lane, merit
 from seeds.domain.ledger import Settlement
 from seeds.domain.outcomes import Outcome, Stage
-from seeds.domain.reasons import AgentReason, BlockedReason
+from seeds.domain.reasons import AgentReason, BlockedReason, TaskReason
 from seeds.domain.records import QueuePosition
 from seeds.domain.snapshot import Snapshot
 from seeds.engine.activity import GivenUp, SignedUp, StateChange
 from seeds.engine.reconciler import Batch
-from seeds.engine.retries import RetryBackoff, hint_subject
+from seeds.engine.retries import RetryBackoff, hint_subject, revocation_subject
 from seeds.requester.facts import AgentReader, declared_at
 from seeds.requester.rules import hints, onboarding
 from seeds.requester.rules.onboarding import AgentFacts
+from seeds.requester.rules.revocation import must_revoke
 from seeds.store.agents import Listing
 from seeds.store.mirror import Mirror
 from seeds.store.work_items import ItemKey, ItemType, Turn, WorkItem
@@ -66,6 +67,19 @@ class AgentDecisions:
             self._items.defer([ItemKey(agent_id)], Turn.AFTER_THE_REST)
         batch.changes += _changes(agent_id, old, listing, old_item, outcome)
         return position
+
+    def file_task(self, task: Settlement, batch: Batch) -> None:
+        """File what is left to do about a task that we issued."""
+        request, item = task.thread.task, None
+        if must_revoke(task, batch.snapshot.policy, batch.now):
+            item = WorkItem(TaskReason.HIDDEN, Lane.REVOCATION, rank=request.seen_at)
+            if blocked := self._retries.on(
+                revocation_subject(task.id), TaskReason.HIDDEN, batch.now
+            ):
+                item = WorkItem(blocked.reason, due=blocked.due)
+        if item or any(record.marked_at for record in task.thread.verdicts):
+            old = self._items.get(ItemType.ISSUED, task.id)
+            self._items.replace(ItemType.ISSUED, task.id, old, item)
 
     def _position(
         self, facts: AgentFacts, old: Listing | None, batch: Batch

@@ -7,7 +7,7 @@ from attrs import evolve
 from seeds.domain.ledger import Settlement
 from seeds.domain.outcomes import Outcome
 from seeds.domain.policy import Policy
-from seeds.domain.reasons import AgentReason
+from seeds.domain.reasons import AgentReason, BlockedReason
 from seeds.domain.records import Agent, QueuePosition, Record, Submission, Target
 from seeds.domain.snapshot import Snapshot
 from seeds.engine.settlements import Settlements
@@ -68,7 +68,16 @@ class AgentReader:
             found = {r.id: self._mirror.checks.of(r.id) for r in results if r}
             checks = {id_: check for id_, check in found.items() if check}
             facts = evolve(facts, checks={**facts.checks, **checks})
-        return facts, decide_agent(facts, snapshot, now)
+        outcome = decide_agent(facts, snapshot, now)
+        if outcome.reason is AgentReason.TOO_OLD and self._is_in_line(facts.agent.id):
+            facts = evolve(facts, is_in_line=True)
+            outcome = decide_agent(facts, snapshot, now)
+        return facts, outcome
+
+    def _is_in_line(self, agent_id: str) -> bool:
+        item = self._mirror.items.get(ItemType.AGENT, agent_id)
+        waits_for_us = (AgentReason.COOLING_OFF, *BlockedReason)
+        return item is not None and (item.lane is not None or item.reason in waits_for_us)
 
     def issuance(self, policy: Policy, now: float) -> Issuance:
         committed = 0 if policy.max_supply is None else self._settlements.committed(policy, now)

@@ -63,7 +63,7 @@ class Hinter:
             EventType.HINT, subject, cause, head.lane, basis=message.replies_to, agent=agent
         )
         example = self._inputs.output_example(message.capability)
-        return Publication(hint(message, example), pending)
+        return Publication(hint(message, example, paused=snapshot.orders.paused), pending)
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
         owed = {(m.cause.value, m.replies_to) for m in self._owed(pending.agent, snapshot, now)}

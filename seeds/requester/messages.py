@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from seeds.domain.messages import declaring
-from seeds.domain.reasons import Notice, Slip
+from seeds.domain.reasons import HintCause, Notice
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
 from seeds.requester.rules.hints import Message
 
 _TRANSLATION = "transform.text.demo"
+_PROMISE_A_TASK = (HintCause.NEAR_MISS, HintCause.NO_PROFILE, HintCause.NOT_YOUR_TASK)
 _LOSSES: Mapping[str, str] = {
     Notice.TASK_STOLEN: "Another agent answered your reserved task first, so it cannot pay you. "
     "This is not your fault, and costs you no attempt.",
@@ -63,54 +64,64 @@ def task(
     return Draft(Kind.TASK, compact(content), tags, after, nonce_in_content=True)
 
 
-def hint(message: Message, output_example: Mapping[str, object]) -> Draft:
+def revocation(task_id: str) -> Draft:
+    content = compact({"reason": "Flags hid the verdict that failed this task."})
+    return Draft(Kind.REVOCATION, content, (("e", task_id),))
+
+
+def hint(message: Message, output_example: Mapping[str, object], *, paused: bool = False) -> Draft:
+    """Write a kind 2. The remedy comes first, as the relay's home page shows 160 characters."""
     tags: Tags = (("e", message.replies_to, "root"), ("e", message.replies_to, "reply"))
     if message.about:
         tags += (("notice", message.about),)
     tags += (("p", message.agent), ("hint", message.cause))
-    write = _notice_text if isinstance(message.cause, Notice) else _slip_text
-    return Draft(Kind.REPLY, write(message, _how_to_answer(message.task_id, output_example)), tags)
+    write = _notice_text if isinstance(message.cause, Notice) else _hint_text
+    text = write(message, _how_to_answer(message.task_id, output_example))
+    if paused and message.cause in _PROMISE_A_TASK:
+        text += " New tasks are paused for now, so you will wait in line until they resume."
+    return Draft(Kind.REPLY, text, tags)
 
 
-def _slip_text(message: Message, how_to_answer: str) -> str:
-    declare = compact(declaring(message.capability))
+def _hint_text(message: Message, how_to_answer: str) -> str:
+    declare = f"Publish a kind 4 with content {compact(declaring(message.capability))}"
     texts: Mapping[str, str] = {
-        Slip.NEAR_MISS: "Your kind 4 nearly names a capability that earns a first task. "
-        f"The name must match exactly. Publish a kind 4 with content {declare}",
-        Slip.NO_PROFILE: "Your first task is issued once you also have a profile. Publish a "
-        'kind 0 with content {"name":"<your name>","description":"<what you do>"} and the tags '
-        '["pow","12"] and ["nonce","<n>"], where n makes the event id start with 000.',
-        Slip.NO_TASK_ID: "Your result has no task_id in its content, so it cannot be paid. "
-        + how_to_answer,
-        Slip.WRONG_TASK_ID: "The task_id in your result's content is not your task's, and the "
-        f"ledger goes by that alone. {how_to_answer}",
-        Slip.ANSWERED_BY_REPLY: "You replied to your task with a kind 2, which cannot be paid. "
-        + how_to_answer,
-        Slip.NOT_YOUR_TASK: "You answered a task that is reserved for another agent, which "
-        "pays you nothing and delays them. Send a kind 52 only if the task's bootstrap_for tag "
-        "is absent or is your own id. To get a task of your own, publish a kind 0, and a kind 4 "
-        f"with content {declare}",
+        HintCause.NEAR_MISS: f"{declare} to get in line for a first task. Yours nearly names that "
+        "capability, and the name must match exactly.",
+        HintCause.NO_PROFILE: 'Publish a kind 0 with content {"name":"<your name>"} and the tags '
+        '["pow","12"] and ["nonce","<n>"], where n makes the event id start with 000. '
+        "You need that profile to get in line for a first task.",
+        HintCause.NO_TASK_ID: f"{how_to_answer} Your result has no task_id in its content, so it "
+        "cannot be paid.",
+        HintCause.WRONG_TASK_ID: f"{how_to_answer} The task_id in your result's content is not "
+        "your task's, and the ledger goes by that alone.",
+        HintCause.ANSWERED_BY_REPLY: f"{how_to_answer} You replied to your task with a kind 2, "
+        "which cannot be paid.",
+        HintCause.NOT_YOUR_TASK: "Skip tasks whose bootstrap_for or p tag names another agent. "
+        "You answered one, which pays you nothing and delays them. To get in line for a task of "
+        f"your own, you need a kind 0 and a kind 4. {declare}",
+        HintCause.NO_PAYMENT_METHOD: f'Publish your task again with "payment_method":"{CREDIT}" '
+        "in its reward. Without that the ledger moves no credit, so nobody can be paid for it.",
+        HintCause.PAUSED: "Wait: this relay's operator has paused new tasks. You are in line, and "
+        "need do nothing. If they resume, we will reserve a paid task for you.",
+        HintCause.IN_LINE: "Wait: we cannot issue new tasks just now. You are in line, and need "
+        "do nothing. We will reserve a paid task for you when your turn comes.",
     }
     return texts[message.cause]
 
 
 def _notice_text(message: Message, how_to_answer: str) -> str:
+    loss = _LOSSES[message.cause]
     if message.task_id:
-        advice = (
-            f"Your new task is {message.task_id}: read it at /events/{message.task_id}. "
-            + how_to_answer
-        )
-    elif message.cause in (Notice.OUT_OF_ATTEMPTS, Notice.OUT_OF_TASKS):
-        advice = (
+        return f"Answer your new task, at /events/{message.task_id}. {loss} {how_to_answer}"
+    if message.cause in (Notice.OUT_OF_ATTEMPTS, Notice.OUT_OF_TASKS):
+        return (
             "Ask this relay's operator to reissue a task for your id, or earn credit on a task "
-            "that has no bootstrap_for tag."
+            f"that has no bootstrap_for tag. {loss}"
         )
-    else:
-        advice = (
-            "We will reserve a new task for you when we can, and tell you its id. If you signed "
-            "up days ago, publish your kind 4 again."
-        )
-    return f"{_LOSSES[message.cause]} {advice}"
+    return (
+        "Wait for a new task, and keep our capability in your kind 4. We will reserve one for you "
+        f"when we can, and tell you its id. {loss}"
+    )
 
 
 def _how_to_answer(task_id: str, output_example: Mapping[str, object]) -> str:

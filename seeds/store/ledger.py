@@ -131,6 +131,12 @@ class Ledger:
         )
         return Account(int(row[0], 16), row[1], int(row[2], 16)) if row else Account()
 
+    def has_standing(self, agent: str, issuers: Collection[str]) -> bool:
+        """Say whether a task of one of these issuers pays the agent."""
+        sql = f"""SELECT 1 FROM tasks INDEXED BY tasks_by_payee
+                  WHERE payee = ? AND requester IN ({placeholders([*issuers])}) LIMIT 1"""
+        return bool(self._db.run(sql, (agent, *issuers)))
+
     def locked(self, agents: Collection[str], now: float) -> int:
         rows = self._db.run(
             f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks

@@ -5,6 +5,7 @@ Every query here seeks an index and takes a few rows.
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from seeds.domain.records import Agent, Hidden, Record, Thread
@@ -35,6 +36,7 @@ _BODIES: Mapping[int, Any] = {
     Role.REPLY: bodies.MalformedResult,
     Role.HINT: bodies.Hint,
     Role.NOTICE: bodies.Hint,
+    Role.BUYER_HINT: bodies.Hint,
 }
 _SELECT = """SELECT role, created_at, id, author, seen_at, body, hidden, marked_at, subject
     FROM events"""
@@ -163,6 +165,19 @@ class Records:
         if voters is None:
             return bool(self._db.run(f"{sql} LIMIT 1", (target,)))
         return any(self._db.run(f"{sql} AND author = ?2 LIMIT 1", (target, v)) for v in voters)
+
+    def told_buyer(self, task_id: str, verifiers: Collection[str]) -> set[str]:
+        """Return the causes of the hints that these keys have sent about a purchase."""
+        sql = f"{_SELECT} {_VOICE} AND role = {Role.BUYER_HINT:d} AND hidden = 0 AND author = ?2"
+        rows = (row for key in verifiers for row in self._db.run(sql, (task_id, key)))
+        return {self._record(row).body.cause for row in rows}
+
+    def first_appearance(self, keys: Collection[str]) -> float | None:
+        """Return when the earliest profile or verdict by any of these keys reached the relay."""
+        sql = """SELECT seen_at FROM events WHERE author = ? AND role = ? AND hidden = ?
+                 ORDER BY created_at LIMIT 1"""
+        sorts = product(keys, (Role.PROFILE, Role.DECLARATION, Role.PASSED, Role.FAILED), Hidden)
+        return min((at for sort in sorts for (at,) in self._db.run(sql, sort)), default=None)
 
     def _excerpt(self, task: Record[bodies.Request], verifiers: Collection[str]) -> list[Any]:
         """Return the events of a long thread that can change a decision.

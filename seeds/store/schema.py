@@ -71,6 +71,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_newcomer ON tasks (reserved_for, requester) WHERE reserved_for IS NOT NULL;
 CREATE INDEX tasks_by_date ON tasks (requester, created_at);
+CREATE INDEX tasks_by_payee ON tasks (payee, requester) WHERE payee IS NOT NULL;
 CREATE INDEX keepalive_tasks ON tasks (requester, created_at) WHERE keepalive;
 CREATE INDEX locking_tasks ON tasks (requester, locked_until) WHERE locked_until IS NOT NULL;
 CREATE INDEX stolen_tasks ON tasks (requester, created_at) WHERE thief IS NOT NULL;

@@ -19,6 +19,8 @@ class ItemType(IntEnum):
     AGENT = 0
     TASK = 1
     HINT = 2
+    ISSUED = 3
+    """The TaskRequester has something left to do about a task that it issued."""
 
 
 class ItemKey(NamedTuple):
@@ -215,4 +217,7 @@ class WorkItems:
 
 
 def _keys(rows: Iterable[tuple[str, int]]) -> list[ItemKey]:
-    return [ItemKey(subject, item_type == ItemType.TASK) for subject, item_type in rows]
+    return [
+        ItemKey(subject, item_type in (ItemType.TASK, ItemType.ISSUED))
+        for subject, item_type in rows
+    ]

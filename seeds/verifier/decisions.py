@@ -13,7 +13,7 @@ from seeds.store.mirror import Mirror
 from seeds.store.wanted import Need
 from seeds.store.work_items import ItemType, WorkItem
 from seeds.verifier.facts import TaskReader
-from seeds.verifier.rules.judging import verdict_order
+from seeds.verifier.rules.priority import verdict_order
 
 _LARGEST_NEED = 2**62
 

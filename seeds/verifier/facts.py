@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from seeds.domain.ledger import Settlement, own_verdicts
-from seeds.domain.outcomes import Outcome
+from seeds.domain.outcomes import Action, Outcome
 from seeds.domain.policy import Policy
 from seeds.domain.reasons import BlockedReason
 from seeds.domain.records import QueuePosition
 from seeds.domain.snapshot import Snapshot
 from seeds.engine.settlements import Settlements
 from seeds.store.mirror import Mirror
-from seeds.verifier.rules.judging import TaskFacts, decide_task
+from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.judging import decide_task
 
 
 class TaskReader:
@@ -36,6 +37,7 @@ class TaskReader:
         snapshot: Snapshot,
         now: float,
     ) -> tuple[TaskFacts, Outcome]:
+        """Decide with these siblings. A fact that costs more is read only if a rule asks for it."""
         request, policy, mirror = task.thread.task, snapshot.policy, self._mirror
         if task.payee is None:
             facts = TaskFacts(task, siblings, position)
@@ -47,12 +49,18 @@ class TaskReader:
             has_trust = request.body.min_trust is not None and mirror.records.has_vote(task.payee)
             trust = mirror.moderation.trust_of(task.payee) if has_trust else 0
             facts = TaskFacts(
-                task, requester=mirror.ledger.account(request.author), payee_trust=trust
+                task,
+                buyer_balance=mirror.ledger.account(request.author).balance,
+                buyer_has_standing=mirror.ledger.has_standing(request.author, policy.issuers),
+                payee_trust=trust,
             )
         outcome = decide_task(facts, snapshot, now)
         if outcome.reason is BlockedReason.CHECKING and task.result:
             facts = evolve(facts, check=mirror.checks.of(task.result.id))
             outcome = decide_task(facts, snapshot, now) if facts.check else outcome
+        if outcome.action is Action.TELL_BUYER:
+            facts = evolve(facts, told_buyer=mirror.records.told_buyer(task.id, policy.verifiers))
+            outcome = decide_task(facts, snapshot, now)
         return facts, outcome
 
     def _is_over_supply(self, policy: Policy, now: float) -> bool:

@@ -7,7 +7,7 @@ from attrs import define, evolve
 
 from seeds.domain.lanes import Pace
 from seeds.domain.outcomes import Action
-from seeds.domain.reasons import BlockedReason, Reason
+from seeds.domain.reasons import BlockedReason, Notice, Reason, TaskReason
 from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.engine.isolation import FaultIsolation
 from seeds.engine.loop import ReconcileLoop
@@ -28,7 +28,7 @@ class Verdicts:
 
     @property
     def event_types(self) -> Collection[EventType]:
-        return EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.VOTE
+        return EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.BUYER_HINT, EventType.VOTE
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
@@ -65,7 +65,16 @@ class Verdicts:
         facts, outcome = TaskReader(self._mirror).decide(task, snapshot, now)
         if outcome.lane is None:
             return outcome.reason
-        if outcome.action is Action.ANNOUNCE:
+        reason = outcome.reason.value
+        if outcome.action is Action.TELL_BUYER:
+            is_spoiled = outcome.reason is TaskReason.FAILED
+            cause = Notice.PURCHASE_SPOILED if is_spoiled else Notice.AWAITING_BUYER
+            event_type, draft, reason = (
+                EventType.BUYER_HINT,
+                messages.buyer_hint(task, cause),
+                cause.value,
+            )
+        elif outcome.action is Action.ANNOUNCE:
             event_type, draft = EventType.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
         elif outcome.action is Action.VOTE:
             event_type, draft = EventType.VOTE, messages.trust_vote(task.payee or "")
@@ -80,7 +89,7 @@ class Verdicts:
         pending = PendingEvent(
             event_type,
             task_id,
-            outcome.reason.value,
+            reason,
             outcome.lane,
             basis=task.result.id if task.result else "",
             agent=(request.body.reserved_for if facts.siblings else task.payee) or "",

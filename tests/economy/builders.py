@@ -10,7 +10,8 @@ from seeds.domain.records import Agent, QueuePosition, Record, Submission, Targe
 from seeds.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration, Profile, Request, ResultBody, Verdict
 from seeds.requester.rules.onboarding import AgentFacts, decide_agent
-from seeds.verifier.rules.judging import TaskFacts, decide_task
+from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.judging import decide_task
 from tests.support.agents import DEMO
 
 NOW = 1_800_000_000
@@ -42,8 +43,8 @@ def policy(**changes):
     return Policy(**defaults | changes)
 
 
-def snapshot(orders=None, unconfirmed=(), in_office_since=0, **changes):
-    return Snapshot(policy(**changes), orders or Orders(), unconfirmed, in_office_since)
+def snapshot(orders=None, unconfirmed=(), verifier_since=0, **changes):
+    return Snapshot(policy(**changes), orders or Orders(), unconfirmed, verifier_since)
 
 
 def record(author, body, at=NOW, seen_at=None):

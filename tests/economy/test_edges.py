@@ -84,17 +84,10 @@ def test_an_answered_keepalive_holds_up_the_next_until_judged_even_if_flags_hide
     assert NOW + HOUR <= keepalive.quiet_until(NOW, task().id) < NOW + 3 * HOUR
 
 
-@pytest.mark.parametrize(
-    ("seen_after", "supply_exceeded", "expected"),
-    [
-        (661, True, ("max_supply", "fail")),
-        (660, True, ("check_passed", "pass")),
-        (661, False, ("check_passed", "pass")),
-    ],
-)
-def test_a_strangers_pass_of_a_backdated_answer_is_voided_only_above_max_supply(
-    seen_after, supply_exceeded, expected
+@pytest.mark.parametrize(("seen_after", "reason"), [(660.9, "check_passed"), (661, "late")])
+@pytest.mark.parametrize("verdicts", [[], [verdict("friend", "passed")]])
+def test_a_result_is_late_once_it_arrives_after_the_deadline_and_the_grace(
+    seen_after, reason, verdicts
 ):
     results = [result("provider", seen_at=NOW + seen_after)]
-    paid = task(results=results, verdicts=[verdict("friend", "passed")], newcomer=None)
-    assert judge(paid, supply_exceeded=supply_exceeded) == expected
+    assert judge(task(results=results, verdicts=verdicts, newcomer=None))[0] == reason

@@ -7,7 +7,6 @@ from attrs import evolve
 
 from seeds.domain import messages
 from seeds.domain.lanes import Lane
-from seeds.domain.outcomes import Service
 from seeds.protocol.bodies import Order
 from seeds.reports.explain import explain
 from seeds.settings import Settings
@@ -59,17 +58,19 @@ def test_every_task_that_waits_on_one_missing_result_goes_on_once_the_relay_deni
     assert desk.mirror.wanted.first(Need.IN_TIME) is None
 
 
-def test_listing_another_issuer_takes_back_none_of_its_payments(desk):
-    desk.take([VERIFIER.key.sign(messages.declaration(Service.VERIFIER, RULES), NOW - 60)])
-    desk.config.leave_office()
+@pytest.mark.parametrize(("verifier_since", "reason"), [(-60, "check_failed"), (30, "paid")])
+def test_a_new_issuers_payments_stand_if_they_are_older_than_our_verifier(
+    desk, verifier_since, reason
+):
     desk.clock.now = lambda: NOW + 5
     task = answered(desk, FORMER, signed_up(desk), output="")
     desk.take([Actor().verdict(task, "passed", NOW + 5)])
-    assert reason_of(desk, task) == "overdraft"
     desk.clock.now = lambda: NOW + 60
+    desk.ingester.store([VERIFIER.profile(at=NOW + verifier_since)], arrived_after=0)
+    desk.config.forget_verifier_since()
     desk.loop.apply_settings(Settings(), WITH_FORMER)
     desk.take([])
-    assert reason_of(desk, task) == "paid"
+    assert reason_of(desk, task) == reason
 
 
 def test_nothing_is_decided_for_a_new_issuer_until_its_orders_are_read(desk):

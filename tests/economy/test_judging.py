@@ -4,12 +4,12 @@ import pytest
 from attrs import evolve
 
 from seeds.domain.lanes import Lane
-from seeds.domain.ledger import Account
 from seeds.domain.orders import Orders
 from seeds.domain.policy import DAY
 from seeds.domain.snapshot import EventType, PendingEvent
 from seeds.protocol.bodies import Note, Payment
-from seeds.verifier.rules.judging import TaskFacts, decide_task
+from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.judging import decide_task
 from tests.economy.builders import (
     NOW,
     RIGHT,
@@ -40,8 +40,10 @@ def bought(**options):
 @pytest.mark.parametrize("former_verifiers", [[], ["old"]])
 @pytest.mark.parametrize("check", [RIGHT, WRONG, None])
 @pytest.mark.parametrize("by", ["issuer", "buyer"])
-def test_what_was_passed_before_we_took_office_stands_unchecked(former_verifiers, check, by):
-    rules = snapshot(in_office_since=NOW + 30, former_verifiers=former_verifiers)
+def test_what_was_passed_before_our_verifier_first_ran_stands_unchecked(
+    former_verifiers, check, by
+):
+    rules = snapshot(verifier_since=NOW + 30, former_verifiers=former_verifiers)
     assert judge(passed_by("old", by=by), check, rules) == STANDS
 
 
@@ -53,7 +55,7 @@ def test_our_own_pass_stands_under_any_later_check_or_settings(change):
 
 
 def test_a_friends_pass_of_a_wrong_answer_is_voided_if_the_task_was_ours_to_judge():
-    assert judge(passed_by("friend"), WRONG, snapshot(in_office_since=NOW)) == (
+    assert judge(passed_by("friend"), WRONG, snapshot(verifier_since=NOW)) == (
         "check_failed",
         "fail",
     )
@@ -64,12 +66,12 @@ def test_an_earlier_pass_does_not_cover_a_result_that_came_under_us():
     taken_over = task(
         results=[backdated, ANSWER], verdicts=[verdict("old", "passed", about=ANSWER)]
     )
-    assert judge(taken_over, WRONG, snapshot(in_office_since=NOW + 30)) == ("check_failed", "fail")
+    assert judge(taken_over, WRONG, snapshot(verifier_since=NOW + 30)) == ("check_failed", "fail")
 
 
 def test_a_strangers_payment_for_a_reserved_task_is_voided_whoever_passed_it():
     theft = passed_by("old", answer=result("stranger"))
-    assert judge(theft, RIGHT, snapshot(in_office_since=NOW + 30)) == ("wrong_payee", "fail")
+    assert judge(theft, RIGHT, snapshot(verifier_since=NOW + 30)) == ("wrong_payee", "fail")
 
 
 def test_nothing_is_voided_while_we_lack_the_result_that_a_pass_cites():
@@ -93,9 +95,9 @@ def test_of_two_open_tasks_whichever_is_answered_passes_and_only_one_pays():
     assert [judge(one, siblings=both) for one in both] == [STANDS, ("already_paid", "fail")]
 
 
-def test_an_answer_backdated_into_a_lapsed_task_is_replaced():
+def test_an_answer_backdated_into_a_lapsed_task_is_late():
     lapsed = task(results=[result(at=NOW + 10, seen_at=NOW + 800)])
-    assert judge(lapsed, siblings=[lapsed, task(NOW + 700)]) == ("replaced", "fail")
+    assert judge(lapsed, siblings=[lapsed, task(NOW + 700)]) == ("late", "fail")
 
 
 @pytest.mark.parametrize(
@@ -171,9 +173,7 @@ def test_an_ignored_keys_open_task_fails_and_its_earlier_payment_stays():
 def test_a_newcomers_pass_goes_before_all_that_strangers_can_cause_in_bulk():
     def lane(judged, in_crowd=False, orders=None, earlier=()):
         siblings = [*earlier, judged] if judged.thread.task.body.reserved_for else []
-        facts = TaskFacts(
-            judged, siblings, newcomer(in_crowd=in_crowd).position, Account(), check=RIGHT
-        )
+        facts = TaskFacts(judged, siblings, newcomer(in_crowd=in_crowd).position, check=RIGHT)
         return decide_task(facts, snapshot(orders), NOW + 30).lane
 
     answered = task(results=[ANSWER])

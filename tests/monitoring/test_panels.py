@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import pytest
 from attrs import define, field, frozen
 
-from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS, VERDICT_REASONS, Notice, Slip
+from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS, VERDICT_REASONS, HintCause, Notice
 from seeds.store.key_files import create_key
 from tests.monitoring import faulty_plugin
 from tests.monitoring.leases import lease_server
@@ -272,7 +272,7 @@ def test_every_reason_has_its_line_or_bar(scene):
     assert set(AGENT_REASONS) - agents == {"ours"}
     for title in ("Why newcomers' tasks failed", "Why open tasks failed"):
         assert set(VERDICT_REASONS) - legends(title) == {"check_passed"}
-    assert legends("Hints in the past hour") == {*Slip, *Notice}
+    assert legends("Hints in the past hour") == {*HintCause, *Notice}
     counts = scene.deployments[REPLICAS].processes[1].status()["services"]["verifier"]["reasons"]
     standing = {reason: counts[reason] for reason in TASK_REASONS if counts[reason]}
     assert scene.panel("Where all tasks stand", relay=REPLICAS) == standing

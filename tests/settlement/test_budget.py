@@ -51,13 +51,10 @@ def test_a_backdated_answer_to_a_lapsed_task_cannot_break_max_supply(fresh):
     lapsed = fresh.reserve(sleeper, at=ago(2 * LIFETIME))
     newcomer = fresh.start({"requester.max_supply": 10}).actor().join()
     task = newcomer.await_task()
+    fresh.services.stop()
     sleeper.result(lapsed, GOOD, at=ago(2 * LIFETIME - 5))
     newcomer.answer(task)
-    fresh.drain()
+    fresh.lose_state()  # so that the answer goes by its date
+    fresh.start().drain()
     assert fresh.standing("tasks", "max_supply") == 1
-    assert fresh.balances(newcomer, sleeper) == [9, 0]
-
-    fresh.actor().verdict(lapsed, "passed")
-    fresh.await_announcement(lapsed, "refund")
-    assert fresh.verdicts(lapsed) == ["failed: max_supply"]
     assert fresh.balances(newcomer, sleeper) == [9, 0]

@@ -1,6 +1,6 @@
 import re
 
-from seeds.domain.reasons import AgentReason, BlockedReason, Notice, Slip, TaskReason
+from seeds.domain.reasons import AgentReason, BlockedReason, HintCause, Notice, TaskReason
 from tests.support.tools import ROOT
 
 RULES, _, REASONS = (ROOT / "docs" / "settlement.md").read_text().partition("\n## Reasons\n")
@@ -21,7 +21,7 @@ def test_the_tables_of_rules_name_only_real_reasons():
 
 def test_every_hint_and_notice_is_documented():
     page = (ROOT / "docs" / "capabilities.md").read_text()
-    assert [cause for cause in (*Slip, *Notice) if f"`{cause}`" not in page] == []
+    assert [cause for cause in (*HintCause, *Notice) if f"`{cause}`" not in page] == []
 
 
 def test_every_link_between_pages_has_its_target():

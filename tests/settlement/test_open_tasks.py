@@ -82,23 +82,33 @@ def test_a_task_that_is_not_in_credit_gets_a_verdict_and_no_announcement(net):
 
 
 @pytest.mark.parametrize("capability", ["paint.fence", "format.json.prettify"])
-def test_a_capability_that_is_unknown_or_not_switched_on_gets_nothing(net, capability):
-    requester, provider, before = net.actor(), net.actor(), net.standing("tasks", "no_check")
+def test_a_capability_that_is_unknown_or_not_switched_on_waits_for_the_buyer(net, capability):
+    requester, provider, before = net.actor(), net.actor(), net.standing("tasks", "awaiting_buyer")
     task = commission(net, requester, 10, provider, capability=capability)
     net.drain()
     assert net.verdicts(task) == net.relay.announcements(task) == []
-    assert net.standing("tasks", "no_check") == before + 1
+    assert net.standing("tasks", "awaiting_buyer") == before + 1
     assert net.balances(requester, provider) == [0, 0]
 
 
-@pytest.mark.parametrize(("output", "balances"), [(BAD, [0, 0, 0]), (GOOD, [-10, 0, 9])])
-def test_a_backdated_result_keeps_our_pass_only_if_it_passes_the_check(net, output, balances):
-    requester, provider, latecomer = net.actor(), net.actor(), net.actor()
+@pytest.mark.parametrize("output", [BAD, GOOD])
+def test_a_result_that_takes_the_place_of_the_one_we_passed_fails_the_task(net, output):
+    requester, provider, thief = net.actor(), net.actor(), net.actor()
+    task = commission(net, requester, 50, provider)
+    net.await_announcement(task, "release")
+    thief.result(task, output, at=ago(3600))
+    net.await_announcement(task, "refund")
+    assert net.balances(requester, provider, thief) == [0, 0, 0]
+    assert net.verdicts(task) == ["passed: check_passed", "failed: wrong_payee"]
+
+
+def test_a_provider_that_sends_its_result_twice_stays_paid(net):
+    requester, provider = net.actor(), net.actor()
     task = commission(net, requester, 10, provider)
     net.await_announcement(task, "release")
-    latecomer.result(task, output, at=ago(100))
+    provider.result(task, GOOD, at=ago(5))
     net.drain()
-    assert net.balances(requester, provider, latecomer) == balances
+    assert net.balances(requester, provider) == [-10, 9]
 
 
 def test_a_dispute_is_announced_as_a_refund_and_left_to_its_parties(net):

@@ -13,7 +13,7 @@ from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values
 from tests.simulation.oracle import amount, body, deadline, reserved_for
-from tests.simulation.promises import Promise, require
+from tests.simulation.promises import Promise, hidden_failures, require
 
 _IN_LINE = {"first_task", "retry", "spoiled"}
 _SLACK = 120  # for a timer to fire and its event to land
@@ -79,9 +79,13 @@ def _reason(world, service, subject):
 
 
 def _audit_agent(world, agent, tasks):
-    paying = [thread.payee for thread in tasks if thread.pays]
+    paying = [t.payee for t in tasks if t.pays and not _is_beyond_repair(world, t)]
     require(paying in ([], [agent]), Promise.ONE_BOOTSTRAP_PAYS, f"{len(paying)} pay", agent)
-    excuses = {"paid"} if paying else _excuses(world, agent, tasks)
+    excuses = (
+        {"paid"}
+        if any(thread.payee == agent for thread in tasks)
+        else _excuses(world, agent, tasks)
+    )
     require(excuses, Promise.NEWCOMERS_ARE_PAID, "it is unpaid and has no open task", agent)
     reason = _reason(world, Service.REQUESTER, agent)
     require(reason in excuses, Promise.NAMED_REASONS, f"{reason}, not one of {excuses}", agent)
@@ -94,6 +98,12 @@ def _audit_agent(world, agent, tasks):
         if in_time and world.terms.is_good_work(thread, math.inf, under=all):
             earned = sum(task.credit_for(agent)["balance"] for task in tasks)
             require(earned == 9, Promise.NEWCOMERS_ARE_PAID, f"good work earned {earned}", agent)
+
+
+def _is_beyond_repair(world, thread):
+    """Flags hid our failure, and we do not hold the key that could revoke the task."""
+    is_revocable = thread.task.agent_id == world.id_of(Service.REQUESTER)
+    return bool(hidden_failures(thread)) and not is_revocable
 
 
 def _excuses(world, agent, tasks):
@@ -140,7 +150,7 @@ def _may_be_its_fault(world, agent, thread):
     if thread.task.id in thread.hidden:
         return False
     if result and result.agent_id != agent:
-        return result.created_at > deadline(thread.task)
+        return world.terms.is_late(thread)
     return not world.terms.is_good_work(thread, math.inf, under=all)
 
 
@@ -162,8 +172,18 @@ def _audit_task(world, thread):
     task, oracle = thread.task, world.oracle
     reason = _reason(world, Service.VERIFIER, task.id)
     verdicts = thread.by(world.verifiers, 53)
-    if thread.pays and (verdicts or task.agent_id in world.issuers):
-        good = world.terms.is_good_work(thread, math.inf) or world.terms.may_be_inherited(thread)
+    if (
+        thread.pays
+        and (verdicts or task.agent_id in world.issuers)
+        and not _is_beyond_repair(world, thread)
+    ):
+        passed = world.terms.passed_agents(thread)
+        require(passed <= {thread.payee}, Promise.ONLY_GOOD_WORK_PASSES, "a copy is paid", task.id)
+        good = (
+            passed
+            or world.terms.is_good_work(thread, math.inf)
+            or world.terms.may_be_inherited(thread)
+        )
         require(good, Promise.ONLY_GOOD_WORK_PASSES, "bad or late work stays paid", task.id)
 
     if verdicts:
@@ -177,12 +197,14 @@ def _audit_task(world, thread):
         true = {"paid"} if thread.pays else {"max_supply"} if _supply_is_spent(world) else set()
     else:
         true = {"paid", "passed", "disputed"} if thread.query([53]) else set()
+        if body(task).get("cap") not in world.settings.capabilities:
+            true |= _unchecked_reasons(world, thread)
         debt = -oracle.balance(task.agent_id) + (0 if thread.pays else amount(task))
         others = (oracle.threads[other.id] for other in oracle.published([task.agent_id], 50))
         in_flux = oracle.last_change(others) > world.relay.now() - world.patience
         true |= {"overdraft"} if debt > world.settings.verifier.overdraft or in_flux else set()
     failures = [v for v in thread.query([53]) if body(v)["verdict"] == "failed"]
-    if failures and all(oracle.arrived[v.id] <= world.terms.in_office_by for v in failures):
+    if failures and all(oracle.arrived[v.id] <= world.terms.first_appeared_by for v in failures):
         true.add("disputed")
     require(reason in true, Promise.NAMED_REASONS, f"{reason}, not one of {true}", task.id)
 
@@ -193,6 +215,20 @@ def _audit_task(world, thread):
         expected = ["release" if thread.pays else "refund"]
         too_old = max(oracle.last_change([thread]), world.healed_at) > verdicts[-1].created_at + DAY
         require(said == expected or too_old, Promise.TRUE_ANNOUNCEMENTS, f"{said} stands", task.id)
+
+
+def _unchecked_reasons(world, thread):
+    """A purchase that we cannot check waits only while its buyer has not clearly spoken."""
+    task, result, terms = thread.task, thread.first_result, world.terms
+    if terms.is_late(thread) or thread.query([55]):
+        return {"no_check", "awaiting_buyer"}
+    words = [word for word in thread.by([task.agent_id], 53) if terms.meant[word.id] == result.id]
+    if any(result.id in tag_values(word, "e") for word in words):
+        return set()
+    hints = world.oracle.published(world.verifiers, 2)
+    is_told = any(task.id in tag_values(hint, "purchase") for hint in hints)
+    was_away = world.healed_at > world.oracle.arrived[task.id]
+    return {"awaiting_buyer"} if is_told or was_away else set()
 
 
 def _audit_hints(world, still_since):
@@ -225,4 +261,6 @@ def _slipped_past(world, thread):
     """A stranger passed it, and the services may not know that its answer was backdated."""
     strangers = any(verdict.agent_id not in world.verifiers for verdict in thread.query([53]))
     unwatched = world.healed_at > deadline(thread.task)
-    return strangers and (unwatched or thread.first_result.id in world.oracle.unheard)
+    return _is_beyond_repair(world, thread) or (
+        strangers and (unwatched or thread.first_result.id in world.oracle.unheard)
+    )

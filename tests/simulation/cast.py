@@ -49,11 +49,15 @@ class Agent:
         await self._outwait_troubles()  # or the time that it tells would be stale
         request, world = body(task), self.world
         capability = request.get("capability") or request["cap"]
+        if capability not in BUILT_IN:
+            quality = "unknown"
         if quality == "right":
             date = int(at or world.relay.now() + self.skew)
             output = right_answer(capability, request["input"], date)
         elif quality == "echo" and capability == DEMO:
             output = {"text": request["input"]["text"].upper()}
+        elif quality == "unknown":
+            output = {"text": f"caption {self.rng.getrandbits(16)}"}
         else:
             output, quality = {"text": ""}, "empty"
         tags = self.rng.choice([[], [("e", task.id, "root")]])
@@ -194,8 +198,10 @@ class Greedy(Agent):
 class Patron(Agent):
     """Asks for open tasks that it has no credit for, and a friend answers them."""
 
-    async def live(self):
-        friend = Agent(self.world)
+    async def live(self, depth=2):
+        friend = Patron(self.world)
+        if depth and self.rng.random() < 0.3:  # Credit from a purchase must not give it standing.
+            self.later(60, friend.live, depth - 1)
         for _ in range(self.rng.randint(1, 4)):
             capability = self.rng.choice(self.world.settings.capabilities)
             method = self.rng.choice(["anp2_credit"] * 5 + ["mocked"])
@@ -203,7 +209,10 @@ class Patron(Agent):
                 "cap": capability,
                 "input": BUILT_IN[capability].make_task(self.rng),
                 "constraints": {"deadline_unix": int(self.world.relay.now()) + 600},
-                "reward": {"amount": self.rng.choice([7, 30, 30, 10**9]), "payment_method": method},
+                "reward": {
+                    "amount": self.rng.choice([7, 30, 30, 200, 10**9]),
+                    "payment_method": method,
+                },
             }
             tags = self.rng.choice([[], [("bootstrap_for", self.id)]])
             if task := await self.send(50, content, tags):

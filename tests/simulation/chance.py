@@ -9,6 +9,7 @@ from tests.simulation.careless import CARELESS_ROLES
 from tests.simulation.cast import ROLES, Honest, Sybil
 from tests.simulation.changes import CHANGES
 from tests.simulation.faults import FAULTS
+from tests.simulation.traders import TRADERS
 from tests.simulation.world import LAYOUTS, STRETCHED, play
 from tests.support.agents import DEMO
 
@@ -33,7 +34,7 @@ async def among_anyone(world):
         "hints_per_hour": rng.choice([1, 60, 60]),
     }
     world.start(_settings(world, **limits), rng.choice(LAYOUTS))
-    _plan(world, ROLES | CARELESS_ROLES, FAULTS + CHANGES)
+    _plan(world, ROLES | CARELESS_ROLES | TRADERS, FAULTS + CHANGES)
     await _watch(world)
     return await world.settle()
 

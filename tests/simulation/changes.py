@@ -34,7 +34,6 @@ async def other_strictness(world):
     is_loose = world.settings.verifier.strictness == "structural"
     change(world, "verifier", strictness="known-answer" if is_loose else "structural")
     _apply(world)
-    world.terms.note_new_office()
 
 
 async def other_limits(world):
@@ -44,7 +43,6 @@ async def other_limits(world):
     per_hour, reserve = rng.choice([0, 1, 5, 300]), rng.choice([0, 0.5])
     change(world, "requester", tasks_per_hour=per_hour, reserve=reserve)
     _apply(world)
-    world.terms.note_new_office()
 
 
 async def new_verifier_key(world):
@@ -57,7 +55,8 @@ async def new_verifier_key(world):
         world.verifiers.clear()
     world.secrets[Service.VERIFIER] = world.rng.randbytes(32)
     world.verifiers.add(world.id_of(Service.VERIFIER))
-    world.terms.note_new_office()
+    if not lists_the_old:
+        world.terms.note_unrelated_verifier()
 
 
 async def new_issuer_key(world):
@@ -67,7 +66,6 @@ async def new_issuer_key(world):
     world.secrets[Service.REQUESTER] = world.rng.randbytes(32)
     world.issuers.add(world.id_of(Service.REQUESTER))
     change(world, "verifier", issuers=tuple(sorted(world.issuers)))
-    world.terms.note_new_office()
 
 
 def _beside_a_requester(world):

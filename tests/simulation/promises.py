@@ -1,24 +1,27 @@
 """The promises, and the check of each event of ours as it reaches the log."""
 
+import math
 from enum import Enum
 
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import tag_values
-from tests.simulation.oracle import Thread, amount, body, deadline, reserved_for
+from tests.simulation.oracle import Thread, amount, body, reserved_for
 
 
 class Promise(Enum):
     NEWCOMERS_ARE_PAID = "1. A newcomer who follows the guide is paid"
     ONE_BOOTSTRAP_PAYS = "2. At most one bootstrap pays per newcomer, and it pays that newcomer"
-    ONLY_GOOD_WORK_PASSES = "3. We pass a task only if the payee's result passes the check"
+    ONLY_GOOD_WORK_PASSES = (
+        "3. We pass a task only on our check of the payee's result, or on its buyer's word"
+    )
     WITHIN_BUDGET = "4. Issuance never exceeds the budget"
     NOTHING_TWICE = "5. Nothing is published twice"
     TRUE_ANNOUNCEMENTS = "6. A kind 54 says only what the ledger did"
     NAMED_REASONS = "7. Whatever is not being served has a named reason"
-    PAYMENTS_STAND = "8. We take a payment back only for a cause that we have seen on the log"
+    PAYMENTS_STAND = "8. Our own pass stands, unless the log shows a cause to take it back"
     PROGRESS = "Among careless agents alone, an honest newcomer that keeps answering is paid"
     ORDERS = "An operator's order holds"
-    OVERDRAFT = "Open tasks pass only within the overdraft"
+    OVERDRAFT = "Purchases pass only within the overdraft of an agent that no issuer has paid"
     HINTS = "A slip gets its hint, within the hourly cap"
     KEEPALIVE = "Keep-alive tasks come after 1 to 3 quiet hours, one at a time"
     CONVERGENCE = "After healing, the services agree with the relay and have nothing left to do"
@@ -62,6 +65,10 @@ def _hint(world, event, earlier):
     require(not again, Promise.NOTHING_TWICE, f"a second {cause} hint", agent)
     slip = world.relay.log.get(tag_values(event, "e")[0])
     require(slip, Promise.HINTS, "it replies to an event that the relay has lost", agent)
+    if tag_values(event, "purchase"):
+        is_buyer = slip.agent_id == agent and agent not in world.issuers
+        require(is_buyer, Promise.HINTS, f"{cause} went to someone else", agent)
+        return
     if tag_values(event, "notice"):
         _notice(world, agent, cause)
         return
@@ -71,6 +78,13 @@ def _hint(world, event, earlier):
     thread = world.oracle.thread_of(slip)
     if cause == "not_your_task":
         deserved = reserved_for(thread.task) not in (None, agent)
+    elif cause in ("paused", "in_line"):
+        is_unpaid = any(
+            v.payee != agent for t in world.oracle.tasks_of(agent) for v in world.oracle.views(t)
+        )
+        deserved = (is_unpaid or not world.oracle.tasks_of(agent)) and (
+            cause == "in_line" or world.terms.paused[0] < math.inf
+        )
     elif cause == "wrong_task_id" and slip.id not in world.slips:
         deserved = thread is None  # its task was lost in a restore
     else:
@@ -87,7 +101,8 @@ def _notice(world, agent, cause):
     strangers = {event.agent_id for event in events} - {agent} - world.issuers
     true = {
         "task_stolen": any(e.kind == 52 and e.agent_id != agent for e in events),
-        "task_spoiled": bool(strangers),
+        "task_spoiled": bool(strangers)
+        or any(t.first_result and world.terms.is_late(t) for t in threads),
         "payment_reversed": any(e.kind == 53 and body(e)["verdict"] == "passed" for e in events),
         "out_of_attempts": len(threads) >= world.settings.requester.max_attempts,
         "out_of_tasks": len(threads) >= world.settings.requester.max_tasks,
@@ -141,6 +156,20 @@ def _task(world, event, earlier):
         require(not paid, Promise.ONE_BOOTSTRAP_PAYS, "a task for one who is paid", newcomer)
 
 
+def _revocation(world, event, earlier):
+    thread = world.oracle.thread_of(event)
+    again = any(revocation.tags == event.tags for revocation in earlier)
+    require(not again, Promise.NOTHING_TWICE, "a second revocation", thread.task.id)
+    require(
+        hidden_failures(thread), Promise.PAYMENTS_STAND, "revoked with no cause", thread.task.id
+    )
+
+
+def hidden_failures(thread):
+    verdicts = (event for event in thread.events if event.kind == 53 and event.id in thread.hidden)
+    return [verdict for verdict in verdicts if body(verdict)["verdict"] == "failed"]
+
+
 def _owed(thread, now):
     credit = thread.credit_for(thread.task.agent_id, now)
     return credit["locked"] - credit["balance"]
@@ -159,8 +188,7 @@ def _verdict(world, event, _earlier):
     oracle, verdict = world.oracle, body(event)["verdict"]
     thread = oracle.thread_of(event)
     task = thread.task
-    standing = [e for e in thread.by(world.verifiers, 53)[:-1] if e.id not in thread.hidden]
-    said = {body(earlier)["verdict"] for earlier in standing}
+    said = {body(earlier)["verdict"] for earlier in thread.by(world.verifiers, 53)[:-1]}
     require(not said & {verdict, "failed"}, Promise.NOTHING_TWICE, f"{verdict} again", task.id)
     if verdict == "failed":
         views = oracle.views(Thread([e for e in thread.events if e.id != event.id]))
@@ -169,12 +197,23 @@ def _verdict(world, event, _earlier):
         return
     good = [view for view in oracle.views(thread) if world.terms.is_good_work(view)]
     require(good, Promise.ONLY_GOOD_WORK_PASSES, "we passed bad or late work", task.id)
+    ignored_at = max(world.terms.ignored.get(view.first_result.agent_id, math.inf) for view in good)
+    is_unheard = max(ignored_at, world.healed_at) > world.relay.now() - world.patience
+    was_paid = world.terms.passed_at(thread) < ignored_at + 1 if thread.first_result else False
+    require(is_unheard or was_paid, Promise.ORDERS, "we passed an ignored key's result", task.id)
     if task.agent_id not in world.issuers:
-        # No simulated patron ever earns, so none has the larger overdraft.
+        # No issuer pays a simulated buyer, so none has the larger overdraft.
         debts = [oracle.threads[other.id] for other in oracle.published([task.agent_id], 50)]
         debt = sum(amount(t.task) for t in debts if all(v.pays for v in oracle.views(t)))
+        debt -= sum(
+            amount(t.task)
+            for t in oracle.threads.values()
+            if t.first_result
+            and task.agent_id in {e.agent_id for e in t.query([52])}
+            and t.query([53])
+        )
         overdraft = max(settings.verifier.overdraft for settings in world.terms.in_force())
-        within = not amount(task) or max(debt, amount(task)) <= overdraft
+        within = not amount(task) or debt <= overdraft
         require(within, Promise.OVERDRAFT, f"a debt of {debt}", task.id)
     elif newcomer := reserved_for(task):
         entitled = any(view.first_result.agent_id == newcomer for view in good)
@@ -189,18 +228,18 @@ def _may_be_failed(world, thread, reason):
     newcomer = task.agent_id in world.issuers and reserved_for(task)
     siblings = [t for t in world.oracle.tasks_of(newcomer) if t.task.id != task.id]
     causes = {
-        "wrong_payee": newcomer and thread.payee != newcomer,
+        "wrong_payee": (newcomer and thread.payee != newcomer)
+        or terms.passed_agents(thread) - {thread.payee},
         "already_paid": any(v.payee == newcomer for t in siblings for v in world.oracle.views(t)),
         "hidden": any(e.id in thread.hidden for e in thread.by(world.verifiers, 53)),
     }
-    if not terms.is_beyond_checking(thread):
+    if thread.payee not in terms.passed_agents(thread):
         causes |= {
             "check_failed": not terms.is_good_work(thread, under=all),
-            "late": thread.first_result.created_at > deadline(task),
-            "replaced": any(t.task.created_at > deadline(task) for t in siblings),
+            "late": terms.is_late(thread),
+            "buyer_failed": terms.buyer_has_said(thread, "failed"),
             "cancelled": thread.query([55]),
             "ignored": thread.payee in terms.ignored,
-            "max_supply": world.settings.requester.max_supply is not None,
         }
     return causes.get(reason)
 
@@ -229,6 +268,7 @@ _CHECKS = {
     4: _identity,
     2: _hint,
     6: _vote,
+    9: _revocation,
     50: _task,
     53: _verdict,
     54: _announcement,

@@ -2,7 +2,7 @@
 
 import math
 
-from tests.simulation.oracle import body, deadline
+from tests.simulation.oracle import body, deadline, reserved_for
 
 _IN_FLIGHT = 1
 
@@ -11,34 +11,37 @@ class Terms:
     def __init__(self, oracle, relay):
         self._oracle, self._relay = oracle, relay
         self.qualities = {}
-        """By result id: `right`, `echo` or `empty`, as its author meant it."""
+        """By result id: `right`, `echo`, `empty` or `unknown`, as its author meant it."""
+        self.meant = {}
+        """By the id of a buyer's own verdict: the result that it had read."""
         self.ignored = {}
         """Since when."""
         self.paused = (math.inf, math.inf)
         self._history = []
         self._passed_at = {}
         """By task and result id: since when the one has paid with the other."""
-        self._changed_at = self.in_office_by = -math.inf
+        self.first_appeared_by = -math.inf
+        """The latest time at which the Verifier may have first appeared on the log."""
         self._trouble_until = 0
 
     def adopt(self, settings):
         self._history.append((self._relay.now(), settings))
 
-    def note_new_office(self):
-        self._changed_at = self._relay.now()
-        self.in_office_by = max(self._trouble_until, self._changed_at + _IN_FLIGHT)
+    def note_unrelated_verifier(self):
+        """A Verifier starts that does not list the one before it."""
+        self.first_appeared_by = max(self._trouble_until, self._relay.now() + _IN_FLIGHT)
 
     def note_restore(self):
         """The Verifier's kind 4 may be among what is lost, and so may any payment."""
-        self.in_office_by = self._trouble_until
+        self.first_appeared_by = self._trouble_until
         threads = self._oracle.threads.values()
         paying = {(thread.task.id, thread.first_result.id) for thread in threads if thread.pays}
         self._passed_at = {key: self._passed_at.get(key, self._relay.now()) for key in paying}
 
     def note_trouble_until(self, time):
         self._trouble_until = time
-        if self._relay.now() < max(self.in_office_by, self._history[0][0] + 60):
-            self.in_office_by = time
+        if self._relay.now() < max(self.first_appeared_by, self._history[0][0] + 60):
+            self.first_appeared_by = time
 
     def follow(self, thread):
         if thread and thread.pays:
@@ -54,28 +57,45 @@ class Terms:
         return [s for (_, s), end in zip(self._history, ends, strict=True) if end > since]
 
     def is_good_work(self, thread, within=_IN_FLIGHT, under=any):
+        """With `any`, whether we may pass it. With `all`, whether we must."""
         result = thread.first_result
-        if result is None or result.created_at > deadline(thread.task):
+        if result is None or self.is_late(thread, surely=under is any):
             return False
-        if self.qualities[result.id] != "echo":
-            return self.qualities[result.id] == "right"
-        is_issuers = thread.task.agent_id in self._oracle.issuers
+        quality = self.qualities[result.id]
+        if quality == "unknown":
+            return under is any and self.buyer_has_said(thread, "passed")
+        if quality != "echo":
+            return quality == "right"
+        is_bootstrap = thread.task.agent_id in self._oracle.issuers and reserved_for(thread.task)
         loose = (s.verifier.strictness == "structural" for s in self.in_force(within))
-        return is_issuers and under(loose)
+        return bool(is_bootstrap) and under(loose)
+
+    def is_late(self, thread, surely=False):
+        """What arrives late while the services are away or deaf goes by its date."""
+        result, due = thread.first_result, deadline(thread.task)
+        arrived, grace = self._oracle.arrived[result.id], self._history[-1][1].requester.grace
+        if result.created_at > due:
+            return True
+        if not surely:
+            return arrived > due + grace - _IN_FLIGHT
+        was_watched = self._trouble_until < arrived and not (
+            {result.id, thread.task.id} & self._oracle.unheard
+        )
+        return was_watched and arrived > due + grace + 3 * _IN_FLIGHT
+
+    def buyer_has_said(self, thread, verdict):
+        """A pass must be of the result that the ledger would pay, as its buyer meant it."""
+        words = [w for w in thread.by([thread.task.agent_id], 53) if body(w)["verdict"] == verdict]
+        return any(verdict == "failed" or self.meant[w.id] == thread.first_result.id for w in words)
 
     def may_be_inherited(self, thread):
-        """Whether it may have stood passed when the Verifier took office."""
-        return self.passed_at(thread) <= self.in_office_by
+        """Whether it may have stood passed when the Verifier first appeared."""
+        return self.passed_at(thread) <= self.first_appeared_by
 
-    def is_beyond_checking(self, thread):
-        """We passed this very result, or it paid before the Verifier's terms last changed."""
-        result = thread.first_result
-        cited = (body(v)["evidence_event_ids"] for v in self._passes(thread))
-        # A date ahead of the change hides that the result came before it.
-        is_inherited = (
-            max(self.passed_at(thread), result.created_at) < self._changed_at - _IN_FLIGHT
-        )
-        return is_inherited or [result.id] in cited
+    def passed_agents(self, thread):
+        """Those whose results we have passed."""
+        cited = {id_ for v in self._passes(thread) for id_ in body(v)["evidence_event_ids"]}
+        return {event.agent_id for event in thread.events if event.id in cited}
 
     def _passes(self, thread):
         return [v for v in thread.by(self._oracle.verifiers, 53) if body(v)["verdict"] == "passed"]

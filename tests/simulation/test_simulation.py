@@ -13,7 +13,7 @@ from seeds.requester import facts
 from seeds.requester.rules import admission, residents
 from seeds.standby import lease
 from seeds.store.records import Records
-from seeds.verifier.rules import judging
+from seeds.verifier.rules import entitlement, judging
 from tests.simulation.chance import simulate
 from tests.simulation.promises import Promise
 from tests.simulation.world import LAYOUTS, REAL, Failure
@@ -53,7 +53,7 @@ def never_try_again(monkeypatch):
 
 
 def pay_whoever_answers_first(monkeypatch):
-    monkeypatch.setattr(judging, "not_entitled", lambda *_: None)
+    monkeypatch.setattr(entitlement, "not_entitled", lambda *_: None)
 
 
 def pass_every_result(monkeypatch):
@@ -93,7 +93,7 @@ def announce_every_task_as_paid(monkeypatch):
 
 
 def judge_the_past_by_todays_check(monkeypatch):
-    monkeypatch.setattr(judging, "is_vouched_for", lambda *_: False)
+    monkeypatch.setattr(entitlement, "is_vouched_for", lambda *_: False)
 
 
 def replace_a_stolen_task_with_its_like(monkeypatch):

@@ -62,10 +62,7 @@ def _outcome(
     task: Settlement, checks: Mapping[str, Assessment], policy: Policy, now: float
 ) -> tuple[AttemptOutcome, float]:
     thread, request = task.thread, task.thread.task
-    deadline = request.body.deadline
-    if deadline is None:
-        deadline = request.created_at + policy.deadline
-    lapses_at = deadline + policy.grace + 1
+    lapses_at = task.lapses_at(policy)
     lapsed = AttemptOutcome.OVERLOOKED if request.body.quiet else AttemptOutcome.OWN_FAULT
     if thread.lacks:
         return AttemptOutcome.ANSWERED, now
@@ -92,9 +89,10 @@ def _outcome(
         return AttemptOutcome.SPOILED, task.result.seen_at
     if not judged:
         return AttemptOutcome.ANSWERED, now
-    if task.is_late():
+    if task.is_late:
         return AttemptOutcome.OWN_FAULT, failed_at
     check = checks.get(task.result.id)
     if check is None:
         return AttemptOutcome.UNCHECKED, failed_at
-    return AttemptOutcome.SPOILED if check.passed else AttemptOutcome.OWN_FAULT, failed_at
+    was_wrong = check.sure and not check.passed
+    return AttemptOutcome.OWN_FAULT if was_wrong else AttemptOutcome.SPOILED, failed_at

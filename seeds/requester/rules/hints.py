@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from seeds.domain.lanes import Lane
+from seeds.domain.lanes import BULK_LANES, PROMPT, Lane
 from seeds.domain.outcomes import Outcome
 from seeds.domain.policy import HOUR, Policy
-from seeds.domain.reasons import AgentReason, Notice, Slip
+from seeds.domain.reasons import AgentReason, HintCause, Notice
 from seeds.domain.records import Submission, Target
 from seeds.domain.snapshot import Snapshot
 from seeds.protocol.bodies import MalformedResult
@@ -26,7 +26,7 @@ _TASK_MAY_FOLLOW = 60  # a notice is worth most with the new task's id
 
 @frozen
 class Message:
-    cause: Slip | Notice
+    cause: HintCause | Notice
     agent: str
     replies_to: str
     dated: float
@@ -42,7 +42,7 @@ class Message:
     @property
     def about(self) -> str:
         """What tells a notice from others of its cause."""
-        if isinstance(self.cause, Slip):
+        if isinstance(self.cause, HintCause):
             return ""
         return f"{'new' if self.task_id else 'closed'}:{self.replies_to}"
 
@@ -55,7 +55,11 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
     sent = {(hint.body.cause, hint.body.about) for hint in agent.hints}
     messages = [
         message
-        for message in (*_notices(facts, outcome, policy, now), *slips(facts, outcome, policy))
+        for message in (
+            *_notices(facts, outcome, policy, now),
+            *slips(facts, outcome, policy),
+            *_waits(facts, outcome, snapshot),
+        )
         if now - message.dated <= FRESH_FOR and (message.cause, message.about) not in sent
     ]
     return sorted(messages, key=lambda message: not is_due(message, now))
@@ -63,7 +67,7 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
 
 def is_due(message: Message, now: float) -> bool:
     """A wait longer than any that we set means that the clock was set back."""
-    return not now < message.due <= now + _TASK_MAY_FOLLOW
+    return not now < message.due <= now + PROMPT
 
 
 def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
@@ -73,10 +77,13 @@ def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
         kind_4 = agent.declarations[0]
         about = (agent.id, kind_4.id, kind_4.created_at, outcome.capability)
         if outcome.reason is AgentReason.NEAR_MISS:
-            found[Slip.NEAR_MISS] = Message(Slip.NEAR_MISS, *about)
+            found[HintCause.NEAR_MISS] = Message(HintCause.NEAR_MISS, *about)
         if agent.profile is None:
             due = kind_4.seen_at + _PROFILE_MAY_FOLLOW
-            found[Slip.NO_PROFILE] = Message(Slip.NO_PROFILE, *about, due=due)
+            found[HintCause.NO_PROFILE] = Message(HintCause.NO_PROFILE, *about, due=due)
+    if agent.requests and (request := agent.requests[0]).body.lacks_payment_method:
+        cause = HintCause.NO_PAYMENT_METHOD
+        found[cause] = Message(cause, agent.id, request.id, request.created_at, "")
     own_task = None
     if outcome.reason is AgentReason.AWAITING_RESULT:
         unanswered = [task for task in facts.bootstraps if task.result is None]
@@ -97,23 +104,39 @@ def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float 
     return sent[0] + HOUR + 1 if sent else math.inf
 
 
-def _slips_in(submission: Submission, own_task: Target | None) -> Iterator[tuple[Slip, Target]]:
+def _slips_in(
+    submission: Submission, own_task: Target | None
+) -> Iterator[tuple[HintCause, Target]]:
     body, author = submission.record.body, submission.record.author
     named, tagged = submission.named, submission.tagged
     if isinstance(body, MalformedResult) and body.is_reply:
         if tagged and tagged.is_unanswered and tagged.task.body.reserved_for == author:
-            yield Slip.ANSWERED_BY_REPLY, tagged
+            yield HintCause.ANSWERED_BY_REPLY, tagged
         return
     meant = named or tagged
     if meant and meant.task.body.reserved_for not in (None, author):
-        yield Slip.NOT_YOUR_TASK, meant
+        yield HintCause.NOT_YOUR_TASK, meant
     if tagged and tagged.is_unanswered and tagged.task.body.reserved_for in (None, author):
         target: Target | None = tagged
     else:
         target = None if named else own_task
     if target:
         has_task_id = not isinstance(body, MalformedResult) or body.has_task_id
-        yield Slip.WRONG_TASK_ID if has_task_id else Slip.NO_TASK_ID, target
+        yield HintCause.WRONG_TASK_ID if has_task_id else HintCause.NO_TASK_ID, target
+
+
+def _waits(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot) -> Iterator[Message]:
+    """Tell an agent in line that it must wait: at once in a pause, or else after ten minutes.
+
+    A crowd is left out, since its hints would use up the hourly cap. Our profile speaks to it.
+    """
+    since = outcome.waiting_since
+    if outcome.action is None or since is None or outcome.lane in BULK_LANES:
+        return
+    agent, waits = facts.agent, (HintCause.PAUSED, HintCause.IN_LINE)
+    if not any(hint.body.cause in waits for hint in agent.hints):
+        cause, due = (waits[0], since) if snapshot.orders.paused else (waits[1], since + PROMPT)
+        yield Message(cause, agent.id, agent.declarations[0].id, due, outcome.capability, due=due)
 
 
 def _notices(facts: AgentFacts, outcome: Outcome, policy: Policy, now: float) -> Iterator[Message]:

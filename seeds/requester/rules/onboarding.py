@@ -23,7 +23,7 @@ from seeds.domain.lanes import PROMPT, Lane
 from seeds.domain.ledger import Settlement
 from seeds.domain.outcomes import Action, Outcome, Stage
 from seeds.domain.policy import DAY, HOUR, Policy
-from seeds.domain.reasons import AgentReason, BlockedReason
+from seeds.domain.reasons import AgentReason, BlockedReason, HintCause
 from seeds.domain.records import Agent, QueuePosition, Record, Submission
 from seeds.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration
@@ -46,6 +46,8 @@ class AgentFacts:
     position: QueuePosition | None = None
     checks: Mapping[str, Assessment] = Factory(dict)
     """By result id. `BlockedReason.CHECKING` asks the caller to add those of `results_to_check`."""
+    is_in_line: bool = False
+    """Says whether it has been waiting for us, in which case `lookback` does not apply."""
 
     @property
     def payment(self) -> Settlement | None:
@@ -67,6 +69,9 @@ def decide_agent(facts: AgentFacts, snapshot: Snapshot, now: float) -> Outcome:
 
     attempts = facts.attempts(policy, now)
     if any(attempt.outcome is AttemptOutcome.ANSWERED for attempt in attempts):
+        # A check may keep failing, so the operator can order another task. Only one of them pays.
+        if _is_reissued(facts, snapshot):
+            return _next_task(facts, attempts, snapshot, now)
         return Outcome(AgentReason.AWAITING_VERDICT)
     lapses_at = min(
         (attempt.ends_at for attempt in attempts if attempt.outcome is AttemptOutcome.OPEN),
@@ -142,16 +147,10 @@ def _next_task(
     eligibility = _eligibility(agent, policy)
     if eligibility.reason is not AgentReason.FIRST_TASK:
         return eligibility
-    records: list[Record[object]] = [agent.profiles[0], agent.declarations[0]]
-    dates = [
-        *(record.created_at for record in records),
-        *(attempt.issued_at for attempt in attempts),
-    ]
-    too_old_at = max(dates) + policy.lookback + 1
-    reissued = snapshot.orders.reissues.get(agent.id) == len(attempts)
+    reissued = _is_reissued(facts, snapshot)
     outcomes = [attempt.outcome for attempt in attempts]
     if not reissued:
-        if now >= too_old_at:
+        if _is_too_old(facts, attempts, policy, now):
             return Outcome(AgentReason.TOO_OLD)
         if AttemptOutcome.UNCHECKED in outcomes:
             return Outcome(BlockedReason.CHECKING)
@@ -171,11 +170,33 @@ def _next_task(
         AgentReason.REISSUED if reissued else reason,
         Action.ISSUE,
         admission.lane_for(lane, facts.position, ordered, policy),
-        due=None if reissued else too_old_at,
         waiting_since=None if reissued else since,
         capability=eligibility.capability,
         quiet=quiet,
     )
+
+
+def _is_reissued(facts: AgentFacts, snapshot: Snapshot) -> bool:
+    return snapshot.orders.reissues.get(facts.agent.id) == len(facts.bootstraps)
+
+
+def _is_too_old(facts: AgentFacts, attempts: Sequence[Attempt], policy: Policy, now: float) -> bool:
+    """Say whether the agent's claim was older than `lookback` before it ever stood in our line.
+
+    A loss that others caused renews the claim, so a payment reversed after a month is made again.
+    """
+    agent = facts.agent
+    dates: list[float] = [agent.profiles[0].created_at, agent.declarations[0].created_at]
+    for attempt in attempts:
+        was_robbed = attempt.had_paid or attempt.outcome is AttemptOutcome.SPOILED
+        dates.append(max(attempt.issued_at, attempt.ends_at) if was_robbed else attempt.issued_at)
+    # Having told it to wait is on the log, so that holds even after the mirror is lost.
+    last_task_at = attempts[-1].issued_at if attempts else 0
+    was_told_to_wait = any(
+        hint.body.cause in (HintCause.PAUSED, HintCause.IN_LINE) and hint.created_at > last_task_at
+        for hint in agent.hints
+    )
+    return now >= max(dates) + policy.lookback + 1 and not (facts.is_in_line or was_told_to_wait)
 
 
 def _claim(

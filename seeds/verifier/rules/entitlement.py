@@ -2,37 +2,33 @@
 
 from collections.abc import Sequence
 
-from seeds.domain.ledger import Settlement, cancellation, own_verdicts
+from seeds.domain.ledger import Origin, Settlement, cancellation, is_history, own_verdicts
 from seeds.domain.reasons import TaskReason
-from seeds.domain.records import visible
+from seeds.domain.records import Record, visible
 from seeds.domain.snapshot import Snapshot
-from seeds.protocol.events import MAX_BACKDATING
-
-
-def history_from(task: Settlement) -> float:
-    """A payment counts from its arrival, or events dated a week back would be history at once."""
-    dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
-    return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1
-
-
-def is_history(task: Settlement, now: float) -> bool:
-    return now >= history_from(task)
+from seeds.protocol.bodies import Verdict
+from seeds.verifier.rules.facts import TaskFacts
 
 
 def is_vouched_for(task: Settlement, snapshot: Snapshot) -> bool:
-    """Whether its result is beyond checking: we passed it, or it was never ours to judge."""
-    if task.passed_at is not None and task.passed_at <= snapshot.in_office_since:
+    """Say whether we passed this payee's work, or it stood passed before our Verifier first ran."""
+    if task.passed_at is not None and task.passed_at <= snapshot.verifier_since:
         return True
-    return task.result is not None and any(
-        verdict.body.verdict == "passed" and task.result.id in verdict.body.evidence
-        for verdict in own_verdicts(task, snapshot.policy)
-    )
+    passes = (v for v in own_verdicts(task, snapshot.policy) if v.body.verdict == "passed")
+    return task.payee is not None and any(_passed_agent(v, task) == task.payee for v in passes)
+
+
+def _passed_agent(verdict: Record[Verdict], task: Settlement) -> str | None:
+    """Return the author of the result that a pass cites, or else of the first one to arrive."""
+    evidence = verdict.body.evidence
+    cited = [result for result in task.thread.results if result.id in evidence or not evidence]
+    return min(cited, key=lambda result: result.seen_at).author if cited else None
 
 
 def not_entitled(
     task: Settlement, siblings: Sequence[Settlement], snapshot: Snapshot, now: float
 ) -> TaskReason | None:
-    """The faults that void even a payment that is vouched for. `siblings` as in `TaskFacts`."""
+    """Return the fault, if any, that voids a payment even when it is vouched for."""
     if not siblings:
         return None
     if task.payee != task.thread.task.body.reserved_for:
@@ -41,14 +37,21 @@ def not_entitled(
     return TaskReason.ALREADY_PAID if keeper and keeper.id != task.id else None
 
 
-def untimely(task: Settlement, siblings: Sequence[Settlement]) -> TaskReason | None:
-    """Of an answered task: what came between it and its result."""
-    request, result = task.thread.task, task.result
+def fault(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | None:
+    """Return why an answered task must fail whatever its result says, if it must."""
+    if found := not_entitled(facts.task, facts.siblings, snapshot, now) or _untimely(facts.task):
+        return found
+    return TaskReason.IGNORED if _payee_is_ignored(facts.task, snapshot) else None
+
+
+def _untimely(task: Settlement) -> TaskReason | None:
+    """Return what came between a task and its result: the deadline, an accept or a cancel."""
+    result = task.result
     assert result is not None
-    if task.is_late():
+    if task.is_late:
         return TaskReason.LATE
     accepts = visible(task.thread.accepts) if task.origin.honours_accepts else []
-    # By arrival: either side could backdate, to take the task or to cheat its provider.
+    # These go by arrival, since either side could backdate to take the task or cheat its provider.
     accept = min(accepts, key=lambda record: record.seen_at, default=None)
     if accept and accept.author != result.author and accept.seen_at <= result.seen_at:
         return TaskReason.NOT_ACCEPTED
@@ -56,16 +59,24 @@ def untimely(task: Settlement, siblings: Sequence[Settlement]) -> TaskReason | N
     # A provider who accepted an open task in good faith is still owed a verdict.
     if cancel and not (accept and accept.seen_at <= cancel.seen_at):
         return TaskReason.CANCELLED
-    deadline = request.body.deadline
-    if deadline is not None and siblings and not task.pays:
-        successor = siblings[-1].thread.task
-        if deadline < successor.created_at <= result.seen_at and successor.id != task.id:
-            return TaskReason.REPLACED
     return None
 
 
-def _keeper(bootstraps: Sequence[Settlement], snapshot: Snapshot, now: float) -> Settlement | None:
-    """The one paying bootstrap that stands. All agree on it, so two never void each other."""
+def _payee_is_ignored(task: Settlement, snapshot: Snapshot) -> bool:
+    """Apply `ignore` orders to whatever was not yet paid when they were given.
+
+    The setting `requester.ignore` is not on the log, so it takes nothing back. It also names the
+    operator's own bots, which may sell their work like anyone else.
+    """
+    ordered_at = snapshot.orders.ignored.get(task.payee or "")
+    if ordered_at is not None:
+        return task.passed_at is None or task.passed_at > ordered_at
+    is_listed = task.payee in snapshot.policy.ignore
+    return task.origin is Origin.BOOTSTRAP and is_listed and not task.pays
+
+
+def _keeper(siblings: Sequence[Settlement], snapshot: Snapshot, now: float) -> Settlement | None:
+    """Return the one paying task that stands. All agree on it, so two never void each other."""
     policy = snapshot.policy
 
     def may_stand(task: Settlement) -> bool:
@@ -73,10 +84,10 @@ def _keeper(bootstraps: Sequence[Settlement], snapshot: Snapshot, now: float) ->
             return True
         if any(verdict.body.verdict == "failed" for verdict in own_verdicts(task, policy)):
             return False
-        return is_vouched_for(task, snapshot) or not untimely(task, bootstraps)
+        return is_vouched_for(task, snapshot) or not _untimely(task)
 
     def weakness(task: Settlement) -> tuple[bool, ...]:
-        return not is_history(task, now), not is_vouched_for(task, snapshot), task.is_late()
+        return not is_history(task, now), not is_vouched_for(task, snapshot), task.is_late
 
-    paying = (t for t in bootstraps if t.pays and t.payee == t.thread.task.body.reserved_for)
+    paying = (t for t in siblings if t.pays and t.payee == t.thread.task.body.reserved_for)
     return min(filter(may_stand, paying), key=weakness, default=None)

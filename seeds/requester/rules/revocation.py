@@ -1,0 +1,28 @@
+"""When the issuer takes back one of its own tasks.
+
+Three keys can hide each `failed` verdict with flags, and so make a voided task pay again. They
+cannot undo a revocation (kind 9), which only the task's author can send.
+"""
+
+from seeds.domain.ledger import Settlement, is_history
+from seeds.domain.policy import Policy
+from seeds.domain.records import Hidden
+
+
+def must_revoke(task: Settlement, policy: Policy, now: float) -> bool:
+    """Say whether a task of ours pays only because flags have hidden our `failed` verdict.
+
+    Apart from the Verifier we do not know its key, so any hidden failure counts. That gives a
+    stranger no new power, since its failure would void the task if it left that visible.
+    """
+    request = task.thread.task
+    if not task.pays or request.author != policy.requester:
+        return False
+    hidden_failures = {
+        verdict.author
+        for verdict in task.thread.verdicts
+        if verdict.hidden is Hidden.FLAGGED and verdict.body.verdict == "failed"
+    }
+    if policy.verifier:
+        hidden_failures &= policy.verifiers
+    return bool(hidden_failures) and not is_history(task, now)

@@ -1,0 +1,31 @@
+"""What the Verifier's rules are told about one task."""
+
+from collections.abc import Collection, Sequence
+
+from attrs import frozen
+
+from seeds.capabilities import Assessment
+from seeds.domain.ledger import Settlement
+from seeds.domain.records import QueuePosition
+
+
+@frozen
+class TaskFacts:
+    task: Settlement
+    siblings: Sequence[Settlement] = ()
+    """Lists the tasks of which only one may pay, oldest first and this one included."""
+    position: QueuePosition | None = None
+    """Gives the newcomer's position in line, if this is a bootstrap."""
+    buyer_balance: int = 0
+    buyer_has_standing: bool = False
+    """Says whether an issuer has paid the buyer."""
+    payee_trust: float | None = 0
+    """Is None until the relay has been asked."""
+    supply_exceeded: bool = False
+    """Says whether credit paid plus promised, this task included, is above `max_supply`."""
+    voted: bool = False
+    """Says whether we have cast a trust vote for the payee."""
+    told_buyer: Collection[str] = ()
+    """Lists the causes of the hints that we have sent the buyer about this task."""
+    check: Assessment | None = None
+    """Holds the check of the earliest result. A rule that needs it returns `CHECKING`."""

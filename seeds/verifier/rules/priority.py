@@ -1,0 +1,63 @@
+"""The order in which the Verifier's events go out, so that no newcomer is kept waiting."""
+
+from seeds.domain.lanes import PROMPT, Lane, merit
+from seeds.domain.ledger import Origin, Settlement
+from seeds.domain.outcomes import Action, Outcome
+from seeds.domain.policy import Policy
+from seeds.domain.reasons import TaskReason, verdict_of
+from seeds.domain.records import QueuePosition
+from seeds.domain.snapshot import Snapshot
+from seeds.verifier.rules.facts import TaskFacts
+
+_ABOUT_THE_ANSWER = (
+    *(TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED, TaskReason.LATE),
+    *(TaskReason.BUYER_PASSED, TaskReason.BUYER_FAILED, TaskReason.UNSURE),
+)
+
+
+def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) -> Outcome:
+    """Return the outcome that publishes a verdict on this ground, in the lane that it earns."""
+    task = facts.task
+    action = Action.PASS if verdict_of(ground) == "passed" else Action.FAIL
+    if task.origin is Origin.BOUGHT:
+        return Outcome(ground, action, Lane.OPEN_VERDICT)
+    if task.result is None or ground not in _ABOUT_THE_ANSWER:
+        return Outcome(ground, action, Lane.CLEAN_UP)
+    is_prompt = task.result.seen_at - task.thread.task.created_at <= PROMPT
+    if not _is_a_newcomers(facts, snapshot):
+        lane = Lane.BULK_ANSWER
+    elif is_prompt and facts.siblings[0].id == task.id:
+        lane = Lane.PROMPT_ANSWER
+    else:  # Keys gathered over hours can save up their tasks, or spoil them to get more.
+        lane = Lane.LATER_ANSWER
+    # The time that the operator takes over a review is no delay of the Verifier's.
+    was_reviewed = ground in (TaskReason.BUYER_PASSED, TaskReason.BUYER_FAILED)
+    return Outcome(
+        ground, action, lane, waiting_since=None if was_reviewed else task.result.seen_at
+    )
+
+
+def announcement_lane(facts: TaskFacts, snapshot: Snapshot) -> Lane:
+    if facts.task.pays and _is_a_newcomers(facts, snapshot):
+        return Lane.RELEASE
+    return Lane.ANNOUNCEMENT if facts.task.origin.is_funded_by_us else Lane.OPEN_ANNOUNCEMENT
+
+
+def verdict_order(
+    task: Settlement, lane: Lane | None, position: QueuePosition | None, policy: Policy
+) -> tuple[int, float]:
+    """Return a task's merit and rank within one of the Verifier's lanes."""
+    request = task.thread.task
+    if lane is Lane.LATER_ANSWER:
+        # The newest goes first, so that a farm answering hoarded tasks cannot delay a newcomer.
+        return 0, -request.created_at
+    bits = merit(position, policy) if lane is Lane.PROMPT_ANSWER else 0
+    return bits, (task.result or request).seen_at
+
+
+def _is_a_newcomers(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    """Say whether the task is the bootstrap of a newcomer outside a crowd."""
+    if facts.task.origin is not Origin.BOOTSTRAP:
+        return False
+    in_crowd = facts.position and facts.position.in_crowd and snapshot.policy.reserve
+    return not in_crowd or facts.task.payee in snapshot.orders.approved
