@@ -1,4 +1,4 @@
-"""A dry run's key and client. All else is the real thing, on a throwaway mirror."""
+"""A dry run's key and client. Everything else is the real service, on a throwaway mirror."""
 
 import httpx
 import trio

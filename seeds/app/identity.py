@@ -22,9 +22,9 @@ from seeds.store.mirror import last_run
 @frozen
 class Identity:
     keys: Mapping[Service, Key]
-    """Of the services that this process runs."""
+    """Holds the key of each service that this process runs."""
     ids: Mapping[Service, str]
-    """Also of the other service, if its key is on this host."""
+    """Holds their ids, and the other service's too if its key is on this host."""
 
 
 def key_path(settings: Settings, service: Service) -> Path:
@@ -32,13 +32,13 @@ def key_path(settings: Settings, service: Service) -> Path:
 
 
 def has_key(settings: Settings, service: Service) -> bool:
-    """A key file that is named counts, since its absence is an error."""
+    """Say whether the service has a key. A file that the settings name always counts."""
     named = settings.of(service).key_file
     return bool(named) or StateFolder(settings.state_dir).has(key_path(settings, service))
 
 
 def load_key(settings: Settings, service: Service, *, create: bool) -> Key:
-    """Without `create`, a key that does not exist yet is made up and never written."""
+    """Read the service's key, or make one. Without `create`, a new key is never written."""
     if has_key(settings, service):
         return read_key(key_path(settings, service))
     _refuse_if_lost(settings, service)
@@ -56,7 +56,7 @@ def identify(settings: Settings, services: Collection[Service], *, create: bool)
         except SetupError as error:
             raise SetupError(f"{_NO_ISSUER} ({error})") from None
     for service in set(Service) - set(ids):
-        with suppress(SetupError):  # the other service's key may well be on another host
+        with suppress(SetupError):  # The other service's key may be on another host.
             ids[service] = read_key(key_path(settings, service)).id
     identity = Identity(keys, ids)
     policy_of(settings, identity)
@@ -101,7 +101,7 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
 
 
 def _refuse_if_lost(settings: Settings, service: Service) -> None:
-    """A new identity beside old state would pay recent newcomers again, and judge all anew."""
+    """Refuse to make a key in a folder that has lost one, as it would pay newcomers again."""
     lost = _last_ids(StateFolder(settings.state_dir), service) - {*settings.of(service).former_ids}
     if lost:
         raise SetupError(
@@ -112,13 +112,21 @@ def _refuse_if_lost(settings: Settings, service: Service) -> None:
 
 
 def _last_ids(folder: StateFolder, service: Service) -> set[str]:
-    if folder.has(outbox := folder.outbox_file(service)):
-        with closing(Database(outbox)) as db:
-            if db.format and (owner := db.recall("owner")):
-                return {owner}
+    if owner := outbox_owner(folder.outbox_file(service)):
+        return {owner}
     for file in filter(folder.has, (folder.mirror_file([other]) for other in Service)):
         with closing(Database(file)) as db:
             policy, services = last_run(db) or (None, ())
         if policy and service in services:
-            return {*policy.issuers} if service is Service.REQUESTER else {policy.verifier or ""}
+            is_requester = service is Service.REQUESTER
+            return {*policy.present_issuers} if is_requester else {policy.verifier or ""}
     return set()
+
+
+def outbox_owner(outbox: Path) -> str | None:
+    """Return the key that last used this outbox, if any has."""
+    if not StateFolder(outbox.parent).has(outbox):
+        return None
+    with closing(Database(outbox)) as db:
+        owner: str | None = db.recall("owner") if db.format else None
+    return owner

@@ -1,6 +1,6 @@
-"""The only wiring. Each object is given all that it needs when it is made, and none forms a cycle.
+"""Building one process from its parts. Each part is given all that it needs when it is made.
 
-`Reader` always runs, on a standby too. The publishers run only on the leader.
+The `Reader` always runs, on a standby too. The publishers run only on the leader.
 """
 
 import math
@@ -14,12 +14,16 @@ from pathlib import Path
 from random import Random
 
 import httpx
+import trio
 from attrs import evolve, frozen
 
 from seeds.app.dry_run import DryRunClient, DryRunKey
+from seeds.app.folder_watch import open_watch
 from seeds.app.identity import identify, policy_of
 from seeds.app.node import Node, Reader
 from seeds.app.reloader import Reloader
+from seeds.app.retired_keys import retired_owners
+from seeds.app.same_relay import CheckingFollower
 from seeds.checks.installed import require_installed
 from seeds.checks.runner import CheckRunner
 from seeds.checks.workers import CheckWorkers
@@ -36,9 +40,11 @@ from seeds.engine.reconciler import Reconciler
 from seeds.engine.retries import RetryBackoff
 from seeds.errors import SetupError
 from seeds.monitoring.metrics import Metrics
-from seeds.protocol import work
 from seeds.protocol.keys import Key
-from seeds.publishing.orders import OrderPublisher
+from seeds.publishing.backoff import PublishBackoff
+from seeds.publishing.gate import Gate
+from seeds.publishing.orders import OrderPublisher, OrderSender
+from seeds.publishing.pacer import Pacer
 from seeds.publishing.presence import Presence
 from seeds.publishing.publisher import Publisher
 from seeds.publishing.scheduler import PublishScheduler
@@ -61,6 +67,7 @@ from seeds.standby.lease import Election, LeaseApi, Term
 from seeds.store.contents import Contents
 from seeds.store.folder import StateFolder, scratch_folder
 from seeds.store.inbox import Inbox
+from seeds.store.landmarks import keep_address
 from seeds.store.mirror import Mirror
 from seeds.store.outbox import Outbox
 from seeds.verifier.decisions import TaskDecisions
@@ -69,7 +76,7 @@ from seeds.verifier.verdicts import Verdicts
 
 @frozen
 class Environment:
-    """What the simulation replaces."""
+    """Holds the parts of the outside world that the simulation replaces."""
 
     transport: httpx.AsyncBaseTransport | None = None
     wall: Callable[[], float] = time.time
@@ -91,7 +98,7 @@ def wire_reader(
     *,
     tidies: bool = False,
 ) -> Reader:
-    """The reading half, which commands also use when no service is running."""
+    """Build the parts that read the log. Commands use them too, when no service is running."""
     clock, signals, retries, contents = (
         Clock(environment.wall),
         Signals(),
@@ -99,6 +106,7 @@ def wire_reader(
         Contents(),
     )
     term = Term(environment.wall, -math.inf if settings.standby.lease else math.inf)
+    keep_address(mirror.db)
     config = LiveConfig(mirror, services, outboxes, settings, policy)
     is_cold, dry_run = not mirror.db.recall("complete_at"), isinstance(client, DryRunClient)
     activity = ActivityLog(metrics, services, term, is_cold=is_cold, dry_run=dry_run)
@@ -109,7 +117,7 @@ def wire_reader(
     ingester = Ingester(mirror, contents, loop, config, activity, clock)
     receiver = Receiver(ingester, loop, mirror.events, clock, metrics)
     history = History(client, receiver, mirror.events, lambda: config.policy)
-    follower = Follower(
+    follower = (Follower if dry_run else CheckingFollower)(
         client,
         mirror,
         ingester,
@@ -142,7 +150,7 @@ async def open_node(
     dry_run: bool = False,
     environment: Environment = Environment(),
 ) -> AsyncIterator[Node]:
-    """`load` gives the settings, now and at each reload.
+    """Open the state folder and build a node. `load` gives the settings, now and at each reload.
 
     A dry run reads the state folder's keys and orders, and writes nothing there.
     """
@@ -162,19 +170,17 @@ async def open_node(
                 stack.enter_context(folder.lock(service))
         identity = identify(settings, sorted(services), create=not dry_run)
         keys = {s: DryRunKey(key) if dry_run else key for s, key in identity.keys.items()}
-        outboxes = {
-            s: stack.enter_context(
-                closing(Outbox(folder.outbox_file(s), key.id, settings.of(s).former_ids))
-            )
-            for s, key in keys.items()
-        }
         pretended: set[str] = set()
-        mirror = stack.enter_context(closing(Mirror.open(folder.mirror_file(services), pretended)))
         relay = (settings.relay, metrics, environment.transport)
         client = DryRunClient(*relay, pretended) if dry_run else RelayClient(*relay)
         stack.push_async_callback(client.aclose)
+        outboxes = {}
+        for service, key in keys.items():
+            file, former = folder.outbox_file(service), {*settings.of(service).former_ids}
+            former |= await retired_owners(file, key.id, former, client)
+            outboxes[service] = stack.enter_context(closing(Outbox(file, key.id, former)))
+        mirror = stack.enter_context(closing(Mirror.open(folder.mirror_file(services), pretended)))
 
-        issuer = None if dry_run else keys.get(Service.REQUESTER)
         policy = policy_of(settings, identity)
         given = (
             mirror,
@@ -186,39 +192,53 @@ async def open_node(
             [*outboxes.values()],
             environment,
         )
-        reader = wire_reader(*given, tidies=issuer is not None)
+        reader = wire_reader(*given, tidies=Service.REQUESTER in services and not dry_run)
         loop, config, signals = reader.loop, reader.config, reader.signals
         inbox = Inbox(StateFolder(settings.state_dir))
         inputs = TaskInputPool(
             loop, config, reader.retries, signals.work_available, metrics, Random(environment.seed)
         )
-        order_publisher = election = None
-        if issuer:
-            order_publisher = OrderPublisher(
-                issuer,
-                mirror.orders,
-                reader.ingester,
-                loop,
-                client,
-                reader.clock,
-                signals.work_available,
-            )
+        gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
+        publishers = _wire_publishers(reader, keys, outboxes, inputs, gate, environment.cadence)
+        election = None
         if settings.standby.lease and lease_api:
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"
             election = Election(
                 lease_api, name, reader.term, loop, signals, environment.lease_duration
             )
+        reloader = Reloader(load, identity, config, inbox, mirror.db, loop, metrics)
+
+        async def look() -> None:
+            if not dry_run:
+                reloader.look()
+            while reader.orders.look():
+                await trio.sleep(environment.cadence.inbox / 10)
+
+        watch = open_watch(settings.state_dir, environment.cadence, look)
         yield Node(
             reader=reader,
-            publishers=_wire_publishers(reader, keys, outboxes, inputs, environment.cadence),
+            publishers=publishers,
             inputs=inputs if Service.REQUESTER in services else None,
-            order_publisher=order_publisher,
-            reloader=Reloader(load, identity, config, inbox, mirror.db, loop, metrics),
+            order_publisher=None if dry_run else _wire_orders(reader, publishers, gate),
+            reloader=reloader,
             election=election,
             metrics=metrics,
-            cadence=environment.cadence,
+            cadence=await stack.enter_async_context(watch),
             dry_run=dry_run,
         )
+
+
+def _wire_orders(
+    reader: Reader, publishers: Mapping[Service, Publisher], gate: Gate
+) -> OrderPublisher:
+    shared = (reader.mirror, reader.config, reader.ingester, reader.loop, reader.client)
+    timing = (reader.term, reader.clock, reader.signals.work_available)
+    return OrderPublisher(
+        [
+            OrderSender(service, publisher.signer, publisher.pacer, gate, *shared, *timing)
+            for service, publisher in publishers.items()
+        ]
+    )
 
 
 def _wire_publishers(
@@ -226,6 +246,7 @@ def _wire_publishers(
     keys: Mapping[Service, Key],
     outboxes: Mapping[Service, Outbox],
     inputs: TaskInputPool,
+    gate: Gate,
     cadence: Cadence,
 ) -> dict[Service, Publisher]:
     mirror, loop, retries, config = reader.mirror, reader.loop, reader.retries, reader.config
@@ -239,7 +260,10 @@ def _wire_publishers(
         ],
         Service.VERIFIER: [Verdicts(mirror, loop, isolation)],
     }
-    clock, bits = reader.clock, min(work.STOCK_BITS, config.settings.relay.max_pow_bits)
+    clock = reader.clock
+
+    def max_bits() -> int:
+        return config.settings.relay.max_pow_bits
 
     def advise(snapshot: Snapshot, now: float) -> int | None:
         return Line(mirror, snapshot, now).advice()
@@ -251,7 +275,7 @@ def _wire_publishers(
         )
         publishers[service] = Publisher(
             service=service,
-            signer=Signer(key, clock, bits, outboxes[service].entries),
+            signer=Signer(key, clock, max_bits, outboxes[service].entries),
             outbox=outboxes[service],
             scheduler=PublishScheduler(
                 service,
@@ -272,12 +296,15 @@ def _wire_publishers(
             leadership=reader.term,
             clock=clock,
             signals=reader.signals,
+            gate=gate,
+            pacer=Pacer(),
+            backoff=PublishBackoff(gate.problem),
         )
     return publishers
 
 
 def _unpaced(load: Callable[[], Settings]) -> Settings:
-    """A dry run needs no quota, no proof of work and no Lease."""
+    """Load the settings for a dry run, which needs no quota, no proof of work and no Lease."""
     settings = load()
     relay = evolve(settings.relay, events_per_minute=10**9, max_pow_bits=0)
     return evolve(settings, relay=relay, standby=StandbySettings())

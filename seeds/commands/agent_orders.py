@@ -1,4 +1,4 @@
-"""Orders that name agents: whom the words mean, and whether the order can do what is meant."""
+"""Giving orders that name agents, and warning when one may not do what was meant."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -26,7 +26,7 @@ MAX_AGENTS = 100_000
 
 
 def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
-    """Full ids need no look at the log, so they also work for keys that have yet to sign up."""
+    """Give the order, and return the ids that it names. A full id need not be on the log yet."""
     words = list(dict.fromkeys(words))
     if len(words) > MAX_AGENTS:
         raise SetupError(f"one order can name at most {MAX_AGENTS:,} agents")
@@ -48,7 +48,7 @@ def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[
 
 
 def _doubts(state: ReadView, verb: Verb, agents: list[str]) -> Iterator[str]:
-    """Why the order may not do what was meant."""
+    """Yield the reasons why the order may not do what was meant."""
     if verb in (Verb.IGNORE, Verb.APPROVE) and (unseen := lists.unseen(state, agents)):
         yield f"Not yet seen on the log as agents: {some(unseen)}."
     if verb is Verb.APPROVE and (ignored := [a for a in agents if is_ignored(a, state.snapshot)]):

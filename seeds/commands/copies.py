@@ -9,7 +9,6 @@ import trio
 from seeds.app.identity import has_key, identify, policy_of
 from seeds.app.node import Reader
 from seeds.app.wiring import wire_reader
-from seeds.commands.processes import lock_holders
 from seeds.domain.outcomes import Service
 from seeds.errors import Fatal
 from seeds.monitoring.metrics import Metrics
@@ -26,6 +25,7 @@ _FROM_NOTHING = "new-mirror.db"
 
 
 def make(settings: Settings, scratch: Path) -> list[Path]:
+    """Copy the folder's mirrors into `scratch`, or make an empty one, and return the files."""
     folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
     for service in Service:
         if service not in covered and folder.has(stored := folder.mirror_file([service])):
@@ -43,11 +43,9 @@ def make(settings: Settings, scratch: Path) -> list[Path]:
 
 
 def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str, ...]]:
-    """Returns our clock's skew, and notes on how far to trust the copies."""
+    """Bring the copies up to date. Return our clock's skew, and notes on how far to trust them."""
     folder = StateFolder(settings.state_dir)
     notes = [f"No service is running in {folder.path}."]
-    if lock_holders(folder):
-        notes = [f"The services in {folder.path} are of an older release. Restart them."]
     if files[0].name != _FROM_NOTHING:
         notes.append("This goes by the keys and settings of the last run there.")
     elif not has_key(settings, Service.REQUESTER):
@@ -59,7 +57,8 @@ def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str,
 
 
 async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
-    metrics, skew, failure = Metrics(), 0.0, None
+    metrics, skew = Metrics(), 0.0
+    failure: RelayError | None = None
     async with aclosing(RelayClient(settings.relay, metrics)) as client:
         for file in files:
             with closing(Mirror.open(file)) as mirror, progress("Reading the log") as tell:
@@ -68,21 +67,26 @@ async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, Re
                 reader = wire_reader(mirror, client, settings, *run, metrics)
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(_show_progress, reader, tell)
-                    failure = await _follow(reader) or failure
+                    error = await _follow(reader)
                     nursery.cancel_scope.cancel()
+                if isinstance(error, Fatal):
+                    raise error
+                failure = error or failure
                 if failure and not reader.follower.sweep.complete_at:
                     raise Fatal(f"cannot read the log at {client.url}: {failure}")
                 skew = reader.clock.skew
     return skew, failure
 
 
-async def _follow(reader: Reader) -> RelayError | None:
+async def _follow(reader: Reader) -> RelayError | Fatal | None:
+    """Catch up once, and return any error, which a nursery would otherwise wrap in a group."""
     reader.orders.look()
     try:
-        await reader.follower.catch_up()
+        while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
+            await reader.follower.catch_up()
         await reader.follower.fetch_wanted(Need.FOR_A_TASK)
         await reader.checker.check_built_in()
-    except RelayError as error:
+    except (RelayError, Fatal) as error:
         return error
     finally:
         await reader.loop.reconcile_deferred()
@@ -90,7 +94,7 @@ async def _follow(reader: Reader) -> RelayError | None:
 
 
 async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
-    """Each event is a step, and so is each case that is then worked out."""
+    """Report progress, counting a step for each event read and for each key then reconciled."""
     most = 0
     while True:
         await trio.sleep(1)

@@ -1,23 +1,30 @@
-"""A command's own trips to the relay, for an order that no running service will carry."""
+"""A command's own requests to the relay, for orders that no running service will carry."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 
 import trio
 
+from seeds.app.same_relay import require_same_relay
 from seeds.domain import messages
+from seeds.domain.lanes import Pace
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Order
+from seeds.protocol.events import Event
 from seeds.protocol.keys import Key
+from seeds.protocol.requests import RATE_WINDOW, Cause
+from seeds.publishing.pacer import Pacer
 from seeds.relay.client import RelayClient
 from seeds.relay.responses import RelayError
 from seeds.settings import Settings
+from seeds.store.landmarks import Landmarks
 
 _PATIENCE = 3
 
 
 def relay_time(settings: Settings) -> float | None:
-    """The end of its present second, so that this order comes after any given within it."""
+    """Return the end of the relay's present second, which is later than any order so far."""
 
     async def ask() -> float | None:
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
@@ -28,16 +35,46 @@ def relay_time(settings: Settings) -> float | None:
     return trio.run(ask)
 
 
+def confirm_relay(settings: Settings, known: Landmarks) -> bool:
+    """Refuse a relay that is not the mirror's. Return False if it does not answer."""
+
+    async def ask() -> bool:
+        async with aclosing(RelayClient(settings.relay, Metrics())) as client:
+            with trio.move_on_after(_PATIENCE), suppress(RelayError):
+                await require_same_relay(known, client)
+                return True
+        return False
+
+    with ThreadPoolExecutor(1) as thread:  # `doctor` and `probe` call this from inside trio.
+        return thread.submit(trio.run, ask).result()
+
+
 def send_orders(settings: Settings, key: Key, orders: Sequence[Order], now: float) -> str:
-    """Returns what went wrong, if anything."""
+    """Publish the orders in turn, within the key's quota, and return what went wrong, if any."""
 
     async def send() -> str:
+        pacer, limit, started = Pacer(), settings.relay.events_per_minute, trio.current_time()
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
             try:
                 for order in orders:
-                    await client.publish(key.sign(messages.order(order), int(now)))
+                    await trio.sleep_until(pacer.opens_at(Pace.SLACK, limit, trio.current_time()))
+                    date = int(now + trio.current_time() - started)
+                    await _publish(client, key.sign(messages.order(order), date))
+                    pacer.assume_sent([trio.current_time()])
             except RelayError as error:
                 return error.found
         return ""
 
     return trio.run(send)
+
+
+async def _publish(client: RelayClient, event: Event) -> None:
+    """Publish the event, and wait out one window if others have used up the quota."""
+    give_up_at = trio.current_time() + RATE_WINDOW
+    while True:
+        try:
+            return await client.publish(event)
+        except RelayError as error:
+            if error.cause is not Cause.RATE_LIMITED or trio.current_time() > give_up_at:
+                raise
+        await trio.sleep(_PATIENCE)

@@ -15,13 +15,14 @@ from attrs import frozen
 
 from seeds.app.identity import has_key, key_path
 from seeds.commands.processes import running
+from seeds.commands.relay_check import check_stopped, running_mirrors
 from seeds.domain.orders import AGENTS_PER_ORDER, Verb, standing
 from seeds.domain.outcomes import Service
 from seeds.domain.wording import short
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.bodies import Order
 from seeds.settings import Settings
-from seeds.store.database import FORMAT_VERSION, Database, Tallies, is_current
+from seeds.store.database import Database, Tallies
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 from seeds.store.key_files import read_key
@@ -34,6 +35,7 @@ _ON_THE_LOG_WITHIN = 3
 _DECIDED_WITHIN = 10
 _LOOK_EVERY = 0.01
 _APART = 0.001
+_FIRST_FORMAT_WITH_ORDERS = 2
 
 
 @frozen
@@ -41,44 +43,52 @@ class Receipt:
     is_on_the_log: bool
     warnings: list[str]
     is_heard: bool = True
-    """False while no TaskRequester can know of it."""
+    """Says whether a TaskRequester can know of the order."""
 
 
 def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
     folder = StateFolder(settings.state_dir)
     folder.create()
     statuses = running(folder)
+    mirrors = running_mirrors(settings, statuses)
+    if not mirrors:
+        check_stopped(settings)
     status = next(filter(None, statuses.values()), None)
     issues_here = folder.lock_holder(Service.REQUESTER) in statuses
     now = time.time() - (status["relay"]["clock_skew"] if status else 0)
     if not issues_here and has_key(settings, Service.REQUESTER):
-        from seeds.commands import direct_orders  # it brings in the HTTP client
+        from seeds.commands import direct_orders  # It imports the HTTP client, which is slow.
 
         now = direct_orders.relay_time(settings) or now
 
-    # After all that are known here, whatever the clocks say.
+    # The order is dated after all that are known here, whatever the clocks say.
     at = max(now, standing(known_orders(folder)).latest + _APART)
-    parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
-    orders = [Order(os.urandom(8).hex(), at, verb, list(part), tasks) for part in parts or [()]]
+    orders = split(at, verb, agents, tasks)
     for order in orders:
         Inbox(folder).leave_order(order)
 
-    mirrors = [folder.path / holder.mirror for holder in statuses]
     for mirror in mirrors:
-        if not (is_current(mirror) and _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN)):
+        if not _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN):
             raise Fatal("the order is saved, but the service has not taken it up; restart it")
     is_ready = bool(status and status["ready"])
-    if agents and is_ready:  # so that the next command shows them where the order has put them
+    if agents and is_ready:  # The next command should show what the order has done to them.
         _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
     if not issues_here:
         return _send(settings, orders, now, mirrors)
-    if _wait(mirrors[0], _count_of(orders, None, False), _ON_THE_LOG_WITHIN * is_ready):
+    patience = _ON_THE_LOG_WITHIN if is_ready else 0
+    if _wait(mirrors[0], _count_of(orders, None, False), patience):
         return Receipt(True, [])
     return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
 
 
+def split(at: float, verb: Verb, agents: Sequence[str], tasks: int = 0) -> list[Order]:
+    """Return as many orders as it takes for each to fit in one event."""
+    parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
+    return [Order(os.urandom(8).hex(), at, verb, list(part), tasks) for part in parts or [()]]
+
+
 def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
-    """`mirrors` are those of the services that are running here."""
+    """Take the orders to the log ourselves. `mirrors` holds a Verifier's, if one runs here."""
     absent = f"No requester is running in {settings.state_dir}."
     try:
         key = read_key(key_path(settings, Service.REQUESTER))
@@ -97,21 +107,21 @@ def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list
 
 def _issuers(mirror: Path) -> frozenset[str]:
     with closing(Database(mirror)) as db:
-        return run[0].issuers if (run := last_run(db)) else frozenset()
+        return run[0].present_issuers if (run := last_run(db)) else frozenset()
 
 
 def known_orders(folder: StateFolder) -> list[Order]:
-    """A mirror that is missing or damaged is passed over: it must not stand in a pause's way."""
+    """Return the orders in the folder. A damaged mirror is skipped, so that a pause still works."""
     known = list(Inbox(folder).orders().values())
     for service in Service:
         with suppress(Fatal), closing(Database(folder.mirror_file([service]))) as db:
-            if db.format == FORMAT_VERSION and (run := last_run(db)):
-                known += OrderBook(db).given_by(run[0].issuers)
+            if db.format >= _FIRST_FORMAT_WITH_ORDERS and (run := last_run(db)):
+                known += OrderBook(db).in_force(run[0])
     return known
 
 
 def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
-    """The states are those of `OrderBook.is_on_the_log`."""
+    """Return a function that counts the orders for which `is_on_the_log` gives these answers."""
     return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
 
 
@@ -122,7 +132,7 @@ def _undecided(db: Database) -> int:
 def _wait(
     mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
 ) -> bool:
-    """Until none is left, or the number has not fallen for `patience` seconds."""
+    """Wait until none is left, and give up once the count has stood still for `patience`."""
     started = moved = time.monotonic()
     with closing(Database(mirror)) as db:
         least = count = left(db)
@@ -132,6 +142,6 @@ def _wait(
                 least, moved = count, now
             if now >= min(moved + patience, started + at_most):
                 return False
-            time.sleep(_LOOK_EVERY + (now - started) / 50)  # a long wait is a busy service
+            time.sleep(_LOOK_EVERY + (now - started) / 50)  # A busy service is asked less often.
             count = left(db)
     return True

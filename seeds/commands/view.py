@@ -1,4 +1,4 @@
-"""What an operator's command looks at.
+"""Opening the state that an operator's command reads.
 
 Beside running services it reads their own mirrors, under their own policy. With none running, it
 brings a throwaway copy up to date. Either way it writes nothing in the state folder.
@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from seeds.commands.processes import Processes, running
+from seeds.commands.relay_check import running_mirrors
 from seeds.domain.orders import standing
 from seeds.domain.outcomes import Service
 from seeds.domain.snapshot import PendingEvent, Snapshot
@@ -21,7 +22,7 @@ from seeds.reports import lists
 from seeds.reports.lists import AgentRow
 from seeds.reports.read_view import ReadView, not_ready
 from seeds.settings import Settings
-from seeds.store.database import Database, is_current
+from seeds.store.database import Database
 from seeds.store.folder import StateFolder, scratch_folder
 from seeds.store.inbox import Inbox
 from seeds.store.mirror import Mirror, last_run
@@ -29,7 +30,7 @@ from seeds.store.outbox import load_entries
 
 _CANDIDATES_SHOWN = 5
 _SURELY_AN_ID = 8
-_MAPPED_BYTES = 1 << 30  # a list reads most pages once, which is a quarter faster from a map
+_MAPPED_BYTES = 1 << 30  # A list reads most pages once, which is a quarter faster from a map.
 
 
 class SeveralAgents(SetupError):
@@ -56,18 +57,18 @@ class View:
         return self.files[0].parent != self.folder.path
 
     def of(self, service: Service) -> ReadView:
-        """That service's state, or else the other's."""
+        """Return that service's state, or the other's if it has none here."""
         own = (read_view for read_view in self._read_views if service in read_view.services)
         return next(own, self._read_views[0])
 
     def reopen(self) -> None:
-        """Each viewpoint is fixed until then, whatever the services write."""
+        """Read the mirrors afresh. Until then, nothing that the services write is seen."""
         self.close()
         for file in self.files:
             self._read_views.append(self._read_view(Database(file)))
 
     def refresh(self) -> None:
-        """As `reopen`, but a copy is first brought up to date."""
+        """Read the mirrors afresh, after bringing any copy up to date with the relay."""
         if self.is_copy:
             from seeds.commands import copies
 
@@ -80,7 +81,7 @@ class View:
             self._read_views.pop().mirror.close()
 
     def resolve(self, word: str, *, agents_only: bool = False) -> str:
-        """An id, from any unique prefix of it, or from an agent's name."""
+        """Return the id that the word means, as a unique prefix or as an agent's name."""
         word, view = word.strip(), self.of(Service.REQUESTER)
         if is_full_id(word):
             return word.lower()
@@ -116,7 +117,7 @@ class View:
         if run is None:
             raise db.damaged("it names no policy")
         (policy, services), mirror = run, Mirror(db)
-        given = [*mirror.orders.given_by(policy.issuers), *Inbox(self.folder).orders().values()]
+        given = [*mirror.orders.in_force(policy), *Inbox(self.folder).orders().values()]
         unconfirmed = [] if self.is_copy else self._unconfirmed(mirror, services)
         since = db.recall("verifier_since") or math.inf
         snapshot = Snapshot(policy, standing(given), unconfirmed, since)
@@ -134,11 +135,10 @@ class View:
 
 
 def beside_services(settings: Settings, processes: Processes | None = None) -> View | None:
-    """None unless a service of this release is running in the state folder."""
+    """Return a view of the services that are running in the state folder, if any are."""
     folder = StateFolder(settings.state_dir)
     processes = processes or running(folder)
-    files = [folder.path / holder.mirror for holder in processes]
-    if not files or not all(map(is_current, files)):
+    if not (files := running_mirrors(settings, processes)):
         return None
     statuses = list(filter(None, processes.values()))
     notes = not_ready(dict.fromkeys(p for status in statuses for p in status["problems"]))
@@ -150,7 +150,7 @@ def open_view(settings: Settings) -> Iterator[View]:
     with ExitStack() as stack:
         view = beside_services(settings)
         if view is None:
-            from seeds.commands import copies  # it brings in all of the services
+            from seeds.commands import copies  # It imports both services, which is slow.
 
             scratch = Path(stack.enter_context(scratch_folder()))
             files = copies.make(settings, scratch)
@@ -163,5 +163,5 @@ def is_full_id(word: str) -> bool:
 
 
 def _quoted(word: str) -> str:
-    """A long run of hex digits may be a secret key, pasted by mistake."""
+    """Quote the word, and shorten any long run of hex digits, which may be a secret key."""
     return repr(re.sub(r"([0-9a-fA-F]{12})[0-9a-fA-F]{8,}", r"\1…", word)[:200])

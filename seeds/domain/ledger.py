@@ -137,7 +137,8 @@ class Settlement:
 
 def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
     """`known` is the result with which the task last stood passed, and since when."""
-    task, origin = thread.task, origin_of(thread.task, policy)
+    task = thread.task
+    origin = Origin.BOUGHT if task.id in thread.disowned else origin_of(task, policy)
     result = next((result for result in thread.results if not result.hidden), None)
     interested = (task.author, policy.treasury, result.author if result else None)
     verdicts = [v for v in thread.verdicts if not v.hidden and v.author not in interested]
@@ -202,8 +203,8 @@ def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tup
 
 
 def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
-    verifiers = policy.verifiers
-    return [verdict for verdict in task.thread.verdicts if verdict.author in verifiers]
+    verifiers, thread = policy.verifiers, task.thread
+    return [v for v in thread.verdicts if v.author in verifiers and v.id not in thread.disowned]
 
 
 def is_checkable(task: Settlement, policy: Policy) -> bool:

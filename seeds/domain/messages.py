@@ -27,7 +27,7 @@ _CAPABILITY_VERSION = "1.0"
 def profile(
     service: Service, policy: Policy, extra: Mapping[str, object], bits_to_pass: int | None = None
 ) -> Draft:
-    """While there is a line, the issuer's tells everyone at once how to move ahead in it."""
+    """Return a key's profile. While newcomers wait, the issuer's says how to move ahead."""
     name, _, description = _IDENTITIES[service]
     fields = {
         "name": name,
@@ -67,7 +67,7 @@ def order(given: Order) -> Draft:
 
 
 def declaring(capability: str) -> dict[str, object]:
-    """The content of the kind 4 that earns a task."""
+    """Return the content of the kind 4 that earns a newcomer a task."""
     return {
         "capabilities": [{"id": capability, "name": capability, "version": _CAPABILITY_VERSION}]
     }

@@ -26,12 +26,14 @@ class Policy(RequesterRules, VerifierRules):
     """
 
     issuers: frozenset[str] = field(converter=_ids)
-    """The tasks and orders of these keys are ours."""
+    """The tasks and orders of these keys are ours, within the limit that `retired` sets."""
     requester: str | None = None
     """This is the issuer whose key we sign with, or None where that runs in another process."""
     verifier: str | None
     """This is None where the Verifier runs in another process."""
     former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)
+    retired: frozenset[str] = field(default=frozenset(), converter=_ids)
+    """`rotate` has replaced these issuers and verifiers. Only the events that it listed count."""
     treasury: str
     capabilities: tuple[str, ...] = field(converter=_names)
     ignore: frozenset[str] = field(default=frozenset(), converter=_ids)
@@ -42,6 +44,16 @@ class Policy(RequesterRules, VerifierRules):
     def verifiers(self) -> frozenset[str]:
         """Return the keys whose verdicts are ours."""
         return self.former_verifiers | {self.verifier} if self.verifier else self.former_verifiers
+
+    @property
+    def present_issuers(self) -> frozenset[str]:
+        """Return the issuers whose orders and new tasks count."""
+        return self.issuers - self.retired
+
+    @property
+    def present_keys(self) -> frozenset[str]:
+        """Return the keys whose orders count."""
+        return self.present_issuers | {self.verifier} if self.verifier else self.present_issuers
 
     def is_ours(self, key: str) -> bool:
         return key in self.issuers or key == self.verifier or key in self.former_verifiers

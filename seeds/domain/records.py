@@ -66,6 +66,8 @@ class Thread:
     cancels: list[Record[Note]] = Factory(list)
     lacks: Sequence[str] = ()
     """Results that a pass cites, which the relay may have and we do not."""
+    disowned: Sequence[str] = ()
+    """Lists the events here that a retired key of ours signed, and that count as a stranger's."""
 
     def records(self) -> list[Record[object]]:
         return [

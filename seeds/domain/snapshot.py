@@ -12,7 +12,7 @@ from seeds.domain.policy import Policy
 
 
 class EventType(StrEnum):
-    """The sorts of event that a service publishes."""
+    """Names the sorts of event that a service publishes."""
 
     TASK = "task"
     KEEPALIVE = "keepalive"
@@ -29,21 +29,21 @@ class EventType(StrEnum):
 
 @frozen
 class PendingEvent:
-    """Why an event was signed: enough to ask later whether it is still wanted."""
+    """Records why an event was signed, so that we can ask later whether it is still wanted."""
 
     event_type: EventType = field(converter=EventType)
     subject: str
     reason: str
     lane: Lane = field(converter=Lane)
     fresh_for: float = 600
-    """For how long it is resent, before one with a present date replaces it."""
+    """Gives the seconds for which it is resent, before a newly dated one replaces it."""
     basis: str = ""
-    """What it was decided on: the id of the event that it follows, or a digest of its content."""
+    """Holds the id of the event that it follows, or else a digest of its own content."""
     agent: str = ""
-    """Whom it concerns."""
+    """Names the agent that it concerns."""
     payer: str = ""
     amount: int = 0
-    """The credit that it promises or pays."""
+    """Gives the credit that it promises or pays."""
     waiting_since: float | None = None
     capability: str = ""
 
@@ -53,10 +53,10 @@ class Snapshot:
     policy: Policy
     orders: Orders = Factory(Orders)
     unconfirmed: Sequence[PendingEvent] = ()
-    """What this process has signed that the log does not yet have."""
+    """Lists the events that this process has signed and the log does not yet have."""
     verifier_since: float = math.inf
     """Says when our Verifier first appeared on the log, under any of its keys."""
 
     def without(self, pending: PendingEvent) -> "Snapshot":
-        """As it was before that event was signed."""
+        """Return the snapshot as it was before that event was signed."""
         return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not pending])

@@ -1,16 +1,18 @@
 """The settings and orders in force, from which each decision takes its frozen snapshot."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from seeds.domain.lanes import Lane
-from seeds.domain.orders import Orders, standing
+from seeds.domain.orders import Orders, StandingOrders, Verb
 from seeds.domain.outcomes import Service
 from seeds.domain.policy import Policy
 from seeds.domain.reasons import TaskReason
 from seeds.domain.snapshot import Snapshot
+from seeds.engine.keys import adopt, label_tasks
+from seeds.protocol.bodies import Order
 from seeds.settings import Settings, effective, overridden
 from seeds.store.mirror import Mirror
 from seeds.store.outbox import Outbox
@@ -30,8 +32,13 @@ class LiveConfig:
         self.settings = settings
         self._mirror = mirror
         self._outboxes = outboxes
-        self._snapshot = Snapshot(policy, standing(mirror.orders.given_by(policy.issuers)))
-        self._store()
+        self.configured = policy
+        """Holds the policy as the settings give it, before the log has retired any key."""
+        self.successors: dict[str, set[str]] = {}
+        """Gives the keys that claim, with its consent, to have replaced a key that we still use."""
+        self._standing = StandingOrders()
+        self._snapshot = Snapshot(policy)
+        self._adopt()
 
     @property
     def policy(self) -> Policy:
@@ -50,12 +57,10 @@ class LiveConfig:
         return evolve(self._snapshot, unconfirmed=unconfirmed)
 
     def swap(self, settings: Settings, policy: Policy) -> None:
-        has_other_keys = policy.verifiers != self.policy.verifiers
-        self.settings, self._snapshot = settings, evolve(self._snapshot, policy=policy)
+        verifiers, self.settings, self.configured = self.policy.verifiers, settings, policy
         with self._mirror.transaction():
-            self._store()
-            self.apply_orders()
-            if has_other_keys:
+            self._adopt()
+            if verifiers != self.policy.verifiers:
                 self.forget_verifier_since()
 
     def find_verifier_since(self, now: float) -> None:
@@ -69,21 +74,32 @@ class LiveConfig:
         self._snapshot = evolve(self._snapshot, verifier_since=math.inf)
         self._mirror.db.remember("verifier_since", None)
 
-    def apply_orders(self) -> None:
-        """After the order book has changed: have each case that this bears on looked at again."""
-        items, old = self._mirror.items, self.orders
-        new = standing(self._mirror.orders.given_by(self.policy.issuers))
-        self._snapshot = evolve(self._snapshot, orders=new)
-        items.defer(map(ItemKey, old.differences(new)))
-        for agent in old.ignored.keys() - new.ignored.keys():
-            items.defer_waiting_on(agent, TaskReason.IGNORED)
-        if old.ignored.keys() != new.ignored.keys():
-            items.defer_lane(Lane.CROWD)  # ignored keys are no part of anyone's crowd
+    def apply_order(self, order: Order) -> None:
+        """Put a new order into force, and requeue the work items that it bears on."""
+        mirror = self._mirror
+        self._standing.apply(order)
+        self._snapshot = evolve(self._snapshot, orders=self._standing.current())
+        # Most ids in a long ignore list have never signed up, and need no decision.
+        known = mirror.ledger.known_agents(order.agents)
+        mirror.items.defer(map(ItemKey, known))
+        for agent in order.agents if order.verb == Verb.UNDO_IGNORE else ():
+            mirror.items.defer_waiting_on(agent, TaskReason.IGNORED)
+        if known and order.verb in (Verb.IGNORE, Verb.UNDO_IGNORE):
+            mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.
 
-    def _store(self) -> None:
-        """Where commands read it."""
-        with self._mirror.transaction():
-            self._mirror.adopt(self.policy, self.services)
-            self._mirror.db.remember("settings", effective(self.settings))
-            self._mirror.db.remember("overridden", overridden(self.settings))
-            self._mirror.db.remember("file", self.settings.file and str(self.settings.file))
+    def apply_kept(self, event_ids: Iterable[str]) -> None:
+        """Count these events of a retired key as ours, since a present key has now listed them."""
+        label_tasks(self._mirror, self.policy, event_ids)
+        self._mirror.items.defer_all()
+
+    def _adopt(self) -> None:
+        """Work out the policy and the orders afresh, and store them for the commands to read."""
+        mirror, book = self._mirror, self._mirror.orders
+        with mirror.transaction():
+            policy = adopt(mirror, self.configured, self.services)
+            mirror.db.remember("settings", effective(self.settings))
+            mirror.db.remember("overridden", overridden(self.settings))
+            mirror.db.remember("file", self.settings.file and str(self.settings.file))
+        self.successors = {key: new for key in policy.present_keys if (new := book.successors(key))}
+        self._standing = StandingOrders(book.in_force(policy))
+        self._snapshot = evolve(self._snapshot, policy=policy, orders=self._standing.current())

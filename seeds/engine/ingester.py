@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import trio
 from attrs import define
 
+from seeds.domain.orders import ABOUT_KEYS, KEEP
 from seeds.domain.reasons import BlockedReason, TaskReason
+from seeds.domain.rotation import counts
 from seeds.engine.activity import ActivityLog
 from seeds.engine.config import LiveConfig
+from seeds.engine.keys import label_tasks
 from seeds.engine.loop import ReconcileLoop
 from seeds.protocol.bodies import THREAD_ROLES, Mark, Order, Request, Role
 from seeds.protocol.events import Event, Kind
@@ -68,12 +71,12 @@ class Ingester:
         self._loop.wake()
 
     def store_order(self, order: Order, author: str | None = None) -> None:
-        """Put an order into force. One with no author was given here, and is not yet on the log."""
+        """Put an order into force. One with no author was given here, and the log lacks it."""
+        if not counts(order, author, self._config.policy):
+            return
         with self._mirror.transaction():
             if self._mirror.orders.add(order, author):
-                was_paused = self._config.orders.paused
-                self._config.apply_orders()
-                self._activity.ordered(order, was_paused, self._config.orders.paused, not author)
+                self._apply_order(order, author)
         self._loop.wake(work_available=True)
 
     async def store_trust(self, scores: Mapping[str, float]) -> None:
@@ -99,7 +102,7 @@ class Ingester:
 
     def forget_the_log(self) -> None:
         self._loop.suspend()
-        self._mirror.forget_the_log(self._config.policy.issuers)
+        self._mirror.forget_the_log(self._config.policy.present_keys)
         self._config.forget_verifier_since()
 
     def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
@@ -109,6 +112,8 @@ class Ingester:
             return mirror.moderation.add(event, body.targets, seen_at)
         if isinstance(body, Request):
             mirror.ledger.add_task(seq, event, body)
+            if event.agent_id in self._config.policy.retired:
+                label_tasks(mirror, self._config.policy, [event.id])
         # A catch-up goes back in time, so once the cache is full it holds the newest.
         if reading.role in _CHECKED and (self._loop.live or not self._contents.is_full):
             self._contents.put(event.id, event.content)
@@ -119,8 +124,18 @@ class Ingester:
         return [Filing(reading.role, reading.subject, event.agent_id)]
 
     def _take_order(self, event: Event, reading: Reading) -> None:
-        if isinstance(reading.body, Order) and event.agent_id in self._config.policy.issuers:
+        if isinstance(reading.body, Order):
             self.store_order(reading.body, event.agent_id)
+
+    def _apply_order(self, order: Order, author: str | None) -> None:
+        config, was_paused = self._config, self._config.orders.paused
+        if order.verb not in ABOUT_KEYS:
+            config.apply_order(order)
+            self._activity.ordered(order, was_paused, config.orders.paused, not author)
+        elif order.verb in KEEP.values():
+            config.apply_kept(order.agents)
+        elif author is None or config.policy.present_keys & {author, *order.agents[:1]}:
+            self._loop.apply_settings(config.settings, config.configured)
 
     def _keys(self, filings: Iterable[Filing]) -> Iterator[ItemKey]:
         policy = self._config.policy

@@ -65,8 +65,12 @@ class ReconcileLoop:
         self.wake()
 
     def apply_settings(self, settings: Settings, policy: Policy) -> None:
+        retired = self._config.policy.retired
         self._config.swap(settings, policy)
-        if self._mirror.wanted.first(Need.BEFORE_DECIDING):  # A new issuer's orders must be read.
+        # A new key's orders must all be read before anything is decided.
+        if retired != self._config.policy.retired or self._mirror.wanted.first(
+            Need.BEFORE_DECIDING
+        ):
             self.suspend()
             self._signals.resync_needed.fire()
         self.wake(work_available=True)

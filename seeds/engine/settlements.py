@@ -19,6 +19,8 @@ class Settlements:
         thread = self._mirror.records.thread(entry.id, policy.verifiers)
         assert thread is not None
         thread.lacks = self._lacking(thread)
+        if policy.retired:
+            thread.disowned = self._disowned(thread, policy)
         result, since = entry.posted.passed_result, entry.posted.passed_at
         known = (result, since) if result and since is not None else None
         return settle(thread, policy, known)
@@ -44,7 +46,12 @@ class Settlements:
         ledger = self._mirror.ledger
         return ledger.supply(policy.issuers) + ledger.locked(policy.issuers, now - policy.grace)
 
+    def _disowned(self, thread: Thread, policy: Policy) -> list[str]:
+        signed = (r for r in (thread.task, *thread.verdicts) if r.author in policy.retired)
+        return [r.id for r in signed if not self._mirror.orders.keeps(r.id, policy)]
+
     def _lacking(self, thread: Thread) -> Sequence[str]:
+        """Return the results that a pass cites, and that the relay may have but we do not."""
         passes = (v for v in thread.verdicts if v.body.verdict == "passed" and not v.hidden)
         cited = {result for verdict in passes for result in verdict.body.evidence[:1]}
         unseen = sorted(cited.difference(result.id for result in thread.results))

@@ -1,10 +1,11 @@
-"""What one key's failed requests mean: when to try again, and when the key counts as stuck.
+"""Deciding when a key may try again after a failed request, and when it counts as stuck.
 
 A failing event backs off by itself. The whole key slows down only when several fail. Times are on
 trio's clock.
 """
 
 import math
+from collections.abc import Callable
 
 import trio
 
@@ -13,22 +14,26 @@ from seeds.protocol.requests import RATE_WINDOW, Cause
 from seeds.relay.responses import RelayError
 from seeds.relay.timing import backoff
 
-_FAILURE_STANDS_FOR = 45  # while there is anything to send, the next try ends sooner
+_FAILURE_STANDS_FOR = 45  # If anything is left to send, the next try ends within this time.
 _STUCK_AFTER = 30
-_OUTWORKED_FOR = 600  # longer than any wait between two tries
+_OUTWORKED_FOR = 600  # This is longer than any wait between two tries.
 
 
 class PublishBackoff:
-    def __init__(self) -> None:
+    def __init__(self, why_barred: Callable[[], str | None] = lambda: None) -> None:
+        self._why_barred = why_barred
         self.resume_at = -math.inf
         self.last_error: RelayError | None = None
         self._failing: set[str] = set()
-        """The subjects that have failed since the last success."""
+        """Lists the subjects that have failed since the last success."""
         self._failing_since = math.inf
         self._rate_limits = 0
         self._outworked_until = -math.inf
 
     def problem(self) -> str | None:
+        """Return why the key is not publishing, in words that follow its service's name."""
+        if barred := self._why_barred():
+            return f"publishes nothing: {barred}"
         now, error = trio.current_time(), self.last_error
         if now < self._outworked_until:
             return f"is stuck: {BlockedReason.WORK_TOO_HARD.meaning}"
@@ -40,7 +45,7 @@ class PublishBackoff:
         return None
 
     def succeeded(self, error_before: RelayError | None) -> None:
-        """`error_before` was the last when this request began. Any other is the later news."""
+        """Clear the failures, unless another request has failed since this one began."""
         if self.last_error is error_before:
             self._failing.clear()
             self._failing_since, self.last_error, self._rate_limits = math.inf, None, 0
@@ -48,7 +53,7 @@ class PublishBackoff:
     def failed(self, subject: str, error: RelayError, error_before: RelayError | None) -> None:
         now = trio.current_time()
         if error.cause is Cause.RATE_LIMITED and self.last_error is error_before:
-            self._rate_limits += 1  # once for two requests that were under way together
+            self._rate_limits += 1  # Two requests that were under way together count once.
         self._failing.add(subject)
         self._failing_since, self.last_error = min(self._failing_since, now), error
         pause = backoff(len(self._failing), 0.05, 10)
@@ -58,5 +63,5 @@ class PublishBackoff:
         self.resume_at = max(self.resume_at, now + max(pause, error.retry_after))
 
     def note_outworked(self, is_outworked: bool) -> None:
-        """Whether a task needs more proof of work than we may do."""
+        """Record whether the relay wants more proof of work on a task than we may do."""
         self._outworked_until = trio.current_time() + _OUTWORKED_FOR if is_outworked else -math.inf

@@ -1,80 +1,126 @@
 """Taking the operator's orders from the state folder to the log.
 
-An order is the same however often it is signed, so any replica may send it, leader or not.
+An order is the same however often it is signed, so any replica may send it, leader or not. Orders
+use the key's quota at a slow pace, which leaves room for newcomers' tasks. Only a pause or a resume
+goes at once.
 """
 
+import math
+from collections.abc import Sequence
+
 import trio
-from attrs import define, field
+from attrs import define, field, frozen
 
 from seeds.domain import messages
+from seeds.domain.lanes import Pace
+from seeds.domain.orders import Verb, giver
+from seeds.domain.outcomes import Service
+from seeds.engine.activity import Leadership
+from seeds.engine.config import LiveConfig
 from seeds.engine.ingester import Ingester
 from seeds.engine.loop import ReconcileLoop
 from seeds.monitoring.logs import log
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import Event
-from seeds.protocol.keys import Key
 from seeds.protocol.requests import RATE_WINDOW, Cause
+from seeds.publishing.gate import Gate
+from seeds.publishing.pacer import NOT_COUNTED, Pacer
+from seeds.publishing.signer import Signer
 from seeds.relay.client import RelayClient
 from seeds.relay.responses import RelayError
-from seeds.relay.timing import Clock, Signal, backoff
-from seeds.store.orders import OrderBook
+from seeds.relay.timing import Clock, Signal, backoff, wait
+from seeds.store.mirror import Mirror
+
+_URGENT = (Verb.PAUSE, Verb.RESUME)
 
 
 @define(eq=False)
-class OrderPublisher:
-    _key: Key
-    _book: OrderBook
+class OrderSender:
+    """Sends the orders that one key signs."""
+
+    _service: Service
+    _signer: Signer
+    _pacer: Pacer
+    _gate: Gate
+    _mirror: Mirror
+    _config: LiveConfig
     _ingester: Ingester
     _loop: ReconcileLoop
     _client: RelayClient
+    _leadership: Leadership
     _clock: Clock
     _work_available: Signal
     _signed: dict[str, Event] = field(init=False, factory=dict)
-    """By order, so that a lost answer leads to the same bytes being sent again."""
-    _refused: set[str] = field(init=False, factory=set)
+    """Holds each order's event, so that the same bytes are sent again after a lost answer."""
+    _refused_until: dict[str, float] = field(init=False, factory=dict)
+    _failures: int = field(init=False, default=0)
 
     async def run(self) -> None:
-        failures = 0
         while True:
             work_available = self._work_available.upcoming
-            if error := await self._deliver_all():
-                failures += 1
-                first = 2 if error.cause is Cause.RATE_LIMITED else 0.25
-                pause = max(backoff(failures, first, RATE_WINDOW / 4), error.retry_after)
-                with trio.move_on_after(pause):
-                    if error.cause is not Cause.REFUSED:
-                        await trio.sleep_forever()
-                    await self._a_new_order()
+            if self._loop.live:
+                self._gate.check()  # This is how a standby notices that its key is retired.
+            found = self._next_order() if self._loop.live else math.inf
+            if isinstance(found, Order):
+                await self._send(found)
             else:
-                failures = 0
-                self._signed.clear()
-                await work_available.wait()
+                await wait(work_available, found)
 
-    async def _a_new_order(self) -> None:
-        await trio.lowlevel.checkpoint()
-        while all(order.id in self._refused for order in self._book.unsent()):
-            await self._work_available.upcoming.wait()
+    def _next_order(self) -> Order | float:
+        """Return the order to send now, or else the seconds until one may be due."""
+        now, due = trio.current_time(), self._refused_until
+        unsent = [order for order in self._mirror.orders.unsent() if giver(order) is self._service]
+        if not unsent:
+            self._signed, self._refused_until = {}, {}
+            return math.inf
+        order = min(unsent, key=lambda o: (max(due.get(o.id, now), now), o.verb not in _URGENT))
+        opens_at = due.get(order.id, now)
+        if order.verb not in _URGENT:
+            limit = self._config.settings.relay.events_per_minute
+            if not self._leadership.is_held:  # The leader's requests show only on the log.
+                events, key = self._mirror.events, self._signer.id
+                self._pacer.read_the_log(events, key, self._clock.now(), limit)
+            opens_at = max(opens_at, min(self._pacer.opens_at(Pace.SLACK, limit, now), now + 1))
+        return order if opens_at <= now else opens_at - now
 
-    async def _deliver_all(self) -> RelayError | None:
-        """An order that the relay refuses does not hold up the others."""
-        refusal, self._refused = None, set()
-        for order in self._book.unsent() if self._loop.live else ():
-            try:
-                await self._deliver(order)
-            except RelayError as error:
-                log.warning("cannot record an order; it holds here", error=str(error))
-                if error.cause is not Cause.REFUSED:
-                    return error
-                refusal = error
-                self._refused.add(order.id)
-                del self._signed[order.id]  # its date may have gone stale
-        return refusal
-
-    async def _deliver(self, order: Order) -> None:
-        if self._book.is_on_the_log(order.id):
-            return
+    async def _send(self, order: Order) -> None:
         if order.id not in self._signed:
-            self._signed[order.id] = self._key.sign(messages.order(order), int(self._clock.now()))
-        await self._client.publish(self._signed[order.id])
-        self._ingester.store([self._signed.pop(order.id)], self._clock.now())
-        self._ingester.store_order(order, self._key.id)
+            self._signed[order.id] = await self._signer.sign(messages.order(order))
+        failure = None
+        self._pacer.take()
+        try:
+            await self._client.publish(self._signed[order.id])
+        except RelayError as error:
+            failure = error
+        finally:
+            counted = failure is None or failure.cause not in NOT_COUNTED
+            self._pacer.answered(trio.current_time(), counted=counted)
+        if failure:
+            await self._back_off(order, failure)
+        else:
+            self._failures = 0
+            self._ingester.store([self._signed.pop(order.id)], self._clock.now())
+            with self._mirror.transaction():  # The mirror may have held the event already.
+                self._mirror.orders.add(order, self._signer.id)
+
+    async def _back_off(self, order: Order, error: RelayError) -> None:
+        """Wait after a failure. An order that the relay refuses waits alone."""
+        log.warning("cannot record an order; it holds here", error=str(error))
+        self._failures += 1
+        first = 2 if error.cause is Cause.RATE_LIMITED else 0.25
+        pause = max(backoff(self._failures, first, RATE_WINDOW / 4), error.retry_after)
+        if error.cause is Cause.REFUSED:
+            del self._signed[order.id]  # Its date may have gone stale.
+            self._refused_until[order.id] = trio.current_time() + pause
+        else:
+            await trio.sleep(pause)
+
+
+@frozen
+class OrderPublisher:
+    _senders: Sequence[OrderSender]
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for sender in self._senders:
+                nursery.start_soon(sender.run)

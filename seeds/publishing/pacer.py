@@ -11,11 +11,18 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 
+import trio
+
 from seeds.domain.lanes import Pace
 from seeds.domain.token_bucket import TokenBucket
-from seeds.protocol.requests import RATE_WINDOW
+from seeds.protocol.requests import RATE_WINDOW, Cause
+from seeds.store.events import Events
 
-_SHARES = {  # at once, and at most
+NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
+"""Lists the failures of a request that use none of the key's quota."""
+
+# Each pace has the share of the quota that it may take at once, and the share that it may reach.
+_SHARES = {
     Pace.URGENT: (2 / 3, 1),
     Pace.STEADY: (1 / 2, 1),
     Pace.SLACK: (1 / 2, 3 / 4),
@@ -24,7 +31,7 @@ _SHARES = {  # at once, and at most
 
 
 class Pacer:
-    """Its times are on trio's clock."""
+    """Counts one key's requests, with times on trio's clock, and says when another may go."""
 
     def __init__(self) -> None:
         self._sent: list[float] = []
@@ -33,8 +40,12 @@ class Pacer:
     def assume_sent(self, times: Iterable[float]) -> None:
         self._sent = sorted([*self._sent, *times])
 
-    def forget(self) -> None:
-        self._sent = []
+    def read_the_log(self, events: Events, key: str, relay_time: float, limit: int) -> None:
+        """Start the count afresh from the key's recent events, whichever process sent them."""
+        dates = events.dates_by([key], relay_time - RATE_WINDOW - 2)
+        ages = [max(relay_time - date - 2, 0) for date in dates if date < relay_time + RATE_WINDOW]
+        beats = [0.0] * min(2, limit // 10) if ages else []  # Beats leave no trace on the log.
+        self._sent = sorted(trio.current_time() - age for age in ages + beats)
 
     def used(self, now: float) -> int:
         del self._sent[: bisect_right(self._sent, now - RATE_WINDOW)]
@@ -46,7 +57,7 @@ class Pacer:
             return now
         if self._under_way >= ceiling:
             return math.inf
-        # One more step than there are slots, so that the last comes before the first expires.
+        # The rate allows for one slot more, so that the last opens before the first expires.
         even = TokenBucket(RATE_WINDOW, burst, (ceiling - burst + 1) / RATE_WINDOW)
         buckets = (even, TokenBucket(RATE_WINDOW, ceiling))
         return max(bucket.opens_at(self._sent, now, self._under_way + 1) for bucket in buckets)
@@ -55,7 +66,7 @@ class Pacer:
         return next((p for p in reversed(Pace) if self.opens_at(p, limit, now) <= now), None)
 
     def next_easing(self, limit: int, now: float) -> float:
-        """When `slowest_open` may next allow more."""
+        """Return the time at which a slower pace may next be allowed to send."""
         times = (self.opens_at(pace, limit, now) for pace in Pace)
         return min((time for time in times if time > now), default=math.inf)
 

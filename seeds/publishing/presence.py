@@ -1,4 +1,4 @@
-"""What each key says of itself: its profile, its declaration and its health beat."""
+"""Publishing each key's profile, declaration and health beat."""
 
 import math
 from collections.abc import Callable, Collection
@@ -21,7 +21,7 @@ from seeds.store.mirror import Mirror
 from seeds.store.work_items import ItemType
 
 _BEAT_RETRY = 10
-_BEAT_CAN_WAIT = 100  # an agent reads as healthy for 300 s after one
+_BEAT_CAN_WAIT = 100  # The relay shows an agent as healthy for 300 s after a beat.
 _ADVICE_STANDS_FOR = 300
 _ADVICE_LOOK_EVERY = 1
 
@@ -40,7 +40,7 @@ class Presence:
     """Returns the proof of work that would move a newcomer to the front of the line."""
     _beat_due: float = field(init=False, default=-math.inf)
     _advice: int | None = field(init=False, default=None)
-    """The bits that the profile tells newcomers to prove."""
+    """Holds the proof of work that the profile now advises newcomers to do."""
     _advice_due: float = field(init=False, default=-math.inf)
     _checked_for: tuple[object, ...] = field(init=False, default=())
     _unchecked: list[EventType] = field(init=False, factory=list)
@@ -63,7 +63,7 @@ class Presence:
             return Publication(beat, PendingEvent(EventType.BEAT, "beat", "beat", Lane.IDENTITY))
         soonest = min(beat_at - moment, self._review_advice(snapshot, now))
 
-        # Checked once per catch-up or change, so that two instances cannot fight over a profile.
+        # We compare only after a catch-up or a change, or two instances would fight over it.
         occasion = (self._loop.suspensions, self._advice, self._config.settings)
         if occasion != self._checked_for:
             self._checked_for, self._unchecked = (
@@ -91,7 +91,7 @@ class Presence:
         return draft is not None and pending.basis in ("", content_digest(draft.content))
 
     def _review_advice(self, snapshot: Snapshot, now: float) -> float:
-        """Returns in how long to look again."""
+        """Update the advice if that is due, and return the seconds until the next review."""
         has_line = self._service is Service.REQUESTER and self._mirror.items.in_line(ItemType.AGENT)
         if not has_line and self._advice is None:
             return math.inf
@@ -101,10 +101,10 @@ class Presence:
         advice = self._advise(snapshot, now)
         is_new, self._advice = advice != self._advice, advice
         self._advice_due = moment + (_ADVICE_STANDS_FOR if is_new else _ADVICE_LOOK_EVERY)
-        return _ADVICE_STANDS_FOR if advice else math.inf  # any event brings another look
+        return _ADVICE_STANDS_FOR if advice else math.inf  # Any event causes another review.
 
     def _outdated(self, which: EventType, snapshot: Snapshot) -> Draft | None:
-        """The profile or declaration to publish, if the log's differs."""
+        """Return the profile or declaration to publish, or None if the log has it already."""
         on_log = self._mirror.records.agent(self._id, ())[0]
         if which is EventType.PROFILE:
             extra = self._config.settings.of(self._service).profile or {}

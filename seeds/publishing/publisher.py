@@ -26,9 +26,10 @@ from seeds.engine.loop import ReconcileLoop
 from seeds.monitoring.logs import log
 from seeds.protocol import work
 from seeds.protocol.events import Event, Kind
-from seeds.protocol.requests import RATE_WINDOW, Cause
+from seeds.protocol.requests import Cause
 from seeds.publishing.backoff import PublishBackoff
-from seeds.publishing.pacer import Pacer
+from seeds.publishing.gate import Gate
+from seeds.publishing.pacer import NOT_COUNTED, Pacer
 from seeds.publishing.scheduler import PublishScheduler
 from seeds.publishing.signer import Signer
 from seeds.publishing.sources import Publication
@@ -40,11 +41,10 @@ from seeds.store.events import Events, Stub
 from seeds.store.outbox import Outbox, OutboxEntry
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
-"""For how long after such a failure the request may still reach the relay."""
+"""Gives the seconds after each failure during which the request may still reach the relay."""
 _ASK_AGAIN = 1
-_SWEEP_FIRST = 0.5  # a refusal may mean that the relay's clock has moved
-_DECISION_STANDS_FOR = 0.05  # no staler than the trip to the relay makes any decision
-_NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
+_SWEEP_FIRST = 0.5  # A refusal may mean that the relay's clock has moved.
+_DECISION_STANDS_FOR = 0.05  # The trip to the relay makes any decision this old.
 _ABOUT_THE_KEY = (Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.RATE_LIMITED)
 
 
@@ -62,16 +62,17 @@ class Publisher:
     _leadership: Leadership
     _clock: Clock
     _signals: Signals
-    pacer: Pacer = field(init=False, factory=Pacer)
-    backoff: PublishBackoff = field(init=False, factory=PublishBackoff)
+    _gate: Gate
+    pacer: Pacer
+    backoff: PublishBackoff
     _sending: set[str] = field(init=False, factory=set)
     _prefers_new: bool = field(init=False, default=False)
     _signs_since: int = field(init=False, default=0)
     _read_up_to: tuple[int, int] = field(init=False, default=(-1, 0))
-    """The catch-up after which we have looked for this key's events, and the last of them all."""
+    """Holds the count of suspensions and the mirror's last event, as of our last look at it."""
 
     async def run(self) -> None:
-        """May be cancelled and run again, as the Lease comes and goes."""
+        """Publish until cancelled. It may be run again, as the Lease comes and goes."""
         while not self._loop.live:
             await self._signals.changed.upcoming.wait()
         self._take_over()
@@ -90,13 +91,9 @@ class Publisher:
                     await trio.lowlevel.checkpoint()
 
     def _take_over(self) -> None:
-        """From an earlier run or another replica, whose requests still count at the relay."""
-        now, moment = self._clock.now(), trio.current_time()
-        dates = self._events.dates_by([self.signer.id], now - RATE_WINDOW - 2)
-        ages = [max(now - date - 2, 0) for date in dates if date < now + RATE_WINDOW]
-        untraced = [0.0] * min(2, self._scheduler.limits.events_per_minute // 10) if ages else []
-        self.pacer.forget()
-        self.pacer.assume_sent(moment - age for age in ages + untraced)  # beats leave no trace
+        """Carry on from an earlier run or another replica, whose requests still use the quota."""
+        now, limit = self._clock.now(), self._scheduler.limits.events_per_minute
+        self.pacer.read_the_log(self._events, self.signer.id, now, limit)
         self._signs_since, self._read_up_to = int(now), (-1, 0)
         for event_id in self._events.held(list(self.outbox.entries)):
             self.outbox.confirm(event_id)
@@ -105,10 +102,10 @@ class Publisher:
         if self._loop.live and self._clock.needs_reading:
             self._loop.suspend()
             self._signals.resync_needed.fire()
-        return self._loop.live and self._leadership.is_held
+        return self._loop.live and self._leadership.is_held and self._gate.check()
 
     def _requests_allowed(self) -> int:
-        """A second one keeps an idle relay working while we read an echo, but slows a busy one."""
+        """Allow a second request only on a quiet relay, since it would slow a busy one."""
         is_calm = self.backoff.last_error is None and self._receiver.hears_only(self.signer.id)
         return 2 if is_calm else 1
 
@@ -126,10 +123,11 @@ class Publisher:
         self._read_up_to = self._loop.suspensions, self._events.last_seq()
         if catch_up == self._loop.suspensions:
             for event in self._events.added_after(seq, self.signer.id):
-                if event.kind == Kind.ORDER:  # a command or a standby may send one
-                    self.pacer.assume_sent([trio.current_time()])
-                elif event.created_at >= self._signs_since:
+                if event.kind != Kind.ORDER and event.created_at >= self._signs_since:
                     self.signer.saw(event)
+                elif event.kind == Kind.ORDER and not self.signer.has_signed(event.id):
+                    # A command or a standby has sent it, and it has used our quota.
+                    self.pacer.assume_sent([trio.current_time()])
 
     def _confirm(self, event_id: str) -> None:
         if entry := self.outbox.confirm(event_id):
@@ -156,7 +154,7 @@ class Publisher:
         slowest = self.pacer.slowest_open(limit, now)
         found: OutboxEntry | float = math.inf
         if slowest is not None:
-            # Lesser work is not prepared ahead, where it would stand before a newcomer's.
+            # Slow work is not signed ahead of its turn, where it would delay a newcomer.
             found = await self._pick(min(slowest, Pace.STEADY) if self._sending else slowest)
         if isinstance(found, OutboxEntry) or slowest is Pace.SPARE:
             return found
@@ -188,7 +186,7 @@ class Publisher:
             self._may_act() and self._scheduler.still_wants(publication.pending)
         ):
             return None
-        if entry.event.kind != Kind.BEAT:  # which the log never has
+        if entry.event.kind != Kind.BEAT:  # The relay stores no beat, so none is ever confirmed.
             self.outbox.add(entry)
         return entry
 
@@ -220,13 +218,13 @@ class Publisher:
         try:
             await self._client.publish(entry.event, on_the_wire)
         except RelayError as error:
-            counted = error.cause not in _NOT_COUNTED
+            counted = error.cause not in NOT_COUNTED
             self._failed(entry, error, error_before)
         else:
             self.backoff.succeeded(error_before)
             if entry.event.kind == Kind.BEAT:
                 self._scheduler.published(entry)
-            elif entry.event.id in self.outbox.entries:  # the echo nearly always came first
+            elif entry.event.id in self.outbox.entries:  # The echo has not come yet.
                 self._accepted(entry.event)
         finally:
             self.pacer.answered(trio.current_time(), counted=counted)
@@ -253,12 +251,12 @@ class Publisher:
         entry.in_doubt_until = max(entry.in_doubt_until, now + _IN_DOUBT_FOR.get(error.cause, 0))
         self.backoff.failed(pending.subject, error, error_before)
         if error.cause not in _ABOUT_THE_KEY:
-            self._signals.resync_needed.fire()  # the relay, or its clock, may have changed
+            self._signals.resync_needed.fire()  # The relay or its clock may have changed.
         if entry.failures > 2 and event.id in self.outbox.entries:
             self._scheduler.keeps_failing(pending, entry.due - now + 1)
 
     def _blocked_by(self, event: Event, error: RelayError) -> BlockedReason | None:
-        """None if more proof of work will mend the refusal, and we can do it."""
+        """Return why a refused event must wait, or None if more proof of work will mend it."""
         bits, service = work.bits_demanded(str(error)), self._service.value
         if bits <= max(map(int, event.tag_values("pow")), default=bits):
             return BlockedReason.RELAY_REFUSED
@@ -270,5 +268,5 @@ class Publisher:
             return BlockedReason.WORK_TOO_HARD
         if bits > self.signer.bits:
             log.warning("the relay has raised its proof of work", service=service, bits=bits)
-            self.signer.bits = bits
+            self.signer.bits_demanded = bits
         return None

@@ -1,4 +1,4 @@
-"""All that one key publishes, most urgent first, as its publisher sees it."""
+"""Choosing a key's next event from its sources, and telling them what became of each."""
 
 import math
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
-"""One key's signing: the date, the proof of work, and telling our events from another's."""
+"""Signing with one key, and noticing when another process signs with it too."""
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import trio
 
@@ -17,14 +17,23 @@ _DUPLICATE_REMEMBERED = 3600
 
 
 class Signer:
-    def __init__(self, key: Key, clock: Clock, bits: int, signed_before: Iterable[str]) -> None:
+    def __init__(
+        self, key: Key, clock: Clock, max_bits: Callable[[], int], signed_before: Iterable[str]
+    ) -> None:
         self.id = key.id
-        self.bits = bits
+        self.bits_demanded = work.STOCK_BITS
+        """Holds the proof of work that the relay last asked for."""
+        self._max_bits = max_bits
         self._key = key
         self._clock = clock
         self._signed: deque[str] = deque(signed_before, maxlen=1000)
-        """Our latest ids, to tell a late echo from another process's event."""
+        """Lists our latest ids, so that a late echo is not taken for another process's event."""
         self._duplicate_seen_at = -math.inf
+
+    @property
+    def bits(self) -> int:
+        """Return the proof of work to do, which is never more than the settings now allow."""
+        return min(self.bits_demanded, self._max_bits())
 
     @property
     def has_duplicate(self) -> bool:
@@ -43,9 +52,12 @@ class Signer:
             self._signed.append(event.id)
         return event
 
+    def has_signed(self, event_id: str) -> bool:
+        return event_id in self._signed
+
     def saw(self, event: Stub) -> None:
-        """A new event by this key has reached the log while we were the one to sign with it."""
-        if event.id not in self._signed:
+        """Raise the alarm if this new event by our key is one that we did not sign."""
+        if not self.has_signed(event.id):
             self._duplicate_seen_at = trio.current_time()
             log.error(
                 "another process is signing with our key: stop one of the two instances",

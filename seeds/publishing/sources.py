@@ -17,7 +17,7 @@ class Publication:
 
 
 class EventSource(Protocol):
-    """One sort of thing to publish. Each decision is taken afresh, from the snapshot."""
+    """Offers one sort of event to publish, and decides afresh each time that it is asked."""
 
     @property
     def event_types(self) -> Collection[EventType]: ...
@@ -25,7 +25,10 @@ class EventSource(Protocol):
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
     ) -> Publication | float:
-        """A job of at least that pace, or else in how many seconds to ask again."""
+        """Return an event of that pace or a faster one, or the seconds until one may be due."""
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
-        """None until a check or a lookup has told. The snapshot leaves out this event."""
+        """Say whether a signed event should still go, or return None while a check or lookup runs.
+
+        The snapshot leaves this event out.
+        """

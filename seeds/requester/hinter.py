@@ -80,6 +80,8 @@ class Hinter:
             return math.inf
         if lane is Lane.NOTICE:
             return None
-        sent = self._mirror.events.dates_by(snapshot.policy.issuers, now - HOUR, [Role.HINT])
+        sent = self._mirror.events.dates_by(
+            snapshot.policy.present_issuers, now - HOUR, [Role.HINT]
+        )
         unconfirmed = sum(pending.lane is Lane.HINT for pending in snapshot.unconfirmed)
         return hints.capped_until(sent, unconfirmed, snapshot.policy.hints_per_hour)

@@ -18,12 +18,12 @@ from seeds.protocol.events import load_json
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
-_LOCK_TRIES = 10  # an operator's command holds the lock for an instant, to see if it is free
+_LOCK_TRIES = 10  # A command takes the lock for an instant, to see whether it is free.
 
 
 @frozen
 class LockHolder:
-    """A process that runs a service here."""
+    """Describes a process that runs a service in this folder."""
 
     listen: str
     mirror: str
@@ -40,6 +40,10 @@ class StateFolder:
     def key_file(self, service: Service) -> Path:
         return self.path / f"{service}.key"
 
+    def next_key_file(self, service: Service) -> Path:
+        """Return the file in which `rotate` keeps a new key until that is in place."""
+        return self.path / f"{service}.next-key"
+
     def outbox_file(self, service: Service) -> Path:
         return self.path / f"{service}-outbox.db"
 
@@ -47,7 +51,7 @@ class StateFolder:
         return self.path / f"{service}.lock"
 
     def mirror_file(self, services: Collection[Service]) -> Path:
-        """One per process, so that two processes in one folder never wait on each other."""
+        """Return the mirror of the process that runs these services. No two processes share one."""
         return self.path / ("mirror.db" if Service.REQUESTER in services else "verifier-mirror.db")
 
     def has(self, file: Path) -> bool:
@@ -56,7 +60,7 @@ class StateFolder:
 
     @contextmanager
     def lock(self, service: Service) -> Iterator[None]:
-        """The system frees it however the process ends."""
+        """Take the service's lock, which the system frees however the process ends."""
         with self.using():
             file = self.lock_file(service).open("a+")
         with file:
@@ -70,7 +74,7 @@ class StateFolder:
             yield
 
     def sign_in(self, service: Service, holder: LockHolder) -> None:
-        """With the lock held: tell operators' commands where this process is."""
+        """Write into the lock file, which we hold, where commands can find this process."""
         with self.writing():
             self.lock_file(service).write_text(json.dumps(asdict(holder)))
 
@@ -98,7 +102,7 @@ class StateFolder:
 
 
 def scratch_folder() -> "TemporaryDirectory[str]":
-    from tempfile import TemporaryDirectory  # slow to import, and most commands need none
+    from tempfile import TemporaryDirectory  # It is slow to import, and seldom needed.
 
     try:
         return TemporaryDirectory(prefix="anp2-seeds-")

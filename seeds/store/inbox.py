@@ -3,18 +3,16 @@
 An order's file stays until the log has the order, so it holds through an outage and a restart.
 """
 
-import json
 import os
 import re
 from contextlib import suppress
-
-from attrs import asdict
 
 from seeds.domain.orders import Verb
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import load_json
 from seeds.protocol.reading import order_of
 from seeds.store.folder import StateFolder, sync_folder
+from seeds.store.orders import dump
 
 _ORDER, _RELOAD = "order-", "reload-"
 _FORMAT_1_PAUSE = "paused"
@@ -26,7 +24,7 @@ class Inbox:
         self._folder = folder
 
     def orders(self) -> dict[str, Order]:
-        """By file name. A file that holds no order is left out."""
+        """Return the orders by file name, leaving out any file that holds none."""
         found = {name: self.order_in(name) for name in self.order_files()}
         return {name: order for name, order in found.items() if order}
 
@@ -36,7 +34,7 @@ class Inbox:
 
     def order_in(self, name: str) -> Order | None:
         path = self._folder.path / name
-        with suppress(OSError):  # the service may have just removed it
+        with suppress(OSError):  # The service may have just removed the file.
             if name.startswith(_ORDER):
                 return order_of(load_json(path.read_bytes())) if path.is_file() else None
             given = path.stat()
@@ -48,8 +46,8 @@ class Inbox:
         return None
 
     def leave_order(self, order: Order) -> str:
-        """Returns its file's name."""
-        return self._write(f"{_ORDER}{order.id}", json.dumps(asdict(order)))
+        """Save the order for the services to find, and return its file's name."""
+        return self._write(f"{_ORDER}{order.id}", dump(order))
 
     def reload_requests(self) -> list[str]:
         return [name for name in self._names() if name.startswith(_RELOAD)]
@@ -68,7 +66,7 @@ class Inbox:
             return sorted(path.name for path in self._folder.path.iterdir())
 
     def _write(self, name: str, text: str) -> str:
-        """Whole or not at all, and readable by the services even if root writes it."""
+        """Write the file whole or not at all, so that the services can read it even after root."""
         draft = self._folder.path / f".{name}"
         with self._folder.writing():
             with draft.open("x") as file:

@@ -1,23 +1,31 @@
-"""Our ledger, kept in step one task at a time: post a settlement, and only the difference moves."""
+"""Our ledger, kept in step one task at a time: post a settlement, and only the difference moves.
+
+A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
+credit, as it does on the relay. But its `requester` has a mark before the id, so that no query
+for the issuers' tasks finds it, and it adds nothing to the supply.
+"""
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
+
+from attrs import evolve
 
 from seeds.domain.ledger import Account, Settlement, State, postings
 from seeds.domain.policy import DAY
 from seeds.protocol.bodies import Request
-from seeds.protocol.events import Event
+from seeds.protocol.events import Event, is_from_the_future
 from seeds.store.database import Database, placeholders
 
 _FOR_GOOD = 2**62
 _BATCH = 500
+_DISOWNED = "!"
 _ENTRY = """SELECT tasks.created_at, task_id, seq, requester, reserved_for,
     payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
 
 
 class Posted(NamedTuple):
-    """What the ledger last made of a task."""
+    """Records what the ledger last made of a task."""
 
     payee: str | None
     paid_at: int | None
@@ -35,11 +43,19 @@ class LedgerEntry(NamedTuple):
     posted: Posted
 
     @property
+    def author(self) -> str:
+        return self.requester.removeprefix(_DISOWNED)
+
+    @property
+    def is_disowned(self) -> bool:
+        return self.requester.startswith(_DISOWNED)
+
+    @property
     def is_unanswered(self) -> bool:
         return self.posted.locked_until not in (None, _FOR_GOOD)
 
     def newcomer(self, issuers: Collection[str]) -> str | None:
-        """The agent whose bootstrap it is."""
+        """Return the agent whose bootstrap this is, if it is one."""
         return self.reserved_for if self.requester in issuers else None
 
 
@@ -78,7 +94,7 @@ class Ledger:
                 insort(self._recent.bulk_dates, event.created_at)
 
     def post(self, task: Settlement, entry: LedgerEntry, treasury: str) -> list[str]:
-        """Returns the agents whose accounts have changed."""
+        """Bring the accounts in line with the task, and return the agents that this affects."""
         request, old = task.thread.task, entry.posted
         amount, locked_until = request.body.amount, None
         if task.state is State.OPEN and amount is not None:
@@ -98,12 +114,29 @@ class Ledger:
         if old.payee:
             changes += [(a, -c) for a, c in postings(request.author, old.payee, amount, treasury)]
         for agent, change in changes:
-            account = self.account(agent) + change
-            self._db.run(
-                "INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)",
-                (agent, hex(account.balance), account.verified_tasks, hex(account.spent)),
-            )
+            self._add_to_account(agent, evolve(change, spent=0) if entry.is_disowned else change)
         return [agent for agent, _ in changes]
+
+    def set_disowned(self, entry: LedgerEntry, is_disowned: bool) -> bool:
+        """Mark the task as disowned or as its author's own, and say whether that is a change."""
+        if entry.is_disowned == is_disowned:
+            return False
+        requester = _DISOWNED + entry.author if is_disowned else entry.author
+        self._db.run("UPDATE tasks SET requester = ? WHERE seq = ?", (requester, entry.seq))
+        if entry.posted.payee:
+            paid = int(self._db.one("SELECT amount FROM tasks WHERE seq = ?", (entry.seq,))[0], 16)
+            self._add_to_account(entry.author, Account(spent=-paid if is_disowned else paid))
+        self._recent = None
+        return True
+
+    def note_clock_set_back(self, now: float, step: float) -> None:
+        """Correct the arrival times of the tasks that are now dated in the future."""
+        self._db.run(
+            """UPDATE events SET seen_at = min(seen_at - ?2, ?1)
+               WHERE kind = 50 AND created_at > ?1 AND seen_at > ?1""",
+            (now, step),
+        )
+        self._recent = None
 
     def unpost_all(self) -> None:
         self._db.run("UPDATE tasks SET payee = NULL, paid_at = NULL, locked_until = NULL")
@@ -118,7 +151,7 @@ class Ledger:
         return self._entries(among, *task_ids)
 
     def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[LedgerEntry]:
-        """Oldest first."""
+        """Return the newcomer's bootstraps, oldest first."""
         return self._entries(
             f"""INDEXED BY tasks_by_newcomer
                 WHERE reserved_for = ? AND requester IN ({placeholders([*issuers])})""",
@@ -146,13 +179,17 @@ class Ledger:
         )
         return sum(int(amount, 16) * count for amount, count in rows)
 
+    def locked_on_the_relay(self, agent: str, now: float) -> int:
+        """Return what the relay counts as locked by the agent, disowned tasks included."""
+        return self.locked([agent, _DISOWNED + agent], now)
+
     def supply(self, issuers: Collection[str]) -> int:
         return sum(self.account(issuer).spent for issuer in issuers)
 
     def latest_task(
         self, issuers: Collection[str], *, keepalive: bool = False
     ) -> tuple[int, str] | None:
-        """Its date and id."""
+        """Return the date and id of the issuers' latest task, or of their latest keep-alive."""
         sql = f"""SELECT created_at, task_id FROM tasks
                   WHERE requester = ? {"AND keepalive" if keepalive else ""}
                   ORDER BY created_at DESC LIMIT 1"""
@@ -160,7 +197,7 @@ class Ledger:
         return max(rows, default=None)
 
     def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
-        """Those that have a result and are still open."""
+        """Return the keep-alive tasks that have a result and are still open."""
         rows = self._db.run(
             f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
                 WHERE requester IN ({placeholders([*issuers])}) AND locked_until = ?
@@ -170,23 +207,33 @@ class Ledger:
         return [task_id for (task_id,) in rows]
 
     def issue_dates(self, issuers: frozenset[str], now: float) -> tuple[list[int], list[int]]:
-        """Of the last day's reserved tasks, and of the bulk ones among them, in order."""
+        """Return the sorted dates of the last day's reserved tasks, and of the bulk ones.
+
+        A task that is dated in the future counts from when it arrived, as the relay's clock has
+        been set back since.
+        """
         since, recent = int(now) - DAY, self._recent
-        if recent is None or recent.issuers != issuers or since < recent.since:
+        is_stale = recent is None or recent.issuers != issuers or since < recent.since
+        if recent is None or is_stale or is_from_the_future(max(recent.dates[-1:], default=0), now):
             rows = self._db.run(
-                f"""SELECT created_at, bulk FROM tasks INDEXED BY tasks_by_date
-                    WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
-                    AND reserved_for IS NOT NULL ORDER BY created_at""",
+                f"""SELECT tasks.created_at, seen_at, bulk
+                    FROM tasks INDEXED BY tasks_by_date CROSS JOIN events USING (seq)
+                    WHERE requester IN ({placeholders([*issuers])}) AND tasks.created_at >= ?
+                    AND reserved_for IS NOT NULL""",
                 (*issuers, since),
             )
-            recent = _Recent(issuers, since, [d for d, _ in rows], [d for d, bulk in rows if bulk])
+            sent = sorted(
+                (int(seen_at) if is_from_the_future(date, seen_at) else date, bulk)
+                for date, seen_at, bulk in rows
+            )
+            recent = _Recent(issuers, since, [d for d, _ in sent], [d for d, bulk in sent if bulk])
         for dates in (recent.dates, recent.bulk_dates):
             del dates[: bisect_left(dates, since)]
         self._recent = recent._replace(since=since)
         return recent.dates, recent.bulk_dates
 
     def thefts(self, issuers: Collection[str], since: float) -> list[tuple[str, str]]:
-        """The thief and the newcomer of each stolen task."""
+        """Return the thief and the newcomer of each stolen task."""
         return self._db.run(
             f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
                 WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
@@ -195,12 +242,28 @@ class Ledger:
         )
 
     def agents(self) -> list[str]:
-        """Everyone with an account or a lock."""
+        """Return every key that has an account or a lock."""
         rows = self._db.run(
             "SELECT agent FROM accounts "
-            "UNION SELECT requester FROM tasks WHERE locked_until IS NOT NULL"
+            "UNION SELECT ltrim(requester, ?) FROM tasks WHERE locked_until IS NOT NULL",
+            (_DISOWNED,),
         )
         return [agent for (agent,) in rows]
+
+    def known_agents(self, agents: Sequence[str]) -> list[str]:
+        """Return those of these keys that have signed an event or have a task reserved for them."""
+        sql = """SELECT 1 WHERE EXISTS (SELECT 1 FROM events WHERE author = ?1)
+                 OR EXISTS (SELECT 1 FROM tasks WHERE reserved_for = ?1)"""
+        return [agent for agent in agents if self._db.run(sql, (agent,))]
+
+    def payers_of_newcomers(self) -> list[str]:
+        """Return the keys that have paid for a reserved task, those with most payments first."""
+        rows = self._db.run(
+            """SELECT requester FROM tasks WHERE payee = reserved_for AND requester NOT LIKE ?
+               GROUP BY requester ORDER BY count(*) DESC, requester""",
+            (f"{_DISOWNED}%",),
+        )
+        return [payer for (payer,) in rows]
 
     def task_ids(self) -> Iterator[str]:
         sql = "SELECT seq, task_id FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?"
@@ -208,6 +271,13 @@ class Ledger:
         while rows:
             yield from (task_id for _, task_id in rows)
             rows = self._db.run(sql, (rows[-1][0], _BATCH))
+
+    def _add_to_account(self, agent: str, change: Account) -> None:
+        account = self.account(agent) + change
+        self._db.run(
+            "INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)",
+            (agent, hex(account.balance), account.verified_tasks, hex(account.spent)),
+        )
 
     def _entries(self, clauses: str, *values: str) -> list[LedgerEntry]:
         rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values), key=lambda row: row[:2])

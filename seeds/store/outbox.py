@@ -19,18 +19,18 @@ from seeds.store.database import Database
 
 @define
 class OutboxEntry:
-    """Its times are on trio's clock, and are not stored."""
+    """Holds a signed event and the state of its resends, with times on trio's clock."""
 
     event: Event
     pending: PendingEvent
     failures: int = 0
     due: float = float("-inf")
     in_doubt_until: float = float("-inf")
-    """Until then, a request that got no answer may still be on its way."""
+    """Gives the time until which a request that got no answer may still reach the relay."""
     refused: bool = False
-    """The relay has said that these bytes will never do."""
+    """Says that the relay has refused these bytes for good."""
     blocked: BlockedReason | None = None
-    """Why its replacement should wait."""
+    """Gives the reason why the event that replaces this one must wait."""
 
 
 class Outbox:
@@ -53,7 +53,10 @@ class Outbox:
         self.entries[entry.event.id] = entry
 
     def confirm(self, event_id: str) -> OutboxEntry | None:
-        """The log has it. Its row goes with the next write: a leftover is found on the log."""
+        """Forget an event that the log now has.
+
+        Its row is deleted with the next write. If a crash leaves it, we find the event on the log.
+        """
         entry = self.entries.pop(event_id, None)
         if entry:
             self._settled.append((event_id,))
@@ -80,6 +83,7 @@ class Outbox:
 
 
 def rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> str | None:
+    """Return the key that last used this outbox, and refuse one that was never ours."""
     known: str | None = db.recall("owner")
     if known not in (None, owner, *former_owners):
         raise SetupError(

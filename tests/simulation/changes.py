@@ -1,12 +1,25 @@
 """What an operator does to a running network: new settings, new keys and orders."""
 
 import math
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import trio
 from attrs import evolve
 
+from seeds.app.identity import Identity, outbox_owner, policy_of
+from seeds.commands.rotate import handover
+from seeds.domain import messages
 from seeds.domain.outcomes import Service
+from seeds.protocol.events import verify
+from seeds.protocol.keys import Key
+from seeds.protocol.reading import KINDS_READ
+from seeds.store.outbox import Outbox
+from seeds.store.wanted import Need
 from tests.simulation.cast import Honest
+from tests.simulation.fake_relay import Refusal
+from tests.support.desk import Desk
 
 
 def change(world, section, **values):
@@ -68,6 +81,48 @@ async def new_issuer_key(world):
     change(world, "verifier", issuers=tuple(sorted(world.issuers)))
 
 
+async def rotation(world):
+    """Stop the services and do what `rotate` does. No setting changes."""
+    await trio.sleep(world.rng.choice([0, 60, world.pace.span / 20]))
+    restart_all(world)
+    await trio.sleep(0.5)  # The last requests of the old key land meanwhile.
+    service, secret, now = world.rng.choice([*Service]), world.rng.randbytes(32), world.relay.now()
+    if any(world.relay.troubles.values()):  # The command would fail, and change nothing.
+        return
+    new, old_id = Key(secret), world.id_of(service)
+    signed = [
+        new.sign(messages.order(order), int(now)) for order in _handover(world, service, new, now)
+    ]
+    (world.issuers if service is Service.REQUESTER else world.verifiers).add(new.id)
+    try:
+        for event in signed:
+            world.relay.publish(event.to_wire(), "the operator")
+    except Refusal:
+        return
+    world.relay.in_every_backup |= {event.id for event in signed}
+    world.secrets[service] = secret
+    for host in world.hosts:
+        outbox = host.folder / f"{service}-outbox.db"
+        if service in host.services and outbox_owner(outbox) == old_id:
+            Outbox(outbox, new.id, [old_id]).close()
+
+
+def _handover(world, service, new, now):
+    keys = {each: Key(world.secrets[each]) for each in Service}
+    policy = policy_of(world.settings, Identity(keys, {s: key.id for s, key in keys.items()}))
+    log = {e.id: verify(e.model_dump()) for e in world.relay.log.values() if e.kind in KINDS_READ}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Desk(Path(folder, "mirror.db"), policy, now)) as desk,
+    ):
+        desk.loop.suspend()
+        desk.ingester.store([*log.values()], 0)
+        while wanted := desk.mirror.wanted.first(Need.BEFORE_DECIDING):
+            desk.ingester.store_wanted(wanted, log[wanted])
+        policy = desk.config.policy
+        return [*handover(desk.mirror, policy, service, keys[service], new, now, leaked=False)]
+
+
 def _beside_a_requester(world):
     return world.rng.choice([host for host in world.hosts if Service.REQUESTER in host.services])
 
@@ -96,4 +151,12 @@ async def ignore(world):
         world.disturb(0)
 
 
-CHANGES = [*[other_strictness] * 3, other_limits, new_verifier_key, new_issuer_key, pause, ignore]
+CHANGES = [
+    *[other_strictness] * 3,
+    other_limits,
+    new_verifier_key,
+    new_issuer_key,
+    rotation,
+    pause,
+    ignore,
+]

@@ -68,6 +68,8 @@ class FakeRelay(httpx.AsyncBaseTransport):
         self._origin = epoch - trio.current_time()
         self.bits, self.ping_every, self._latency = bits, ping_every, latency
         self.log = {}
+        self.in_every_backup = set()
+        """Lists the ids of a rotation's orders. Losing them needs an operator, who is not here."""
         self.feeds = []
         self.listeners = []
         self.troubles = Counter()

@@ -81,7 +81,8 @@ async def restore_from_backup(world):
     relay.hang_up()
     await _trouble(world, "down", world.rng.uniform(2, 30))
     # Two restores may overlap, and a backup cannot bring back what the other has lost.
-    relay.log = {id_: event for id_, event in relay.log.items() if id_ in backup}
+    kept = backup.keys() | relay.in_every_backup
+    relay.log = {id_: event for id_, event in relay.log.items() if id_ in kept}
     world.oracle.reread()
     world.terms.note_restore()
 

@@ -49,7 +49,7 @@ def abstention(facts: TaskFacts, snapshot: Snapshot) -> Outcome | None:
         return None
     if request.body.high_stakes:
         return Outcome(TaskReason.HIGH_STAKES)
-    if request.author in snapshot.orders.ignored:
+    if request.author in snapshot.orders.ignored or request.author in snapshot.policy.retired:
         return Outcome(TaskReason.IGNORED)
     if request.body.min_trust is not None:
         if facts.payee_trust is None:

@@ -1,0 +1,50 @@
+"""Asking the log whether a new key has replaced the one that a state folder was used with."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import evolve
+
+from seeds.app.identity import outbox_owner
+from seeds.domain.orders import RETIRE
+from seeds.errors import Fatal
+from seeds.protocol.bodies import Order
+from seeds.protocol.events import InvalidEvent, Kind, verify
+from seeds.protocol.reading import read
+from seeds.relay.client import PAGE, Query, RelayClient
+from seeds.relay.responses import RelayError
+
+
+async def retired_owners(
+    outbox: Path, key: str, former_ids: Collection[str], client: RelayClient
+) -> set[str]:
+    """Return the key that last used this outbox, if the log says that `key` has replaced it.
+
+    A standby's folder, or one whose key is in a Secret, learns of a rotation in this way.
+    """
+    owner = outbox_owner(outbox)
+    if owner is None or owner == key or owner in former_ids:
+        return set()
+    query = Query([Kind.ORDER], 0, 2**53, [key])
+    try:
+        while (page := await client.page(query, PAGE)).length:
+            if owner in _retired_in(page.rest):
+                return {owner}
+            query = evolve(query, until=min(page.oldest, query.until - 1))
+            if page.length < PAGE:
+                break
+    except RelayError as error:
+        raise Fatal(
+            f"{outbox} belongs to another key, {owner}, and the relay cannot tell us whether "
+            f"ours has replaced it: {error}"
+        ) from None
+    return set()
+
+
+def _retired_in(page: Iterable[object]) -> Iterator[str]:
+    for raw in page:
+        with suppress(InvalidEvent):
+            order = read(verify(raw)).body
+            if isinstance(order, Order) and order.verb in RETIRE.values():
+                yield from order.agents[:1]

@@ -1,0 +1,38 @@
+"""What a mirror knows about the relay that it was read from. The mirror may be in any format."""
+
+from typing import NamedTuple
+
+from seeds.protocol.events import Kind
+from seeds.store.database import Database
+from seeds.store.events import Stub
+
+_KINDS = (Kind.PROFILE, Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.ORDER)
+_STUB = "SELECT id, kind, author, created_at FROM events"
+
+
+class Landmarks(NamedTuple):
+    address: str | None
+    """Gives the URL at which we last found the relay."""
+    oldest: list[Stub]
+    """Lists a few of its oldest events, which even an early backup has."""
+    read_at: float
+    """Gives the time at which the mirror was last known to be complete."""
+
+
+def landmarks(db: Database) -> Landmarks:
+    rows = db.run(f"{_STUB} ORDER BY seq LIMIT 2")
+    for kind in _KINDS:
+        rows += db.run(f"{_STUB} WHERE kind = ? ORDER BY created_at LIMIT 2", (kind,))
+    oldest = [Stub(*row) for row in dict.fromkeys(rows)]
+    return Landmarks(_address(db), oldest, db.recall("complete_at", 0))
+
+
+def keep_address(db: Database, address: str | None = None) -> None:
+    """Record the relay's address, or else the last run's before new settings replace it."""
+    if (address := address or _address(db)) != db.recall("relay"):
+        db.remember("relay", address)
+
+
+def _address(db: Database) -> str | None:
+    address: str | None = db.recall("relay") or db.recall("settings", {}).get("relay.url")
+    return address
