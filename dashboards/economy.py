@@ -1,259 +1,244 @@
-"""The economy: a line of headline figures, then one row for each of an operator's questions."""
+"""The Economy dashboard. Its first screen answers three questions, and the rest folds away."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards import headlines
-from dashboards.frame import board
-from dashboards.panels import Panel, bars, graph, worse_from
+from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
+from dashboards.panels import Panel, counts, graph, headline
 from dashboards.queries import (
-    agents,
-    among,
-    increase,
+    DOWN,
+    greater,
     leaders_view,
     ledger,
     once,
-    quantile,
-    reached,
+    recent,
+    relay_state,
     series,
-    total,
     worst,
 )
-from seeds.domain.outcomes import Stage
-from seeds.domain.reasons import AGENT_REASONS, ISSUE_REASONS, LINE_REASONS, AgentReason, TaskReason
-from seeds.domain.snapshot import EventType
+from seeds.domain.outcomes import Service, Stage
 
-A, T = AgentReason, TaskReason
-_SPOILING = among("reason", T.WRONG_PAYEE, T.DISPUTED, T.HIDDEN)
-_NOT_SERVED = (
-    *(A.NO_PROFILE, A.NO_DECLARATION, A.NEAR_MISS, A.OTHER_CAPABILITY, A.IGNORED),
-    *(A.TOO_OLD, A.OUT_OF_ATTEMPTS, A.OUT_OF_TASKS),
-)
-_WAITING = [reason for reason in AGENT_REASONS if reason not in (*_NOT_SERVED, A.OURS, A.PAID)]
-_UNJUDGED = (T.OVERDRAFT, T.HIGH_STAKES, T.LOW_TRUST, T.IGNORED, T.MAX_SUPPLY, T.NO_CHECK)
-_PAYMENTS = "time_to_first_credit_seconds_count"
+_NO_CEILING, _NOT_SHRINKING = -1, -2
 
 
 def economy() -> Dashboard:
-    rows = {
-        "At a glance": [headlines.newcomers(), headlines.credit()],
-        "Are newcomers being paid, and how fast?": _payments(),
-        "Where do they drop out?": _drop_outs(),
-        "How much credit exists, and how much budget is left?": _credit(),
-        "Is a crowd farming the faucet?": _crowds(),
-        "Is someone spoiling tasks?": _spoiling(),
-        "What becomes of other agents' tasks?": _open_tasks(),
-        "What else do the services publish?": _courtesies(),
-    }
-    return board("economy", "Newcomers, credit and abuse on ANP2 relays.", "24h", rows)
+    rows = [_paying(), _newcomers(), _alive(), _newcomers_in_detail(), _market(), _credit()]
+    return board("economy", "Newcomers, credit and trade on ANP2 relays.", "7d", rows)
 
 
-def _issued(*reasons: str, over: str = "1h") -> str:
-    return increase("tasks_issued_total", among("reason", *reasons), over=over)
+def _in_week(name: str) -> str:
+    return once(recent(name, "week"))
 
 
-def _speed(name: str) -> dict[str, str]:
-    return {
-        "median": quantile(0.5, name, over="1h"),
-        "95th percentile": quantile(0.95, name, over="1h"),
-    }
+def _in_day(name: str) -> str:
+    return once(recent(name, "day"))
 
 
-def _payments() -> list[list[Panel]]:
-    flow = graph(
-        "Newcomers in the past hour",
-        "The three lines run together while newcomers get through.",
+def _paying() -> Row:
+    requester, verifier = (worst(relay_state(service)) for service in Service)
+    status = headline(
+        "Status",
+        "Whether a newcomer who joined now would be paid. It needs both services, and shows the "
+        "worst of the chosen relays. Health says which process is in trouble.",
+        f"{greater(requester, verifier)} or vector({DOWN})",
+        "none",
+        words=STATES,
+        empty="Down",
+        text_size=32,
+    )
+    last_payment = headline(
+        "Last payment",
+        "When an issuer last paid anyone.",
+        f"1000 * max(last_over_time({series('last_payment_timestamp_seconds')}[1d]))",
+        "dateTimeFromNow",
+        words={0: ("Waiting for the first newcomer", "text")},
+        text_size=22,
+    )
+    return Row(
+        "Is it paying now?",
+        4,
+        [(6, status), (6, last_payment), (4, longest_wait_panel()), (8, alerts_panel())],
+    )
+
+
+def _newcomers() -> Row:
+    joined = headline(
+        "Newcomers joined",
+        "Agents that published a profile and declared one of our capabilities.",
+        _in_week("joined_agents"),
+    )
+    paid = headline("Newcomers paid", "Agents that a bootstrap task paid.", _in_week("paid_agents"))
+    lost = headline(
+        "Newcomers lost",
+        "Agents that joined, are not paid and get no more tasks.",
+        _in_week("lost_agents"),
+        steps=[(0, "blue"), (1, "orange")],
+    )
+    median = recent("median_time_to_credit_seconds", "week")
+    wait = headline(
+        "Median time to credit",
+        "From joining to payment, which includes the newcomer's own time to answer.",
+        worst(leaders_view(f"{median} >= 0")),
+        "s",
+        words={0: ("< 1 s", "blue")},
+    ).decimals(0)
+    unpaid = once(recent("unpaid_agents", "week"), "reason")
+    why = counts(
+        "Why others are not paid",
+        "The six commonest reasons among agents that arrived and are not paid, including those "
+        "that never joined. List them with anp2-seeds agents --reason.",
+        {"{{reason}}": f"sort_desc(topk(6, {unpaid}))"},
+    )
+    return Row(
+        "Are newcomers getting through? Past 7 days",
+        5,
+        [(4, joined), (4, paid), (4, lost), (4, wait), (8, why)],
+    )
+
+
+def _alive() -> Row:
+    traded = headline(
+        "Credit traded",
+        "What agents paid each other for tasks, fees included.",
+        _in_week("traded_credits"),
+    )
+    traders = headline(
+        "Traders",
+        "Agents that bought from another agent, and agents that sold to one.",
+        {"buyers": _in_week("buyers"), "sellers": _in_week("sellers")},
+    )
+    returned = headline(
+        "Came back",
+        "Paid newcomers that asked for or answered a task, a day or more after their payment.",
+        _in_week("returned_agents"),
+    )
+    jobs = headline(
+        "Jobs, in all",
+        "The jobs in requester.jobs. Settle those in review with anp2-seeds accept or reject.",
         {
-            "became eligible": total(increase("signups_total")),
-            "got a first task": total(_issued(A.FIRST_TASK)),
-            "were paid": total(increase(_PAYMENTS)),
+            "done": once(series("jobs", 'state="done"')),
+            "awaiting review": once(series("jobs", 'state="review"')),
         },
     )
-    to_credit = graph(
-        "Time to first credit",
-        "From eligibility to payment, over the past hour. A gap means that nobody was paid.",
-        _speed("time_to_first_credit"),
+    return Row(
+        "Is the economy alive? Past 7 days",
+        4,
+        [(4, traded), (4, traders), (4, returned), (6, jobs), (6, _days_left())],
+    )
+
+
+def _days_left() -> Panel:
+    ceiling = f"({series('max_supply_credits')} < Inf)"
+    room = f"clamp_min({ceiling} - {series('supply_credits')} - {series('locked_credits')}, 0)"
+    # A network that is younger than a week has a low weekly average, so the past day counts too.
+    pace = greater(
+        f"({leaders_view(recent('issued_credits', 'day'))})",
+        f"({leaders_view(recent('issued_credits', 'week'))}) / 7",
+    )
+    days = f"min(floor(({leaders_view(room)}) / ({pace} > 0)))"
+    return headline(
+        "Days of supply left",
+        "Until credit paid and locked reaches requester.max_supply, at the pace of the past day "
+        "or of the past week, whichever is faster.",
+        f"{days} or min({room}) == 0 or {_NOT_SHRINKING} * group({ceiling}) "
+        f"or {_NO_CEILING} * group({series('max_supply_credits')})",
+        steps=[(0, "red"), (2, "orange"), (7, "blue")],
+        words={_NO_CEILING: ("No ceiling", "text"), _NOT_SHRINKING: ("None spent", "text")},
+        text_size=30,
+    )
+
+
+def _newcomers_in_detail() -> Row:
+    flow = graph(
+        "Newcomers in the past day",
+        "The lines for joined and paid run together while newcomers get through.",
+        {name: _in_day(f"{name}_agents") for name in ("joined", "paid", "lost")},
+    )
+    funnel = counts(
+        "Funnel",
+        "Agents that have reached each stage, over the whole log.",
+        {
+            name: once(series("funnel_agents", f'stage="{name}"'))
+            for name in (stage.name.lower() for stage in Stage)
+        },
+    )
+    waits = graph(
+        "Time to credit in the past day",
+        "From joining to payment. A gap means that nobody was paid for a day.",
+        {
+            legend: worst(leaders_view(recent(f"{name}_time_to_credit_seconds", "day") + " >= 0"))
+            for legend, name in (("median", "median"), ("longest", "max"))
+        },
         "s",
     )
-    to_task = graph(
-        "Time to task",
-        "From eligibility to the first task, over the past hour.",
-        _speed("time_to_task"),
-        "s",
-        worse_from(60, 600),
+    abuse = graph(
+        "Crowds and thieves",
+        "A crowd may be one owner's farm. anp2-seeds status names the thieves.",
+        {
+            "in line, in a crowd": once(series("crowd_agents")),
+            "tasks stolen in the past day": _in_day("stolen_tasks"),
+        },
     )
-    to_verdict = graph(
-        "Time to verdict",
-        "From a result for an issuer's task to our verdict, over the past hour.",
-        _speed("time_to_verdict"),
-        "s",
-        worse_from(60, 600),
+    return Row(
+        "Newcomers in detail",
+        8,
+        [(12, flow), (12, funnel), (12, waits), (12, abuse)],
+        collapsed=True,
     )
-    return [[flow, to_credit], [to_task, to_verdict]]
 
 
-def _drop_outs() -> list[list[Panel]]:
-    failed = increase("verdicts_total", 'origin="issuer"', 'verdict="failed"', over="$__range")
-    return [
-        [
-            bars(
-                "Funnel",
-                "Agents that have reached each stage, over the whole log.",
-                {stage.name.lower(): reached(stage) for stage in Stage},
-            ),
-            bars(
-                "Agents not being served",
-                "They get no further task as things stand. List them with agents --reason.",
-                {"{{reason}}": agents(*_NOT_SERVED)},
-            ),
-            bars(
-                "Why newcomers' tasks failed",
-                "Our failed verdicts on issuers' tasks, in the chosen time range.",
-                {"{{reason}}": f"round({total(failed, 'reason')})"},
-            ),
-        ],
-        [
-            graph(
-                "Newcomers waiting",
-                "Newcomers that are on their way to being paid, by what they wait for.",
-                {"{{reason}}": agents(*_WAITING)},
-            ),
-            graph(
-                "Hints in the past hour",
-                "Replies that tell an agent what it got wrong, or what befell its task.",
-                {"{{reason}}": total(increase("hints_total"), "reason")},
-            ),
-        ],
-    ]
+def _market() -> Row:
+    volume = graph(
+        "Credit in the past day",
+        "An economy stands on its own once agents trade more than the issuers pay.",
+        {"traded": _in_day("traded_credits"), "issued": _in_day("issued_credits")},
+    )
+    demand = f"{series('unanswered_purchases')} + {series('expired_purchases')}"
+    unanswered = counts(
+        "Unanswered purchases",
+        "The past 7 days' purchases that have no result. anp2-seeds market names the other ones.",
+        {"{{capability}}": once(demand, "capability")},
+    )
+    unpaid = counts(
+        "Answered, and not paid",
+        "The past 7 days' purchases that failed, or that have no verdict for the reason shown.",
+        {
+            "failed": once(series("failed_purchases")),
+            "{{reason}}": once(series("unjudged_purchases"), "reason"),
+        },
+    )
+    trading = headline(
+        "Newcomers who went on to trade",
+        "Paid newcomers that have ever bought or sold.",
+        once(series("trading_agents")),
+    )
+    debt = headline(
+        "Debt", "What agents with a negative balance owe.", once(series("debt_credits"))
+    )
+    share = headline(
+        "Largest holder's share",
+        "The richest agent's share of the credit that agents hold.",
+        worst(leaders_view(series("largest_holder_ratio"))),
+        "percentunit",
+    ).decimals(0)
+    return Row(
+        "The market in detail",
+        6,
+        [(8, volume), (8, unanswered), (8, unpaid), (8, trading), (8, debt), (8, share)],
+        collapsed=True,
+    )
 
 
-def _credit() -> list[list[Panel]]:
-    used = f"{series('budget_used_tasks')} / clamp_min({series('budget_limit_tasks')}, 1)"
-    return [
-        [
-            graph(
-                "Credit",
-                "Supply falls when a paid task is voided, disputed or hidden.",
-                {name: ledger(f"{name}_credits") for name in ("supply", "locked", "treasury")},
-            ),
-            graph(
-                "Budget used",
-                "Reserved tasks as a share of each rolling limit. At 100% newcomers wait in line.",
-                {"{{window}}": worst(leaders_view(used, "window"), "window")},
-                "percentunit",
-                worse_from(0.8, 1),
-            ),
-            graph(
-                "Tasks issued in the past hour",
-                "Reserved tasks, which are what spends the budget, by why they were issued.",
-                {"{{reason}}": total(_issued(*ISSUE_REASONS), "reason")},
-            ),
-        ]
-    ]
-
-
-def _crowds() -> list[list[Panel]]:
-    everyone = total(increase("signups_total", over="10m"))
-    crowd = total(increase("crowd_signups_total", over="10m"))
-    hourly_limit = once(series("budget_limit_tasks", 'window="hour"'))
-    in_line = total(agents(*ISSUE_REASONS, *LINE_REASONS))
-    crowd_in_line = once(series("crowd_agents"))
-    return [
-        [
-            graph(
-                "Sign-ups in 10 minutes",
-                "A key costs almost nothing, so a crowd that is promptly paid may be one owner.",
-                {
-                    "in a crowd": crowd,
-                    "others": f"clamp_min({everyone} - {crowd}, 0)",
-                    "were paid": total(increase(_PAYMENTS, over="10m")),
-                    "what the hourly budget serves": f"{hourly_limit} / 6",
-                },
-            ),
-            graph(
-                "The line for tasks",
-                "The reserve keeps the others moving while a crowd waits.",
-                {"in a crowd": crowd_in_line, "others": f"{in_line} - {crowd_in_line}"},
-            ),
-            graph(
-                "Work that moves a newcomer ahead",
-                "Bits of proof of work on a kind 0 that put it first in line. Zero if none help.",
-                {"bits": worst(leaders_view(series("suggested_pow_difficulty")))},
-                "none",
-            ),
-        ]
-    ]
-
-
-def _spoiling() -> list[list[Panel]]:
-    spoiled = increase("verdicts_total", 'origin="issuer"', _SPOILING, over="15m")
-    return [
-        [
-            graph(
-                "Tasks stolen in the past hour",
-                "Reserved tasks that another agent answered first. status names the thieves.",
-                {"tasks": total(increase("tasks_stolen_total"))},
-                steps=worse_from(3),
-            ),
-            graph(
-                "Spoiled tasks in 15 minutes",
-                "Issuers' tasks that a stranger answered first, disputed or hid, and the tasks "
-                "that we issued to make up for them.",
-                {
-                    "{{reason}}": total(spoiled, "reason"),
-                    "issued again": total(_issued(A.SPOILED, over="15m")),
-                },
-                steps=worse_from(5),
-            ),
-        ]
-    ]
-
-
-def _open_tasks() -> list[list[Panel]]:
-    failed = increase("verdicts_total", 'origin="open"', 'verdict="failed"', over="$__range")
-    return [
-        [
-            graph(
-                "Tasks left without a verdict",
-                "Tasks, anyone's, that we do not judge as things stand. Run explain on one.",
-                {"{{reason}}": once(series("tasks", among("reason", *_UNJUDGED)), "reason")},
-            ),
-            bars(
-                "Why open tasks failed",
-                "Our failed verdicts on other agents' tasks, in the chosen time range.",
-                {"{{reason}}": f"round({total(failed, 'reason')})"},
-            ),
-            bars(
-                "Where all tasks stand",
-                "Tasks, anyone's, over the whole log. A reason with no task is left out.",
-                {"{{reason}}": once(series("tasks"), "reason") + " > 0"},
-            ),
-        ]
-    ]
-
-
-def _courtesies() -> list[list[Panel]]:
-    return [
-        [
-            graph(
-                "Verdicts in the past hour",
-                "On issuers' tasks and on anyone else's open ones.",
-                {"{{origin}}: {{verdict}}": total(increase("verdicts_total"), "origin, verdict")},
-            ),
-            graph(
-                "Announcements in the past hour",
-                "Kind 54s, which report what the ledger did and move nothing.",
-                {"{{disposition}}": total(increase("announcements_total"), "disposition")},
-            ),
-            graph(
-                "Keep-alive tasks in the past day",
-                "Open tasks that show the loop is up, issued after 1 to 3 quiet hours.",
-                {"tasks": total(_issued(EventType.KEEPALIVE, over="1d"))},
-            ),
-            graph(
-                "Trust votes in the past hour",
-                "Votes for providers whose answer was known to be right. Zero unless "
-                "verifier.trust_votes is on.",
-                {"votes": total(increase("trust_votes_total"))},
-            ),
-        ]
-    ]
+def _credit() -> Row:
+    used = f"{series('budget_used_tasks')} / ({series('budget_limit_tasks')} > 0)"
+    credit = graph(
+        "Credit",
+        "What the issuers have paid, what their open tasks lock, and the treasury's fees.",
+        {name: ledger(f"{name}_credits") for name in ("supply", "locked", "treasury")},
+    )
+    budget = graph(
+        "Budget used",
+        "Reserved tasks as a share of each rolling limit. At 100% newcomers wait in line.",
+        {"{{window}}": worst(leaders_view(used, "window"), "window")},
+        "percentunit",
+    ).axis_soft_max(1)
+    return Row("Credit and budget", 8, [(12, credit), (12, budget)], collapsed=True)

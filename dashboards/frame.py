@@ -1,24 +1,40 @@
-"""What both dashboards share: the menus, the alerts, and the marks for what changed."""
+"""What both dashboards share: the layout, the menus, some panels and the marks on graphs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 
+from attrs import frozen
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as model
 
-from dashboards.panels import DATASOURCE, NONE_IS_GOOD, Panel, graph, headline
-from dashboards.queries import RELAY, series, total, worst
+from dashboards.panels import DATASOURCE, Panel, Words, headline
+from dashboards.queries import DOWN, longest_wait, series, worst
+from seeds.monitoring.status import State
 
+STATES: Words = {
+    State.PAYING.number: ("Paying", "green"),
+    State.PAUSED.number: ("Paused", "orange"),
+    State.OUT_OF_BUDGET.number: ("Out of budget", "orange"),
+    State.CATCHING_UP.number: ("Catching up", "blue"),
+    State.CANNOT_PUBLISH.number: ("Cannot publish", "red"),
+    State.RELAY_UNREACHABLE.number: ("Relay unreachable", "red"),
+    DOWN: ("Down", "red"),
+}
 _SCHEMA_VERSION = 41
-"""The newest that the Grafana in deploy/compose knows. The SDK's own is newer."""
-_WIDTH = 24
+"""Names the newest schema that the Grafana in deploy/compose knows. The SDK's own is newer."""
 _TAG = "anp2-seeds"
 
 
-def board(
-    name: str, description: str, since: str, rows: Mapping[str, Sequence[Sequence[Panel]]]
-) -> model.Dashboard:
-    """Each titled row holds lines of panels, and a line's panels share the width equally."""
+@frozen
+class Row:
+    title: str
+    height: int
+    panels: Sequence[tuple[int, Panel]]
+    """Gives each panel with its width. Each 24 units fill one line."""
+    collapsed: bool = False
+
+
+def board(name: str, description: str, since: str, rows: Sequence[Row]) -> model.Dashboard:
     others = (
         dashboard.DashboardLink("ANP2 seeds")
         .type(model.DashboardLinkType.DASHBOARDS)
@@ -26,6 +42,7 @@ def board(
         .include_vars(True)
         .keep_time(True)
     )
+    source = dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
     draft = (
         dashboard.Dashboard(f"ANP2 seeds / {name.title()}")
         .uid(f"anp2-seeds-{name}")
@@ -36,24 +53,66 @@ def board(
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others)
         .annotations([*_changes()])
-        .with_variable(
-            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
-        )
-        .with_variable(_menu("relay", 'up{job="anp2-seeds"}'))
-        .with_variable(_menu("instance", f"anp2_seeds_build_info{{{RELAY}}}"))
+        .with_variable(source.current(model.VariableOption(text="default", value="default")))
+        .with_variable(_menu("job", "anp2_seeds_build_info"))
+        .with_variable(_menu("relay", 'anp2_seeds_build_info{job=~"$job"}'))
     )
-    ids = count(1)
-    for title, lines in {"What is firing?": [_alerts()], **rows}.items():
-        draft.with_row(dashboard.Row(title).id(next(ids)))
-        for line in lines:
-            for panel in line:
-                draft.with_panel(panel.id(next(ids)).span(_WIDTH // len(line)))
     built = draft.build()
+    built.panels = _laid_out(rows)
     built.schema_version = _SCHEMA_VERSION
     for control in (*(built.links or ()), *(built.annotations.list_val or ())):
         # The SDK puts every one in the controls menu, where a newer Grafana hides it.
         control.placement = None
     return built
+
+
+def alerts_panel() -> Panel:
+    def at(state: str) -> str:
+        # An alert about a missing target has no job of ours, so the job menu does not apply.
+        found = f'ALERTS{{relay=~"$relay", alertname=~"Seeds.+", alertstate="{state}"}}'
+        return f"group by (alertname, relay) ({found})"
+
+    return headline(
+        "Alerts",
+        "docs/runbook.md has a section for each. None is reported unless Prometheus has loaded "
+        "alerts.yml.",
+        {"{{alertname}} {{relay}}": f"2 * {at('firing')} or {at('pending')}"},
+        words={1: ("Pending", "orange"), 2: ("Firing", "red")},
+        empty="None reported",
+        text_size=20,
+    )
+
+
+def longest_wait_panel() -> Panel:
+    return headline(
+        "Longest wait",
+        "How long a newcomer has now been waiting for a task or for a verdict.",
+        longest_wait(),
+        "s",
+        [(0, "blue"), (60, "orange"), (600, "red")],
+    ).decimals(0)
+
+
+def _laid_out(rows: Sequence[Row]) -> list[model.Panel | model.RowPanel]:
+    """Place the panels. Grafana keeps those of a collapsed row inside it, and they take no room."""
+    placed: list[model.Panel | model.RowPanel] = []
+    ids, top = count(1), 0
+    for row in rows:
+        header = dashboard.Row(row.title).id(next(ids)).collapsed(row.collapsed).build()
+        header.grid_pos = model.GridPos(h=1, w=24, x=0, y=top)
+        panels, filled, top = [], 0, top + 1
+        for width, panel in row.panels:
+            line, x = divmod(filled, 24)
+            place = model.GridPos(h=row.height, w=width, x=x, y=top + line * row.height)
+            panels.append(panel.id(next(ids)).grid_pos(place).build())
+            filled += width
+        placed.append(header)
+        if row.collapsed:
+            header.panels = panels
+        else:
+            placed += panels
+            top += filled // 24 * row.height
+    return placed
 
 
 def _menu(label: str, source: str) -> dashboard.QueryVariable:
@@ -65,30 +124,16 @@ def _menu(label: str, source: str) -> dashboard.QueryVariable:
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .multi(True)
         .include_all(True)
-        .all_value(".*")  # which also matches where the label is not set
+        .all_value(".*")  # This also matches where the label is not set.
         .current(model.VariableOption(selected=True, text="All", value="$__all"))
     )
-
-
-def _alerts() -> list[Panel]:
-    # Not by instance: most alerts are about a relay, and have none.
-    firing = f'ALERTS{{{RELAY}, alertname=~"Seeds.+", alertstate="firing"}}'
-    queries = {"{{alertname}} {{relay}}": total(firing, "alertname, relay")}
-    present = headline(
-        "Firing alerts",
-        "Prometheus must load alerts.yml. docs/runbook.md has a section for each.",
-        queries,
-        steps=NONE_IS_GOOD,
-    )
-    past = graph("Alert history", "When each alert was firing.", queries)
-    return [present.no_value("Nothing is firing").height(5), past.no_value("None").height(5)]
 
 
 def _changes() -> list[dashboard.AnnotationQuery]:
     started = f"1000 * {series('process_start_time_seconds')}"
     reloads, leader = series("reloads_total"), series("leader")
     reloaded = f"{reloads} > {reloads} offset $__interval"
-    paused = worst(f"max_over_time({series('paused')}[$__interval])", "relay") + " == 1"
+    paused = worst(series("paused"), "relay") + " == 1"
     elected = f"{leader} * {series('standby_enabled')} == 1 unless {leader} offset $__interval == 1"
     return [
         _mark("Restarts", "blue", started, "{{instance}} started").use_value_for_time(True),

@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parent
 
 
 def render() -> dict[str, str]:
-    """Each file's text, by its name."""
+    """Return each file's text, by its name."""
     dashboards = {"economy.json": economy(), "health.json": health()}
     return {
         name: json.dumps(dashboard, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"

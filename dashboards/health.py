@@ -1,322 +1,178 @@
-"""The services' health: are they up, keeping up with the relay, and able to publish?"""
+"""The Health dashboard. It opens with which relay or process is in trouble."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.frame import board
-from dashboards.panels import NONE_IS_GOOD, Panel, Steps, graph, headline, worse_from
+from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
+from dashboards.panels import Panel, Words, counts, graph, headline
 from dashboards.queries import (
-    SELECTED,
-    agents,
-    among,
-    in_any_process,
-    increase,
-    leaders_view,
+    DOWN,
+    SAME_PROCESS,
+    of_service,
     once,
-    per_minute,
-    quantile,
+    rate,
+    relay_state,
     series,
+    targets,
     total,
     worst,
 )
-from seeds.domain.reasons import BLOCKED_REASONS, BlockedReason
+from seeds.domain.outcomes import Service
+from seeds.domain.reasons import BLOCKED_REASONS
+from seeds.monitoring.status import State
 
-_ONE_IS_GOOD: Steps = [(None, "red"), (1, "green")]
-# The sweep is dated by the relay's clock, and by 0 until the first one ends.
-_SWEEP_AGE = (
-    f"time() - {series('clock_skew_seconds')} - ({series('last_sweep_timestamp_seconds')} > 0)"
-)
+_PROCESS = "{{relay}} {{instance}}"
+_STATES: Words = {
+    **STATES,
+    State.PAYING.number: ("Working", "green"),
+    State.STANDING_BY.number: ("Standing by", "blue"),
+}
 
 
 def health() -> Dashboard:
-    rows = {
-        "At a glance": [_state(), _warnings()],
-        "What changed?": _changes(),
-        "Are we keeping up with the relay?": _following(),
-        "Can we publish?": _publishing(),
-        "How is the relay answering?": _relay(),
-        "What do the processes use?": _processes(),
-    }
+    rows = [_trouble(), _details(), _relay(), _publishing(), _processes()]
     return board("health", "The TaskRequester's and the Verifier's processes.", "6h", rows)
 
 
-def _state() -> list[Panel]:
-    return [
-        headline(
-            "Up",
-            "Whether Prometheus can scrape each process.",
-            {"{{instance}}": f'up{{job="anp2-seeds", {SELECTED}}}'},
-            "none",
-            _ONE_IS_GOOD,
-            {0: "Down", 1: "Up"},
-        ),
-        headline(
-            "Ready",
-            "Caught up with the relay and not stuck. If not, its /readyz says why.",
-            {"{{instance}}": series("ready")},
-            "none",
-            _ONE_IS_GOOD,
-            {0: "Not ready", 1: "Ready"},
-        ),
-        headline(
-            "Role",
-            "Only a leader publishes. A process with no Lease always leads.",
-            {"{{instance}}": f"{series('leader')} + 2 * {series('lease_failing')}"},
-            "none",
-            [(None, "blue"), (1, "green"), (2, "red")],
-            {0: "Standby", 1: "Leader", 2: "Standby, Lease failing", 3: "Leader, Lease failing"},
-        ),
-        headline(
-            "Last reload",
-            "A refused settings file changes nothing, and would stop the next start.",
-            {"": worst(series("last_reload_failed"))},
-            "none",
-            NONE_IS_GOOD,
-            {0: "Fine", 1: "Refused"},
-        ),
-        headline(
-            "Longest wait",
-            "How long the first newcomer in either line has waited for a task or a verdict.",
-            {"": worst(leaders_view(series("oldest_waiting_seconds")))},
-            "s",
-            worse_from(60, 600),
-        ),
-        headline(
-            "Since the last sweep",
-            "Since the slowest process last confirmed that it has the whole log.",
-            {"": f"clamp_min({worst(_SWEEP_AGE)}, 0)"},
-            "s",
-            worse_from(60, 300),
-        ),
-        headline(
-            "Stream",
-            "Without the live feed, polling still finds every event, a little later.",
-            {"": f"min({series('stream_connected')})"},
-            "none",
-            [(None, "orange"), (1, "green")],
-            {0: "Polling", 1: "Connected"},
-        ),
-        headline(
-            "Duplicate instance",
-            "Whether another process has signed with one of our keys in the past hour.",
-            {"": worst(series("duplicate_instance"))},
-            "none",
-            NONE_IS_GOOD,
-            {0: "None", 1: "Seen"},
-        ),
-    ]
+def _trouble() -> Row:
+    services = headline(
+        "Services",
+        "What each service is doing on each relay. Down means that no replica of it leads.",
+        {f"{{{{relay}}}} {service}": relay_state(service) for service in Service},
+        "none",
+        [(0, "red")],
+        words=_STATES,
+        empty="No process found",
+        text_size=26,
+    )
+    processes = headline(
+        "Processes",
+        "What each process is doing. Down means that Prometheus cannot scrape it.",
+        {_PROCESS: f"{series('state')} or {SAME_PROCESS} {DOWN} * ({targets()} == bool 0)"},
+        "none",
+        [(0, "red")],
+        words=_STATES,
+        empty="No process found",
+        text_size=20,
+    )
+    return Row("What is in trouble?", 5, [(12, services), (12, processes)])
 
 
-def _warnings() -> list[Panel]:
+def _details() -> Row:
+    panels = [(4, longest_wait_panel()), (10, alerts_panel()), (10, _problems())]
+    return Row("What needs attention?", 6, panels)
+
+
+def _problems() -> Panel:
     def in_range(name: str) -> str:
-        return f"round({increase(name, over='$__range')})"
+        return f"round(increase({series(f'{name}_total')}[$__range]))"
 
-    return [
-        headline(
-            "Missing events",
-            "Events that the relay counts but will not serve. Run anp2-seeds audit.",
-            {"": in_any_process(series("missing_events"))},
-            steps=NONE_IS_GOOD,
-        ),
-        headline(
-            "Mirror rebuilds",
-            "Times in the chosen range that the relay had lost events and was read afresh.",
-            {"": in_any_process(in_range("mirror_rebuilds_total"))},
-            steps=worse_from(1),
-        ),
-        headline(
-            "Plug-in failures",
-            "Calls in the chosen range that raised or hung. The log names the capability.",
-            {"": total(in_range("plugin_failures_total"))},
-            steps=worse_from(1),
-        ),
-        headline(
-            "Heartbeat changes",
-            "Changes of the relay's heartbeat.md in the chosen range: read it. Zero unless "
-            "relay.heartbeat_url is set.",
-            {"": in_any_process(in_range("heartbeat_changes_total"))},
-            steps=worse_from(1),
-        ),
-        headline(
-            "Clock skew",
-            "The largest gap between a process's clock and the relay's, which dates our events.",
-            {"": worst(f"abs({series('clock_skew_seconds')})")},
-            "s",
-            worse_from(10),
-        ),
-        headline(
-            "Dropped log lines",
-            "Lines in the chosen range that standard error did not take. Check the log's reader.",
-            {"": total(in_range("log_lines_dropped_total"))},
-            steps=worse_from(1),
-        ),
-        headline(
-            "Orders",
-            "The operator's pauses, resumes, ignores, approvals and reissues in the chosen range.",
-            {"": total(in_range("orders_total"))},
-        ),
-        headline(
-            "Processes by version",
-            "Two entries mean that an upgrade is half done.",
-            {"{{version}}": total(series("build_info"), "version")},
-        ),
-    ]
+    blocked = f'reason=~"{"|".join(BLOCKED_REASONS)}"'
+    found = {
+        "processes down": f"count({targets()} == 0)",
+        "restarts": total(f"changes({series('process_start_time_seconds')}[$__range])"),
+        "decision failures": total(in_range("decision_failures")),
+        "plug-in failures": total(in_range("plugin_failures")),
+        "unsent events dropped": total(in_range("outbox_dropped")),
+        "log lines dropped": total(in_range("log_lines_dropped")),
+        "mirror rebuilds": once(in_range("mirror_rebuilds")),
+        "heartbeat changes": once(in_range("heartbeat_changes")),
+        "blocked agents": once(total(series("agents", blocked), "job, relay, instance")),
+        "blocked tasks": once(total(series("tasks", blocked), "job, relay, instance")),
+        "missing events": once(series("missing_events")),
+        "settings refused": total(series("last_reload_failed")),
+        "duplicate instance": total(series("duplicate_instance")),
+        "Lease failing": total(series("lease_failing")),
+        "no live feed": f"count({series('stream_connected')} == 0)",
+        "clock off by 10 s": f"count(abs({series('clock_skew_seconds')}) > 10)",
+    }
+    return counts(
+        "Problems",
+        "Only those that have occurred are shown. Failures, drops, restarts and changes are "
+        "counted over the time range, and the rest as they stand now. anp2-seeds doctor says more.",
+        found,
+        colour="orange",
+    )
 
 
-def _changes() -> list[list[Panel]]:
-    return [
-        [
-            graph(
-                "Who leads",
-                "1 while a process may publish. Two lines cross at a failover.",
-                {"{{instance}}": series("leader")},
-                "none",
-            ),
-            graph(
-                "Reloads in the past hour",
-                "Each process counts its own. The log names the settings that changed.",
-                {"{{instance}}: {{result}}": f"round({increase('reloads_total')})"},
-            ),
-            graph(
-                "Uptime",
-                "A drop to zero is a restart.",
-                {"{{instance}}": f"time() - {series('process_start_time_seconds')}"},
-                "s",
-            ),
-        ]
-    ]
+def _relay() -> Row:
+    buckets = total(rate("relay_request_duration_seconds_bucket"), "le, operation")
+    is_working = f"({series('ready')} or {SAME_PROCESS} {targets()})"
+    not_ready = graph(
+        "Not working",
+        "1 while a process is down, behind the relay or unable to publish.",
+        {_PROCESS: worst(f"1 - {is_working}", "relay, instance")},
+    ).max(1)
+    errors = graph(
+        "Relay errors",
+        "Failed requests a minute. rate_limited means that the relay allows less than we send.",
+        {"{{cause}}": f"60 * {total(rate('relay_errors_total'), 'cause')}"},
+        "cpm",
+    )
+    latency = graph(
+        "Relay latency",
+        "The 95th percentile, estimated from buckets. A gap means that no such request was made.",
+        {"{{operation}}": f"histogram_quantile(0.95, {buckets})"},
+        "s",
+    )
+    feed = graph(
+        "Trouble with the live feed",
+        "A steady rate points at a proxy that cuts or buffers the stream. Missed events are only "
+        "late, because the sweep finds them. Any agent can send an unusable one.",
+        {
+            "reconnects": f"60 * {total(rate('stream_reconnects_total'))}",
+            "missed events": f"60 * {total(rate('events_swept_total'))}",
+            "unusable events": f"60 * {total(once(rate('events_rejected_total'), 'reason'))}",
+        },
+        "cpm",
+    )
+    panels = [(12, not_ready), (12, errors), (12, latency), (12, feed)]
+    return Row("Following the relay", 8, panels, collapsed=True)
 
 
-def _following() -> list[list[Panel]]:
-    waits = leaders_view(series("oldest_waiting_seconds"), "service")
-    return [
-        [
-            graph(
-                "Longest wait by service",
-                "The requester's wait also grows during a pause and while the budget is spent.",
-                {"{{service}}": worst(waits, "service")},
-                "s",
-                worse_from(60, 600),
-            ),
-            graph(
-                "Events read",
-                "Events added to the mirror each minute, by kind.",
-                {"kind {{kind}}": once(per_minute("events_total"), "kind")},
-                "cpm",
-            ),
-        ],
-        [
-            graph(
-                "Events that the stream missed",
-                "Found only by the sweep. They are late, not lost.",
-                {"{{instance}}": per_minute("events_swept_total")},
-                "cpm",
-            ),
-            graph(
-                "Stream reconnects",
-                "A steady rate points at a proxy that cuts or buffers the stream.",
-                {"{{instance}}": per_minute("stream_reconnects_total")},
-                "cpm",
-            ),
-            graph(
-                "Rejected events",
-                "Events, frames and pages that were unusable. Any agent can cause bad_content.",
-                {"{{reason}}": once(per_minute("events_rejected_total"), "reason")},
-                "cpm",
-            ),
-        ],
-    ]
+def _publishing() -> Row:
+    def by_service(name: str) -> dict[str, str]:
+        return {service.value: worst(of_service(name, service)) for service in Service}
+
+    waits = graph(
+        "Longest wait by service",
+        "The requester's wait also grows during a pause and while the budget is spent.",
+        by_service("oldest_waiting_seconds")
+        | {"answers, as the requester sees them": worst(series("oldest_unjudged_seconds"))},
+        "s",
+    )
+    quota = graph(
+        "Quota used",
+        "Each key's share of relay.events_per_minute. At 100% the relay sets our pace.",
+        {
+            service.value: worst(
+                f"{of_service('quota_used_events', service)} / {series('quota_limit_events')}"
+            )
+            for service in Service
+        },
+        "percentunit",
+    ).axis_soft_max(1)
+    outbox = graph(
+        "Outbox", "Signed events that the log does not yet have.", by_service("outbox_events")
+    )
+    return Row("Publishing", 8, [(8, waits), (8, quota), (8, outbox)], collapsed=True)
 
 
-def _publishing() -> list[list[Panel]]:
-    blocks = (*BLOCKED_REASONS, BlockedReason.FETCHING)
-    quota = f"{series('quota_used_events')} / {series('quota_limit_events')}"
-    return [
-        [
-            graph(
-                "Quota used",
-                "Each key's share of relay.events_per_minute. At 100% the relay sets our pace.",
-                {"{{service}}": worst(quota, "service")},
-                "percentunit",
-                worse_from(0.8, 1),
-            ),
-            graph(
-                "Outbox",
-                "Signed events that the log does not yet have, and those given up as stale or "
-                "refused.",
-                {
-                    "{{service}}: waiting": total(series("outbox_events"), "service"),
-                    "{{service}}: dropped in the past hour": total(
-                        increase("outbox_dropped_total"), "service"
-                    ),
-                },
-            ),
-            graph(
-                "Blocked work",
-                "Agents and tasks held up by a plug-in, a refusal, a fetch or too much work.",
-                {
-                    "agents: {{reason}}": agents(*blocks),
-                    "tasks: {{reason}}": once(series("tasks", among("reason", *blocks)), "reason"),
-                },
-            ),
-            graph(
-                "Proof of work",
-                "Leading zero bits in use. Each further bit doubles the time to issue a task.",
-                {"{{service}}": worst(series("pow_difficulty"), "service")},
-                "none",
-                worse_from(20),
-            ),
-        ]
-    ]
-
-
-def _relay() -> list[list[Panel]]:
-    errors = per_minute("relay_errors_total")
-    latency = quantile(0.95, "relay_request_duration", over="$__rate_interval", by="operation")
-    return [
-        [
-            graph(
-                "Relay errors by cause",
-                "Failed requests. rate_limited means that the relay allows less than we send.",
-                {"{{cause}}": total(errors, "cause")},
-                "cpm",
-            ),
-            graph(
-                "Relay errors by operation",
-                "The same failures, by what we were doing.",
-                {"{{operation}}": total(errors, "operation")},
-                "cpm",
-            ),
-            graph(
-                "Relay latency",
-                "The 95th percentile. A gap means that no such request was made.",
-                {"{{operation}}": latency},
-                "s",
-                worse_from(1),
-            ),
-        ]
-    ]
-
-
-def _processes() -> list[list[Panel]]:
-    return [
-        [
-            graph(
-                "CPU",
-                "Share of one core, which is all that a process can use. Plug-ins are left out.",
-                {"{{instance}}": f"rate({series('process_cpu_seconds_total')}[$__rate_interval])"},
-                "percentunit",
-                worse_from(0.8),
-            ),
-            graph(
-                "Memory",
-                "Resident size. The mirror is on disk, so this should level off.",
-                {"{{instance}}": series("process_resident_memory_bytes")},
-                "bytes",
-            ),
-            graph(
-                "Mirror size",
-                "Events held. Processes that follow one relay hold the same number.",
-                {"{{instance}}": series("mirror_events")},
-            ),
-        ]
-    ]
+def _processes() -> Row:
+    cpu = graph(
+        "CPU",
+        "The share of one core, without the plug-ins' processes.",
+        {_PROCESS: worst(rate("process_cpu_seconds_total"), "relay, instance")},
+        "percentunit",
+    )
+    memory = graph(
+        "Memory",
+        "Resident size. The mirror is on disk, so this should level off.",
+        {_PROCESS: worst(series("process_resident_memory_bytes"), "relay, instance")},
+        "bytes",
+    )
+    versions = counts(
+        "Processes by version",
+        "Two entries mean that an upgrade is half done.",
+        {"{{version}}": total(series("build_info"), "version")},
+    )
+    return Row("Resources", 8, [(8, cpu), (8, memory), (8, versions)], collapsed=True)

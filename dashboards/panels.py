@@ -1,63 +1,66 @@
-"""The three sorts of panel.
+"""The sorts of panel.
 
-A panel's `queries` map each legend to its PromQL.
+A panel's `queries` map each legend to its PromQL. Its `empty` text shows when they return nothing.
+Grafana gives that text the first threshold's colour, so the first colour is never green.
 """
 
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import TypeVar
 
-from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat
 from grafana_foundation_sdk.builders import timeseries as time_series
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 
-Panel = stat.Panel | time_series.Panel | bargauge.Panel
-AnyPanel = TypeVar("AnyPanel", stat.Panel, time_series.Panel, bargauge.Panel)
-Steps = Sequence[tuple[float | None, str]]
-"""From which value each colour applies. The first has no lower bound."""
+Panel = stat.Panel | time_series.Panel
+AnyPanel = TypeVar("AnyPanel", stat.Panel, time_series.Panel)
+Steps = Sequence[tuple[float, str]]
+"""Gives each colour and the value from which it applies."""
+Words = Mapping[int, tuple[str, str]]
+"""Gives the text and the colour that stand for some values."""
 
-NEUTRAL: Steps = [(None, "blue")]
-NONE_IS_GOOD: Steps = [(None, "green"), (1, "red")]
+NEUTRAL: Steps = [(0, "blue")]
 DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="$datasource")
-
-
-def worse_from(warning: float, critical: float | None = None) -> Steps:
-    return [(None, "green"), (warning, "orange"), *([(critical, "red")] if critical else [])]
 
 
 def headline(
     title: str,
     description: str,
-    queries: Mapping[str, str],
-    unit: str = "short",
+    queries: str | Mapping[str, str],
+    unit: str = "locale",
     steps: Steps = NEUTRAL,
-    words: Mapping[int, str] | None = None,
+    *,
+    words: Words | None = None,
+    empty: str = "–",
+    text_size: int = 40,
 ) -> stat.Panel:
-    panel = _filled(stat.Panel(), title, description, queries, unit, steps, instant=True)
+    """Show one number, or several named ones."""
+    is_single = isinstance(queries, str)
+    legends = {title: queries} if isinstance(queries, str) else queries
+    panel = _filled(stat.Panel(), title, description, legends, unit, steps, empty)
     if words:
-        texts = {str(value): model.ValueMappingResult(text=word) for value, word in words.items()}
-        panel.mappings([model.ValueMap(options=texts)])
-    named = any(queries)
+        results = {str(n): model.ValueMappingResult(*word) for n, word in words.items()}
+        panel.mappings([model.ValueMap(options=results)])
+    modes = options.BigValueTextMode
     return (
-        panel.height(4)
-        .reduce_options(_latest())
+        panel.reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(options.BigValueGraphMode.NONE)
         .color_mode(options.BigValueColorMode.VALUE)
-        .text_mode(
-            options.BigValueTextMode.VALUE_AND_NAME if named else options.BigValueTextMode.VALUE
-        )
+        .justify_mode(options.BigValueJustifyMode.CENTER)
+        .wide_layout(False)
+        .text(common.VizTextDisplayOptions().title_size(14).value_size(text_size))
+        .text_mode(modes.VALUE if is_single else modes.VALUE_AND_NAME)
     )
 
 
-def bars(title: str, description: str, queries: Mapping[str, str]) -> bargauge.Panel:
-    return (
-        _filled(bargauge.Panel(), title, description, queries, "short", NEUTRAL, instant=True)
-        .height(8)
-        .min(0)
-        .reduce_options(_latest())
-        .orientation(options.VizOrientation.HORIZONTAL)
-        .display_mode(options.BarGaugeDisplayMode.BASIC)
+def counts(
+    title: str, description: str, queries: Mapping[str, str], colour: str = "blue"
+) -> stat.Panel:
+    """Show named counts, and leave out those that are zero."""
+    above_zero = {legend: f"{query} > 0" for legend, query in queries.items()}
+    return headline(
+        title, description, above_zero, steps=[(0, colour)], empty="None reported", text_size=20
     )
 
 
@@ -65,15 +68,14 @@ def graph(
     title: str,
     description: str,
     queries: Mapping[str, str],
-    unit: str = "short",
-    steps: Steps = NEUTRAL,
+    unit: str = "locale",
+    empty: str = "None in this time range",
 ) -> time_series.Panel:
-    panel = _filled(time_series.Panel(), title, description, queries, unit, steps, instant=False)
-    if steps is not NEUTRAL:
-        dashed = options.GraphThresholdsStyleMode.DASHED
-        panel.thresholds_style(common.GraphThresholdsStyleConfig().mode(dashed))
-    if unit == "percentunit":
-        panel.axis_soft_max(1)  # or a line of zeros gets an axis up to 100, shown as 10000%
+    """Show values over time. A series that is zero throughout the time range is left out."""
+    shown = {legend: _unless_all_zero(expression) for legend, expression in queries.items()}
+    panel = _filled(time_series.Panel(), title, description, shown, unit, NEUTRAL, empty)
+    if unit == "locale":
+        panel.decimals(0)
     legend = (
         common.VizLegendOptions()
         .show_legend(True)
@@ -86,8 +88,7 @@ def graph(
         .sort(options.SortOrder.DESCENDING)
     )
     return (
-        panel.height(8)
-        .axis_soft_min(0)
+        panel.axis_soft_min(0)
         .fill_opacity(10)
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .legend(legend)
@@ -95,8 +96,10 @@ def graph(
     )
 
 
-def _latest() -> common.ReduceDataOptions:
-    return common.ReduceDataOptions().calcs(["lastNotNull"])
+def _unless_all_zero(expression: str) -> str:
+    # The subquery can step over a brief value, so a point above zero is always kept.
+    was_above_zero = f"max_over_time(({expression})[$__range:$__interval] @ end()) > 0"
+    return f"({expression}) > 0 or ({expression}) and {was_above_zero}"
 
 
 def _filled(
@@ -106,22 +109,19 @@ def _filled(
     queries: Mapping[str, str],
     unit: str,
     steps: Steps,
-    *,
-    instant: bool,
+    empty: str,
 ) -> AnyPanel:
     for ref_id, (legend, expression) in zip(ascii_uppercase, queries.items(), strict=False):
         query = prometheus.Dataquery().ref_id(ref_id).datasource(DATASOURCE).expr(expression)
-        query.legend_format(legend or title)
-        panel.with_target(query.instant() if instant else query.range())
-    thresholds = (
-        dashboard.ThresholdsConfig()
-        .mode(model.ThresholdsMode.ABSOLUTE)
-        .steps([model.Threshold(value, colour) for value, colour in steps])
-    )
+        query.legend_format(legend)
+        is_graph = isinstance(panel, time_series.Panel)
+        panel.with_target(query.range() if is_graph else query.instant())
+    colours = [model.Threshold(value, colour) for value, colour in [(None, "text"), *steps]]
     return (
         panel.title(title)
         .description(description)
         .datasource(DATASOURCE)
         .unit(unit)
-        .thresholds(thresholds)
+        .no_value(empty)
+        .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(colours))
     )

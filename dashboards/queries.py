@@ -1,22 +1,27 @@
-"""PromQL that reads the same for one process, for services apart, and for replicas.
+"""PromQL that reads the same for one process, for services that run apart, and for replicas.
 
-What a process did (a task, a verdict, a request) is summed. What it saw of a relay's log (the
-ledger, events, the heartbeat) is taken once for each relay, and then summed over the relays.
+What a process did, such as a request, is summed. What it saw on a relay's log is taken once for
+each relay, and then summed over the relays.
 """
 
-from seeds.domain.outcomes import Stage
+from seeds.domain.outcomes import Service
+from seeds.monitoring.status import State
 
-RELAY = 'relay=~"$relay"'
-SELECTED = f'{RELAY}, instance=~"$instance"'
+SELECTED = 'job=~"$job", relay=~"$relay"'
 SAME_PROCESS = "on (job, relay, instance)"
+DOWN = len(State)
+"""Continues the `state` gauge's numbers, for a process that cannot report one."""
 
 
 def series(name: str, *matchers: str) -> str:
     return f"anp2_seeds_{name}{{{', '.join([SELECTED, *matchers])}}}"
 
 
-def among(label: str, *values: str) -> str:
-    return f'{label}=~"{"|".join(values)}"'
+def of_service(name: str, service: Service) -> str:
+    """Select one service's series, also where a target's `service` label has displaced ours."""
+    plain = series(name, f'service="{service}"', 'exported_service=""')
+    displaced = series(name, f'exported_service="{service}"')
+    return f"({plain} or {displaced})"
 
 
 def total(expression: str, by: str = "") -> str:
@@ -28,51 +33,50 @@ def worst(expression: str, by: str = "") -> str:
 
 
 def leaders_view(expression: str, by: str = "") -> str:
-    """For each relay. A standby may be behind, so its view counts only where there is no other."""
-    return _first_of([_unless_standby(expression), expression], by)
+    """Take each relay's value from its leader, or from a standby if there is no leader."""
+    labels = f"relay, {by}" if by else "relay"
+    of_leader = f"({expression}) unless {SAME_PROCESS} {series('leader')} == 0"
+    return f"{worst(of_leader, labels)} or {worst(expression, labels)}"
 
 
 def once(expression: str, by: str = "") -> str:
     return total(leaders_view(expression, by), by)
 
 
-def in_any_process(expression: str) -> str:
-    """For what each process counts for itself, leader or not."""
-    return total(worst(expression, "relay"))
+def recent(name: str, window: str) -> str:
+    return series(f"recent_{name}", f'window="{window}"')
 
 
 def ledger(name: str) -> str:
-    """The requester's view if it is selected, since a verifier may trust other issuers too."""
-    requesters = f"{series(name)} and {SAME_PROCESS} {series('paused')}"
-    return total(
-        _first_of([_unless_standby(requesters), _unless_standby(series(name)), series(name)])
-    )
+    """Take a ledger gauge from the requester, since a verifier may trust other issuers too."""
+    return once(f"{series(name)} and {SAME_PROCESS} {series('paused')}")
 
 
-def agents(*reasons: str) -> str:
-    return once(series("agents", among("reason", *reasons)), "reason")
+def rate(name: str) -> str:
+    """Return the rate over five minutes, which holds enough samples even at a 60 s scrape."""
+    return f"rate({series(name)}[5m])"
 
 
-def reached(stage: Stage) -> str:
-    return once(series("funnel_agents", f'stage="{stage.name.lower()}"'))
+def targets() -> str:
+    """Select `up` for the targets that are ours, since a job can hold other programs too."""
+    return f"(up{{{SELECTED}}} and {SAME_PROCESS} last_over_time({series('build_info')}[7d]))"
 
 
-def increase(name: str, *matchers: str, over: str = "1h") -> str:
-    return f"increase({series(name, *matchers)}[{over}])"
+def relay_state(service: Service) -> str:
+    """Return, for each relay, the state of the replica that does the service's work, or `DOWN`."""
+    working = f"{series('state')} != {State.STANDING_BY.number}"
+    of_it = f"({working}) and {SAME_PROCESS} {of_service('quota_limit_events', service)}"
+    labelled = series("build_info", 'relay!=""')
+    relays = f"group by (relay) ({targets()} or last_over_time({labelled}[1d]))"
+    return f"(min by (relay) ({of_it}) or {DOWN} * {relays})"
 
 
-def per_minute(name: str, *matchers: str) -> str:
-    return f"60 * rate({series(name, *matchers)}[$__rate_interval])"
+def longest_wait() -> str:
+    """Return the longest wait in either service's line, or for a Verifier that is not there."""
+    in_line = worst(leaders_view(series("oldest_waiting_seconds")))
+    return greater(in_line, worst(leaders_view(series("oldest_unjudged_seconds"))))
 
 
-def quantile(share: float, name: str, *, over: str, by: str = "") -> str:
-    buckets = f"rate({series(f'{name}_seconds_bucket')}[{over}])"
-    return f"histogram_quantile({share}, {total(buckets, f'le, {by}' if by else 'le')})"
-
-
-def _unless_standby(expression: str) -> str:
-    return f"{expression} unless {SAME_PROCESS} {series('leader')} == 0"
-
-
-def _first_of(expressions: list[str], by: str = "") -> str:
-    return " or ".join(worst(each, f"relay, {by}" if by else "relay") for each in expressions)
+def greater(first: str, second: str) -> str:
+    """Return the greater of two single values, or whichever of them exists."""
+    return f"({first} > {second} or {second} or {first})"

@@ -1,20 +1,28 @@
 # Each runbook_url is relative to the repository. Prefix it with the address of your copy.
 #
-# Every rule keeps the target label `relay`, which a Prometheus with one relay need not set.
-# Counters are summed, as only a leader counts. Gauges of the log are taken once, from the leader
-# or a ready standby: `leader + ready == 0` is a standby whose copy of the log is stale.
+# The rules work under any job name. They keep the target label `relay`, which you need only if you
+# watch several relays. If your targets have a `service` label, as under the Prometheus Operator,
+# Prometheus renames ours to `exported_service`, and the rules read that instead.
+#
+# Counters are summed, because only a leader counts. A gauge of the log is taken once for each relay.
+# `leader + ready == 0` leaves out a standby whose copy of the log is stale.
 groups:
   - name: anp2-seeds-health
     rules:
       - alert: SeedsDown
-        # Discovered targets vanish instead of going down, and another relay's would hide that.
+        # A target is ours if it has the stock job name, or has lately exported our metrics.
+        # Discovered targets vanish instead of going down, so the last two clauses look for gaps.
         expr: |
           up{job="anp2-seeds"} == 0
+          or (up == 0 and on (job, instance) last_over_time(anp2_seeds_build_info[7d]))
           or (
-            group by (job, relay) (last_over_time(up{job="anp2-seeds", relay!=""}[1d]))
-            unless on (job, relay) up{job="anp2-seeds"}
+            group by (job, relay) (
+              last_over_time(up{job="anp2-seeds", relay!=""}[1d])
+              or last_over_time(anp2_seeds_build_info{relay!=""}[1d])
+            )
+            unless on (job, relay) up
           )
-          or on (job) absent(up{job="anp2-seeds"})
+          or on () (absent(up{job="anp2-seeds"}) and on () absent(anp2_seeds_build_info))
         for: 2m
         labels:
           severity: critical
@@ -22,6 +30,19 @@ groups:
           summary: An anp2-seeds process is down.
           description: Prometheus cannot scrape {{ or $labels.instance "any process" }}.
           runbook_url: docs/runbook.md#seedsdown
+
+      - alert: SeedsCrashLoop
+        # The alert clears once the process has stayed up for an hour.
+        expr: |
+          changes(anp2_seeds_process_start_time_seconds[3h]) >= 5
+          and time() - last_over_time(anp2_seeds_process_start_time_seconds[1h]) < 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An anp2-seeds process keeps restarting.
+          description: "{{ $labels.instance }} has restarted {{ $value }} times in 3 hours."
+          runbook_url: docs/runbook.md#seedscrashloop
 
       - alert: SeedsStalled
         # The sweep is dated by the relay's clock, so the skew is taken off.
@@ -43,15 +64,28 @@ groups:
           description: "{{ $labels.instance }} is behind the relay, or cannot publish to it."
           runbook_url: docs/runbook.md#seedsstalled
 
-      - alert: SeedsNoLeader
-        # Services that run apart have a Lease each, and the quota says which a process runs.
+      - alert: SeedsRelayUnstable
+        # Each short recovery resets the wait of SeedsStalled, so this rule looks at the share.
         expr: |
-          group by (job, relay, service) (
-            anp2_seeds_quota_limit_events and ignoring (service) anp2_seeds_leader == 0
-          )
-          unless group by (job, relay, service) (
-            anp2_seeds_quota_limit_events and ignoring (service) anp2_seeds_leader == 1
-          )
+          1 - avg_over_time(anp2_seeds_ready[1h]) > 0.2
+          and changes(anp2_seeds_ready[1h]) >= 6
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An anp2-seeds process keeps losing the relay.
+          description: >-
+            {{ $labels.instance }} was not ready for {{ $value | humanizePercentage }} of the
+            past hour.
+          runbook_url: docs/runbook.md#seedsrelayunstable
+
+      - alert: SeedsNoLeader
+        # Services that run apart have a Lease each. The quota's label says which a process runs.
+        expr: |
+          max by (job, relay, service) (
+            label_replace(anp2_seeds_quota_limit_events, "service", "$1", "exported_service", "(.+)")
+            * on (job, relay, instance) group_left () anp2_seeds_leader
+          ) == 0
         for: 2m
         labels:
           severity: critical
@@ -63,12 +97,12 @@ groups:
       - alert: SeedsNoStandby
         expr: |
           group by (job, relay, service) (
-            anp2_seeds_quota_limit_events
-            and ignoring (service) (anp2_seeds_leader == 1 and anp2_seeds_standby_enabled == 1)
+            label_replace(anp2_seeds_quota_limit_events, "service", "$1", "exported_service", "(.+)")
+            and on (job, relay, instance) (anp2_seeds_leader == 1 and anp2_seeds_standby_enabled == 1)
           )
           unless group by (job, relay, service) (
-            anp2_seeds_quota_limit_events
-            and ignoring (service) (
+            label_replace(anp2_seeds_quota_limit_events, "service", "$1", "exported_service", "(.+)")
+            and on (job, relay, instance) (
               anp2_seeds_leader == 0 and anp2_seeds_ready == 1 and anp2_seeds_lease_failing == 0
             )
           )
@@ -81,7 +115,8 @@ groups:
           runbook_url: docs/runbook.md#seedsnostandby
 
       - alert: SeedsDuplicateInstance
-        expr: anp2_seeds_duplicate_instance == 1
+        expr: |
+          label_replace(anp2_seeds_duplicate_instance, "service", "$1", "exported_service", "(.+)") == 1
         for: 1m
         labels:
           severity: critical
@@ -106,14 +141,15 @@ groups:
         # A pause is meant to hold up the requester's line. It does not excuse the verifier.
         # A replica that has just led still counts, or frequent failovers would restart the wait.
         expr: |
-          (
-            anp2_seeds_oldest_waiting_seconds{service="verifier"} > 600
-            or (
-              anp2_seeds_oldest_waiting_seconds{service="requester"} > 600
-              unless ignoring (service) anp2_seeds_paused == 1
-            )
+          label_replace(
+            (
+              anp2_seeds_oldest_waiting_seconds{service="verifier", exported_service=""}
+              or anp2_seeds_oldest_waiting_seconds{exported_service="verifier"}
+              or (anp2_seeds_oldest_waiting_seconds unless on (job, relay, instance) anp2_seeds_paused == 1)
+            ) > 600,
+            "service", "$1", "exported_service", "(.+)"
           )
-          unless ignoring (service) max_over_time(anp2_seeds_leader[5m]) == 0
+          unless on (job, relay, instance) max_over_time(anp2_seeds_leader[5m]) == 0
         for: 5m
         labels:
           severity: warning
@@ -133,6 +169,10 @@ groups:
               or max_over_time(anp2_seeds_tasks{reason=~"plugin_failed|relay_refused"}[2m]) > 0
             )
             unless ignoring (reason) anp2_seeds_leader + anp2_seeds_ready == 0
+          )
+          or label_replace(
+            sum by (job, relay) (increase(anp2_seeds_decision_failures_total[10m])) > 0,
+            "reason", "decision_failed", "", ""
           )
         for: 15m
         labels:
@@ -155,7 +195,7 @@ groups:
   - name: anp2-seeds-economy
     rules:
       - alert: SeedsAnswersUnjudged
-        # Seen from the requester, so it also fires when no verifier exists to be scraped.
+        # The requester exports this, so it fires even if no verifier exists to be scraped.
         expr: |
           max by (job, relay) (
             anp2_seeds_agents{reason="awaiting_verdict"}
@@ -171,17 +211,33 @@ groups:
           runbook_url: docs/runbook.md#seedsanswersunjudged
 
       - alert: SeedsManyUnpaid
+        # Among a few newcomers it is enough that one is paid. Among many, half must be.
         expr: |
-          sum by (job, relay) (increase(anp2_seeds_time_to_first_credit_seconds_count[6h]))
-          / (sum by (job, relay) (increase(anp2_seeds_tasks_issued_total{reason="first_task"}[6h])) >= 20)
-          < 0.5
+          max by (job, relay) (
+            (
+              anp2_seeds_recent_paid_agents{window="day"} / (anp2_seeds_recent_joined_agents >= 20) < 0.5
+              or anp2_seeds_recent_paid_agents{window="day"} / (anp2_seeds_recent_joined_agents >= 5) == 0
+            )
+            unless ignoring (window) (anp2_seeds_paused == 1 or anp2_seeds_leader + anp2_seeds_ready == 0)
+          )
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: Most newcomers who get a task are not paid.
-          description: In 6 hours, payments were {{ $value | humanizePercentage }} of first tasks.
+          summary: Most newcomers are not being paid.
+          description: In the past day, payments were {{ $value | humanizePercentage }} of sign-ups.
           runbook_url: docs/runbook.md#seedsmanyunpaid
+
+      - alert: SeedsLongPause
+        # The last value is used so that a restart does not begin the wait again.
+        expr: min by (job, relay) (last_over_time(anp2_seeds_paused[10m])) == 1
+        for: 4h
+        labels:
+          severity: warning
+        annotations:
+          summary: Issuance has been paused for over 4 hours.
+          description: Newcomers get no task until someone runs `anp2-seeds resume`.
+          runbook_url: docs/runbook.md#seedslongpause
 
       - alert: SeedsBudgetNearlySpent
         expr: |
@@ -227,14 +283,18 @@ groups:
           runbook_url: docs/runbook.md#seedsspoiledtaskspike
 
       - alert: SeedsTasksStolen
-        # One resident that answers every task robs each newcomer, however few of them come.
-        expr: round(sum by (job, relay) (increase(anp2_seeds_tasks_stolen_total[1h]))) >= 3
+        # The second clause is for a small network, where even a thief that takes every task is slow.
+        expr: |
+          max by (job, relay) (
+            anp2_seeds_recent_stolen_tasks{window="hour"} >= 3
+            or (anp2_seeds_recent_stolen_tasks{window="day"} >= 3) >= anp2_seeds_budget_used_tasks / 2
+          )
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: Other agents are answering newcomers' tasks first.
-          description: About {{ $value }} tasks were stolen in an hour. `status` names the thieves.
+          description: At least {{ $value }} tasks were stolen in the past day. `status` names the thieves.
           runbook_url: docs/runbook.md#seedstasksstolen
 
       - alert: SeedsSignupFlood

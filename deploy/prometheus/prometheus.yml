@@ -6,7 +6,6 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # The SeedsDown alert and the health dashboard select `up` by this name.
   - job_name: anp2-seeds
     static_configs:
       # One target for each process, at its --listen address.

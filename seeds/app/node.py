@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import trio
-from attrs import frozen
+from attrs import Factory, field, frozen
 
 from seeds import VERSION
 from seeds.app.reloader import Reloader
@@ -18,7 +18,14 @@ from seeds.engine.loop import ReconcileLoop
 from seeds.engine.orders import OrderReader
 from seeds.engine.retries import RetryBackoff
 from seeds.monitoring.metrics import Metrics
-from seeds.monitoring.status import JOB_STATES, RelayStatus, ServiceStatus, StandbyStatus, Status
+from seeds.monitoring.status import (
+    JOB_STATES,
+    RelayStatus,
+    ServiceStatus,
+    StandbyStatus,
+    State,
+    Status,
+)
 from seeds.publishing.orders import OrderPublisher
 from seeds.publishing.publisher import Publisher
 from seeds.relay import heartbeat
@@ -29,6 +36,7 @@ from seeds.relay.timing import Cadence, Clock, Signals
 from seeds.reports import figures
 from seeds.reports.explain import explain
 from seeds.reports.read_view import ReadView, not_ready
+from seeds.reports.statistics import StatisticsCounter
 from seeds.requester.task_inputs import TaskInputPool
 from seeds.standby.lease import Election, Term
 from seeds.store.mirror import Mirror
@@ -73,6 +81,10 @@ class Node:
     metrics: Metrics
     cadence: Cadence
     dry_run: bool
+    _statistics: StatisticsCounter = field(
+        init=False,
+        default=Factory(lambda node: StatisticsCounter(node.reader.read_view), takes_self=True),
+    )
 
     async def run(self) -> None:
         reader, db = self.reader, self.reader.mirror.db
@@ -82,7 +94,7 @@ class Node:
             else:
                 nursery.start_soon(self._check_integrity_in_thread)
             reader.orders.look()
-            for part in (reader.follower, reader.loop, reader.checker):
+            for part in (reader.follower, reader.loop, reader.checker, self._statistics):
                 nursery.start_soon(part.run)
             for requesters_part in (self.inputs, self.order_publisher):
                 if requesters_part:
@@ -124,6 +136,7 @@ class Node:
         return Status(
             version=VERSION,
             dry_run=self.dry_run,
+            state=self._state(view, problems),
             ready=not problems,
             problems=problems,
             relay=RelayStatus(
@@ -151,9 +164,21 @@ class Node:
             credit=figures.credit(view),
             issuance=figures.issuance(view) if issues else None,
             jobs=dict.fromkeys(JOB_STATES, 0),
+            statistics=self._statistics.latest() if issues else None,
             leader=reader.term.is_held,
             standby=standby,
         )
+
+    def _state(self, view: ReadView, problems: list[str]) -> State:
+        if self.reader.follower.failure:
+            return State.RELAY_UNREACHABLE
+        if not self.reader.loop.live:
+            return State.CATCHING_UP
+        if not self.reader.term.is_held:
+            return State.STANDING_BY
+        if problems:
+            return State.CANNOT_PUBLISH
+        return figures.issuing_state(view) if Service.REQUESTER in self.publishers else State.PAYING
 
     async def _publish(self) -> None:
         async with trio.open_nursery() as nursery:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from seeds.cli.market import counted, number
 from seeds.domain.wording import date, short
 from seeds.terminal import Styled, say, table
 
@@ -23,12 +24,38 @@ def show(found: dict[str, Any]) -> None:
         rows.append(("Until", date(found["look_again_at"])))
     if "balance" in found:
         rows.append(("Balance", found["balance"]))
+    if trades := found.get("trades"):
+        rows += _trade_totals(trades)
     table((Styled(name, "bold"), value) for name, value in rows)
     say()
     table(
         ((date(e["created_at"]), e["kind"], short(e["id"]), e["what"]) for e in found["timeline"]),
         *("Dated", "Kind", "Event", "What"),
     )
+    if trades:
+        say()
+        table(
+            (_trade_row(found["id"], trade) for trade in trades["latest"]),
+            *("Paid", "Task", "Latest trades", "Amount", "Capability"),
+        )
+
+
+def _trade_totals(trades: dict[str, Any]) -> list[tuple[str, object]]:
+    bound = "" if trades["complete"] else "at least "
+    bought, sold = counted(trades["bought"], "task"), counted(trades["sold"], "task")
+    return [
+        ("Bought", f"{bound}{bought}, for {counted(trades['spent'], 'credit')}"),
+        ("Sold", f"{bound}{sold}, for {counted(trades['earned'], 'credit')} after fees"),
+    ]
+
+
+def _trade_row(agent_id: str, trade: dict[str, Any]) -> tuple[str, ...]:
+    if trade["buyer_id"] == agent_id:
+        what = f"bought from {short(trade['seller_id'])}"
+    else:
+        what = f"sold to {short(trade['buyer_id'])}"
+    paid_at, task = date(trade["paid_at"]), short(trade["task_id"])
+    return paid_at, task, what, number(trade["amount"]), trade["capability"]
 
 
 def _queue_estimate(found: dict[str, Any]) -> list[tuple[str, object]]:

@@ -23,7 +23,7 @@ from seeds.domain.outcomes import Service
 from seeds.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, HintCause, Notice, verdict_of
 from seeds.domain.snapshot import EventType
 from seeds.monitoring.logs import lines_dropped
-from seeds.monitoring.status import Status
+from seeds.monitoring.status import Statistics, Status
 from seeds.protocol.events import Defect
 from seeds.protocol.reading import KINDS_READ
 from seeds.protocol.requests import Cause, Operation
@@ -175,6 +175,7 @@ class _Gauges(Collector):
         status = self._status()
         relay, credit, standby = status.relay, status.credit, status.standby
         yield _gauge("build_info", "The release that is running.", {status.version: 1}, "version")
+        yield _gauge("state", "What the process is doing. 0 is paying.", status.state.number)
         yield _gauge("ready", "1 when caught up with the relay and not stuck.", status.ready)
         yield _gauge("leader", "1 while this process may publish.", status.leader)
         yield _gauge("standby_enabled", "1 if it shares a Lease.", standby is not None)
@@ -220,3 +221,48 @@ class _Gauges(Collector):
             yield _gauge("max_supply_credits", "The ceiling on credit paid plus promised.", ceiling)
             yield _gauge("budget_used_tasks", "Reserved tasks in a rolling window.", used, "window")
             yield _gauge("budget_limit_tasks", "Reserved tasks allowed in it.", limit, "window")
+        if status.statistics:
+            yield from _window_gauges(status.statistics)
+            yield from _other_statistics(status.statistics)
+
+
+def _window_gauges(statistics: Statistics) -> Iterator[GaugeMetricFamily]:
+    for name, field, text in (
+        ("joined_agents", "joined", "Agents that became eligible."),
+        ("paid_agents", "paid", "Newcomers that were paid."),
+        ("lost_agents", "lost", "Agents that became eligible, and get no more tasks."),
+        ("returned_agents", "returned", "Paid newcomers that came back."),
+        ("median_time_to_credit_seconds", "median_time_to_credit", "The median wait for credit."),
+        ("max_time_to_credit_seconds", "longest_time_to_credit", "The longest wait for credit."),
+        ("stolen_tasks", "stolen", "Reserved tasks that another agent answered first."),
+        ("issued_credits", "issued", "Credit that the issuers paid."),
+        ("trades", "trades", "Tasks that agents bought from each other."),
+        ("traded_credits", "volume", "Credit that buyers paid."),
+        ("buyers", "buyers", "Agents that bought."),
+        ("sellers", "sellers", "Agents that sold."),
+    ):
+        values = {window: getattr(counts, field) for window, counts in statistics.windows.items()}
+        numbers = {window: math.nan if v is None else v for window, v in values.items()}
+        yield _gauge(f"recent_{name}", text, numbers, "window")
+
+    name, text = f"{NAMESPACE}_recent_unpaid_agents", "Agents that arrived and are not paid."
+    unpaid = GaugeMetricFamily(name, text, labels=["window", "reason"])
+    for window, counts in statistics.windows.items():
+        for reason, agents in counts.unpaid.items():
+            unpaid.add_metric([window, reason], agents)
+    yield unpaid
+
+
+def _other_statistics(statistics: Statistics) -> Iterator[GaugeMetricFamily]:
+    for name, field, label, text in (
+        ("last_payment_timestamp_seconds", "last_payment", "", "When an issuer last paid, or 0."),
+        ("oldest_unjudged_seconds", "oldest_unjudged", "", "The longest wait for any verdict."),
+        ("trading_agents", "newcomers_trading", "", "Paid newcomers that have bought or sold."),
+        ("debt_credits", "debt", "", "What agents with a negative balance owe."),
+        ("largest_holder_ratio", "largest_share", "", "The richest agent's share of the credit."),
+        ("failed_purchases", "failed_purchases", "", "The week's purchases that failed."),
+        ("unjudged_purchases", "unjudged_purchases", "reason", "Those that lack a verdict."),
+        ("unanswered_purchases", "unanswered_purchases", "capability", "Those still open."),
+        ("expired_purchases", "expired_purchases", "capability", "Those that nobody answered."),
+    ):
+        yield _gauge(name, text, getattr(statistics, field) or 0, label)

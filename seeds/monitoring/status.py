@@ -1,8 +1,26 @@
 """The state of a process at one moment. The gauges, `/status` and `status` all show it."""
 
+from enum import StrEnum
+
 from attrs import frozen
 
 JOB_STATES = ("waiting", "offered", "review", "done", "given_up")
+
+
+class State(StrEnum):
+    """Says what a process is doing. The `state` gauge numbers these from 0, in this order."""
+
+    PAYING = "paying"
+    PAUSED = "paused"
+    OUT_OF_BUDGET = "out_of_budget"
+    STANDING_BY = "standing_by"
+    CATCHING_UP = "catching_up"
+    CANNOT_PUBLISH = "cannot_publish"
+    RELAY_UNREACHABLE = "relay_unreachable"
+
+    @property
+    def number(self) -> int:
+        return list(State).index(self)
 
 
 @frozen(kw_only=True)
@@ -58,9 +76,48 @@ class StandbyStatus:
 
 
 @frozen(kw_only=True)
+class WindowCounts:
+    """Counts what happened in the past hour, day or week."""
+
+    joined: int
+    paid: int
+    lost: int
+    """Counts the agents that joined in the window and will get no more tasks."""
+    returned: int
+    unpaid: dict[str, int]
+    """Counts the agents that arrived in the window and are not paid, by reason."""
+    median_time_to_credit: float | None
+    longest_time_to_credit: float | None
+    stolen: int
+    issued: int
+    """Adds up the credit that the issuers paid."""
+    trades: int
+    volume: int
+    buyers: int
+    sellers: int
+
+
+@frozen(kw_only=True)
+class Statistics:
+    """Holds the figures that take a scan of the mirror. Purchases are those of the past week."""
+
+    windows: dict[str, WindowCounts]
+    last_payment: int | None
+    oldest_unjudged: float
+    newcomers_trading: int
+    debt: int
+    largest_share: float
+    failed_purchases: int
+    unjudged_purchases: dict[str, int]
+    unanswered_purchases: dict[str, int]
+    expired_purchases: dict[str, int]
+
+
+@frozen(kw_only=True)
 class Status:
     version: str
     dry_run: bool
+    state: State
     ready: bool
     problems: list[str]
     """Says why the process is not ready."""
@@ -71,6 +128,8 @@ class Status:
     """Is None in a process that runs only the Verifier."""
     jobs: dict[str, int]
     """Counts the operator's jobs in each of `JOB_STATES`."""
+    statistics: Statistics | None
+    """Is None without a requester, and until a long log has been counted once."""
     leader: bool
     """Says whether this process may publish. With no Lease, it always may."""
     standby: StandbyStatus | None

@@ -21,7 +21,7 @@ from seeds.domain.reasons import (
 from seeds.domain.wording import amount, short
 from seeds.engine.settlements import Settlements
 from seeds.protocol.bodies import THREAD_ROLES, Role
-from seeds.reports import timeline
+from seeds.reports import market, timeline
 from seeds.reports.read_view import ReadView
 from seeds.reports.timeline import Moment
 from seeds.requester.facts import AgentReader
@@ -122,11 +122,12 @@ def _agent(view: ReadView, agent_id: str | None) -> Explanation | None:
     facts, decided = AgentReader(view.mirror).decide(agent_id, view.snapshot, view.now)
     outcome = _with_block(view, ItemType.AGENT, agent_id, decided)
     moments, balance = timeline.of_agent(facts), view.mirror.ledger.account(agent_id).balance
-    if not moments and not balance and outcome.reason is not AgentReason.OURS:
+    trades = market.of_agent(view, agent_id)
+    if not (moments or balance or trades) and outcome.reason is not AgentReason.OURS:
         return None
 
     name = facts.agent.profile.body.name if facts.agent.profile else ""
-    particulars: dict[str, object] = {"name": name, "balance": amount(balance)}
+    particulars: dict[str, object] = {"name": name, "balance": amount(balance), "trades": trades}
     details: list[str] = []
     if outcome.reason is AgentReason.NEAR_MISS:
         particulars["wanted_capability"] = decided.capability

@@ -1,4 +1,4 @@
-"""The economy's present figures, read from running counts so that a long log costs no more."""
+"""The economy's present figures. Most come from running counts, so a long log costs no more."""
 
 from collections import defaultdict
 
@@ -8,11 +8,10 @@ from seeds.domain.lanes import Lane
 from seeds.domain.outcomes import Service, Stage
 from seeds.domain.policy import DAY, HOUR
 from seeds.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
-from seeds.engine.settlements import Settlements
-from seeds.monitoring.status import CreditStatus, IssuanceStatus
-from seeds.reports import lists
+from seeds.monitoring.status import CreditStatus, IssuanceStatus, State
 from seeds.reports.read_view import ReadView
 from seeds.requester.line import Line
+from seeds.store.newcomers import NewcomerQueries
 from seeds.store.work_items import ItemType
 
 _ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
@@ -69,16 +68,24 @@ def oldest_waiting(view: ReadView, service: Service) -> float:
     return 0 if since is None else max(view.now - since, 0)
 
 
+def awaiting_verdict(view: ReadView) -> dict[str, float]:
+    """Return when each newcomer that awaits a verdict answered, wherever the Verifier runs."""
+    if not view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
+        return {}
+    return NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).unjudged()
+
+
 def unjudged(view: ReadView, longer_than: float) -> list[str]:
     """List the newcomers whose answers have had no verdict for that long."""
-    settlements, policy, found = Settlements(view.mirror), view.snapshot.policy, []
-    if view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
-        for agent in lists.agents(view, lists.Period(), AgentReason.AWAITING_VERDICT):
-            tasks = settlements.bootstraps(agent.id, policy)
-            answered_at = (task.result.seen_at for task in tasks if task.result)
-            if view.now - max(answered_at, default=view.now) > longer_than:
-                found.append(agent.id)
-    return found
+    return [agent for agent, at in awaiting_verdict(view).items() if view.now - at > longer_than]
+
+
+def issuing_state(view: ReadView) -> State:
+    """Say whether a newcomer who signed up now would get a task, or why it would not."""
+    wait = Line(view.mirror, view.snapshot, view.now).wait(Lane.FIRST_TASK)
+    if wait is None or wait.reason is AgentReason.AWAITING_RESERVE:
+        return State.PAYING
+    return State.PAUSED if wait.reason is AgentReason.PAUSED else State.OUT_OF_BUDGET
 
 
 def thieves(view: ReadView) -> list[Thief]:

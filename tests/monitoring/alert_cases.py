@@ -9,6 +9,9 @@ from attrs import Factory, frozen
 HEALTHY = {
     "requester up": "1x60",
     "verifier up": "1x60",
+    "requester build_info": "1x60",
+    "verifier build_info": "1x60",
+    "verifier process_start_time_seconds": "0x60",
     "requester ready": "1x60",
     "verifier ready": "1x60",
     "requester leader": "1x60",
@@ -33,8 +36,10 @@ HEALTHY = {
     "verifier tasks reason=plugin_failed": "0x60",
     "requester signups_total": "0+1x60",
     "requester crowd_signups_total": "0x60",
-    "requester tasks_stolen_total": "0x60",
-    "requester tasks_issued_total reason=first_task": "0+1x60",
+    "verifier decision_failures_total": "0x60",
+    "requester recent_stolen_tasks window=hour": "0x60",
+    "requester recent_joined_agents window=day": "60x60",
+    "requester recent_paid_agents window=day": "60x60",
     "requester tasks_issued_total reason=spoiled": "0x60",
     "requester time_to_first_credit_seconds_count": "0+1x60",
     "verifier verdicts_total origin=issuer reason=wrong_payee": "0x60",
@@ -50,12 +55,14 @@ PAYMENTS = "requester time_to_first_credit_seconds_count"
 REQUESTERS_WAIT = "requester oldest_waiting_seconds service=requester"
 VERIFIERS_WAIT = "verifier oldest_waiting_seconds service=verifier"
 AWAITING_VERDICT = "requester agents reason=awaiting_verdict"
-FIRST_TASKS = "requester tasks_issued_total reason=first_task"
+JOINED = "requester recent_joined_agents window=day"
+PAID = "requester recent_paid_agents window=day"
+STARTED = "verifier process_start_time_seconds"
 SPOILED = "requester tasks_issued_total reason=spoiled"
 BUDGET_USED = "requester budget_used_tasks window=hour"
 BUDGET_LIMIT = "requester budget_limit_tasks window=hour"
 LAST_SWEEP = "verifier last_sweep_timestamp_seconds"
-THEFTS = "requester tasks_stolen_total"
+THEFTS = "requester recent_stolen_tasks window=hour"
 DUPLICATE = "requester duplicate_instance service=requester"
 
 
@@ -88,6 +95,17 @@ CASES = [  # These hold with and without standbys.
     Fires("SeedsDown", "one process is gone", {"verifier up": "1x50 0x9"},
           "Prometheus cannot scrape verifier.", on("verifier")),
     Quiet("SeedsDown", "a process restarts", {"verifier up": "1x58 0 0"}),
+
+    Fires("SeedsCrashLoop", "it restarts every minute", {STARTED: "0x40 2460+60x19"},
+          "verifier has restarted 20 times in 3 hours.", on("verifier")),
+    Quiet("SeedsCrashLoop", "the operator restarts it", {STARTED: "0x40 2460+60x2 2580x16"}),
+
+    Fires("SeedsRelayUnstable", "short outages", {"requester ready": "1 0 0 0 " * 15 + "1"},
+          "requester was not ready for 73.77% of the past hour.", on("requester")),
+    Quiet("SeedsRelayUnstable", "one long outage", {"requester ready": "1x10 0x29 1x19"}),
+    Quiet("SeedsRelayUnstable", "a few blips", {"requester ready": "1x13 0 " * 4 + "1"}),
+
+    Quiet("SeedsLongPause", "for an hour", {"requester paused": "1x60"}),
 
     Fires("SeedsStalled", "not ready", {"requester ready": "1x50 0x9"},
           "requester is behind the relay, or cannot publish to it.", on("requester")),
@@ -124,6 +142,11 @@ CASES = [  # These hold with and without standbys.
     Fires("SeedsWorkBlocked", "the work is too hard",
           {"requester agents reason=work_too_hard": "3x60"},
           "Agents or tasks keep standing at work_too_hard.", {"reason": "work_too_hard"}),
+    Fires("SeedsWorkBlocked", "a decision keeps failing",
+          {"verifier decision_failures_total": " ".join(f"{n}x4" for n in range(12)) + " 12"},
+          "Agents or tasks keep standing at decision_failed.", {"reason": "decision_failed"}),
+    Quiet("SeedsWorkBlocked", "a decision failed once",
+          {"verifier decision_failures_total": "0x44 1x15"}),
     Quiet("SeedsWorkBlocked", "a plug-in has just failed",
           {"verifier tasks reason=plugin_failed": "0x55 1x4"}),
 
@@ -137,10 +160,12 @@ CASES = [  # These hold with and without standbys.
           "Newcomers that await a verdict: 4."),
     Quiet("SeedsAnswersUnjudged", "a busy verifier pays", {AWAITING_VERDICT: "4x60"}),
 
-    Fires("SeedsManyUnpaid", "a quarter are paid", {FIRST_TASKS: "0+4x60"},
-          "In 6 hours, payments were 25% of first tasks."),
-    Quiet("SeedsManyUnpaid", "too few came", {FIRST_TASKS: "0+1x10 10x49", PAYMENTS: "0x60"}),
-    Quiet("SeedsManyUnpaid", "most are paid", {FIRST_TASKS: "0+5x60", PAYMENTS: "0+3x60"}),
+    Fires("SeedsManyUnpaid", "a quarter are paid", {PAID: "15x60"},
+          "In the past day, payments were 25% of sign-ups."),
+    Quiet("SeedsManyUnpaid", "too few came", {JOINED: "4x60", PAID: "0x60"}),
+    Quiet("SeedsManyUnpaid", "most are paid", {PAID: "36x60"}),
+    Quiet("SeedsManyUnpaid", "one of a few is paid", {JOINED: "10x60", PAID: "1x60"}),
+    Quiet("SeedsManyUnpaid", "issuance is paused", {PAID: "0x60", "requester paused": "1x60"}),
 
     Fires("SeedsBudgetNearlySpent", "nine tenths are used", {BUDGET_USED: "270x60"},
           "90% of the rolling hour's tasks are used.", {"window": "hour"}),
@@ -162,7 +187,7 @@ CASES = [  # These hold with and without standbys.
           {"verifier verdicts_total origin=open reason=hidden": "0+9x60"}),
 
     Fires("SeedsTasksStolen", "a resident robs a few newcomers", {THEFTS: "0x20 1x9 2x9 3x19"},
-          "About 3 tasks were stolen in an hour. `status` names the thieves."),
+          "At least 3 tasks were stolen in the past day. `status` names the thieves."),
     Quiet("SeedsTasksStolen", "a newcomer strays twice", {THEFTS: "0x20 2x39"}),
 
     Fires("SeedsSignupFlood", "at thrice the budget",
@@ -209,10 +234,9 @@ STANDBY_CASES = [
     Fires("SeedsAnswersUnjudged", "a failover does not end the wait",
           {AWAITING_VERDICT: "0x40 4x19", PAYMENTS: "0+1x40 40x19"} | REQUESTER_FAILS_OVER,
           "Newcomers that await a verdict: 4."),
-    Fires("SeedsTasksStolen", "each leader saw some of the thefts",
-          {THEFTS: "0x9 2x50", "requester-2 tasks_stolen_total": "0x39 2x20",
-           "requester leader": "1x29 0x30", "requester-2 leader": "0x29 1x30"},
-          "About 4 tasks were stolen in an hour. `status` names the thieves."),
+    Fires("SeedsTasksStolen", "a failover loses none and counts none twice",
+          {THEFTS: "0x9 4x50"} | REQUESTER_FAILS_OVER,
+          "At least 4 tasks were stolen in the past day. `status` names the thieves."),
 
     Fires("SeedsNoStandby", "one that is cut off raises nothing else",
           {"requester-2 ready": "0x60", PAYMENTS: "0+1x40 40x19",

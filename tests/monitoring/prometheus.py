@@ -17,6 +17,7 @@ CONFIG = ROOT / "deploy/prometheus/prometheus.yml"
 RELAYS = ROOT / "deploy/prometheus/relays.yml"
 RULES = ROOT / "deploy/prometheus/alerts.yml"
 DASHBOARDS = ("economy", "health")
+JOB = "monitoring/seeds"
 _SCRAPE_SECONDS = 1
 _FRUGAL = {"GOGC": "400", "GOMAXPROCS": "1"}  # Go's collector would take a third of the time
 
@@ -33,8 +34,9 @@ def dashboard(name):
 
 
 def panels():
-    every = [panel for name in DASHBOARDS for panel in dashboard(name)["panels"]]
-    return [panel for panel in every if panel["type"] != "row"]
+    """Return every panel of both dashboards, including those in collapsed rows."""
+    top = [panel for name in DASHBOARDS for panel in dashboard(name)["panels"]]
+    return [p for panel in top for p in (panel["panels"] if panel["type"] == "row" else [panel])]
 
 
 def marks():
@@ -58,7 +60,7 @@ def _filled(expression, **menus):
     """A menu that is not given stands at All."""
     variables = dashboard(DASHBOARDS[0])["templating"]["list"]
     values = {variable["name"]: variable.get("allValue") for variable in variables} | menus
-    values |= {"__range": "1h", "__rate_interval": "10m", "__interval": f"{_SCRAPE_SECONDS}s"}
+    values |= {"__range": "5m", "__interval": f"{_SCRAPE_SECONDS}s"}
     return re.sub(r"\$(\w+)", lambda found: values[found[1]], expression)
 
 
@@ -67,7 +69,10 @@ def _named(template, labels):
 
 
 class Prometheus:
-    """`relays` maps each relay's label, which may be empty, to its targets. No alert waits."""
+    """`relays` maps each relay's label, which may be empty, to its targets. No alert waits.
+
+    The job has another name, and the targets a `service` label, as under the Prometheus Operator.
+    """
 
     def __init__(self, folder, relays):
         self._program = require("prometheus")
@@ -79,8 +84,9 @@ class Prometheus:
     def __enter__(self):
         config, every = yaml.safe_load(CONFIG.read_text()), f"{_SCRAPE_SECONDS}s"
         config["global"] = {"scrape_interval": every, "evaluation_interval": every}
+        config["scrape_configs"][0]["job_name"] = JOB
         config["scrape_configs"][0]["static_configs"] = [
-            {"targets": targets, "labels": {"relay": relay}}
+            {"targets": targets, "labels": {"relay": relay, "service": "seeds"}}
             for relay, targets in self._relays.items()
         ]
         self._folder.mkdir()
@@ -109,14 +115,18 @@ class Prometheus:
     def query(self, expression, at):
         return self.api("query", query=expression, time=at)["result"]
 
-    def await_scrape(self):
-        """A moment after now at which every target was up. What is read at it cannot change."""
+    def await_scrape(self, down=0):
+        """Return a moment after now at which all targets but `down` were up, and read at rest."""
         wait_until(self._is_ready, "Prometheus to start", 60)
-        scraped = f"up == 1 and timestamp(up) > {time.time()}"
+        scraped, targets = (
+            f"up and timestamp(up) > {time.time()}",
+            sum(map(len, self._relays.values())),
+        )
 
         def settled_moment():
             at = time.time() - 1.5 * _SCRAPE_SECONDS  # a scrape begun by then has ended
-            return len(self.query(scraped, at)) == sum(map(len, self._relays.values())) and at
+            found = sorted(series["value"][1] for series in self.query(scraped, at))
+            return found == ["0"] * down + ["1"] * (targets - down) and at
 
         return wait_until(settled_moment, "a scrape of every target", 90)
 

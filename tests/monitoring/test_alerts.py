@@ -1,4 +1,5 @@
-"""promtool runs the rules on each case twice: as a relay with standbys, and with no relay label.
+"""promtool runs the rules on each case as a relay with standbys, with no relay label, and with the
+labels of the Prometheus Operator.
 
 An alert's cases share one Prometheus with a healthy relay. None may set off or silence another.
 """
@@ -10,9 +11,10 @@ import pytest
 
 from tests.monitoring.alert_cases import CASES, HEALTHY, STANDBY_CASES, Fires, Quiet
 from tests.monitoring.prometheus import CONFIG, RELAYS, RULES, alerts, promtool
+from tests.monitoring.test_small_network import TROUBLES
 from tests.support.tools import ROOT
 
-OF_ONE_PROCESS = ("up", "ready", "last_", "clock_", "duplicate_", "quota_")
+OF_ONE_PROCESS = ("up", "ready", "last_", "clock_", "duplicate_", "quota_", "process_")
 JOB = "anp2-seeds"
 NO_TARGET = "Prometheus cannot scrape any process."
 
@@ -54,8 +56,21 @@ def selector(name, labels):
 def input_series(relay, key, values):
     instance, name, *labels = key.split()
     name = name if name == "up" else f"anp2_seeds_{name}"
-    labels = dict(relay) | {"instance": instance} | dict(label.split("=") for label in labels)
+    labels = dict(label.split("=") for label in labels)
+    if "service" in labels and "service" in dict(relay):
+        labels["exported_service"] = labels.pop("service")
+    labels |= dict(relay) | {"instance": instance}
     return {"series": selector(name, labels), "values": values.strip()}
+
+
+def labels_of_alert(relay, labels):
+    """Return an alert's labels. Only an alert about one process keeps its target's `service`."""
+    of_target = dict(relay)
+    if "instance" not in labels:
+        of_target.pop("service", None)
+    if "service" in of_target and "service" in labels:
+        of_target["exported_service"] = labels["service"]
+    return of_target | labels
 
 
 @pytest.fixture
@@ -65,7 +80,7 @@ def assert_firing(tmp_path):
         rule = alerts()[alert]
         wanted = [
             {
-                "exp_labels": dict(relay) | labels | rule["labels"],
+                "exp_labels": labels_of_alert(relay, labels) | rule["labels"],
                 "exp_annotations": rule["annotations"] | {"description": description},
             }
             for relay, labels, description in expected
@@ -100,6 +115,7 @@ def test_an_alert_fires_for_its_trouble_alone(alert, assert_firing):
             target(case.when): with_standbys(case.changes),
             # With no label, only the job keeps the cases apart.
             target(job=case.when if number else JOB): unlabelled(case.changes),
+            (*target(job=f"monitoring/{number}"), ("service", "seeds")): unlabelled(case.changes),
         }
         relays |= troubled
         if isinstance(case, Fires):
@@ -115,6 +131,11 @@ def test_having_no_target_is_an_alert(assert_firing):
 def test_a_relay_whose_targets_have_vanished_is_down(assert_firing, others):
     relays = {target("main"): {"requester up": "1x10 stale"}} | others
     assert_firing(relays, "SeedsDown", [(target("main"), {}, NO_TARGET)])
+
+
+def test_another_programs_target_in_the_same_job_raises_nothing(assert_firing):
+    series = {"requester up": "1x60", "requester build_info": "1x60", "database up": "0x60"}
+    assert_firing({target(job="pods"): series}, "SeedsDown", [])
 
 
 def test_giving_a_target_its_relay_label_raises_nothing(assert_firing):
@@ -133,7 +154,8 @@ def test_a_standby_is_stalled_too_when_no_leader_works(assert_firing):
 @pytest.mark.parametrize("outcome", [Fires, Quiet])
 def test_every_alert_is_shown_firing_and_staying_quiet(outcome):
     shown = {case.alert for case in CASES + STANDBY_CASES if isinstance(case, outcome)}
-    assert shown == set(alerts())
+    in_a_day = {alert for alert, _ in TROUBLES.values()} if outcome is Fires else set()
+    assert shown | in_a_day == set(alerts())
 
 
 @pytest.mark.parametrize("config", [CONFIG, RELAYS], ids=lambda path: path.name)

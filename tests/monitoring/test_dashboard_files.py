@@ -9,6 +9,8 @@ import yaml
 from tests.monitoring.prometheus import DASHBOARDS, dashboard, marks, panels
 from tests.support.tools import ROOT
 
+FIRST_SCREEN = 19
+"""Gives the units of height that fit under Grafana's menus on a screen 900 px high."""
 NEWEST_SCHEMA = {"12.1": 41}
 """By Grafana's release: DASHBOARD_SCHEMA_VERSION in its DashboardMigrator.ts."""
 
@@ -25,8 +27,10 @@ def test_the_committed_json_matches_its_generator():
 def test_a_dashboard_has_a_fixed_uid_its_variables_and_distinct_panel_ids(name):
     board = dashboard(name)
     assert board["uid"] == f"anp2-seeds-{name}"
-    assert [v["name"] for v in board["templating"]["list"]] == ["datasource", "relay", "instance"]
-    assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
+    assert [v["name"] for v in board["templating"]["list"]] == ["datasource", "job", "relay"]
+    assert board["templating"]["list"][0]["current"]["value"] == "default"
+    ids = [p["id"] for panel in board["panels"] for p in (panel, *panel.get("panels", ()))]
+    assert len(set(ids)) == len(ids)
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)
@@ -40,6 +44,32 @@ def test_panels_fill_the_grid_with_no_gap_or_overlap(name):
             heights.add(place["h"])
         assert (y, left, len(heights)) == (top, 24, 1)
         top += heights.pop()
+    assert top <= FIRST_SCREEN
+
+
+def test_the_panels_whose_names_are_a_contract_are_in_plain_view():
+    economy, health = ({p["title"]: p["type"] for p in dashboard(n)["panels"]} for n in DASHBOARDS)
+    for title in ("Status", "Newcomers joined", "Newcomers paid", "Credit traded"):
+        assert economy[title] == "stat"
+    assert health["Longest wait"] == "stat"
+
+
+def test_only_a_working_state_is_green():
+    for panel in panels():
+        defaults = panel["fieldConfig"]["defaults"]
+        assert "green" not in str(defaults["thresholds"]), panel["title"]
+        words = [word for each in defaults.get("mappings", ()) for word in each["options"].values()]
+        assert {w["text"] for w in words if w["color"] == "green"} <= {"Paying", "Working"}
+
+
+def test_the_economy_is_never_estimated_from_counters():
+    assert not re.search(r"increase\(|rate\(|histogram_quantile", str(dashboard("economy")))
+
+
+def test_every_range_holds_several_samples_of_a_slow_scrape():
+    for expression in (target["expr"] for panel in panels() for target in panel["targets"]):
+        spans = set(re.findall(r"\[([^]:]+)[]:]", expression))
+        assert spans <= {"5m", "1d", "7d", "$__range"}, expression
 
 
 def test_every_panel_is_described_and_has_a_unit_and_a_query():
@@ -54,7 +84,7 @@ def test_every_query_obeys_the_menus():
     queries = [*marks(), *(target for panel in panels() for target in panel["targets"])]
     for expression in (query["expr"] for query in queries):
         selectors = expression.count("anp2_seeds_") + expression.count("up{")
-        assert expression.count('instance=~"$instance"') == selectors, expression
+        assert expression.count('job=~"$job"') == selectors, expression
         assert expression.count('relay=~"$relay"') == selectors + expression.count("ALERTS")
 
 
@@ -63,12 +93,6 @@ def test_no_link_or_annotation_is_tucked_into_the_controls_menu(name):
     board = dashboard(name)
     controls = [*board["links"], *board["annotations"]["list"]]
     assert [control.get("placement") for control in controls] == [None] * 5
-
-
-def test_the_axis_of_every_ratio_ends_at_a_hundred_percent_when_all_is_zero():
-    graphs = [p["fieldConfig"]["defaults"] for p in panels() if p["type"] == "timeseries"]
-    ratios = [graph for graph in graphs if graph["unit"] == "percentunit"]
-    assert {ratio["custom"].get("axisSoftMax") for ratio in ratios} == {1}
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from seeds.app.wiring import open_node
 from seeds.domain.outcomes import Service
+from seeds.reports import statistics
 from seeds.settings import Settings, load
 from tests.monitoring.prometheus import promtool
 from tests.support.agents import Actor
@@ -42,23 +43,32 @@ def exported(registry):
     """Each metric's type and label names, by the name that a query uses."""
     found = {}
     for family in text_string_to_metric_families(generate_latest(registry).decode()):
-        name = family.name + "_total" * (family.type == "counter")
+        name = f"{family.name}_total" if family.type == "counter" else family.name
         labels = {label for sample in family.samples for label in sample.labels} - {"le"}
         found[name] = (family.type, labels)
     return found
 
 
+def documented_metrics(services):
+    """Return the type and labels that the docs give for each metric of a process."""
+    found = {}
+    for section in (ROOT / "docs/metrics.md").read_text().split("\n### ")[1:]:
+        intro = section.partition("|")[0]
+        only_in = next((service for service in Service if service in intro), None)
+        for names, labels in re.findall(r"^\| ([^|]+)\|(.*?)\|", section, re.M):
+            if names.strip() in ("Gauge", "Counter", "Histogram"):
+                kind = names.strip().lower()
+            for name in re.findall(r"`(\w+)`", names) if only_in in (None, *services) else ():
+                found[f"anp2_seeds_{name}"] = (kind, set(re.findall(r"`(\w+)`", labels)))
+    return found
+
+
 @pytest.mark.parametrize("services", [list(Service), [Service.REQUESTER], [Service.VERIFIER]])
 async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(services, tmp_path):
-    text = (ROOT / "docs/metrics.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| (counter|gauge|histogram) \|(.*?)\|(.*?)\|", text, re.M)
-    documented = {
-        f"anp2_seeds_{name}": (kind, set(re.findall(r"`(\w+)`", labels)))
-        for name, kind, labels, only_in in rows
-        if only_in.strip() in ("", *services)
-    }
     async with open_node(lambda: Settings(state_dir=tmp_path), services) as node:  # never run
-        assert documented == exported(node.metrics.with_gauges(node.status))
+        found = exported(node.metrics.with_gauges(node.status))
+    ours = {name: metric for name, metric in found.items() if "_process_" not in name}
+    assert documented_metrics(services) == ours
 
 
 def test_every_series_is_well_formed_exists_from_the_start_and_agents_add_none(relay, home):
@@ -143,7 +153,8 @@ def test_a_balance_too_large_for_a_float_breaks_no_page(relay, home, payer):
     assert services.status()["credit"]["treasury"] == sign * 10**300
 
 
-async def test_a_scrape_takes_no_more_database_work_on_a_longer_log(relay, home):
+async def test_a_scrape_takes_no_more_database_work_on_a_longer_log(relay, home, monkeypatch):
+    monkeypatch.setattr(statistics, "SHORT_LOG", 0)
     issuer, verifier = Actor(bits=0), Actor()
     home.configure({"requester.former_ids": [issuer.id], "requester.hints": False})
 

@@ -11,13 +11,14 @@ import signal
 from contextlib import ExitStack
 
 import pytest
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
-from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS, VERDICT_REASONS, HintCause, Notice
+from dashboards.queries import DOWN
+from seeds.monitoring.status import State
 from seeds.store.key_files import create_key
 from tests.monitoring import faulty_plugin
 from tests.monitoring.leases import lease_server
-from tests.monitoring.prometheus import Prometheus, alerts, dashboard, marks, panels
+from tests.monitoring.prometheus import JOB, Prometheus, alerts, dashboard, marks, panels
 from tests.support.agents import DEMO, Actor
 from tests.support.relay import LIMITS_LIFTED, TREASURY, Relay, free_port
 from tests.support.services import QUIET, Home
@@ -37,11 +38,6 @@ LATECOMERS = 18
 on_each_relay = pytest.mark.parametrize("relay", COMMANDS, ids=["apart", "replicas"])
 
 
-def about(count):
-    """`increase` extrapolates a little. Counting anything twice would be far outside this."""
-    return pytest.approx(count, rel=0.3)
-
-
 @define
 class Deployment:
     """One relay, and its two processes."""
@@ -53,6 +49,11 @@ class Deployment:
     homes: list[Home] = field(factory=list)
     processes: dict = field(factory=dict)
     newcomers: list[Actor] = field(factory=list)
+    balances: dict = None
+    """Holds the relay's ledger, as it stood before the outages."""
+
+    def accounts(self):
+        return {TREASURY, *(e["agent_id"] for kind in (0, 50) for e in self.relay.events(kind))}
 
     def prepare(self, folder, stack, settings):
         self.relay = stack.enter_context(Relay(folder / "relay", LIMITS_LIFTED))
@@ -94,9 +95,18 @@ class Scene:
     deployments: dict[str, Deployment]
     since: float
     at: float
+    later: dict[str, float]
+    """Gives a moment in each outage that follows `at`."""
+
+    def during(self, outage):
+        return evolve(self, at=self.later[outage])
+
+    def word(self, title, **menus):
+        (mapping,) = self._find(title)["fieldConfig"]["defaults"]["mappings"]
+        return mapping["options"][str(int(self.figure(title, **menus)))]["text"]
 
     def panel(self, title, **menus):
-        targets = next(panel["targets"] for panel in panels() if panel["title"] == title)
+        targets = self._find(title)["targets"]
         reads = [self.prometheus.read(target, self.at, **menus) for target in targets]
         return {legend: value for read in reads for legend, value in read.items()}
 
@@ -104,8 +114,8 @@ class Scene:
         (value,) = self.panel(title, **menus).values()
         return value
 
-    def above_zero(self, title, **menus):
-        return {legend: value for legend, value in self.panel(title, **menus).items() if value}
+    def _find(self, title):
+        return next(panel for panel in panels() if panel["title"] == title)
 
     def marked(self, name, **menus):
         mark = next(mark for mark in marks() if mark["name"] == name)
@@ -173,115 +183,115 @@ def scene(tmp_path_factory):
         apart.await_counts(heartbeat_changes_total=1, last_reload_failed=1)
         replicas.await_counts(heartbeat_changes_total=1)
         prometheus.await_scrape()  # and once more, so that the rules have seen this one
-        yield Scene(prometheus, deployments, since, prometheus.await_scrape())
+        at, later = prometheus.await_scrape(), {}
+        for each in both:
+            each.balances = {key: each.relay.credit(key) for key in each.accounts()}
+
+        apart.processes[1].kill()
+        later["verifier"] = prometheus.await_scrape(down=1)
+        replicas.relay.kill()
+        wait_until(lambda: not replicas.processes[1].is_ready(), "the relay to be missed", 60)
+        later["relay"] = prometheus.await_scrape(down=1)
+        for process in (apart.processes[0], *replicas.processes.values()):
+            process.kill()
+        later["services"] = prometheus.await_scrape(down=4)
+        yield Scene(prometheus, deployments, since, at, later)
 
 
 @on_each_relay
-def test_every_query_of_every_panel_returns_data(scene, relay):
-    without_data = [
-        (panel["title"], target["expr"])
+def test_every_panel_has_data_unless_it_shows_only_trouble_that_has_not_happened(scene, relay):
+    empty = {
+        panel["title"]
         for panel in panels()
-        for target in panel["targets"]
-        if not any(
-            map(math.isfinite, scene.prometheus.read(target, scene.at, relay=relay).values())
-        )
-    ]
-    assert without_data == []
+        if not any(map(math.isfinite, scene.panel(panel["title"], relay=relay).values()))
+    }
+    assert empty <= {
+        *("Relay errors", "Trouble with the live feed", "Outbox", "Not working"),
+        *("Unanswered purchases", "Time to credit in the past day"),
+    }
 
 
 @on_each_relay
-def test_the_headline_figures_match_the_relays_ledger_after_a_restart(scene, relay):
-    def figure(title, **menus):
-        return scene.figure(title, relay=relay, **menus)
-
-    here = scene.deployments[relay]
-    issuer = here.relay.credit(here.homes[0].issuer)
-    paid = [newcomer for newcomer in here.newcomers if here.relay.balance(newcomer.id) == 9]
-    reserved = sum(len(newcomer.tasks()) for newcomer in here.newcomers)
-
-    assert figure("Newcomers paid") == len(paid) == 4
-    assert figure("Share paid") == pytest.approx(len(paid) / len(here.newcomers))
-    for instance in (".*", *here.addresses):
-        assert figure("Credit supply", instance=instance) == -issuer["balance"] == 40
-        assert figure("Locked credit", instance=instance) == issuer["locked"] == 30
-        assert figure("Treasury", instance=instance) == here.relay.balance(TREASURY) == 6
-    assert figure("Supply ceiling used") == pytest.approx(70 / 1000)
-    assert figure("Tasks left this hour") == 300 - reserved == 292
-    assert figure("Tasks left this day") == 1000 - reserved
-    assert figure("Awaiting a verdict") == 1
-
-
-@on_each_relay
-def test_the_panels_show_what_happened_and_count_nothing_twice(scene, relay):
+def test_the_headlines_match_the_relays_ledger_after_a_restart(scene, relay):
     def shown(title):
-        return scene.above_zero(title, relay=relay)
+        return scene.panel(title, relay=relay)
+
+    def figure(title):
+        return scene.figure(title, relay=relay)
 
     here, late = scene.deployments[relay], LATECOMERS if relay == REPLICAS else 0
-    # To a requester that runs apart, the Verifier is one more agent.
-    verifier = {"other_capability": 1} if relay == APART else {}
-    funnel = {
-        "seen": 8 + len(verifier) + late,
-        "eligible": 6 + late,
-        "issued": 6,
-        "answered": 5,
-        "paid": 4,
+    issuer = here.balances[here.homes[0].issuer]
+    paid = [agent for agent in here.newcomers if here.balances[agent.id]["balance"] == 9]
+    debts = [-each["balance"] for each in here.balances.values() if each is not issuer]
+
+    assert figure("Newcomers joined") == len(here.newcomers) + late
+    assert figure("Newcomers paid") == len(paid) == 4
+    assert figure("Newcomers lost") == figure("Came back") == 0
+    assert figure("Credit traded") == figure("Debt") == sum(d for d in debts if d > 0) == 20
+    assert shown("Traders") == {"buyers": 1, "sellers": 1}
+    assert shown("Jobs, in all") == {"done": 0, "awaiting review": 0}
+    assert shown("Credit") == {
+        "supply": -issuer["balance"],
+        "locked": issuer["locked"],
+        "treasury": here.balances[TREASURY]["balance"],
     }
-    assert list(scene.panel("Funnel", relay=relay).items()) == [*funnel.items(), ("returned", 0)]
-    assert shown("Agents not being served") == {"near_miss": 1, "no_declaration": 1} | verifier
-    assert shown("Why newcomers' tasks failed") == {"check_failed": 1, "wrong_payee": 1}
-    assert shown("Newcomers in the past hour") == about(
-        {"became eligible": 6 + late, "got a first task": 6, "were paid": 4}
-    )
-    assert shown("Tasks stolen in the past hour") == about({"tasks": 1})
-    assert shown("Spoiled tasks in 15 minutes") == about({"wrong_payee": 1, "issued again": 1})
-    assert shown("Verdicts in the past hour") == about(
-        {"issuer: passed": 4, "issuer: failed": 2, "open: passed": 1}
-    )
-    assert shown("Tasks left without a verdict") == {"overdraft": 1}
-    assert shown("Hints in the past hour") == about(
-        {"near_miss": 1, "not_your_task": 1, "task_stolen": 1}
-    )
-    assert shown("Keep-alive tasks in the past day") == about({"tasks": 1})
-    assert shown("Trust votes in the past hour") == about({"votes": len(here.relay.events(6))})
-    assert scene.figure("Heartbeat changes", relay=relay) == 1
-    assert scene.figure("Plug-in failures", relay=relay) >= 1
-    # Ten minutes is the window that stands in for Grafana's.
-    assert 10 * shown("Events read")["kind 53"] == about(len(here.relay.events(53)))
-    assert shown("Up") == shown("Ready") == dict.fromkeys(here.addresses, 1)
+    assert figure("Days of supply left") == (1000 - 40 - 30) // 40
+    assert scene.since - 1 < figure("Last payment") / 1000 < scene.at
+    assert shown("Budget used") == {"hour": 8 / 300, "day": 8 / 1000}
 
 
-def test_all_relays_add_up_and_their_limits_do_not(scene):
-    titles = ("Newcomers paid", "Credit supply", "Awaiting a verdict", "Tasks left this hour")
-    assert [scene.figure(title) for title in titles] == [8, 80, 2, 292]
-    assert scene.figure("Supply ceiling used") == pytest.approx(70 / 1000)
+@on_each_relay
+def test_the_panels_say_what_happened_and_leave_out_zeros(scene, relay):
+    def shown(title):
+        return scene.panel(title, relay=relay)
+
+    late = LATECOMERS if relay == REPLICAS else 0
+    # To a requester that runs apart, the Verifier is one more agent.
+    others = {"paused": late} if late else {"other_capability": 1}
+    reasons = ("awaiting_result", "awaiting_verdict", "near_miss", "no_declaration")
+    assert shown("Why others are not paid") == dict.fromkeys(reasons, 1) | others
+    funnel = {"seen": 8 + (late or 1), "eligible": 6 + late, "issued": 6, "answered": 5, "paid": 4}
+    assert list(shown("Funnel").items()) == [*funnel.items()]
+    assert shown("Newcomers in the past day") == {"joined": 6 + late, "paid": 4}
+    crowd = {"in line, in a crowd": 3} if late else {}
+    assert shown("Crowds and thieves") == {"tasks stolen in the past day": 1} | crowd
+    assert shown("Answered, and not paid").keys() == {"overdraft"}
+    problems = shown("Problems")
+    assert problems.keys() >= {"restarts", "plug-in failures", "blocked tasks"}
+    assert ("settings refused" in problems) == (relay == APART)
+    assert not problems.keys() & {"processes down", "duplicate instance", "decision failures"}
 
 
-def test_a_crowd_is_shown_apart_from_other_arrivals(scene):
-    assert scene.figure("In line for a task") == LATECOMERS
-    assert scene.figure("Of those, in a crowd") == 3
-    assert scene.panel("The line for tasks") == {"in a crowd": 3, "others": LATECOMERS - 3}
-    sign_ups = scene.panel("Sign-ups in 10 minutes", relay=REPLICAS)
-    assert (sign_ups["in a crowd"], sign_ups["others"]) == about((3, 21))
+def test_counts_add_up_over_relays_and_states_show_the_worst(scene):
+    titles = ("Newcomers paid", "Credit traded", "Days of supply left")
+    assert [scene.figure(title) for title in titles] == [8, 40, 23]
+    statuses = [scene.word("Status", relay=relay) for relay in (APART, REPLICAS, ".*")]
+    assert statuses == ["Paying", "Paused", "Paused"]
+    assert scene.word("Status", job="another job") == "Down"
 
 
-def test_every_reason_has_its_line_or_bar(scene):
-    def legends(*titles):
-        return {legend for title in titles for legend in scene.panel(title)}
+def test_a_verifier_that_dies_apart_is_down_and_its_answers_are_seen_waiting(scene):
+    outage, (requester, verifier) = scene.during("verifier"), scene.deployments[APART].addresses
+    assert [outage.word("Status", relay=relay) for relay in COMMANDS] == ["Down", "Paused"]
+    assert outage.panel("Services", relay=APART) == {"requester": 0, "verifier": DOWN}
+    assert outage.panel("Processes", relay=APART) == {requester: 0, verifier: DOWN}
+    assert outage.figure("Longest wait", relay=APART) > 5
 
-    agents = legends("Newcomers waiting", "Agents not being served", "Funnel")
-    assert set(AGENT_REASONS) - agents == {"ours"}
-    for title in ("Why newcomers' tasks failed", "Why open tasks failed"):
-        assert set(VERDICT_REASONS) - legends(title) == {"check_passed"}
-    assert legends("Hints in the past hour") == {*HintCause, *Notice}
-    counts = scene.deployments[REPLICAS].processes[1].status()["services"]["verifier"]["reasons"]
-    standing = {reason: counts[reason] for reason in TASK_REASONS if counts[reason]}
-    assert scene.panel("Where all tasks stand", relay=REPLICAS) == standing
+
+def test_a_dead_relay_and_dead_services_are_told_apart(scene):
+    assert scene.during("relay").word("Status", relay=REPLICAS) == "Relay unreachable"
+    assert "SeedsDown" in scene.during("relay").panel("Alerts")
+    outage = scene.during("services")
+    assert outage.word("Status") == "Down"
+    assert [*outage.panel("Processes").values()] == [DOWN] * 4
+    assert outage.panel("Newcomers paid") == outage.panel("Longest wait") == {}
+    assert outage.figure("Last payment") == scene.figure("Last payment")
 
 
 def test_the_dashboards_say_what_is_firing_and_a_standby_adds_nothing(scene):
-    firing = {"SeedsReloadFailed": 1, "SeedsWorkBlocked": 1, "SeedsWorkBlocked replicas": 1}
-    assert scene.panel("Firing alerts") == firing
-    assert scene.panel("Firing alerts", relay=REPLICAS) == {"SeedsWorkBlocked replicas": 1}
+    blocked = {"SeedsWorkBlocked replicas", "SeedsLongPause replicas"}
+    assert scene.panel("Alerts").keys() == {"SeedsReloadFailed", "SeedsWorkBlocked"} | blocked
+    assert scene.panel("Alerts", relay=REPLICAS).keys() == blocked
 
 
 def test_the_dashboards_say_what_changed(scene):
@@ -300,8 +310,9 @@ def test_the_dashboards_say_what_changed(scene):
     assert [bool(scene.marked("Pauses", relay=relay)) for relay in COMMANDS] == [False, True]
     assert scene.marked("Leader changes", relay=REPLICAS)[f"{second} leads"] == [1]
     assert scene.marked("Leader changes", relay=APART) == {}
-    assert scene.panel("Role", relay=REPLICAS) == {first: 0, second: 1}
-    assert scene.figure("Orders") == 1
+    roles = scene.panel("Processes", relay=REPLICAS)
+    assert roles[f"{REPLICAS} {first}"] == State.STANDING_BY.number
+    assert roles[f"{REPLICAS} {second}"] == State.PAUSED.number
 
 
 def test_every_name_and_label_value_in_a_rule_or_a_panel_is_exported(scene):
@@ -312,21 +323,22 @@ def test_every_name_and_label_value_in_a_rule_or_a_panel_is_exported(scene):
     for name, matchers in re.findall(r"(anp2_seeds_\w+)(\{.*?\})?", " ".join(expressions)):
         selectors.add(name)
         for label, values in re.findall(r'(\w+)=~?"([\w|]+)"', matchers):
+            label = "exported_service" if label == "service" else label
             selectors |= {f'{name}{{{label}="{value}"}}' for value in values.split("|")}
 
     assert 'anp2_seeds_verdicts_total{reason="disputed"}' in selectors
     assert [s for s in sorted(selectors) if not scene.prometheus.query(s, scene.at)] == []
 
 
-def test_the_rules_evaluate_on_real_series_and_the_menus_list_each_relay_and_process(scene):
+def test_the_rules_evaluate_on_real_series_and_the_menus_list_each_job_and_relay(scene):
     rules = [rule for group in scene.prometheus.api("rules")["groups"] for rule in group["rules"]]
     assert {rule["name"]: rule["health"] for rule in rules} == dict.fromkeys(alerts(), "ok")
 
     def listed(menu):
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", menu["query"]).groups()
-        match = {"match[]": selector.replace("$relay", REPLICAS)}
+        match = {"match[]": selector.replace("$job", JOB)}
         return scene.prometheus.api(f"label/{label}/values", **match)
 
-    _, relays, instances = dashboard("health")["templating"]["list"]
+    _, jobs, relays = dashboard("health")["templating"]["list"]
     assert listed(relays) == [REPLICAS]
-    assert listed(instances) == sorted(scene.deployments[REPLICAS].addresses)
+    assert listed(jobs) == [JOB]

@@ -1,0 +1,160 @@
+"""The queries about trade between agents.
+
+A purchase is a task whose requester is no issuer, and a trade is a purchase that the ledger pays.
+Most queries here scan a whole table, so a service runs them in a thread once the log is long.
+Amounts can exceed 64 bits, so SQLite only groups them and Python adds them up.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from seeds.domain.outcomes import Stage
+from seeds.protocol.bodies import Request, Role
+from seeds.store.database import Database, placeholders
+from seeds.store.work_items import ItemType
+
+_TRADE = "task_id, requester, payee, body, amount, paid_at"
+_decode = json.JSONDecoder().raw_decode
+
+
+def _visible(role: Role) -> str:
+    return f"""SELECT 1 FROM events INDEXED BY events_by_subject
+               WHERE subject = task_id AND role = {role:d} AND hidden = 0"""
+
+
+class Trade(NamedTuple):
+    task_id: str
+    buyer_id: str
+    seller_id: str
+    capability: str
+    amount: int
+    """Gives what the buyer paid, which includes the fee."""
+    paid_at: int
+
+
+class TradeTotals(NamedTuple):
+    trades: int
+    volume: int
+    buyers: int
+    sellers: int
+
+
+class MarketQueries:
+    def __init__(self, db: Database, issuers: Collection[str]) -> None:
+        self._db = db
+        self._issuers = sorted(issuers)
+        self._is_purchase = f"requester NOT IN ({placeholders(self._issuers)})"
+
+    def trades(self, since: float, until: float) -> list[Trade]:
+        """List the trades that were paid in that time, newest first."""
+        return self._trades(
+            f"""SELECT {_TRADE} FROM tasks NOT INDEXED CROSS JOIN events USING (seq)
+                WHERE {self._is_purchase} AND paid_at >= ? AND paid_at < ?""",
+            since,
+            until,
+        )
+
+    def trades_of(self, agent: str, limit: int) -> tuple[list[Trade], list[Trade], bool]:
+        """Return what an agent bought, what it sold, and whether those lists are complete.
+
+        Only its latest `limit` requests and its latest `limit` results are searched.
+        """
+        latest = """SELECT subject FROM events INDEXED BY events_by_author
+                    WHERE author = ? AND role = ? AND hidden = 0 ORDER BY created_at DESC LIMIT ?"""
+        bought, sold = (
+            self._trades(
+                f"""SELECT {_TRADE} FROM events CROSS JOIN tasks USING (seq)
+                    WHERE {self._is_purchase} AND id IN ({latest})
+                    AND +{party} = ? AND paid_at NOT NULL""",
+                *(agent, role, limit, agent),
+            )
+            for role, party in ((Role.REQUEST, "requester"), (Role.RESULT, "payee"))
+        )
+        has_more = any(
+            self._db.one(f"{latest} OFFSET ?", (agent, role, 1, limit))
+            for role in (Role.REQUEST, Role.RESULT)
+        )
+        return bought, sold, not has_more
+
+    def totals(self, since: float) -> TradeTotals:
+        paid = f"FROM tasks NOT INDEXED WHERE {self._is_purchase} AND paid_at >= ?"
+        values = (*self._issuers, since)
+        amounts = self._db.scan(f"SELECT amount, count(*) {paid} GROUP BY amount", values)
+        volume = sum(int(amount, 16) * count for amount, count in amounts)
+        sql = f"SELECT count(*), count(DISTINCT requester), count(DISTINCT payee) {paid}"
+        trades, buyers, sellers = self._db.one(sql, values)
+        return TradeTotals(trades, volume, buyers, sellers)
+
+    def newcomers_trading(self) -> int:
+        """Count the paid newcomers that have ever bought or sold."""
+        paid = f"FROM tasks NOT INDEXED WHERE {self._is_purchase} AND paid_at NOT NULL"
+        count: int = self._db.one(
+            f"""SELECT count(*) FROM agents WHERE stage >= {Stage.PAID:d}
+                AND id IN (SELECT requester {paid} UNION ALL SELECT payee {paid})""",
+            self._issuers * 2,
+        )[0]
+        return count
+
+    def balances(self) -> Iterator[tuple[str, int]]:
+        """Yield each account's key and balance, apart from the issuers'."""
+        sql = f"""SELECT agent, balance FROM accounts
+                  WHERE agent NOT IN ({placeholders(self._issuers)})"""
+        return ((agent, int(in_hex, 16)) for agent, in_hex in self._db.scan(sql, self._issuers))
+
+    def failed(self, since: float) -> int:
+        """Count the purchases made since then that a `failed` verdict has closed."""
+        count: int = self._db.one(
+            f"""SELECT count(*) FROM tasks NOT INDEXED WHERE {self._is_purchase}
+                AND created_at >= ? AND payee IS NULL AND locked_until IS NULL
+                AND EXISTS ({_visible(Role.FAILED)} AND author != requester)""",
+            (*self._issuers, since),
+        )[0]
+        return count
+
+    def unjudged(self, since: float) -> Iterator[tuple[str, str]]:
+        """Yield the reason and capability of each purchase with a result and no verdict.
+
+        Only purchases made since that time are included.
+        """
+        rows = self._db.scan(
+            f"""SELECT reason, body FROM tasks NOT INDEXED
+                CROSS JOIN cases ON cases.subject = task_id AND topic = {ItemType.TASK:d}
+                CROSS JOIN events AS request ON request.seq = tasks.seq
+                WHERE {self._is_purchase} AND tasks.created_at >= ? AND payee IS NULL
+                AND passed_result IS NULL AND EXISTS ({_visible(Role.RESULT)})
+                AND NOT EXISTS ({_visible(Role.FAILED)} AND author != requester)
+                AND request.hidden = 0""",
+            (*self._issuers, since),
+        )
+        return ((reason, _capability(body)) for reason, body in rows)
+
+    def unanswered(self, since: float) -> Iterator[Request]:
+        """Yield each purchase made since then that has no result, and was not closed or withdrawn.
+
+        The ledger locks the reward of an open task, which settles the question for most of them.
+        A task that offers no credit locks nothing, so its events are looked at.
+        """
+        rows = self._db.scan(
+            f"""SELECT body FROM tasks NOT INDEXED CROSS JOIN events AS request USING (seq)
+                WHERE {self._is_purchase} AND tasks.created_at >= ? AND (
+                    locked_until NOT NULL OR amount IS NULL
+                    AND NOT EXISTS ({_visible(Role.CANCEL)} AND author = requester)
+                    AND NOT EXISTS ({_visible(Role.FAILED)} AND author != requester)
+                ) AND NOT EXISTS ({_visible(Role.RESULT)}) AND request.hidden = 0""",
+            (*self._issuers, since),
+        )
+        return (Request(*_decode(body)[0]) for (body,) in rows)
+
+    def _trades(self, sql: str, *values: object) -> list[Trade]:
+        rows = self._db.scan(f"{sql} ORDER BY paid_at DESC, seq DESC", (*self._issuers, *values))
+        return [
+            Trade(task_id, buyer, seller, _capability(body), int(amount, 16), paid_at)
+            for task_id, buyer, seller, body, amount, paid_at in rows
+        ]
+
+
+def _capability(request_body: str) -> str:
+    """Decode only the first field of a stored request, which is several times as fast."""
+    capability: str = _decode(request_body, 1)[0]
+    return capability
