@@ -67,7 +67,7 @@ def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str,
         "newcomers_trading": queries(view).newcomers_trading(),
         **asdict(holdings(view)),
         **asdict(untraded),
-        "awaiting_buyer": untraded.unjudged.get("awaiting_buyer", 0),
+        "awaiting_buyer": untraded.unjudged.get(TaskReason.AWAITING_BUYER, 0),
         "switched_off": _switched_off(untraded, verifiers_view),
         "notes": list(view.notes),
     }
@@ -106,13 +106,15 @@ def holdings(view: ReadView) -> Holdings:
 def purchases(view: ReadView, since: float) -> Purchases:
     found = queries(view)
     unanswered, expired, unjudged, unchecked = (Counter[str]() for _ in range(4))
-    for request in found.unanswered(since):
-        is_open = request.deadline is None or request.deadline >= int(view.now)
-        (unanswered if is_open else expired)[request.capability] += 1
-    for reason, capability in found.unjudged(since):
-        unjudged[reason] += 1
-        if reason == TaskReason.NO_CHECK:
-            unchecked[capability] += 1
+    for request, reason in found.still_open(since):
+        if reason:
+            unjudged[reason] += 1
+            if request.capability not in view.snapshot.policy.capabilities:
+                unchecked[request.capability] += 1
+        elif request.deadline is None or request.deadline >= int(view.now):
+            unanswered[request.capability] += 1
+        else:
+            expired[request.capability] += 1
     counts = (dict(each.most_common()) for each in (unjudged, unanswered, expired, unchecked))
     return Purchases(found.failed(since), *counts)
 

@@ -2,7 +2,7 @@
 
 A purchase is a task whose requester is no issuer, and a trade is a purchase that the ledger pays.
 Most queries here scan a whole table, so a service runs them in a thread once the log is long.
-Amounts can exceed 64 bits, so SQLite only groups them and Python adds them up.
+Amounts can exceed 64 bits, so Python adds them up.
 """
 
 import json
@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from seeds.domain.outcomes import Stage
+from seeds.domain.reasons import TaskReason
 from seeds.protocol.bodies import Request, Role
 from seeds.store.database import Database, placeholders
 from seeds.store.work_items import ItemType
@@ -18,9 +19,18 @@ _TRADE = "task_id, requester, payee, body, amount, paid_at"
 _decode = json.JSONDecoder().raw_decode
 
 
-def _visible(role: Role) -> str:
-    return f"""SELECT 1 FROM events INDEXED BY events_by_subject
-               WHERE subject = task_id AND role = {role:d} AND hidden = 0"""
+def _has(role: Role, condition: str = "1") -> str:
+    """Return the condition that a task has a visible event of this role. It reads only an index."""
+    return f"""EXISTS (SELECT 1 FROM events INDEXED BY events_by_voice WHERE +role > 4
+               AND subject = task_id AND role = {role:d} AND hidden = 0 AND {condition})"""
+
+
+_IS_ANSWERED = _has(Role.RESULT)
+_IS_FAILED = _has(Role.FAILED, "author != requester")
+# The ledger locks the reward of an open task. One that offers no credit locks nothing, so its
+# events must be looked at.
+_IS_OPEN = f"""(locked_until NOT NULL OR amount IS NULL AND passed_result IS NULL
+    AND NOT {_IS_FAILED} AND NOT {_has(Role.CANCEL, "author = requester")})"""
 
 
 class Trade(NamedTuple):
@@ -78,13 +88,18 @@ class MarketQueries:
         return bought, sold, not has_more
 
     def totals(self, since: float) -> TradeTotals:
-        paid = f"FROM tasks NOT INDEXED WHERE {self._is_purchase} AND paid_at >= ?"
-        values = (*self._issuers, since)
-        amounts = self._db.scan(f"SELECT amount, count(*) {paid} GROUP BY amount", values)
-        volume = sum(int(amount, 16) * count for amount, count in amounts)
-        sql = f"SELECT count(*), count(DISTINCT requester), count(DISTINCT payee) {paid}"
-        trades, buyers, sellers = self._db.one(sql, values)
-        return TradeTotals(trades, volume, buyers, sellers)
+        rows = self._db.scan(
+            f"""SELECT requester, payee, amount FROM tasks NOT INDEXED
+                WHERE paid_at >= ? AND {self._is_purchase}""",
+            (since, *self._issuers),
+        )
+        trades, volume, buyers, sellers = 0, 0, set(), set()
+        for buyer, seller, amount in rows:
+            trades += 1
+            volume += int(amount, 16)
+            buyers.add(buyer)
+            sellers.add(seller)
+        return TradeTotals(trades, volume, len(buyers), len(sellers))
 
     def newcomers_trading(self) -> int:
         """Count the paid newcomers that have ever bought or sold."""
@@ -105,46 +120,27 @@ class MarketQueries:
     def failed(self, since: float) -> int:
         """Count the purchases made since then that a `failed` verdict has closed."""
         count: int = self._db.one(
-            f"""SELECT count(*) FROM tasks NOT INDEXED WHERE {self._is_purchase}
-                AND created_at >= ? AND payee IS NULL AND locked_until IS NULL
-                AND EXISTS ({_visible(Role.FAILED)} AND author != requester)""",
-            (*self._issuers, since),
+            f"""SELECT count(*) FROM tasks NOT INDEXED WHERE created_at >= ? AND payee IS NULL
+                AND locked_until IS NULL AND {self._is_purchase} AND {_IS_FAILED}""",
+            (since, *self._issuers),
         )[0]
         return count
 
-    def unjudged(self, since: float) -> Iterator[tuple[str, str]]:
-        """Yield the reason and capability of each purchase with a result and no verdict.
+    def still_open(self, since: float) -> Iterator[tuple[Request, str | None]]:
+        """Yield each purchase made since then that no verdict or cancellation has closed.
 
-        Only purchases made since that time are included.
+        If it has a result, it comes with the reason why it has no verdict.
         """
         rows = self._db.scan(
-            f"""SELECT reason, body FROM tasks NOT INDEXED
-                CROSS JOIN cases ON cases.subject = task_id AND topic = {ItemType.TASK:d}
-                CROSS JOIN events AS request ON request.seq = tasks.seq
-                WHERE {self._is_purchase} AND tasks.created_at >= ? AND payee IS NULL
-                AND passed_result IS NULL AND EXISTS ({_visible(Role.RESULT)})
-                AND NOT EXISTS ({_visible(Role.FAILED)} AND author != requester)
-                AND request.hidden = 0""",
-            (*self._issuers, since),
+            f"""SELECT body, CASE WHEN {_IS_ANSWERED} THEN coalesce((
+                    SELECT reason FROM cases WHERE subject = task_id AND topic = {ItemType.TASK:d}
+                ), ?) END
+                FROM tasks NOT INDEXED CROSS JOIN events AS request USING (seq)
+                WHERE tasks.created_at >= ? AND payee IS NULL AND {self._is_purchase}
+                AND {_IS_OPEN} AND request.hidden = 0""",
+            (TaskReason.AWAITING_VERDICT, since, *self._issuers),
         )
-        return ((reason, _capability(body)) for reason, body in rows)
-
-    def unanswered(self, since: float) -> Iterator[Request]:
-        """Yield each purchase made since then that has no result, and was not closed or withdrawn.
-
-        The ledger locks the reward of an open task, which settles the question for most of them.
-        A task that offers no credit locks nothing, so its events are looked at.
-        """
-        rows = self._db.scan(
-            f"""SELECT body FROM tasks NOT INDEXED CROSS JOIN events AS request USING (seq)
-                WHERE {self._is_purchase} AND tasks.created_at >= ? AND (
-                    locked_until NOT NULL OR amount IS NULL
-                    AND NOT EXISTS ({_visible(Role.CANCEL)} AND author = requester)
-                    AND NOT EXISTS ({_visible(Role.FAILED)} AND author != requester)
-                ) AND NOT EXISTS ({_visible(Role.RESULT)}) AND request.hidden = 0""",
-            (*self._issuers, since),
-        )
-        return (Request(*_decode(body)[0]) for (body,) in rows)
+        return ((Request(*_decode(body)[0]), reason) for body, reason in rows)
 
     def _trades(self, sql: str, *values: object) -> list[Trade]:
         rows = self._db.scan(f"{sql} ORDER BY paid_at DESC, seq DESC", (*self._issuers, *values))

@@ -39,16 +39,16 @@ class NewcomerQueries:
         return self._db.run(
             f"""SELECT min(paid_at), (SELECT signed_up_at FROM agents WHERE id = payee)
                 FROM tasks NOT INDEXED
-                WHERE {self._is_ours} AND paid_at >= ? AND payee = reserved_for GROUP BY payee""",
-            (*self._issuers, since),
+                WHERE paid_at >= ? AND payee = reserved_for AND {self._is_ours} GROUP BY payee""",
+            (since, *self._issuers),
         )
 
     def spent(self, since: float) -> int:
         """Add up what the issuers have paid since then, fees included."""
         rows = self._db.run(
             f"""SELECT amount, count(*) FROM tasks NOT INDEXED
-                WHERE {self._is_ours} AND paid_at >= ? GROUP BY amount""",
-            (*self._issuers, since),
+                WHERE paid_at >= ? AND {self._is_ours} GROUP BY amount""",
+            (since, *self._issuers),
         )
         return sum(int(amount, 16) * count for amount, count in rows)
 

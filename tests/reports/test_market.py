@@ -138,7 +138,8 @@ def test_demand_is_counted_by_capability_and_a_check_that_is_off_is_named(relay,
 
     report = op.ask("market")
     assert report["unanswered"] == {PRETTIFY: 2, "poetry": 2, DEMO: 1}
-    assert (report["expired"], report["unjudged"]) == ({"poetry": 1}, {"no_check": 1})
+    assert (report["expired"], report["unchecked"]) == ({"poetry": 1}, {"util.time.now": 1})
+    assert (report["unjudged"], report["awaiting_buyer"]) == ({"awaiting_buyer": 1}, 1)
     assert report["switched_off"] == [PRETTIFY, "util.time.now"]
     assert f"{PRETTIFY} is in demand, and its check is off" in op.run("market").out
     samples = [s for s in services.samples() if s.name == "anp2_seeds_unanswered_purchases"]
