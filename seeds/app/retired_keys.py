@@ -26,20 +26,24 @@ async def retired_owners(
     owner = outbox_owner(outbox)
     if owner is None or owner == key or owner in former_ids:
         return set()
-    query = Query([Kind.ORDER], 0, 2**53, [key])
     try:
-        while (page := await client.page(query, PAGE)).length:
-            if owner in _retired_in(page.rest):
-                return {owner}
-            query = evolve(query, until=min(page.oldest, query.until - 1))
-            if page.length < PAGE:
-                break
+        return {owner} & await retired_by(key, client)
     except RelayError as error:
         raise Fatal(
             f"{outbox} belongs to another key, {owner}, and the relay cannot tell us whether "
             f"ours has replaced it: {error}"
         ) from None
-    return set()
+
+
+async def retired_by(key: str, client: RelayClient) -> set[str]:
+    """Return the keys that this key's orders on the log say that it has replaced."""
+    query, retired = Query([Kind.ORDER], 0, 2**53, [key]), set[str]()
+    while True:
+        page = await client.page(query, PAGE)
+        retired.update(_retired_in(page.rest))
+        if page.length < PAGE:
+            return retired
+        query = evolve(query, until=min(page.oldest, query.until - 1))
 
 
 def _retired_in(page: Iterable[object]) -> Iterator[str]:

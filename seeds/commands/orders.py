@@ -64,8 +64,7 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     # The order is dated after all that are known here, whatever the clocks say.
     at = max(now, standing(known_orders(folder)).latest + _APART)
     orders = split(at, verb, agents, tasks)
-    for order in orders:
-        Inbox(folder).leave_order(order)
+    files = [Inbox(folder).leave_order(order) for order in orders]
 
     for mirror in mirrors:
         if not _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN):
@@ -74,7 +73,12 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     if agents and is_ready:  # The next command should show what the order has done to them.
         _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
     if not issues_here:
-        return _send(settings, orders, now, mirrors)
+        receipt = _send(settings, orders, now, mirrors)
+        # Without a mirror the folder belongs to no relay yet, and must not take orders to another.
+        if receipt.is_on_the_log and not any(folder.has(folder.mirror_file([s])) for s in Service):
+            for name in files:
+                Inbox(folder).remove(name)
+        return receipt
     patience = _ON_THE_LOG_WITHIN if is_ready else 0
     if _wait(mirrors[0], _count_of(orders, None, False), patience):
         return Receipt(True, [])
@@ -84,7 +88,12 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
 def split(at: float, verb: Verb, agents: Sequence[str], tasks: int = 0) -> list[Order]:
     """Return as many orders as it takes for each to fit in one event."""
     parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
-    return [Order(os.urandom(8).hex(), at, verb, list(part), tasks) for part in parts or [()]]
+    return [Order(_new_id(), at, verb, list(part), tasks) for part in parts or [()]]
+
+
+def _new_id() -> str:
+    """Return an id that sorts after this host's earlier ones, since ids break a tie of dates."""
+    return f"{time.time_ns():016x}{os.urandom(4).hex()}"
 
 
 def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:

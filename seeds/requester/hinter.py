@@ -12,6 +12,7 @@ from seeds.engine import retries
 from seeds.engine.isolation import FaultIsolation
 from seeds.engine.loop import ReconcileLoop
 from seeds.protocol.bodies import Role
+from seeds.protocol.events import is_from_the_future
 from seeds.publishing.sources import Publication
 from seeds.requester.facts import AgentReader
 from seeds.requester.messages import hint
@@ -80,8 +81,12 @@ class Hinter:
             return math.inf
         if lane is Lane.NOTICE:
             return None
-        sent = self._mirror.events.dates_by(
-            snapshot.policy.present_issuers, now - HOUR, [Role.HINT]
-        )
+        policy, events = snapshot.policy, self._mirror.events
+        sent = events.dates_by(policy.present_issuers, now - HOUR, [Role.HINT])
+        if retired := policy.issuers & policy.retired:
+            # Whoever holds a retired key must not be able to use up the cap for good.
+            until = self._mirror.records.first_appearance(policy.present_issuers) or now
+            sent += [d for d in events.dates_by(retired, now - HOUR, [Role.HINT]) if d <= until]
+        sent = sorted(date for date in sent if not is_from_the_future(date, now))
         unconfirmed = sum(pending.lane is Lane.HINT for pending in snapshot.unconfirmed)
         return hints.capped_until(sent, unconfirmed, snapshot.policy.hints_per_hour)

@@ -189,10 +189,13 @@ class Ledger:
     def latest_task(
         self, issuers: Collection[str], *, keepalive: bool = False
     ) -> tuple[int, str] | None:
-        """Return the date and id of the issuers' latest task, or of their latest keep-alive."""
-        sql = f"""SELECT created_at, task_id FROM tasks
-                  WHERE requester = ? {"AND keepalive" if keepalive else ""}
-                  ORDER BY created_at DESC LIMIT 1"""
+        """Return the date and id of the issuers' latest keep-alive, or of their latest task.
+
+        A task that is dated well after its arrival does not show that the log has been busy.
+        """
+        sort = "keepalive" if keepalive else "tasks.created_at <= seen_at + 60"
+        sql = f"""SELECT tasks.created_at, task_id FROM tasks CROSS JOIN events USING (seq)
+                  WHERE requester = ? AND {sort} ORDER BY tasks.created_at DESC LIMIT 1"""
         rows = [row for issuer in issuers for row in self._db.run(sql, (issuer,))]
         return max(rows, default=None)
 

@@ -87,6 +87,16 @@ def test_no_command_acts_on_another_relay_than_it_was_given(relay, home, service
         wait_until(lambda: len(relay.events(ORDER)) == 2)
 
 
+def test_a_folder_that_has_never_run_carries_no_order_to_another_relay(relay, home, other):
+    op = Operator(home)
+    op.run("keys")
+    op.run("ignore", Actor().id, "--relay", other.url)
+    for verb in ("resume", "pause") * 3:
+        op.run(verb)
+    assert home.start().status()["issuance"]["paused"]
+    assert "ignore" not in [order["body"]["verb"] for order in relay.events(ORDER)]
+
+
 def test_a_command_that_is_given_no_relay_uses_that_of_the_running_services(relay, home, services):
     assert invoke("pause", "--state-dir", home.state).status == 0
     assert services.status()["issuance"]["paused"]

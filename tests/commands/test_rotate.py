@@ -2,7 +2,9 @@
 
 import gc
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -41,6 +43,11 @@ def run_rotate(home, *args):
 @pytest.fixture
 def net(relay, home):
     return Network(relay, home).start({"requester.former_ids": []})
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)
 
 
 def thief_of(home, service, relay):
@@ -175,6 +182,56 @@ def test_a_leaked_verifier_keys_earlier_passes_stand_and_its_new_ones_do_not(net
     assert wait_until(lambda: net.verdicts(task["id"])) == ["failed: check_failed"]
     assert net.verdicts(paid.tasks()[0]["id"]) == []
     assert net.balances(paid, cheat) == [9, 0]
+
+
+def test_a_leaked_verifier_key_that_revokes_its_verdicts_gains_and_spoils_nothing(net):
+    paid, robbed, robber = paid_newcomer(net), net.actor().join(), net.actor()
+    stolen = robbed.await_task()["id"]
+    robber.result(stolen, GOOD)
+    net.complete(robbed, 2)
+    net.actor().verdict(stolen, "passed")
+    net.services.stop()
+    thief = thief_of(net.home, "verifier", net.relay)
+    run_rotate(net.home, "verifier", "--leaked")
+    for task in (paid.tasks()[0]["id"], stolen):
+        thief.revoke(net.relay.events(53, thief.id, ("e", task))[0]["id"])
+    assert net.balances(paid, robber) == [0, 9]
+    net.start().drain()
+    for task in paid.tasks()[1:]:
+        paid.answer(task)
+    wait_until(lambda: net.balances(paid, robbed, robber) == [9, 9, 0], timeout=10)
+    net.drain()
+    assert net.balances(paid, robbed, robber) == [9, 9, 0]
+
+
+def test_listing_a_retired_key_in_the_settings_gives_it_no_power_back(net):
+    net.services.stop()
+    thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
+    for _ in range(2):
+        run_rotate(net.home, "requester", "--leaked")
+    stolen = steal(thief, puppet)
+    order(thief, "pause")
+    net.lose_state()
+    net.start({"requester.former_ids": [thief.id], "verifier.issuers": [thief.id]}).drain()
+    assert net.balances(paid_newcomer(net), puppet) == [9, 0]
+    assert net.relay.verdicts(stolen) == []
+
+
+def test_a_relay_restored_to_before_the_rotation_is_told_of_it_again(net, tmp_path):
+    paid, relay = paid_newcomer(net), net.relay
+    net.services.stop()
+    copy_database(relay.db, tmp_path / "backup.db")
+    for service in ("requester", "verifier"):
+        run_rotate(net.home, service, "--leaked")
+    net.start().drain()
+    orders = {event["content"] for event in relay.events(ORDER)}
+    relay.kill()
+    copy_database(tmp_path / "backup.db", relay.db)
+    relay.start()
+    wait_until(lambda: {event["content"] for event in relay.events(ORDER)} == orders)
+    net.lose_state()
+    net.start().drain()
+    assert (net.balances(paid), len(paid.tasks())) == ([9], 1)
 
 
 def test_a_verifier_that_runs_apart_follows_the_issuer_and_no_thief(relay, home, tmp_path):

@@ -145,6 +145,25 @@ def test_tasks_dated_in_the_future_count_from_when_they_were_sent(monkeypatch, w
     play(script, pace=floods.PACE)
 
 
+def test_a_task_dated_in_the_future_does_not_put_off_the_keep_alive_tasks(monkeypatch):
+    monkeypatch.setattr("tests.simulation.world.check_event", lambda *_: None)
+
+    async def script(world):
+        host = start(world)
+        world.relay.step(DAY)
+        await trio.sleep(120)
+        world.enter(Sybil, None)
+        await trio.sleep(120)
+        world.relay.step(-DAY)
+        change(world, "requester", keepalive=True)
+        await trio.sleep(120)
+        host.reload()
+        await trio.sleep(3 * HOUR)
+        assert not all(map(reserved_for, world.oracle.published(world.issuers, 50)))
+
+    play(script, pace=floods.PACE)
+
+
 def test_a_reload_that_lowers_max_pow_bits_is_applied_to_the_signer():
     async def script(world):
         host, stock = start(world), world.relay.bits
