@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from seeds.protocol.content import content_fields
 from seeds.protocol.events import Defect, Draft, InvalidEvent, verify
 from seeds.protocol.keys import Key
-from seeds.relay.receiver import verify_all
 from tests.support.agents import mine
 
 SEED = bytes(range(32))
@@ -85,13 +84,3 @@ def test_content_is_valid_or_not_whatever_its_depth(core, depth):
         assert fields is None
     else:
         assert fields["task_id"] == "t"
-
-
-def test_a_batch_large_enough_for_two_threads_keeps_each_verdict_in_its_place():
-    events = [KEY.sign(Draft(1, str(number)), 1) for number in range(301)]
-    raws, expected = [json.loads(event.to_wire()) for event in events], list(events)
-    for place in (0, 149, 150, 300):
-        raws[place]["sig"], expected[place] = events[1].sig, Defect.BAD_SIGNATURE
-    raws[7]["content"], expected[7] = "changed", Defect.WRONG_ID
-    raws[200], expected[200] = None, Defect.BAD_ENVELOPE
-    assert verify_all(raws) == expected

@@ -39,7 +39,7 @@ class Ingester:
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
         now, mirror, filings = self._clock.now(), self._mirror, []
         served = self._config.policy.capabilities
-        with mirror.transaction():
+        with mirror.transaction(bulk=not self._loop.live):
             for event in events:
                 reading = read(event, served)
                 seen_at = min(max(event.created_at, arrived_after), now)

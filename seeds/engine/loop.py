@@ -90,7 +90,7 @@ class ReconcileLoop:
         If we were suspended again during the sweep, ask for another.
         """
         await self.reconcile_deferred(rescans=False)  # A rescan can go on beside live work.
-        self._mirror.db.shrink_cache()
+        self._mirror.db.end_catch_up()
         if suspensions == self.suspensions:
             self.live = True
             self._activity.caught_up()
@@ -99,8 +99,9 @@ class ReconcileLoop:
             self._signals.resync_needed.fire()
 
     async def reconcile_deferred(self, *, rescans: bool = True) -> None:
-        while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP, rescans):
+        while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP, rescans, bulk=True):
             await trio.lowlevel.checkpoint()
+        self._mirror.db.commit()
 
     async def run(self) -> None:
         """Reconcile the keys whose timers have fallen due, and those that were put off."""
@@ -117,8 +118,8 @@ class ReconcileLoop:
                 self.wake()
             await trio.lowlevel.checkpoint()
 
-    def _reconcile_some(self, limit: int, rescans: bool = True) -> bool:
-        with self._mirror.transaction():
+    def _reconcile_some(self, limit: int, rescans: bool = True, *, bulk: bool = False) -> bool:
+        with self._mirror.transaction(bulk=bulk):
             keys = self._mirror.items.take_deferred(limit, rescans)
             self._reconcile(keys)
         return bool(keys)

@@ -21,13 +21,14 @@ Tags = tuple[tuple[str, ...], ...]
 
 MAX_BACKDATING = 7 * 86400
 MAX_POSTDATING = 300
+PROOF_BYTES = 128
 
 _ID = re.compile(r"[0-9a-f]{64}")
 _SIGNATURE = re.compile(r"[0-9a-f]{128}")
 _MAX_INTEGER = 2**53 - 1
 # RFC 8785 differs from this encoder only in the order of keys, in fractions and in larger integers.
 # What is hashed for an id has none of those.
-_canonical_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_canonical_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class Kind(IntEnum):
@@ -203,8 +204,17 @@ def check_id(raw: object) -> Event:
 
 def is_signed(event: Event) -> bool:
     """Check an event's signature, but not its id."""
+    return is_valid_proof(proof_of(event))
+
+
+def proof_of(event: Event) -> bytes:
+    """Return all that is needed to check the signature: it, the id and the author's key."""
+    return bytes.fromhex(event.sig + event.id + event.agent_id)
+
+
+def is_valid_proof(proof: bytes) -> bool:
     try:
-        crypto_sign_open(bytes.fromhex(event.sig + event.id), bytes.fromhex(event.agent_id))
+        crypto_sign_open(proof[:96], proof[96:])
     except BadSignatureError:
         return False
     return True

@@ -72,6 +72,7 @@ class Follower:
                 await wait(self._resync_needed, pause - _LEAST_PAUSE)
 
     async def catch_up(self) -> None:
+        """Sweep once. If the relay fails, stop decisions, hang up the stream and raise."""
         try:
             looks_rewound = False
             while True:
@@ -89,6 +90,8 @@ class Follower:
             self._decisions.suspend()
             self.stream.let_go()
             raise
+        finally:
+            self._receiver.signatures.close()
 
     async def fetch_wanted(self, least: Need = Need.IN_TIME) -> None:
         while event_id := self._mirror.wanted.first(least):

@@ -8,7 +8,6 @@ at once. Any other result is withheld until the relay's counts show that nothing
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import trio
@@ -23,15 +22,16 @@ from seeds.protocol.events import (
     Kind,
     check_id,
     is_id,
-    is_signed,
     verify,
 )
 from seeds.protocol.reading import KINDS_READ
+from seeds.relay.signatures import SignatureBatch, SignatureChecker
 from seeds.relay.timing import Clock
 from seeds.store.events import Events
 
 _EVENTS_PER_TURN_WHEN_LIVE = 8  # These take a few milliseconds.
-_EVENTS_PER_TURN = 250
+_EVENTS_PER_TURN = 100
+_TURNS_CHECKED_AHEAD = 4
 _MAX_AWAITED = 5000
 _MAX_WITHHELD = 200
 _CLOCK_MARGIN = 5
@@ -76,6 +76,7 @@ class Receiver:
         self.gaps = 0
         """Counts the moments at which the stream may have lost events."""
         self._gaps_swept = 0
+        self.signatures = SignatureChecker()
 
     def note_gap(self) -> None:
         self.gaps += 1
@@ -112,7 +113,7 @@ class Receiver:
         elif event := self._verified(raw):
             now = self._clock.now()
             if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
-                self._clock.distrust()  # The relay accepted this date, so its clock has jumped ahead.
+                self._clock.distrust()  # The relay took this date, so its clock has jumped.
             self._awaited.discard(event.id)
             if self.gaps == self._gaps_swept:
                 self._sink.store([event], now)
@@ -124,24 +125,39 @@ class Receiver:
         return event if event and event.id == event_id and event.kind in KINDS_READ else None
 
     def unknown_among(self, raws: list[Any]) -> list[Any]:
-        claimed = [raw.get("id") if isinstance(raw, dict) else None for raw in raws]
-        held = self._events.held(list(filter(is_id, claimed)))
-        return [r for r, i in zip(raws, claimed, strict=True) if not (is_id(i) and i in held)]
+        claimed = [i if isinstance(raw, dict) and is_id(i := raw.get("id")) else "" for raw in raws]
+        held = self._events.held(claimed)
+        return [raw for raw, event_id in zip(raws, claimed, strict=True) if event_id not in held]
 
     async def take_page(self, page: list[Any], arrived_after: float) -> None:
-        unknown = page[::-1]  # Oldest first is our best guess at the order of arrival.
-        while unknown:
-            turn = unknown[
-                : _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
-            ]
-            unknown, events = unknown[len(turn) :], []
-            for raw, event in zip(turn, verify_all(turn), strict=True):
-                if isinstance(event, Defect):
-                    self._reject_from_history(raw, event)
-                elif event.kind in KINDS_READ:
-                    events.append(event)
-            self._store_swept(events, arrived_after)
+        """Verify and store a page's events, and let other tasks run after every few."""
+        unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
+        checking: deque[SignatureBatch] = deque()
+        while unread or checking:
+            size = _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
+            while unread and len(checking) < _TURNS_CHECKED_AHEAD:
+                turn, unread = unread[:size], unread[size:]
+                checking.append(self.signatures.submit([*filter(None, map(self._with_id, turn))]))
+            self._store_swept(self._signed(checking.popleft()), arrived_after)
             await trio.lowlevel.checkpoint()
+
+    def _with_id(self, raw: Any) -> Event | None:
+        """Return the event if its shape and id are right. Its signature is still unchecked."""
+        try:
+            return check_id(raw)
+        except InvalidEvent as error:
+            fields = raw if isinstance(raw, dict) else {}
+            self._reject_from_history(fields.get("id"), fields.get("kind"), error.defect)
+            return None
+
+    def _signed(self, batch: SignatureBatch) -> list[Event]:
+        events = []
+        for event, is_valid in zip(batch.events, self.signatures.valid(batch), strict=True):
+            if not is_valid:
+                self._reject_from_history(event.id, event.kind, Defect.BAD_SIGNATURE)
+            elif event.kind in KINDS_READ:
+                events.append(event)
+        return events
 
     def _store_swept(self, events: list[Event], arrived_after: float) -> None:
         if self._decisions.live:
@@ -173,38 +189,12 @@ class Receiver:
             self._reject(error.defect)
             return None
 
-    def _reject_from_history(self, raw: Any, defect: Defect) -> None:
+    def _reject_from_history(self, claimed_id: object, kind: Any, defect: Defect) -> None:
         """Remember an invalid event. The relay counts it, so we must too."""
-        kind = raw.get("kind") if isinstance(raw, dict) else None
         counted = type(kind) is int and kind in KINDS_READ
-        if not counted or self._sink.store_rejected(ascii(raw.get("id"))[1:-1][:80], raw["kind"]):
+        if not counted or self._sink.store_rejected(ascii(claimed_id)[1:-1][:80], kind):
             self._reject(defect)
 
     def _reject(self, defect: Defect) -> None:
         self._metrics.events_rejected.labels(defect).inc()
         log.debug("skipped an event", reason=defect.value)
-
-
-_WORTH_A_THREAD = 100
-
-
-def verify_all(raws: Sequence[object]) -> list[Event | Defect]:
-    """Each one's event, or what is wrong with it."""
-    identified = list(map(_identified, raws))
-    if len(identified) < _WORTH_A_THREAD:
-        return _signed(identified)
-    middle = len(identified) // 2
-    with ThreadPoolExecutor(1) as pool:
-        second_half = pool.submit(_signed, identified[middle:])
-        return _signed(identified[:middle]) + second_half.result()
-
-
-def _identified(raw: object) -> Event | Defect:
-    try:
-        return check_id(raw)
-    except InvalidEvent as error:
-        return error.defect
-
-
-def _signed(events: list[Event | Defect]) -> list[Event | Defect]:
-    return [e if isinstance(e, Defect) or is_signed(e) else Defect.BAD_SIGNATURE for e in events]

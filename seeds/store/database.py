@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ _DAMAGE_IN_WORDS = ("no such table", "Could not decode to UTF-8")
 _PASSING = (sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT)
 LOCK_WAIT = 30
 """Gives the seconds for which we wait while another program, such as a backup, locks a file."""
+_BULK_COMMIT_EVERY = 1
 _REBUILD = "Stop the services and delete it: it is rebuilt from the relay, and the keys stay"
 
 Steps = Mapping[int, Callable[["Database"], None]]
@@ -35,6 +37,8 @@ class Database:
         read_only = not schema
         # SQLite waits for a lock only if the transaction asks for it before it has read anything.
         self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
+        self.in_transaction = False
+        self._commit_by = 0.0
         with self._explaining():
             self._connection = _connect(path, read_only)
         try:
@@ -42,10 +46,10 @@ class Database:
             if not read_only:
                 self.run("PRAGMA journal_mode = WAL")
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                self.run("PRAGMA cache_size = -16000")
+                self.run("PRAGMA cache_size = -24000")
                 # A short journal is overwritten in place, which syncs faster than one that grows.
-                # A long one makes the pause for a checkpoint rare.
-                self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else 6000}")
+                # A long one saves a catch-up from copying the same pages again and again.
+                self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else 40000}")
                 self.run("PRAGMA journal_size_limit = 32000000")
                 self._bring_up_to_date(schema, steps or {})
         except BaseException:
@@ -53,11 +57,13 @@ class Database:
             raise
 
     def close(self) -> None:
-        self._connection.close()
+        with closing(self._connection), suppress(sqlite3.Error):
+            self._connection.commit()  # What a bulk transaction loses is only read again.
 
-    def shrink_cache(self) -> None:
-        """A large cache only speeds a catch-up. Kept, it makes memory climb for hours."""
+    def end_catch_up(self) -> None:
+        """Give up the large cache and the long journal, which only a catch-up needs."""
         self.run("PRAGMA cache_size = -2000")
+        self.run("PRAGMA wal_autocheckpoint = 6000")
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:
@@ -95,23 +101,34 @@ class Database:
         with self._explaining():
             self._connection.executemany(sql, rows)
 
-    @property
-    def in_transaction(self) -> bool:
-        return self._connection.in_transaction
-
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Joins the transaction under way, if any. Never await inside one."""
+    def transaction(self, *, bulk: bool = False) -> Iterator[None]:
+        """Run the block as one transaction, or as part of the one under way. Never await in it.
+
+        A commit writes every page that has changed, which makes many small commits slow. So `bulk`
+        transactions share one commit a second, and a crash may undo the last of them, whole.
+        """
         if self.in_transaction:
             yield
             return
-        self.run(self._begin)
+        if not self._connection.in_transaction:
+            self.run(self._begin)
+            self._commit_by = time.monotonic() + _BULK_COMMIT_EVERY
+        self.in_transaction = True
         try:
             yield
-            self.run("COMMIT")
+            if not bulk or time.monotonic() > self._commit_by:
+                self.run("COMMIT")
         except BaseException:
             self._connection.rollback()
             raise
+        finally:
+            self.in_transaction = False
+
+    def commit(self) -> None:
+        """Commit any bulk transactions that are waiting."""
+        with self._explaining():
+            self._connection.commit()
 
     def recall(self, name: str, default: Any = None) -> Any:
         row = self.one("SELECT value FROM meta WHERE name = ?", (name,))

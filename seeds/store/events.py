@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from attrs import astuple
-
 from seeds.protocol.bodies import Role
 from seeds.protocol.events import Event, Kind, compact
 from seeds.protocol.reading import KINDS_READ, Reading
@@ -142,5 +140,5 @@ class Events:
 
 def _columns(reading: Reading) -> tuple[int, str | None, str | None]:
     body = None if reading.role in _KEPT_ELSEWHERE else reading.body
-    fields = astuple(body, recurse=False) if body else ()
+    fields = [getattr(body, name) for name in body.__match_args__] if body else ()
     return reading.role, reading.subject, compact(fields) if fields else None

@@ -50,12 +50,12 @@ class Mirror:
         return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Joins the one under way, if any. Never await inside one."""
+    def transaction(self, *, bulk: bool = False) -> Iterator[None]:
+        """Run the block as `Database.transaction` does, and save the running counts with it."""
         if self.db.in_transaction:
             yield
             return
-        with self.db.transaction():
+        with self.db.transaction(bulk=bulk):
             yield
             self._tallies.save()
 

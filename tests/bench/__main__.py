@@ -1,8 +1,9 @@
-"""`python -m tests.bench [NAME ...]`: each speed beside its floor, against the real relay."""
+"""`python -m tests.bench [PART ...]` sets each speed beside its floor, on the real relay."""
 
+import argparse
 import os
 import platform
-import sys
+from functools import partial
 import tempfile
 from pathlib import Path
 
@@ -13,22 +14,33 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         *(speed.reactions, speed.proof_of_work, speed.stock_backlog, speed.lifted_backlog),
-        *(scale.medium_log, scale.large_log),
+        *(scale.catch_up_50k, scale.catch_up_500k, scale.large_log),
         *(company.piles, company.event_loop, company.flood_waits),
     )
 }
 
 
-def main(names):
-    if not set(names) <= set(BENCHMARKS):
-        sys.exit(f"choose from: {', '.join(BENCHMARKS)}")
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.bench")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(BENCHMARKS))
+    parser.add_argument(
+        "--against",
+        metavar="RELEASE",
+        help="compare reaction times with the release in this folder or git revision",
+    )
+    arguments = parser.parse_args()
+    if not set(arguments.parts) <= set(BENCHMARKS):
+        parser.error(f"choose from: {', '.join(BENCHMARKS)}")
+    parts = [BENCHMARKS[name] for name in arguments.parts]
+    if arguments.against:
+        parts.append(partial(speed.against_release, release=arguments.against))
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print(HEADER, flush=True)
-    for name in names:
+    for part in parts or BENCHMARKS.values():
         with tempfile.TemporaryDirectory(prefix="anp2-seeds-bench-") as folder:
-            for row in BENCHMARKS[name](Path(folder)):
+            for row in part(Path(folder)):
                 print(row, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(BENCHMARKS))
+    main()

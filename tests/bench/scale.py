@@ -5,8 +5,9 @@ import os
 import re
 import statistics
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import trio
 
@@ -15,7 +16,7 @@ from seeds.protocol.reading import KINDS_READ
 from tests.bench import logs, reaction
 from tests.bench.speed import deployment
 from tests.bench.table import at_most, under
-from tests.support.waiting import wait_until
+from tests.support.services import Process
 
 SMALL, MEDIUM, LARGE = 5_000, 50_000, 500_000
 _A_NAME = json.loads(next(logs.history(LARGE)).content)["name"]
@@ -27,6 +28,14 @@ _LISTS = [
     ),
     ("explain", _A_NAME),
 ]
+
+
+class Start(NamedTuple):
+    process: Process
+    seconds: float
+    slowest_answer: float
+    peak_memory: float
+    """Adds that of the process that checks signatures, in MB."""
 
 
 def timed(function, *args):
@@ -50,16 +59,25 @@ def page_and_verify(relay):
 
 
 def start(home):
-    """Seconds from starting the command until it is ready, and the process."""
-    started = time.perf_counter()
+    """Start the services, and watch them from outside until they are ready."""
+    started, slowest_answer, helper_memory = time.perf_counter(), 0, 0
     process = home.start(ready=False)
-    wait_until(lambda: process.address and process.logs("caught up"), "the catch-up", 1800)
-    assert process.is_ready()
-    return time.perf_counter() - started, process
+    pid, _ = process.popen.pid, process.address
+    while True:
+        asked = time.perf_counter()
+        is_ready = process.is_ready()
+        slowest_answer = max(slowest_answer, time.perf_counter() - asked)
+        if is_ready:
+            peak = memory(pid, "VmHWM") + helper_memory
+            return Start(process, time.perf_counter() - started, slowest_answer, peak)
+        with suppress(OSError, TypeError):  # The second process can end at any moment.
+            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                helper_memory = max(helper_memory, memory(child, "VmHWM"))
+        time.sleep(0.1)
 
 
 def memory(pid, field):
-    """In MB."""
+    """Return one of the process's memory figures, in MB."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
@@ -69,34 +87,42 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def _grow(stack, folder, size):
+def _catch_up(folder, size):
+    with deployment(folder, logs.history(size)) as (relay, home):
+        before = timed(page_and_verify, relay)
+        cold = start(home)
+        assert cold.process.status()["relay"]["mirror_events"] >= size
+        cold.process.stop()
+        # The floor is taken on both sides, as a shared machine's speed drifts over minutes.
+        floor = (before + timed(page_and_verify, relay)) / 2
+        warm = start(home)
+    yield at_most(f"cold catch-up, {size:,} events", cold.seconds, floor, 1.5)
+    if size == MEDIUM:
+        yield under(f"cold catch-up, {size:,} events", cold.seconds, 10, "s")
+    yield under("slowest `/readyz` meanwhile", cold.slowest_answer, 1, "s")
+    yield under("peak memory meanwhile", cold.peak_memory, 120, "MB")
+    yield under(f"restart to ready, {size:,} events", warm.seconds, 2, "s")
+
+
+def catch_up_50k(folder):
+    return _catch_up(folder, MEDIUM)
+
+
+def catch_up_500k(folder):
+    return _catch_up(folder, LARGE)
+
+
+def _restarted_on(stack, folder, size):
     relay, home = stack.enter_context(deployment(folder / str(size), logs.history(size)))
-    floor = timed(page_and_verify, relay)
-    cold, process = start(home)
-    peak = memory(process.popen.pid, "VmHWM")
-    process.stop()
-    # On both sides of the catch-up, as a shared machine's speed drifts over minutes.
-    floor = (floor + timed(page_and_verify, relay)) / 2
-    warm, process = start(home)
-    rows = [at_most(f"cold catch-up, {size:,} events", cold, floor, 1.5)]
-    rows += [under(f"cold catch-up, {size:,} events", cold, 10, "s")] * (size == MEDIUM)
-    rows += [under(f"restart to ready, {size:,} events", warm, 2, "s")]
-    return relay, home, process, peak, rows
-
-
-def medium_log(folder):
-    with ExitStack() as stack:
-        *_, peak, rows = _grow(stack, folder, MEDIUM)
-    yield from rows
-    yield under(f"peak memory, {MEDIUM:,} events", peak, 120, "MB")
+    start(home).process.stop()
+    return relay, home, start(home).process
 
 
 def large_log(folder):
     with ExitStack() as stack:
-        small = _grow(stack, folder, SMALL)
-        large = relay, home, process, peak, rows = _grow(stack, folder, LARGE)
-        yield from rows
-        time.sleep(20)  # the integrity check that follows a start is not part of steady running
+        small = _restarted_on(stack, folder, SMALL)
+        large = relay, home, process = _restarted_on(stack, folder, LARGE)
+        time.sleep(20)  # The integrity check that follows a start is not part of steady running.
 
         series = [(side[0].url, reaction.real_visit) for side in (large, small)]
         ours, floor = trio.run(reaction.medians, *series)
@@ -110,7 +136,7 @@ def large_log(folder):
             took = statistics.median(_command(home, *words) for _ in range(5))
             yield under(f"`{' '.join(words)}`, {LARGE:,} events", took, 1, "s")
         pid = process.popen.pid
-        yield under(f"peak memory, {LARGE:,} events", max(peak, memory(pid, "VmHWM")), 120, "MB")
+        yield under(f"peak memory, {LARGE:,} events", memory(pid, "VmHWM"), 120, "MB")
 
         time.sleep(5)
         pids = {"idle CPU": pid, "the relay's CPU while we idle": relay.process.pid}
@@ -122,7 +148,7 @@ def large_log(folder):
 
 
 def _by_turns(measure, large, small, rounds):
-    pairs = [(measure(*large[:3]), measure(*small[:3])) for _ in range(rounds)]
+    pairs = [(measure(*large), measure(*small)) for _ in range(rounds)]
     return [statistics.median(side) for side in zip(*pairs, strict=True)]
 
 

@@ -1,6 +1,12 @@
 """The benchmarks that start from an empty or short log."""
 
+import io
 import json
+import subprocess
+import sys
+import tarfile
+from functools import partial
+from pathlib import Path
 import statistics
 import time
 from contextlib import contextmanager
@@ -46,6 +52,26 @@ def reactions(folder):
     yield at_most("kind 52 → kind 53, p99 at 20 newcomers/s", ours[1], floor[1], 3)
 
 
+def against_release(folder, release):
+    """Compare reaction times with those of a release, given as a folder or a git revision."""
+    source = Path(release).absolute()
+    if not source.is_dir():
+        source = folder / "source"
+        archive = subprocess.run(["git", "archive", release], stdout=subprocess.PIPE, check=True)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(source, filter="data")
+    assert (source / "seeds").is_dir(), f"{release} does not hold the project"
+    with deployment(folder / "ours") as ours, deployment(folder / "theirs") as theirs:
+        ours[1].start()
+        # With -P, the working directory's own package cannot take the release's place.
+        program = [sys.executable, "-P", "-m", "seeds"]
+        theirs[1].start(program=program, env={"PYTHONPATH": str(source)})
+        series = [(relay.url, reaction.real_visit) for relay, _ in (ours, theirs)]
+        now, then = trio.run(partial(reaction.medians, *series, rounds=500))
+    yield at_most("kind 4 → kind 50, median, against the release", now[0], then[0], 1)
+    yield at_most("kind 52 → kind 53, median, against the release", now[1], then[1], 1)
+
+
 def _task_drafts(count):
     rng, now = Random(1), time.time()
     tasks = ([*logs.onboarding(rng, now)][2] for _ in range(count))
@@ -53,13 +79,13 @@ def _task_drafts(count):
 
 
 def proof_of_work(_folder):
-    """Scaled to the 4,096 tries that a proof takes on average, which takes luck out of it."""
+    """Time each try, and scale that to the 4,096 of an average proof, which takes luck out."""
     spent, tries, author = {"ours": 0, "theirs": 0}, {"ours": 0, "theirs": 0}, logs.ISSUER.id
     for number, draft in enumerate(_task_drafts(600)):
         started = time.perf_counter()
         nonce = int(json.loads(mine(draft, author, 1).content)["nonce"])
         spent["ours"] += time.perf_counter() - started
-        tries["ours"] += nonce - 999  # its nonces start at 1000
+        tries["ours"] += nonce - 999  # Its nonces start at 1000.
         if number % 10 == 0:
             payload = {"agent_id": author, "created_at": 1, "kind": 50, "content": draft.content}
             started = time.perf_counter()
@@ -122,8 +148,8 @@ def _posting_rate(relay, events):
 
 def _drain(process, service, count):
     def drained():
-        time.sleep(1)  # looking often would take CPU from what is being measured
-        return process.output.count('"published"') >= count + 4  # two profiles and declarations
+        time.sleep(1)  # Looking often would take CPU from what is being measured.
+        return process.output.count('"published"') >= count + 4  # Each key also signs up.
 
     wait_until(drained, "the backlog", timeout=300)
     return _publish_times(process, service)
