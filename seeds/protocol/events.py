@@ -28,7 +28,9 @@ _SIGNATURE = re.compile(r"[0-9a-f]{128}")
 _MAX_INTEGER = 2**53 - 1
 # RFC 8785 differs from this encoder only in the order of keys, in fractions and in larger integers.
 # What is hashed for an id has none of those.
-_canonical_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_canonical_json = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":")
+).encode
 
 
 class Kind(IntEnum):

@@ -3,8 +3,8 @@
 import argparse
 import os
 import platform
-from functools import partial
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.bench import company, scale, speed

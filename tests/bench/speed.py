@@ -2,15 +2,15 @@
 
 import io
 import json
+import statistics
 import subprocess
 import sys
 import tarfile
-from functools import partial
-from pathlib import Path
-import statistics
 import time
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from random import Random
 
 import trio

@@ -1,4 +1,4 @@
-"""A state folder that the release of format 1 left when it was killed, on the clock of that day."""
+"""State folders that older releases left when they were killed open whole, on that day's clock."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from seeds.app.wiring import Environment, open_node
 from seeds.domain.outcomes import Service
 from seeds.protocol.bodies import Order
 from seeds.settings import RequesterSettings, Settings
+from seeds.store import schema
 from seeds.store.database import Database
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
@@ -29,8 +30,9 @@ from tests.support.services import Home
 
 
 class Old:
-    def __init__(self, folder):
-        with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
+    def __init__(self, folder, number):
+        self.format = number
+        with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.gz")) as archive:
             archive.extractall(folder, filter="data")
         self.folder, self.state = folder, folder / "state"
         written = json.loads((folder / "relay.json").read_text())
@@ -69,13 +71,13 @@ def rows(file, sql):
         return db.execute(sql).fetchall()
 
 
-@pytest.fixture
-def old(tmp_path):
-    return Old(tmp_path)
+@pytest.fixture(params=[1, 2])
+def old(tmp_path, request):
+    return Old(tmp_path, request.param)
 
 
 async def test_all_that_it_held_is_there(old, autojump_clock):
-    assert old.rows("mirror.db", "PRAGMA user_version") == [(1,)]
+    assert old.rows("mirror.db", "PRAGMA user_version") == [(old.format,)]
     async with old.upgraded(tasks_per_hour=4) as (relay, node):
         explained = {name: node.explain(agent) for name, agent in old.agents.items()}
         status = node.status()
@@ -111,6 +113,15 @@ async def test_its_unsent_events_go_out_byte_for_byte_and_its_line_is_served(old
     assert old.reserved(relay) == ["unsent", "reissued", "first", "second", "backdated"]
 
 
+async def test_what_format_2_ignored_stays_so_and_what_it_skipped_is_read(tmp_path, autojump_clock):
+    old = Old(tmp_path, 2)
+    assert old.rows("mirror.db", "SELECT value FROM meta WHERE name = 'gaps'") == [('{"0": 1}',)]
+    async with old.upgraded() as (_, node):
+        assert node.explain(old.agents["ignored"])["reason"] == "ignored"
+        assert node.explain(old.agents["large"])["name"] == "large"
+        assert node.status().relay.missing_events == 0
+
+
 def test_commands_read_it_and_leave_it_as_it_is(old, relay):
     relay.load(old.log.values())
     with Home(old.folder, relay.url) as home:
@@ -118,7 +129,7 @@ def test_commands_read_it_and_leave_it_as_it_is(old, relay):
         checks = json.loads(home.cli("doctor", "--json").stdout)["checks"]
     assert (status["credit"]["supply"], status["issuance"]["paused"]) == (10, True)
     assert [c["found"] for c in checks if c["name"] == "state"] == ["issuance is paused"]
-    assert rows(old.state / "mirror.db", "PRAGMA user_version") == [(1,)]
+    assert rows(old.state / "mirror.db", "PRAGMA user_version") == [(old.format,)]
 
 
 def migrate(state):
@@ -139,7 +150,7 @@ def contents(state):
 
 
 def migrate_until_killed(state, statements):
-    """Returns whether it was."""
+    """Kill the migration before that many statements, and return whether it had so many."""
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
     try:
@@ -167,7 +178,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(old):
         assert contents(copy) == whole, statements
         if not was_killed:
             break
-    assert statements > 90
+    assert statements > 60
 
 
 def test_a_migrated_mirror_has_the_tables_of_a_new_one(old):
@@ -175,3 +186,17 @@ def test_a_migrated_mirror_has_the_tables_of_a_new_one(old):
     Mirror.open(old.folder / "new.db").close()
     sql = "SELECT name, sql FROM sqlite_master ORDER BY name"
     assert rows(old.state / "mirror.db", sql) == rows(old.folder / "new.db", sql)
+
+
+def test_a_table_that_gains_a_column_keeps_its_rows_and_indexes(tmp_path, monkeypatch):
+    old = Old(tmp_path, 2)
+    wider = schema.MIRROR.replace("    thief TEXT,", "    note INTEGER DEFAULT 7,\n    thief TEXT,")
+    monkeypatch.setattr(schema, "MIRROR", wider)
+    migrate(old.state)
+    Mirror.open(old.folder / "new.db").close()
+    for sql, model in [
+        ("SELECT name, sql FROM sqlite_master ORDER BY name", old.folder / "new.db"),
+        ("SELECT seq, task_id, payee, passed_at FROM tasks", old.untouched / "mirror.db"),
+    ]:
+        assert rows(old.state / "mirror.db", sql) == rows(model, sql)
+    assert rows(old.state / "mirror.db", "SELECT DISTINCT note FROM tasks") == [(7,)]
