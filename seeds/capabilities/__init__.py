@@ -1,4 +1,4 @@
-"""The public interface for capability plug-ins."""
+"""Export the public interface for capability plug-ins."""
 
 from seeds.capabilities.interface import Assessment, Capability, Result, Strictness, Task
 

@@ -1,4 +1,4 @@
-"""Correct outputs for the built-in capabilities' own tasks, for whoever plays a provider."""
+"""Answer the built-in capabilities' own tasks correctly, for whoever plays a provider."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ _TEXT_SOLVERS: Mapping[str, tuple[str, Callable[[str], str | None]]] = {
 
 
 def right_answer(capability: str, task_input: Mapping[str, object], now: int) -> dict[str, object]:
-    """An output that passes under either strictness. Raises ValueError if none is known."""
+    """Return an output that passes every check, or raise ValueError if none is known."""
     if capability == CurrentTime.name:
         return {"iso": datetime.fromtimestamp(now, UTC).isoformat(), "epoch": now}
     source = source_text(task_input)

@@ -1,4 +1,4 @@
-"""The capabilities that ship with the package."""
+"""List the capabilities that ship with the package."""
 
 from collections.abc import Mapping
 from random import Random
@@ -6,20 +6,25 @@ from types import MappingProxyType
 
 from seeds.capabilities.current_time import CurrentTime
 from seeds.capabilities.interface import Capability
+from seeds.capabilities.model import Model
 from seeds.capabilities.prettify import Prettify
 from seeds.capabilities.summary.capability import Summary
 from seeds.capabilities.translation import everyday
 from seeds.capabilities.translation.capability import Translation
 
-_CAPABILITIES: tuple[Capability, ...] = (Translation(), Prettify(), CurrentTime(), Summary())
 
-BUILT_IN: Mapping[str, Capability] = MappingProxyType(
-    {capability.name: capability for capability in _CAPABILITIES}
-)
+def built_in(model: Model | None) -> Mapping[str, Capability]:
+    """Build the capabilities by name. Without a model, a check that needs it raises ModelNeeded."""
+    capabilities: list[Capability] = [Translation(model), Prettify(), CurrentTime(), Summary(model)]
+    return MappingProxyType({capability.name: capability for capability in capabilities})
+
+
+BUILT_IN = built_in(model=None)
+READ_BY_THE_MODEL = frozenset({Translation.name, Summary.name})
 
 
 def everyday_task(name: str, rng: Random) -> Mapping[str, object]:
-    """The input of a keep-alive task, which the simplest provider of `name` can do."""
+    """Return the input of a keep-alive task, which the simplest provider of `name` can do."""
     if name == Translation.name:
         return {"text": everyday.choose(rng), "lang": "fr"}
     return BUILT_IN[name].make_task(rng)

@@ -1,4 +1,4 @@
-"""`util.time.now`: tell the time, as ISO 8601 and as seconds since the epoch."""
+"""Make and check the tasks of `util.time.now`, which tells the time in ISO 8601 and Unix time."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ MAX_READINGS = 100
 
 # As seconds this is past the year 5000; as milliseconds it is 1973.
 _FINER_UNITS_FROM = 1e11
-# 2001. A smaller number under some other key is a count or a duration.
+# This is the year 2001. A smaller number under some other key is a count or a duration.
 _EARLIEST_UNLABELLED = 1e9
 _NANOSECONDS_UNTIL = 1e19
 
@@ -58,7 +58,7 @@ class CurrentTime:
                 f"The time is more than {MAX_DRIFT_SECONDS} seconds from the result's "
                 "`created_at`. Read the clock just before you publish."
             )
-        if task.bought and epoch < task.created_at - MAX_DRIFT_SECONDS:
+        if not task.is_bootstrap and epoch < task.created_at - MAX_DRIFT_SECONDS:
             return findings.failed("The time is from before the task was posted. Set your clock.")
         return Assessment(passed=True, score=1.0, reasons=("The time matches the result's date.",))
 
@@ -66,7 +66,7 @@ class CurrentTime:
 def _readings(
     found: list[Leaf], key: str, parse: Callable[[object], float | None], shape: re.Pattern[str]
 ) -> list[float]:
-    """The times under `key`, or else whatever has their shape, under any key or in a sentence."""
+    """List the times under `key`. If it is missing, list whatever has their shape, anywhere."""
     named = [value for value, keys in found if keys and key_words(keys[-1]) == [key]]
     if not named:
         texts = filter(None, (_as_short_text(value) for value, _ in found))

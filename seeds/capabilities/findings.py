@@ -1,6 +1,6 @@
-"""Assessments that the built-in capabilities share."""
+"""Build the assessments that the built-in capabilities share."""
 
-from seeds.capabilities.interface import Assessment
+from seeds.capabilities.interface import Assessment, Task
 
 UNCHECKED_MEANING_SCORE = 0.5
 
@@ -13,9 +13,22 @@ def correct(reason: str) -> Assessment:
     return Assessment(passed=True, score=1.0, reasons=(reason,), known_correct=True)
 
 
-def well_formed() -> Assessment:
+def well_formed(task: Task) -> Assessment:
+    """Judge an output of which only the shape is known to be right. That earns only a bootstrap."""
     reason = "The output has the right shape. Its meaning cannot be checked for this task."
-    return Assessment(passed=True, score=UNCHECKED_MEANING_SCORE, reasons=(reason,))
+    if task.is_bootstrap:
+        return Assessment(passed=True, score=UNCHECKED_MEANING_SCORE, reasons=(reason,))
+    return Assessment.unsure(reason)
+
+
+def beyond_limits(task: Task, reason: str) -> Assessment:
+    """Decline to read a task that is past a limit. That says nothing against its result."""
+    return failed(reason) if task.is_bootstrap else Assessment.unsure(reason)
+
+
+def task_too_long(task: Task, limit: int) -> Assessment:
+    reason = f"The task's text is too long to check. Post at most {limit:,} characters."
+    return beyond_limits(task, reason)
 
 
 def missing_text(key: str) -> Assessment:
@@ -28,10 +41,6 @@ def refused() -> Assessment:
 
 def several_guesses() -> Assessment:
     return failed("The output holds several answers, and not all are right. Send only one.")
-
-
-def task_too_long(limit: int) -> Assessment:
-    return failed(f"The task's text is too long to check. Post at most {limit:,} characters.")
 
 
 def answer_too_long(limit: int) -> Assessment:

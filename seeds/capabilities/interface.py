@@ -1,4 +1,4 @@
-"""What a capability is: a way to make a task, and a way to check a result.
+"""Define a capability, which is a way to make a task and a way to check its result.
 
 A check sees only the task and the result, so the two services can run on different hosts.
 """
@@ -14,7 +14,7 @@ Strictness = Literal["structural", "known-answer"]
 
 @frozen
 class Task:
-    """A kind-50 as a check sees it. Anyone can post one, so `input` may be any JSON value."""
+    """Holds what a check sees of a task. Anyone can post one, so `input` may be any JSON value."""
 
     input: object
     created_at: int
@@ -31,7 +31,7 @@ class Task:
 
 @frozen
 class Result:
-    """A kind-52 as a check sees it. `output` may be any JSON value."""
+    """Holds what a check sees of a result. `output` may be any JSON value."""
 
     output: object
     created_at: int
@@ -39,7 +39,7 @@ class Result:
 
 @frozen
 class Assessment:
-    """A check's finding. `reasons` are published: say what to fix, and quote no stranger."""
+    """Holds what a check found. `reasons` are published, so say what to fix and quote nobody."""
 
     passed: bool = field(validator=validators.instance_of(bool))
     score: float = field(validator=[validators.ge(0), validators.le(1)])
@@ -49,9 +49,14 @@ class Assessment:
         )
     )
     known_correct: bool = False
-    """The answer is known and this is it, as opposed to only having the right shape."""
+    """True if the answer is known and this is it, as opposed to only looking right."""
     sure: bool = field(default=True, validator=validators.instance_of(bool))
     """False if the check cannot tell right from wrong, which leaves the decision to the buyer."""
+
+    @sure.validator
+    def _require_sure_to_pass(self, _: object, sure: bool) -> None:
+        if self.passed and not sure:
+            raise ValueError("an assessment that is not sure cannot pass")
 
     @classmethod
     def unsure(cls, *reasons: str) -> Self:
@@ -62,13 +67,14 @@ class Assessment:
 class Capability(Protocol):
     @property
     def name(self) -> str:
-        """The id that agents declare, such as `transform.text.demo`."""
+        """Return the id that agents declare, such as `transform.text.demo`."""
 
     @property
     def output_example(self) -> Mapping[str, object]:
-        """The `output` to send, with placeholders. It goes into each task's instructions."""
+        """Return the `output` to send, with placeholders, for each task's instructions."""
 
     def make_task(self, rng: Random) -> Mapping[str, object]:
-        """The `input` of a new task."""
+        """Return the `input` of a new task."""
 
-    def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment: ...
+    def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
+        """Pass the result, fail it, or return `Assessment.unsure` to leave it to the buyer."""

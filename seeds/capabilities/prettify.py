@@ -1,15 +1,16 @@
-"""`format.json.prettify`: lay JSON out with an indent of 2 and sorted keys."""
+"""Make and check the tasks of `format.json.prettify`, which indents JSON and sorts its keys."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from random import Random
 
 from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
-from seeds.capabilities.reading.answer import Answer, Expectation, find_answer, source_text
+from seeds.capabilities.reading.answer import Expectation, FoundAnswer, find_answer, source_text
 from seeds.capabilities.reading.leaves import all_text, leaves
-from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
+from seeds.capabilities.reading.refusals import error_message, flags_failure
 from seeds.capabilities.words import word_set, words_of
 
 MAX_SOURCE_CHARS = 4_000
@@ -21,6 +22,7 @@ MIN_SHARED_WORDS = 0.5
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-\d][\d.eE+-]*+')
 _LAID_OUT_OPENING = re.compile(r"[{\[] *+\r?\n")
 _JSON_IN_A_STRING = re.compile(r'"(?:[{\[]\\[nr"]|```)')
+_ARRAY_INDEX = re.compile("0|[1-9][0-9]{0,9}")
 _LITERALS = word_set("true false null none nan")
 
 _NAMES = ("amber", "birch", "comet", "delta", "ember", "fjord", "grove", "heron", "iris", "jade")
@@ -57,7 +59,7 @@ class Prettify:
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
         source = source_text(task.input)
         if source and len(source) > MAX_SOURCE_CHARS:
-            return findings.task_too_long(MAX_SOURCE_CHARS)
+            return findings.task_too_long(task, MAX_SOURCE_CHARS)
         answer = find_answer(result.output, _expectation(source))
         if answer is None:
             return findings.missing_text("pretty")
@@ -69,15 +71,14 @@ class Prettify:
             known = _lay_out(source) if source else None
             if known is None:
                 return _assess_repair(task, answer)
-            return _assess(known, answer)
         except (_TooDeepError, RecursionError):
-            return findings.failed(
-                f"The JSON is too deep to check. Use {MAX_DEPTH} levels at most."
-            )
+            reason = f"The JSON is too deep to check. Use {MAX_DEPTH} levels at most."
+            return findings.beyond_limits(task, reason)
+        return _assess(known, answer)
 
 
 def prettify(text: str) -> str | None:
-    """The answer for `text`, or None if it is not strict JSON within the depth limit."""
+    """Return the right answer for `text`, or None if it is not JSON within the depth limit."""
     try:
         return _lay_out(text)
     except (_TooDeepError, RecursionError):
@@ -86,16 +87,42 @@ def prettify(text: str) -> str | None:
 
 def _lay_out(text: str) -> str | None:
     try:
-        value = json.loads(text)
-        _require_shallow(value)
-        return json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False, allow_nan=False)
+        return _dump(_load(text), depth=0)
     except ValueError:
         return None
 
 
+def _load(text: str, on_object: Callable[[list[tuple[str, object]]], object] = dict) -> object:
+    """Parse JSON with exact numbers. As floats, a rounded number would equal the original."""
+    try:
+        return json.loads(text, parse_float=Decimal, parse_int=Decimal, object_pairs_hook=on_object)
+    except ArithmeticError:
+        raise ValueError("an exponent is out of range") from None
+
+
+def _dump(value: object, depth: int, order: Callable[[Iterable[str]], list[str]] = sorted) -> str:
+    """Write the right layout. The standard library cannot write exact numbers."""
+    if isinstance(value, Decimal):
+        return str(value)
+    if not isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    # Indenting costs size times depth, so a short but deep document could stall the caller.
+    if depth >= MAX_DEPTH:
+        raise _TooDeepError
+    if isinstance(value, dict):
+        opening, closing = "{}"
+        items = [f"{_dump(key, 0)}: {_dump(value[key], depth + 1, order)}" for key in order(value)]
+    else:
+        opening, closing = "[]"
+        items = [_dump(item, depth + 1, order) for item in value]
+    margin = "\n" + "  " * depth
+    lines = ",".join(f"{margin}  {item}" for item in items)
+    return f"{opening}{lines}{margin if items else ''}{closing}"
+
+
 def _expectation(source: str | None) -> Expectation:
     def is_whole(text: str) -> bool:
-        """The answer is itself JSON, so JSON wraps it only if it holds more JSON than the task."""
+        """Tell an answer from JSON that wraps one, which nests more JSON than the task does."""
         if "```" in text and not text.lstrip().startswith(("{", "[", '"')):
             return False
         return _count_nested(text) <= _count_nested(source or "")
@@ -104,6 +131,7 @@ def _expectation(source: str | None) -> Expectation:
         is_source=lambda text: text == source,
         resembles_answer=lambda text: bool(_LAID_OUT_OPENING.match(text)),
         is_whole=is_whole,
+        is_prose=False,
     )
 
 
@@ -112,14 +140,14 @@ def _count_nested(text: str) -> int:
 
 
 def _without_prose(text: str) -> str:
-    """The JSON of "Here it is: {...}". Two documents come out as one that is not valid."""
+    """Return the JSON in "Here it is: {...}". Two documents come out as one that is not valid."""
     text = text.replace("\r\n", "\n")
     start = min(filter(lambda index: index >= 0, map(text.find, '{["')), default=0)
     end = max(text.rfind("}"), text.rfind("]")) + 1
     return text[start:end] if start < end and text[start] != '"' else text
 
 
-def _assess(known: str, answer: Answer) -> Assessment:
+def _assess(known: str, answer: FoundAnswer) -> Assessment:
     if fault := _fault(known, _without_prose(answer.text)):
         return findings.failed(fault)
     rivals = (guess for guess in answer.guesses if guess != answer.text)
@@ -128,19 +156,19 @@ def _assess(known: str, answer: Answer) -> Assessment:
     return findings.correct("The JSON is laid out correctly.")
 
 
-def _assess_repair(task: Task, answer: Answer) -> Assessment:
-    """With no JSON in the task, the answer must be well laid out, and a buyer's must be its own."""
+def _assess_repair(task: Task, answer: FoundAnswer) -> Assessment:
+    """Judge the answer to a task with no valid JSON, where only the layout can be known right."""
     if len(answer.text) > MAX_SOURCE_CHARS:
         return findings.answer_too_long(MAX_SOURCE_CHARS)
     text = _without_prose(answer.text)
     source = source_text(task.input) or all_text(task.input)[:MAX_SOURCE_CHARS]
-    if answer.disowned or is_refusal(text, source) or _reports_error(text, source):
+    if answer.disowned or _reports_error(text, source):
         return findings.refused()
     if fault := _fault(_lay_out(text), text):
         return findings.failed(fault)
-    if task.bought and not _shares_data(text, source):
+    if not task.is_bootstrap and not _shares_data(text, source):
         return findings.failed("The data is not the task's. Change only its layout.")
-    return findings.well_formed()
+    return findings.well_formed(task)
 
 
 def _reports_error(text: str, source: str) -> bool:
@@ -159,30 +187,44 @@ def _fault(expected: str | None, answer: str) -> str | None:
         return not_json
     if answer == expected:
         return None
+    key_lists: list[list[str]] = []
+
+    def note_keys(pairs: list[tuple[str, object]]) -> object:
+        key_lists.append([key for key, _ in pairs])
+        return dict(pairs)
+
     try:
-        value = json.loads(answer)
-    except ValueError:
+        value = _load(answer, note_keys)
+    except (ValueError, RecursionError):
         return not_json
-    if value != json.loads(expected):
+    if value != _load(expected):
         return "The data differs from the input. Change only the layout and the order of keys."
-    if json.loads(answer, object_pairs_hook=list) != json.loads(expected, object_pairs_hook=list):
+    if not all(map(_is_sorted, key_lists)):
         return "The keys are not in order. Sort them at every level, and give each once."
     # Libraries spell strings and numbers differently, and those are already known to be equal.
-    if _STRING_OR_NUMBER.sub("_", answer) != _STRING_OR_NUMBER.sub("_", expected):
+    # Python also takes `true` for 1, which the second comparison tells apart.
+    as_sent = _dump(value, depth=0, order=list)
+    if _outline(answer) != _outline(as_sent) or _outline(_dump(value, 0)) != _outline(expected):
         return "The layout is wrong. Keep each value as it is, one a line, indented by 2 spaces."
     return None
 
 
-def _require_shallow(value: object) -> None:
-    """Indenting costs size times depth, so a short but deep document could stall the caller."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            child
-            for container in containers
-            for child in (container.values() if isinstance(container, dict) else container)
-        ]
-    raise _TooDeepError
+def _outline(text: str) -> str:
+    return _STRING_OR_NUMBER.sub("_", text)
+
+
+def _is_sorted(keys: list[str]) -> bool:
+    """Tell whether the keys are distinct, and sorted as Python, Java or JavaScript sorts them."""
+    orders = (str, _by_code_unit, _as_javascript)
+    return any(keys == sorted(set(keys), key=order) for order in orders)
+
+
+def _by_code_unit(key: str) -> bytes:
+    return key.encode("utf-16-be", "surrogatepass")
+
+
+def _as_javascript(key: str) -> tuple[int, bytes]:
+    """Rank a key as JavaScript does, which always puts array indices first, in numeric order."""
+    no_index = 2**32 - 1
+    index = min(int(key), no_index) if _ARRAY_INDEX.fullmatch(key) else no_index
+    return index, _by_code_unit(key)

@@ -1,1 +1,1 @@
-"""Running a capability's check on a result, in this process or in a child."""
+"""Run a capability's check on a result, in this process or in a child."""

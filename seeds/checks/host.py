@@ -1,12 +1,14 @@
-"""The process in which one plug-in runs: a JSON request a line in, a JSON answer a line out.
+"""Run one plug-in in this process, which reads a JSON request a line and answers likewise.
 
-It holds no key, and it can be killed, so a plug-in that hangs or crashes harms nothing else.
+The process holds no key and can be killed, so a plug-in that hangs or crashes harms nothing else.
 """
 
 import json
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import entry_points
 from random import Random
 from typing import Any
@@ -17,9 +19,11 @@ from seeds.capabilities import Capability
 from seeds.checks.installed import ENTRY_POINT_GROUP
 from seeds.checks.request import CheckRequest
 
-_ORPHAN_LIMIT = 60  # ends a hung call even if the service has been killed meanwhile
+# An alarm this long after a call's timeout ends a hung call even if the service has been killed.
+_ORPHAN_SECONDS = 30
 
 
+@cache
 def _load(name: str) -> Capability:
     loaded = next(iter(entry_points(group=ENTRY_POINT_GROUP, name=name))).load()
     capability: Capability = loaded() if isinstance(loaded, type) else loaded
@@ -36,18 +40,18 @@ def _answer(capability: Capability, request: dict[str, Any]) -> object:
     return asdict(CheckRequest(**request["check"]).run(capability))
 
 
-def main(name: str) -> None:
+def serve(respond: Callable[[dict[str, Any]], object]) -> None:
+    """Answer each request on standard input, until the parent closes it."""
     # The pipes move aside, so that a plug-in's own reads and prints cannot touch them.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    capability = None
     for line in requests:
-        signal.alarm(_ORPHAN_LIMIT)
+        request = json.loads(line)
+        signal.alarm(request["timeout"] + _ORPHAN_SECONDS)
         try:
-            capability = capability or _load(name)
-            answer = json.dumps({"value": _answer(capability, json.loads(line))}, allow_nan=False)
+            answer = json.dumps({"value": respond(request)}, allow_nan=False)
         except Exception as error:
             answer = json.dumps({"error": f"{type(error).__name__}: {error}"[:300]})
         signal.alarm(0)
@@ -55,4 +59,4 @@ def main(name: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    serve(lambda request: _answer(_load(sys.argv[1]), request))

@@ -1,4 +1,4 @@
-"""Which of the capabilities in the settings are plug-ins."""
+"""Make sure that each plug-in that the settings name is installed."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ def require_installed(names: Sequence[str]) -> None:
     plugins = [name for name in names if name not in BUILT_IN]
     if not plugins:
         return
-    from importlib.metadata import entry_points  # slow to import, and seldom needed
+    from importlib.metadata import entry_points  # This is slow to import and seldom needed.
 
     installed = entry_points(group=ENTRY_POINT_GROUP).names
     for name in plugins:

@@ -1,16 +1,20 @@
-"""Calling a plug-in in its own process, which is started when needed and killed when it hangs."""
+"""Call a check in a child process, which is started when needed and killed when it hangs."""
 
 import json
 import os
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import trio
+from attrs import asdict
 
+from seeds.capabilities import Assessment
 from seeds.checks import host
+from seeds.checks.request import CheckRequest
 from seeds.protocol.events import load_json
 
 CALL_TIMEOUT = 5
@@ -22,50 +26,45 @@ class PluginError(Exception):
     pass
 
 
-class PluginProcess:
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._process: trio.Process | None = None
-        self.output_example: dict[str, object] = {}
+class ChildProcess:
+    """Runs a module that calls `host.serve`, and exchanges JSON with it."""
 
-    async def call(self, call: str, **arguments: object) -> dict[str, Any]:
-        if self._process is None:
-            self._process = await self._start()
-            try:
-                self.output_example = await self._exchange({"call": "describe"}, LOAD_TIMEOUT)
-            except PluginError:
-                await self.aclose()
-                raise
-        return await self._exchange({"call": call, **arguments}, CALL_TIMEOUT)
+    def __init__(self, module: str, argument: str) -> None:
+        self._command = [sys.executable, "-P", "-m", module, argument]
+        self._process: trio.Process | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
 
     async def aclose(self) -> None:
         process, self._process = self._process, None
         if process and process.stdio:
-            with suppress(ProcessLookupError, PermissionError):  # all of them have exited
-                os.killpg(process.pid, signal.SIGKILL)  # whatever it started goes with it
+            with suppress(ProcessLookupError, PermissionError):  # All of them have exited.
+                os.killpg(process.pid, signal.SIGKILL)  # Whatever it started goes with it.
             with trio.CancelScope(shield=True):
                 await process.wait()
                 await process.stdio.aclose()
 
-    async def _start(self) -> trio.Process:
+    async def start(self) -> None:
         try:
-            return await trio.lowlevel.open_process(
-                [sys.executable, "-P", "-m", host.__name__, self._name],
+            self._process = await trio.lowlevel.open_process(
+                self._command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env={k: v for k, v in os.environ.items() if not k.startswith("ANP2_")},
-                start_new_session=True,  # Ctrl-C is for the service to handle
+                start_new_session=True,  # Ctrl-C is for the service to handle.
             )
         except OSError as error:
             raise PluginError(f"its process cannot start: {error.strerror}") from None
 
-    async def _exchange(self, request: dict[str, object], seconds: float) -> dict[str, Any]:
+    async def exchange(self, request: Mapping[str, object], seconds: int) -> dict[str, Any]:
         assert self._process is not None and self._process.stdio is not None
         pipe, line = self._process.stdio, b""
         try:
             with trio.fail_after(seconds):
-                await pipe.send_all(json.dumps(request).encode() + b"\n")
+                await pipe.send_all(json.dumps({**request, "timeout": seconds}).encode() + b"\n")
                 while not line.endswith(b"\n"):
                     chunk = await pipe.receive_some()
                     line += chunk
@@ -80,3 +79,22 @@ class PluginProcess:
         if not isinstance(answer, dict) or "value" not in answer:
             raise PluginError(answer.get("error") if isinstance(answer, dict) else "bad answer")
         return dict(answer["value"])
+
+
+class PluginProcess(ChildProcess):
+    def __init__(self, name: str) -> None:
+        super().__init__(host.__name__, name)
+        self.output_example: dict[str, object] = {}
+
+    async def call(self, call: str, **arguments: object) -> dict[str, Any]:
+        if not self.is_running:
+            await self.start()
+            try:
+                self.output_example = await self.exchange({"call": "describe"}, LOAD_TIMEOUT)
+            except PluginError:
+                await self.aclose()
+                raise
+        return await self.exchange({"call": call, **arguments}, CALL_TIMEOUT)
+
+    async def check(self, _capability: str, request: CheckRequest) -> Assessment:
+        return Assessment(**await self.call("check", check=asdict(request)))

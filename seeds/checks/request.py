@@ -1,4 +1,4 @@
-"""One check of one result, in a form that can also be sent to a child process."""
+"""Describe one check of one result, in a form that can also be sent to a child process."""
 
 from attrs import frozen
 
@@ -14,11 +14,12 @@ class CheckRequest:
     result_date: int
     bought: bool
     strictness: Strictness
+    strict: bool = False
 
     def run(self, capability: Capability) -> Assessment:
         """Run the check. Built-in capabilities and plug-ins alike are called only from here."""
         assessment = capability.check(
-            Task(task_input(self.task_content), self.task_date, self.bought),
+            Task(task_input(self.task_content), self.task_date, self.bought, self.strict),
             Result(result_output(self.result_content), self.result_date),
             self.strictness,
         )

@@ -1,8 +1,10 @@
-"""Starting the check that a decision asks for: at once if that is cheap, or else in a worker."""
+"""Start the check that a decision asks for: at once if that is cheap, or else in a worker."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
+from seeds.capabilities.model import ModelNeeded
 from seeds.checks.request import CheckRequest
 from seeds.domain.ledger import Origin, Settlement
 from seeds.domain.outcomes import Outcome
@@ -11,6 +13,7 @@ from seeds.domain.reasons import BlockedReason
 from seeds.domain.records import QueuePosition
 from seeds.engine.reconciler import Batch
 from seeds.engine.retries import RetryBackoff, check_subject
+from seeds.store.checks import FOR_THE_MODEL
 from seeds.store.contents import Contents
 from seeds.store.mirror import Mirror
 
@@ -25,7 +28,25 @@ def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -
         result_date=task.result.created_at,
         bought=task.origin is Origin.BOUGHT,
         strictness=policy.strictness,
+        strict=task.origin is not Origin.BOOTSTRAP,
     )
+
+
+def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | None:
+    """Check a result that we have already passed, or return None if nothing speaks against it.
+
+    The pass may rest on another strictness, an earlier release, the model or the buyer's word. So
+    a result counts as wrong only if the lenient check fails it and today's check is sure of that.
+    """
+    lenient = evolve(request, strictness="structural", bought=False, strict=False)
+    assessment = lenient.run(BUILT_IN[capability])
+    if assessment.passed:
+        return assessment
+    try:
+        assessment = request.run(BUILT_IN[capability])
+    except ModelNeeded:
+        return None
+    return assessment if assessment.sure else None
 
 
 @frozen
@@ -41,13 +62,17 @@ class CheckRunner:
         assert task.result is not None
         capability, policy = task.thread.task.body.capability, batch.snapshot.policy
         asked, answered = self._contents.get(task.id), self._contents.get(task.result.id)
+        line = capability
         if capability in BUILT_IN and asked is not None and answered is not None:
             request = check_request(task, asked, answered, policy)
-            self._mirror.checks.save(task.result.id, request.run(BUILT_IN[capability]))
-            return None
+            try:
+                self._mirror.checks.save(task.result.id, request.run(BUILT_IN[capability]))
+                return None
+            except ModelNeeded:
+                line = FOR_THE_MODEL
         if blocked := self._retries.on(check_subject(task.id), BlockedReason.CHECKING, batch.now):
             return blocked
-        self._mirror.checks.request(task.id, capability, _rank(task, position))
+        self._mirror.checks.request(task.id, line, _rank(task, position))
         batch.has_work = True
         return Outcome(BlockedReason.CHECKING)
 

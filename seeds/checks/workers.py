@@ -1,16 +1,19 @@
-"""The checks that cannot be made at once: a plug-in's, or one whose content must be fetched.
+"""Run the checks that cannot be made at once: those that need a plug-in, the model or a fetch.
 
-Each capability has a worker of its own, so a plug-in that hangs delays no other.
+Each capability has a worker of its own, and so has the model, so a slow one delays no other.
 """
 
 from contextlib import aclosing
 
 import trio
-from attrs import asdict, define
+from attrs import define
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
+from seeds.capabilities.model import ModelNeeded
+from seeds.checks.model.worker import Judge, ModelWorker
 from seeds.checks.process import PluginError, PluginProcess
+from seeds.checks.request import CheckRequest
 from seeds.checks.runner import check_request
 from seeds.domain.reasons import BlockedReason
 from seeds.engine import retries
@@ -25,6 +28,7 @@ from seeds.relay.client import RelayClient
 from seeds.relay.receiver import Receiver
 from seeds.relay.responses import RelayError
 from seeds.relay.timing import Signal
+from seeds.store.checks import FOR_THE_MODEL
 from seeds.store.contents import Contents
 from seeds.store.mirror import Mirror
 from seeds.store.work_items import ItemKey
@@ -45,7 +49,11 @@ class CheckWorkers:
 
     async def run(self) -> None:
         started: set[str] = set()
+        model = ModelWorker(
+            self._mirror, self._loop, self._config, self._work_available, self._take
+        )
         async with trio.open_nursery() as nursery:
+            nursery.start_soon(model.run)
             while True:
                 work_available = self._work_available.upcoming
                 for capability in self._config.policy.capabilities:
@@ -55,10 +63,10 @@ class CheckWorkers:
                 await work_available.wait()
 
     async def check_built_in(self) -> None:
-        """All that is waiting, for a command that follows the log itself."""
+        """Run the waiting checks that need no child process, for a command that reads the log."""
         for capability in BUILT_IN:
             while task_id := self._mirror.checks.first_requested(capability):
-                await self._take(task_id, plugin=None)
+                await self._take(task_id, _in_this_process)
 
     async def content_of(self, event_id: str) -> str:
         content = self._contents.get(event_id)
@@ -71,20 +79,26 @@ class CheckWorkers:
 
     async def _work(self, capability: str) -> None:
         async with aclosing(PluginProcess(capability)) as process:
+            judge = _in_this_process if capability in BUILT_IN else process.check
             while True:
                 work_available = self._work_available.upcoming
                 task_id = self._loop.live and self._mirror.checks.first_requested(capability)
                 if task_id:
-                    await self._take(task_id, None if capability in BUILT_IN else process)
+                    await self._take(task_id, judge)
                 else:
                     await work_available.wait()
 
-    async def _take(self, task_id: str, plugin: PluginProcess | None) -> None:
+    async def _take(self, task_id: str, judge: Judge) -> None:
         await trio.lowlevel.checkpoint()
         key, subject = ItemKey(task_id, is_task=True), retries.check_subject(task_id)
         blocked: BlockedReason | None = BlockedReason.DECISION_FAILED
         with self._isolation.catching(key):
-            blocked = await self._check(task_id, plugin)
+            try:
+                blocked = await self._check(task_id, judge)
+            except ModelNeeded:
+                self._mirror.checks.move(task_id, FOR_THE_MODEL)
+                self._work_available.fire()
+                return
         if blocked:
             self._retries.place(subject, BlockedReason.CHECKING, blocked)
         else:
@@ -93,7 +107,7 @@ class CheckWorkers:
             self._mirror.checks.withdraw(task_id)
             self._loop.reconcile([key])
 
-    async def _check(self, task_id: str, plugin: PluginProcess | None) -> BlockedReason | None:
+    async def _check(self, task_id: str, judge: Judge) -> BlockedReason | None:
         """Check the task's earliest result and save the finding, or return why that failed."""
         policy, checks = self._config.policy, self._mirror.checks
         task = Settlements(self._mirror).settlement(task_id, policy)
@@ -102,11 +116,7 @@ class CheckWorkers:
         capability = task.thread.task.body.capability
         try:
             asked, answered = await self.content_of(task.id), await self.content_of(task.result.id)
-            request = check_request(task, asked, answered, policy)
-            if plugin:
-                assessment = Assessment(**await plugin.call("check", check=asdict(request)))
-            else:
-                assessment = request.run(BUILT_IN[capability])
+            assessment = await judge(capability, check_request(task, asked, answered, policy))
         except PluginError as error:
             report_failure(capability, error, self._metrics)
             return BlockedReason.PLUGIN_FAILED
@@ -116,6 +126,10 @@ class CheckWorkers:
         if policy is self._config.policy:  # Otherwise a reload has changed the check meanwhile.
             checks.save(task.result.id, assessment)
         return None
+
+
+async def _in_this_process(capability: str, request: CheckRequest) -> Assessment:
+    return request.run(BUILT_IN[capability])
 
 
 def report_failure(capability: str, error: PluginError, metrics: Metrics) -> None:

@@ -10,11 +10,11 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import trio
-from attrs import asdict, evolve
+from attrs import asdict
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.checks.runner import check_request
+from seeds.checks.runner import check_in_hindsight, check_request
 from seeds.commands import copies
 from seeds.commands.view import View, open_view
 from seeds.domain.ledger import Settlement, State, is_history, own_verdicts, postings
@@ -139,10 +139,8 @@ class _Audit:
                 asked, answered = [
                     verify(await self._client.event(e)) for e in (task.id, task.result.id)
                 ]
-                # The loosest check, since ours may have been another when we passed the task.
                 request = check_request(task, asked.content, answered.content, self._policy)
-                loosest = evolve(request, strictness="structural", bought=False)
-                return loosest.run(BUILT_IN[task.thread.task.body.capability])
+                return check_in_hindsight(task.thread.task.body.capability, request)
         except InvalidEvent:
             pass
         except RelayError:  # the comparison reports a relay that is down

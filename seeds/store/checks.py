@@ -1,4 +1,4 @@
-"""What the checks found, and the tasks whose results await one."""
+"""Store what the checks found, and the lines of tasks whose results await a check."""
 
 import json
 
@@ -6,6 +6,10 @@ from attrs import asdict
 
 from seeds.capabilities import Assessment
 from seeds.store.database import Database
+
+# Each capability has a line under its own name. These two have a space, which no such name has.
+FOR_THE_MODEL = "for the model"
+WITHOUT_THE_MODEL = "without the model"
 
 
 class Checks:
@@ -20,18 +24,33 @@ class Checks:
         sql = "INSERT OR REPLACE INTO checks VALUES (?, ?)"
         self._db.run(sql, (result_id, json.dumps(asdict(assessment))))
 
+    def discard(self, result_id: str) -> None:
+        self._db.run("DELETE FROM checks WHERE result = ?", (result_id,))
+
     def forget(self) -> None:
         self._db.run("DELETE FROM checks")
 
-    def request(self, task_id: str, capability: str, rank: int) -> None:
-        self._db.run(
-            "INSERT OR IGNORE INTO unchecked VALUES (?, ?, ?)", (task_id, capability, rank)
-        )
+    def request(self, task_id: str, line: str, rank: int) -> None:
+        """Put the task in line, unless it is in one that is being worked through."""
+        sql = "DELETE FROM unchecked WHERE task = ? AND capability = ?"
+        self._db.run(sql, (task_id, WITHOUT_THE_MODEL))
+        self._db.run("INSERT OR IGNORE INTO unchecked VALUES (?, ?, ?)", (task_id, line, rank))
 
-    def first_requested(self, capability: str) -> str | None:
+    def move(self, task_id: str, line: str) -> None:
+        self._db.run("UPDATE unchecked SET capability = ? WHERE task = ?", (line, task_id))
+
+    def first_requested(self, line: str) -> str | None:
         sql = "SELECT task FROM unchecked WHERE capability = ? ORDER BY rank, rowid LIMIT 1"
-        row = self._db.one(sql, (capability,))
+        row = self._db.one(sql, (line,))
         return row[0] if row else None
 
     def withdraw(self, task_id: str) -> None:
         self._db.run("DELETE FROM unchecked WHERE task = ?", (task_id,))
+
+    def model_failure(self) -> str | None:
+        """Return why the model could not be had at the last try, or None if it could."""
+        failure: str | None = self._db.recall("model_failure")
+        return failure
+
+    def note_model_failure(self, failure: str | None) -> None:
+        self._db.remember("model_failure", failure)

@@ -52,7 +52,9 @@ json_values = st.recursive(
 
 def assert_assessed(name: str, task_input: object, output: object) -> None:
     for strictness, bought in zip(STRICTNESSES, (False, True), strict=True):
-        reasons = check(name, task_input, output, strictness, bought=bought).reasons
+        assessment = check(name, task_input, output, strictness, bought=bought)
+        assert assessment.sure or bought
+        reasons = assessment.reasons
         assert reasons
         assert all(reason.isascii() and reason.isprintable() for reason in reasons)
 
@@ -66,6 +68,7 @@ def test_the_right_answer_passes_after_a_trip_through_json(name, strictness):
         output = json.loads(json.dumps(right_answer(name, task_input, NOW)))
         assert output.keys() == BUILT_IN[name].output_example.keys()
         assert check(name, task_input, output, strictness).passed
+        assert check(name, task_input, output, strictness, strict=True).passed
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

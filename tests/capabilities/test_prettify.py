@@ -68,3 +68,39 @@ def test_nesting_is_limited(depth, passed):
     text = "[" * depth + "]" * depth
     pretty = json.dumps(json.loads(text), indent=2)
     assert check(CAPABILITY, {"text": text}, pretty).passed is passed
+
+
+@pytest.mark.parametrize(
+    ("number", "sent", "passed"),
+    [
+        ("1042.123456789012345678", "1042.123456789012345678", True),
+        ("1042.123456789012345678", "1042.1234567890124", False),
+        ("9007199254740993", "9007199254740992", False),
+        ("1e-400", "0.0", False),
+        ("1e400", "1E+400", True),
+        ("1.50", "1.5", True),
+        ("1", "true", False),
+        ("1", "1e99999999999999999999", False),
+    ],
+)
+def test_a_number_keeps_its_exact_value(number, sent, passed):
+    assessment = check(CAPABILITY, {"text": f"[{number}]"}, f"[\n  {sent}\n]", bought=True)
+    assert (assessment.passed, assessment.sure) == (passed, True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "passed"),
+    [
+        (["9", "10", "11"], True),
+        (["10", "11", "9"], True),
+        (["11", "10", "9"], False),
+        (["9", "10", "-1", "01", "a"], True),
+        (["a", "9", "10"], False),
+        (["😀", "ﬁ"], True),
+        (["ﬁ", "😀"], True),
+    ],
+)
+def test_keys_may_be_sorted_as_javascript_sorts_them(keys, passed):
+    document = {"x": {key: [len(key)] * len(key) for key in keys}}
+    pretty = json.dumps(document, indent=2)
+    assert check(CAPABILITY, {"text": json.dumps(document)}, {"pretty": pretty}).passed is passed

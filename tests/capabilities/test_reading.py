@@ -29,11 +29,10 @@ JOBS = {
     "summary": (
         "summarize.text.simple",
         STORY,
-        "A storm flooded 240 homes in Corwen, but nobody was hurt.",
+        "A storm flooded 240 homes in Corwen when the river burst its banks overnight.",
         "Archaeologists have dug up 512 silver coins in a field near Ashford.",
     ),
 }
-OPEN_TASK = (TRANSLATION, "Où est la gare ?", "Where is the station?")
 
 
 def wrappings(answer: str, source: str) -> list[object]:
@@ -78,6 +77,10 @@ def wrappings(answer: str, source: str) -> list[object]:
         f"Here you go:\n```text\n{answer}\n```\nHope this helps!",
         f"Here is my result: {json.dumps({'text': answer})}",
         f"Here is the result: {answer}",
+        f'<think>\nIs it {{"text": "cat"}}? No, I cannot say ```that```.\n</think>\n\n{answer}',
+        {"text": f"<THINKING>Error: hmm.</THINKING><reasoning>So.</reasoning>{answer}"},
+        f"[THINK]Let me see.[/THINK]{json.dumps({'text': answer})}",
+        f"The user wants 12 things done.\n</think>\n{answer}",
         {"text": answer, "src_lang": "fr", "dst_lang": "en", "model": "rule-based"},
         {"model": "Some Large Model 4", "status": "ok", "rendered": answer, "confidence": "high"},
         {"result": "success", "text": answer},
@@ -158,7 +161,7 @@ def passes(capability: str, source: str, output: object) -> bool:
     return check(capability, {"text": source}, output, "known-answer", bought=True).passed
 
 
-@pytest.mark.parametrize("job", [*JOBS.values(), OPEN_TASK], ids=[*JOBS, "open task"])
+@pytest.mark.parametrize("job", JOBS.values(), ids=list(JOBS))
 def test_a_right_answer_passes_however_it_is_wrapped(job):
     capability, source, right = job[:3]
     outputs = wrappings(right, source)
@@ -173,13 +176,7 @@ def test_no_wrapping_passes_a_wrong_answer_or_an_echo(job):
     assert [output for output in outputs if passes(capability, source, output)] == []
 
 
-def test_no_wrapping_passes_an_echo_on_an_open_task():
-    capability, source, _ = OPEN_TASK
-    outputs = [*wrappings(source.upper(), source), *sentences(source.upper(), source)]
-    assert [output for output in outputs if passes(capability, source, output)] == []
-
-
-@pytest.mark.parametrize("job", [JOBS["sentence"], JOBS["greeting"], OPEN_TASK], ids=lambda j: j[1])
+@pytest.mark.parametrize("job", [JOBS["sentence"], JOBS["greeting"]], ids=lambda j: j[1])
 def test_a_translation_is_found_among_remarks(job):
     capability, source, right = job[:3]
     assert [text for text in sentences(right, source) if not passes(capability, source, text)] == []
@@ -214,6 +211,13 @@ def test_a_hedged_translation_fails(output):
     assert not passes(TRANSLATION, FRENCH, output)
 
 
+@pytest.mark.parametrize("job", JOBS)
+def test_an_answer_that_is_only_thought_is_not_given(job):
+    capability, source, right, wrong = JOBS[job]
+    for output in (f"<think>{right}</think>{wrong}", f"<think>{right}</think>", f"<think>{right}"):
+        assert not passes(capability, source, output)
+
+
 def test_two_right_wordings_are_one_answer():
     other = "My brother did not sell the car yesterday evening."
     assert passes(TRANSLATION, FRENCH, {"text": ENGLISH, "alternatives": [other]})
@@ -234,10 +238,13 @@ def test_metadata_is_not_taken_for_the_answer(output):
 
 def test_a_summary_may_be_a_list_of_points():
     points = ["Storm in Corwen", "240 homes flooded", "Nobody hurt"]
-    assert passes("summarize.text.simple", STORY, {"summary": points})
+    assert check("summarize.text.simple", STORY, {"summary": points}).passed
 
 
-@pytest.mark.parametrize("document", [{"text": "a"}, ["a"], "a", {"x": '{"y":1}'}, {"x": "```"}])
+@pytest.mark.parametrize(
+    "document",
+    [{"text": "a"}, ["a"], "a", {"x": '{"y":1}'}, {"x": "```"}, ["<think>&amp;</think>\n"]],
+)
 def test_json_that_looks_like_a_wrapping_is_still_the_answer(document):
     pretty = json.dumps(document, indent=2)
     assert passes("format.json.prettify", json.dumps(document), {"pretty": pretty})

@@ -5,7 +5,7 @@ import pytest
 
 from seeds.capabilities.summary import paragraphs
 from seeds.capabilities.summary.capability import first_and_last_sentence
-from tests.capabilities.checking import check
+from tests.capabilities.checking import check, outcome
 
 CAPABILITY = "summarize.text.simple"
 FIRST = "A storm flooded 240 homes in Corwen when the river burst its banks overnight."
@@ -63,3 +63,54 @@ def test_our_paragraphs_reject_an_echo_and_another_paragraphs_summary():
     for text, other in pairwise(paragraphs.compose(rng) for _ in range(200)):
         assert not check(CAPABILITY, {"text": text}, text).passed
         assert not check(CAPABILITY, {"text": text}, first_and_last_sentence(other)).passed
+
+
+BRIDGE = (
+    "The new bridge carried 12,000 cars on its first day. Dr. Lund says that 4,300 cyclists "
+    "crossed it too. The old ferry will stop running in May. Its crew have been offered other work."
+)
+CHINESE = (
+    "昨天夜里一场暴雨袭击了这座城市，河水淹没了许多房屋。消防员用小船把居民送到附近的体育馆。"
+    "没有人受伤，但是几条道路仍然无法通行。市政府计划在明年修建一道更高的防洪堤。"
+)
+HINDI = (
+    "कल रात शहर में भारी बारिश हुई और नदी का पानी कई घरों में घुस गया। दमकल कर्मियों ने लोगों को "
+    "नावों से बाहर निकाला। कोई घायल नहीं हुआ। सरकार अगले साल नया बांध बनाएगी।"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "summary", "bootstrap", "purchase"),
+    [
+        (STORY, f"{FIRST} {LAST}", "pass", "pass"),
+        (STORY, f"Summary:\n- {FIRST}\n- {LAST}", "pass", "pass"),
+        (STORY, f"{FIRST} {FIRST}", "pass", "unsure"),
+        (STORY, "A storm flooded 240 homes in Corwen, but nobody was hurt.", "pass", "unsure"),
+        (STORY, "barrier homes storm boats river mud Corwen", "pass", "unsure"),
+        (STORY, FIRST.replace("flooded", "never flooded"), "pass", "unsure"),
+        (STORY, STORY.upper(), "fail", "fail"),
+        (STORY, "The bakery in the square has started to sell rye bread.", "fail", "model"),
+        ("The river rose.", "The river rose.", "pass", "unsure"),
+        (
+            "The river rose. It rained. We left.",
+            "THE RIVER ROSE. IT RAINED. WE LEFT",
+            "pass",
+            "fail",
+        ),
+        (BRIDGE, "Dr. Lund says that 4300 cyclists crossed it too.", "pass", "pass"),
+        (BRIDGE, "Dr. Lund says that 43.00 cyclists crossed it too.", "fail", "fail"),
+        (BRIDGE, "The new bridge carried 4 300 cyclists.", "pass", "unsure"),
+        (BRIDGE, "The bridge carried 12,000 cars and some 4,000 cyclists.", "pass", "unsure"),
+        (BRIDGE, "The new bridge carried 85,000 cars on its first day.", "fail", "fail"),
+        (BRIDGE, "The bridge carried 85,000 cars and 4,300 cyclists.", "pass", "fail"),
+        (CHINESE, "消防员用小船把居民送到附近的体育馆。", "pass", "pass"),
+        (CHINESE, "暴雨袭击城市，淹没许多房屋，没有人受伤。", "pass", "unsure"),
+        (CHINESE, CHINESE, "fail", "fail"),
+        (HINDI, "दमकल कर्मियों ने लोगों को नावों से बाहर निकाला।", "pass", "pass"),
+        (HINDI, "मेरी बहन को आम और केले खाना बहुत पसंद है।", "fail", "model"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_only_what_can_be_known_is_sure(text, summary, bootstrap, purchase):
+    found = [check(CAPABILITY, text, {"summary": summary}, bought=each) for each in (False, True)]
+    assert list(map(outcome, found)) == [bootstrap, purchase]

@@ -1,8 +1,8 @@
 """Choose the one answer among the texts of a result, and name its rivals.
 
 Asides and blanks are dropped. Of the rest, the answer is the text that is best labelled and looks
-most like one. Any other that could be a second guess is a rival, and a check must judge it too:
-so nothing is gained by sending several.
+most like one. Any other text that could be a second guess is a rival. A check must judge the
+rivals too, so that nothing is gained by sending several.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,6 +13,7 @@ from seeds.capabilities.reading import remarks
 from seeds.capabilities.reading.labels import Label, label_of
 from seeds.capabilities.reading.leaves import Leaf, leaves, may_hold_more
 from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
+from seeds.capabilities.words import unescape
 
 MAX_TEXTS = 8
 MAX_SOURCE_DEPTH = 3
@@ -21,21 +22,25 @@ OPENING_CHARS = 200
 
 
 class Expectation(NamedTuple):
-    """What a capability can tell of a text without judging it."""
+    """Holds what a capability can tell about a text without judging it."""
 
     is_source: Callable[[str], bool]
     resembles_answer: Callable[[str], bool]
-    """Whether it looks like an attempt, right or wrong. It is given only a text's opening."""
+    """Tells from a text's opening whether it looks like an attempt, right or wrong."""
     is_whole: Callable[[str], bool]
-    """Whether JSON or a code fence in it belongs to the answer, and is not a wrapping."""
+    """Tells whether JSON or a code fence in a text belongs to the answer, or only wraps it."""
+    knows_attempts: bool = True
+    """False if any prose resembles an answer, so that resemblance alone makes no rival."""
+    is_prose: bool = True
+    """False if the answer is data, in which an escape such as `&#39;` must stay as it is."""
 
 
-class Answer(NamedTuple):
+class FoundAnswer(NamedTuple):
     text: str
     guesses: tuple[str, ...]
-    """`text` and its rivals."""
+    """Holds `text` first, and then its rivals."""
     disowned: bool
-    """The result itself says that the work failed."""
+    """True if the result itself says that the work failed."""
 
 
 class _Standing(IntEnum):
@@ -55,7 +60,7 @@ class _Candidate(NamedTuple):
 
 
 def source_text(task_input: object) -> str | None:
-    """A task's `text`. A bare string will do."""
+    """Return the `text` of a task's input, or the input itself if it is a bare string."""
     for _ in range(MAX_SOURCE_DEPTH):
         if isinstance(task_input, Mapping):
             task_input = task_input.get("text")
@@ -63,19 +68,20 @@ def source_text(task_input: object) -> str | None:
 
 
 def whole_if_like(source: str | None) -> Callable[[str], bool]:
-    """The answer to a text that holds JSON or a fence may hold the same."""
+    """Build an `is_whole` that keeps JSON and code fences in the answer if the source has them."""
     structured = bool(source and may_hold_more(source.lstrip('"')))
     return lambda _: structured
 
 
-def find_answer(output: object, expected: Expectation) -> Answer | None:
+def find_answer(output: object, expected: Expectation) -> FoundAnswer | None:
     found = leaves(output, expected.is_whole)
     candidates = _candidates(found, expected)
     if not candidates:
         return None
     best = max(candidates, key=_rank)
-    guesses = (each.text for each in candidates if each is best or _is_rival(each, best))
-    return Answer(best.text, tuple(dict.fromkeys(guesses)), _is_disowned(best, found))
+    rivals = (each.text for each in candidates if _is_rival(each, best, expected))
+    guesses = tuple(dict.fromkeys((best.text, *rivals)))
+    return FoundAnswer(best.text, guesses, _is_disowned(best, found))
 
 
 def _rank(candidate: _Candidate) -> tuple[_Standing, bool, bool, Label]:
@@ -87,7 +93,7 @@ def _is_disowned(best: _Candidate, found: list[Leaf]) -> bool:
     error = error_message(found)
     # Beside a proper answer, an error such as "cache miss" is only a warning.
     is_proper = best.standing is _Standing.LIKELY and best.label >= Label.HOLDER
-    return flags_failure(found) or bool(error and (not is_proper or is_refusal(error, None)))
+    return flags_failure(found) or bool(error and (not is_proper or is_refusal(error)))
 
 
 def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:
@@ -107,6 +113,8 @@ def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:
 
 
 def _weigh(text: str, keys: tuple[str, ...], label: Label, expected: Expectation) -> _Candidate:
+    if expected.is_prose:
+        text = unescape(text)
     if expected.is_source(text):
         return _Candidate(text, keys, label, _Standing.SOURCE, resembles=False)
     opening = text[:OPENING_CHARS]
@@ -122,11 +130,11 @@ def _weigh(text: str, keys: tuple[str, ...], label: Label, expected: Expectation
     return _Candidate(text, keys, label, standing, resembles)
 
 
-def _is_rival(other: _Candidate, best: _Candidate) -> bool:
+def _is_rival(other: _Candidate, best: _Candidate, expected: Expectation) -> bool:
     same_list = other.keys == best.keys
     if other.standing is _Standing.STATUS:
         return same_list or best.standing is _Standing.STATUS
-    if other.resembles:
+    if other.resembles and (expected.knows_attempts or other.label >= best.label):
         return True
     opening = other.text[:OPENING_CHARS]
     if other.standing in (_Standing.NOISE, _Standing.SOURCE) or remarks.is_remark(opening):

@@ -1,4 +1,4 @@
-"""What a key, or a label before a colon, says about the text under it.
+"""Read what a key, or a label before a colon, says about the text under it.
 
 A key is read as a noun phrase: `translated_text` is a text and `textLanguage` is a language.
 A key that says nothing is no obstacle, because the text is then judged by its own looks.
@@ -17,12 +17,12 @@ _KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 class Label(IntEnum):
     ASIDE = 0
-    """It is about the answer, or is the question: `model`, `note`, `source_text`."""
+    """Marks a text that is about the answer or is the question: `model`, `note`, `source_text`."""
     UNKNOWN = 1
     HOLDER = 2
-    """It holds what was sent: `text`, `result`, or no key at all."""
+    """Marks whatever was sent: `text`, `result`, or no key at all."""
     ANSWER = 3
-    """It says that this is the work: `translation`, `english`, `summary`."""
+    """Marks the work itself: `translation`, `english`, `summary`."""
 
 
 _WORK = word_set(
@@ -45,7 +45,7 @@ _DESCRIPTIONS = word_set(
 
 
 def label_of(keys: tuple[str, ...]) -> Label:
-    """Whatever lies inside an aside is one too. Otherwise the innermost key decides."""
+    """Label a value by its innermost key, unless it lies inside an aside, which makes it one."""
     labels = [_label(key[-MAX_KEY_CHARS:]) for key in keys] or [Label.HOLDER]
     if Label.ASIDE in labels:
         return Label.ASIDE

@@ -10,7 +10,7 @@ from typing import NamedTuple
 MAX_VALUES = 300
 MAX_CHILDREN = 100
 MAX_UNPACKED_STRINGS = 8
-# Far below the recursion limit, so that what parses never depends on the caller's stack.
+# This is far below the recursion limit, so what parses never depends on the caller's stack.
 MAX_BRACKETS = 100
 MAX_COMMAS = 1_000
 
@@ -19,21 +19,34 @@ _FENCE_LANGUAGE = re.compile(r"\A[\w+-]{0,20}+[ \r]{0,4}\n(?=\s*+\S)")
 _JSON_START = re.compile(r'\{\s{0,40}+"|\[\s{0,40}+["{]')
 # In a chat or a list of content blocks, these mark the parts that are not the reply.
 _OTHER_VOICES = ("user", "system", "thinking", "reasoning", "error")
+_THINKING_TAG = "(?:think|thinking|thought|reasoning|reflection|scratchpad)"
+_THINKING = re.compile(
+    # A model that runs out of tokens leaves its thinking unclosed, and gives no answer.
+    rf"\A(?:\s*+[<\[]({_THINKING_TAG})[>\]].*?(?:[<\[]/\1[>\]]|\Z))+"
+    # Some chat templates put the opening tag in the prompt, so only the closing one is sent.
+    rf"""|\A(?!\s*+[{{\["`]).*?</{_THINKING_TAG}>[ \r]*+\n""",
+    re.I | re.S,
+)
 
 
 class Leaf(NamedTuple):
     value: object
     keys: tuple[str, ...]
-    """The keys that lead to it, outermost first. A list adds none."""
+    """Holds the keys that lead to the value, outermost first. A list adds none."""
 
 
 def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> list[Leaf]:
-    """The scalars, shallowest first. A string that `is_whole` is not taken apart."""
+    """List the scalars, shallowest first, without the thinking that a model puts before its reply.
+
+    A string for which `is_whole` is true is not taken apart.
+    """
     found: list[Leaf] = []
     queue = deque([Leaf(root, ())])
     room, unpacks = MAX_VALUES, MAX_UNPACKED_STRINGS
     while queue:
         leaf = queue.popleft()
+        if isinstance(leaf.value, str):
+            leaf = Leaf(_THINKING.sub("", leaf.value), leaf.keys)
         children = _children(leaf)
         if unpacks and isinstance(leaf.value, str) and may_hold_more(leaf.value):
             unpacks -= 1
@@ -49,7 +62,7 @@ def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> l
 
 
 def all_text(root: object) -> str:
-    """Every key, string and number, as one text."""
+    """Join every key, string and number into one text."""
     found = leaves(root, is_whole=lambda _: True)
     keys = dict.fromkeys(key for leaf in found for key in leaf.keys)
     values = (str(value) for value, _ in found if isinstance(value, str) or _is_small_number(value))
@@ -61,7 +74,7 @@ def may_hold_more(text: str) -> bool:
 
 
 def _is_small_number(value: object) -> bool:
-    """Python refuses to print an integer of thousands of digits."""
+    """Tell whether it is a number that can be printed. Python refuses thousands of digits."""
     return isinstance(value, int | float) and abs(value) < 2**64
 
 
@@ -77,7 +90,7 @@ def _children(leaf: Leaf) -> Iterable[Leaf] | None:
 
 
 def _unpack(text: str) -> list[object]:
-    """What the string holds, then any prose around that. Empty if it is only text."""
+    """List the JSON or code in the string, then the prose around it. Plain text gives nothing."""
     if text.startswith(("{", "[", '"')) and (parsed := _parse(text)):
         return parsed
     if _FENCE in text:

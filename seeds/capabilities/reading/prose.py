@@ -16,7 +16,7 @@ _GREETING = re.compile(
     r"\A(?:sure|ok|okay|yes|hello|hi|alright)\W{1,4}(?=here|the |in english|translation)", re.I
 )
 _CLAUSE_BREAK = re.compile(r"""[\n|;()\[\]{}]|(?<=[.!?])["”»'*]{0,2}\s|</?\w{1,20}>|', (?=')""")
-# Captured, so that the words of a lead-in stay to mark their clause as a remark.
+# The words of a lead-in are captured, so that they stay and mark their clause as a remark.
 _PIECE_BREAK = re.compile(
     r"""["“”«»→=]|->|\s[-–—]\s|(?<!\w)['‘]|['’](?!\w)|(?<=:)"""
     r"|\b((?:translation|answer) (?:is|would be)|translates (?:to|as)|means|in english)\b",
@@ -25,7 +25,7 @@ _PIECE_BREAK = re.compile(
 
 
 def attempts(text: str, expected: Expectation) -> list[str]:
-    """Each statement that is not plainly something else, or the whole of a long text."""
+    """List the statements that may be the answer. A long text is returned whole."""
     if len(text) > MAX_CHARS:
         return [text]
     clauses = filter(str.strip, _CLAUSE_BREAK.split(_GREETING.sub("", text)))
@@ -36,7 +36,7 @@ def attempts(text: str, expected: Expectation) -> list[str]:
 
 
 def _is_aside(clause: str) -> bool:
-    """Such as "Note: ..." or "Confidence: high", but not "Translated from French: ..."."""
+    """Tell whether the clause is like "Note: ...", as opposed to "Translated from French: ..."."""
     label, colon, _ = clause.partition(":")
     if not colon or len(label.split()) > MAX_LABEL_WORDS or "transl" in label.lower():
         return False

@@ -1,11 +1,10 @@
-"""Tell by its looks a text that is about the job from one that may be the job done."""
+"""Tell a remark about the job, such as "Task completed", from a text that may be the answer."""
 
 import re
 
 from seeds.capabilities.words import fold, word_set, words_of
 
 SENTENCE_WORDS = 4
-MAX_PADDING_CHARS = 200
 
 _STATUSES = word_set(
     "ok okay yes no sure true false none null success successful succeeded done complete completed "
@@ -28,10 +27,6 @@ _CHAT = word_set(
     "register gender feminine masculine confidence confident model rule dictionary generated "
     "source original language successfully"
 )
-_GLUE = word_set(
-    "a an the this that it is s was has have been i my your you of to into in for from as and "
-    "here below go goes text request requested"
-)
 
 
 def is_status(text: str) -> bool:
@@ -39,7 +34,7 @@ def is_status(text: str) -> bool:
 
 
 def is_code(text: str) -> bool:
-    """A status, a language, an id, a date or the like."""
+    """Tell whether the text is only a status, a language, an id, a date or the like."""
     if len(text.split(maxsplit=1)) == 1 and _IDENTIFIER.search(text):
         return True
     return is_status(text) or _LANGUAGES.issuperset(words_of(text))
@@ -50,7 +45,7 @@ def is_sentence(text: str) -> bool:
 
 
 def is_remark(text: str) -> bool:
-    """Such as "Here is the translation" or "Hope this helps"."""
+    """Tell whether the text reads like "Here is the translation" or "Hope this helps"."""
     words = words_of(text)
     return mentions_the_job(text) or not _CHAT.isdisjoint(words) or not _STATUSES.isdisjoint(words)
 
@@ -58,20 +53,3 @@ def is_remark(text: str) -> bool:
 def mentions_the_job(text: str) -> bool:
     folded = fold(text)
     return bool(_JOB.search(folded) or _JOB_IN_FRENCH.search(folded))
-
-
-def is_only_padding(answer: str, source: str) -> bool:
-    """Such as "Task completed" or the instructions' placeholder, unless the task says as much."""
-    if len(answer) > MAX_PADDING_CHARS or mentions_the_job(source):
-        return False
-    words = words_of(answer)
-    if is_status(answer):
-        return is_sentence(source) and words[0] not in ("yes", "no", "sure")
-    return mentions_the_job(answer) and all(map(is_padding, words))
-
-
-def is_padding(word: str) -> bool:
-    """A word that could come from "Here is the translation" or "Task completed successfully"."""
-    if word in _GLUE or word in _STATUSES or word in _LANGUAGES:
-        return True
-    return word == "successfully" or bool(_JOB.match(word))

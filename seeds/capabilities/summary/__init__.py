@@ -1,1 +1,1 @@
-"""`summarize.text.simple`: its paragraphs and its check."""
+"""Hold the paragraphs and the check of `summarize.text.simple`."""

@@ -1,4 +1,4 @@
-"""Short news items to summarise. Stories share few words, so one's summary misfits another."""
+"""Compose short news items. The stories share few words, so no summary fits two of them."""
 
 from random import Random
 

@@ -1,1 +1,1 @@
-"""`transform.text.demo`: its phrases, and how an answer's meaning is read."""
+"""Hold the phrases and the check of `transform.text.demo`."""

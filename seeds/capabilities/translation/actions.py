@@ -1,4 +1,4 @@
-"""Whether an English sentence says that someone did, or will do, something.
+"""Tell whether an English sentence says that someone did, or will do, something.
 
 The subject, verb, object and time become the symbols S, V, O and T. Clefts and fronting are undone.
 What is left must be a plain clause, so a word that is not accounted for fails the sentence.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from seeds.capabilities.translation.english import without_negation
 from seeds.capabilities.translation.inflection import Form, forms_of, past_of
 from seeds.capabilities.translation.tenses import Tense, VerbGroup, readings_of
-from seeds.capabilities.translation.verbs import Verb
+from seeds.capabilities.translation.verbs import FrenchVerb
 from seeds.capabilities.translation.vocabulary import Subject
 from seeds.capabilities.translation.wordings import mark, plainest, says, without
 
@@ -26,7 +26,8 @@ _LEAD = "(?:as for|as to|as regards|regarding|speaking of|when it comes to)"
 _SPLIT_TIME = re.compile(r"\b(yesterday|tomorrow) (.+) in the (morning|evening)\b")
 _FAILED_TO = re.compile(r"\bfailed to\b")
 
-# Applied in order. Each turns a marked construction into a plainer one.
+# These are applied in order, and each turns a marked construction into a plainer one.
+# The comments among them give examples of what they match.
 _REWRITES = tuple(
     (re.compile(pattern), plainer)
     for pattern, plainer in (
@@ -75,12 +76,12 @@ class _Clause(NamedTuple):
     symbols: str
     forms: Form
     receiving: bool
-    """The object comes first, as in "the car got a wash from him"."""
+    """True if the object comes first, as in "the car got a wash from him"."""
 
 
-class Action(NamedTuple):
+class Statement(NamedTuple):
     subject: Subject
-    verb: Verb
+    verb: FrenchVerb
     thing: str
     tense: Tense
     negated: bool
@@ -113,18 +114,18 @@ class Action(NamedTuple):
         return any(map(self._fits, self._clauses(words)))
 
     def _senses(self) -> Iterator[tuple[str, str]]:
-        """Each verb, with the words that must come somewhere after it."""
+        """Yield each English verb, with the words that must come somewhere after it."""
         for sense in self.verb.senses:
             head, _, tail = sense.partition(" ")
             yield head, tail.format_map(_PRONOUNS[self.subject.pronoun])
 
     def _clauses(self, words: str) -> Iterator[_Clause]:
-        """Each way to find the verb. Its particles may stand on either side of the object."""
+        """Yield each way to find the verb. Its particles may stand on either side of the object."""
         split = words.split()
         for head, tail in self._senses():
             for verb in (head, "get", "receive") if head in ("give", "pay") else (head,):
                 forms = forms_of(verb)
-                # The last two, since "have", "do" and "get" also help other verbs.
+                # Try the last two matches, since "have", "do" and "get" also help other verbs.
                 for index in [index for index, word in enumerate(split) if word in forms][-2:]:
                     after = without(" ".join(split[index + 1 :]), tail)
                     if after is not None:

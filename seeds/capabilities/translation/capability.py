@@ -1,4 +1,8 @@
-"""`transform.text.demo`: translate a French phrase into English."""
+"""Make and check the tasks of `transform.text.demo`, which translates French into English.
+
+The grammar judges a phrase from the phrasebook, and the language model judges any other text.
+A bootstrap needs neither to pass: it asks only for text of the right shape.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,20 +10,21 @@ from random import Random
 
 from seeds.capabilities import findings
 from seeds.capabilities.interface import Assessment, Result, Strictness, Task
+from seeds.capabilities.model import Model
 from seeds.capabilities.reading import prose, remarks
 from seeds.capabilities.reading.answer import (
     OPENING_CHARS,
-    Answer,
     Expectation,
+    FoundAnswer,
     find_answer,
     source_text,
     whole_if_like,
 )
 from seeds.capabilities.reading.leaves import leaves
 from seeds.capabilities.reading.refusals import is_refusal
-from seeds.capabilities.translation import echoes, languages, phrasebook
+from seeds.capabilities.translation import meaning, phrasebook
 from seeds.capabilities.translation.phrasebook import Phrase
-from seeds.capabilities.words import letters_of, words_of
+from seeds.capabilities.words import letters_of, unescape
 
 MAX_SOURCE_CHARS = 8_000
 MAX_ANSWER_CHARS = 16_000
@@ -40,6 +45,9 @@ _NOT_THE_MEANING = (
 class Translation:
     name = "transform.text.demo"
 
+    def __init__(self, model: Model | None = None) -> None:
+        self._model = model
+
     @property
     def output_example(self) -> Mapping[str, object]:
         return {"text": "<English translation>"}
@@ -49,8 +57,11 @@ class Translation:
 
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
         source = source_text(task.input)
+        if source is None and not task.is_bootstrap:
+            source = _stray_text(task.input)
         if source and len(source) > MAX_SOURCE_CHARS:
-            return findings.task_too_long(MAX_SOURCE_CHARS)
+            return findings.task_too_long(task, MAX_SOURCE_CHARS)
+        source = unescape(source) if source else None
         phrase = phrasebook.look_up(source) if source else None
         expected = _expectation(source, phrase)
         answer = find_answer(result.output, expected)
@@ -58,22 +69,38 @@ class Translation:
             return findings.missing_text("text")
         if len(answer.text) > MAX_ANSWER_CHARS:
             return findings.answer_too_long(MAX_ANSWER_CHARS)
+        if not task.is_bootstrap and meaning.asks_for_another_language(task.input):
+            return Assessment.unsure("Only a translation into English can be checked.")
         if phrase and _says_only(phrase, answer, expected):
             return findings.correct("The translation is correct.")
+        if answer.disowned:
+            return findings.refused()
+        if phrase is None and not task.is_bootstrap:
+            return self._assess_meaning(task, source or "", answer, expected)
 
-        if answer.disowned or is_refusal(answer.text, source):
+        if is_refusal(answer.text):
             return findings.refused()
         if fault := _shape_fault(source, answer.text, expected):
             return findings.failed(fault)
-        if task.bought and (fault := _worthless_fault(task, answer.text, expected)):
-            return findings.failed(fault)
         if phrase is None:
-            return findings.well_formed()
+            return findings.well_formed(task)
         score = phrase.near_miss_score(answer.text)
-        if strictness == "known-answer":
+        if strictness == "known-answer" or not task.is_bootstrap:
             return Assessment(passed=False, score=score, reasons=(_NOT_THE_MEANING,))
         reasons = ("The output has the right shape, which is enough to pass.", _NOT_THE_MEANING)
         return Assessment(passed=True, score=score, reasons=reasons)
+
+    def _assess_meaning(
+        self, task: Task, source: str, answer: FoundAnswer, expected: Expectation
+    ) -> Assessment:
+        if not _NOT_LETTERS.sub("", source):
+            return Assessment.unsure("The task holds no words to translate.")
+        if len(answer.guesses) > MAX_WORDINGS:
+            return Assessment.unsure("The output holds too many answers to check.")
+        if sum(map(len, answer.guesses)) > MAX_ANSWER_CHARS:
+            return findings.answer_too_long(MAX_ANSWER_CHARS)
+        echo = meaning.plain_echo(task.input, source, answer.text)
+        return echo or meaning.assess(source, answer.guesses, expected, self._model)
 
 
 def _expectation(source: str | None, phrase: Phrase | None) -> Expectation:
@@ -81,28 +108,27 @@ def _expectation(source: str | None, phrase: Phrase | None) -> Expectation:
     opening = _opening(given)
 
     def is_source(text: str) -> bool:
-        # Put into capitals, it is the sample loop's answer and not a quotation.
+        # The source in capitals is the sample loop's answer, and not a quotation.
         if text.isupper() and not given.isupper():
             return False
         return bool(opening) and len(text) <= 2 * len(given) + 8 and _opening(text) == opening
 
-    def is_english_prose(text: str) -> bool:
+    def is_prose(text: str) -> bool:
         if text.endswith(":") or remarks.is_code(text):
             return False
-        if remarks.mentions_the_job(text) and not remarks.mentions_the_job(given[:OPENING_CHARS]):
-            return False
-        return languages.english_lead(words_of(text)) > 0
+        return not remarks.mentions_the_job(text) or remarks.mentions_the_job(given[:OPENING_CHARS])
 
-    resembles = phrase.is_attempted_by if phrase else is_english_prose
-    return Expectation(is_source, resembles, whole_if_like(source))
+    if phrase:
+        return Expectation(is_source, phrase.is_attempted_by, whole_if_like(source))
+    return Expectation(is_source, is_prose, whole_if_like(source), knows_attempts=False)
 
 
 def _opening(text: str) -> str:
     return letters_of(text[: 2 * OPENING_CHARS])[:OPENING_CHARS]
 
 
-def _says_only(phrase: Phrase, answer: Answer, expected: Expectation) -> bool:
-    """Every attempt in it is right, or they are the pieces of one right sentence."""
+def _says_only(phrase: Phrase, answer: FoundAnswer, expected: Expectation) -> bool:
+    """Tell whether every attempt in the answer is right, or together they make one that is."""
     if len(answer.guesses) > MAX_WORDINGS:
         return False
     attempts = [
@@ -116,28 +142,14 @@ def _says_only(phrase: Phrase, answer: Answer, expected: Expectation) -> bool:
     return phrase.is_said_by(" ".join(attempts))
 
 
-def _worthless_fault(task: Task, answer: str, expected: Expectation) -> str | None:
-    """Why a requester that pays with its own credit would have got nothing."""
-    source = source_text(task.input) or _stray_text(task.input)
-    declared = task.input.get("lang") if isinstance(task.input, Mapping) else None
-    # Remarks around a copy of the source are English, but they are no translation of it.
-    quotes_source = len(answer) <= prose.MAX_CHARS and letters_of(source) in letters_of(answer)
-    offered = " ".join(prose.attempts(answer, expected)) if quotes_source else answer
-    if echoes.needs_translating(source, declared) and echoes.is_untranslated(source, offered):
-        return "The text is the input again, or most of it. Send its translation into English."
-    if remarks.is_only_padding(answer, source):
-        return "The text speaks of the task and holds no translation. Send the English itself."
-    return None
-
-
 def _stray_text(task_input: object) -> str:
-    """The longest text of an input that has no `text`."""
+    """Return the longest text of an input that has no `text`."""
     texts = (value for value, _ in leaves(task_input) if isinstance(value, str))
-    return max(texts, key=len, default="")[:MAX_SOURCE_CHARS]
+    return max(texts, key=len, default="").strip()
 
 
 def _shape_fault(source: str | None, answer: str, expected: Expectation) -> str | None:
-    """Of the text as sent, unless it has the right shape once its remarks are gone."""
+    """Return what is wrong with the text's shape, unless dropping its remarks puts that right."""
     fault = _length_fault(source, answer) or _script_fault(source, answer)
     if fault is None:
         return None

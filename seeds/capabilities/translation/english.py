@@ -29,7 +29,7 @@ _NEGATION = re.compile(r"\b(do|does|did|has|have|had|is|are|was|were|will|shall|
 
 
 def readings(text: str) -> list[str]:
-    """Lower-case words with contractions spelt out. `'s` may be "is" or "has", hence several."""
+    """List the text's readings in lower case with contractions spelt out. `'s` gives two."""
     words = " ".join(_WORD.findall(fold(text)))
     words = _NEGATIVE.sub(lambda found: f"{_NEGATIVE_STEMS.get(found[1], found[1])} not", words)
     for contraction, spelt_out in _SPELT_OUT.items():
@@ -46,6 +46,6 @@ def without_emphasis(words: str) -> str:
 
 
 def without_negation(words: str) -> tuple[str, int]:
-    """The words as if affirmed, and how often they were negated."""
+    """Return the words without their negations, and how many negations there were."""
     affirmed, count = _NEGATION.subn(r"\1", words)
     return " ".join(affirmed.split()), count

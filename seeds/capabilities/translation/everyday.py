@@ -1,4 +1,4 @@
-"""Greetings and courtesies for keep-alive tasks, which the smallest dictionary can translate."""
+"""List the greetings of keep-alive tasks, which the smallest dictionary can translate."""
 
 from functools import cache
 from random import Random
@@ -78,12 +78,23 @@ _RUNS = (
 
 PHRASES = (*_ENGLISH, *_RUNS)
 
-_BY_WORDS = {tuple(words_of(phrase)): phrase for phrase in PHRASES}
+# These are never issued. They are what a buyer tries first, which should not fetch the model.
+_AUDIENCES = {
+    "le monde": "[to] [the] world|[to] (everyone|everybody)",
+    "tout le monde": (
+        "[to] (everyone|everybody|all|you all|all of you|y'all|[the] [whole] world)|"
+        "folks|people|[you] guys"
+    ),
+}
+_FIRST_PURCHASES = ("bonjour, le monde", "bonjour, tout le monde")
+
+_WORDINGS = _ENGLISH | _AUDIENCES
+_BY_WORDS = {tuple(words_of(phrase)): phrase for phrase in (*PHRASES, *_FIRST_PURCHASES)}
 
 
 class Courtesy(NamedTuple):
     parts: tuple[str, ...]
-    """A wording for each phrase of the run."""
+    """Holds the English wordings of each phrase, such as "merci" and "mon ami"."""
 
     def rendering(self) -> str:
         return ", ".join(map(plainest, self.parts))
@@ -92,7 +103,7 @@ class Courtesy(NamedTuple):
         return [says(words, part) for part in self.parts]
 
     def is_said_by(self, words: str) -> bool:
-        """Each part is said, and nothing else. Two right ways to say one part are no fault."""
+        """Tell whether each part is said and nothing else is. A part may be said in two ways."""
         rest = mark(words, "|".join((*self.parts, "and|or")), "|")
         return all(self.parts_found(words)) and not rest.strip("| ")
 
@@ -103,11 +114,11 @@ def choose(rng: Random) -> str:
 
 def look_up(french: str) -> Courtesy | None:
     phrase = _BY_WORDS.get(tuple(words_of(french)))
-    return Courtesy(tuple(_ENGLISH[part] for part in phrase.split(", "))) if phrase else None
+    return Courtesy(tuple(_WORDINGS[part] for part in phrase.split(", "))) if phrase else None
 
 
 def is_everyday_english(words: str) -> bool:
-    """Whether the words translate any of these phrases, or any two."""
+    """Tell whether the words translate any of these phrases, or any two."""
     known = _all_ways()
     split = words.split()
     return words in known or any(

@@ -1,29 +1,29 @@
-"""Sentence frames: how the vocabulary combines in French, and what each sentence means."""
+"""Define how the vocabulary combines into French sentences, and what each sentence means."""
 
 from collections.abc import Callable, Collection, Iterator
 from math import prod
 from typing import NamedTuple
 
 from seeds.capabilities.translation import verbs, vocabulary
-from seeds.capabilities.translation.actions import Action
+from seeds.capabilities.translation.actions import Statement
 from seeds.capabilities.translation.locations import Location
 from seeds.capabilities.translation.tenses import Tense
-from seeds.capabilities.translation.verbs import Verb
+from seeds.capabilities.translation.verbs import FrenchVerb
 from seeds.capabilities.translation.vocabulary import Person
 
 
 class Frame(NamedTuple):
     slots: tuple[Collection[str], ...]
-    """The French that can fill each position."""
-    meaning: Callable[..., Action | Location]
-    """Takes one filler for each slot."""
+    """Holds the French that can fill each position."""
+    meaning: Callable[..., Statement | Location]
+    """Builds the sentence's meaning from one filler for each slot."""
 
     @property
     def size(self) -> int:
         return prod(map(len, self.slots))
 
 
-def _conjugate(person: Person, verb: Verb, tense: Tense, negated: bool) -> str:
+def _conjugate(person: Person, verb: FrenchVerb, tense: Tense, negated: bool) -> str:
     if tense is Tense.PAST:
         finite, rest = person.avoir, f" {verb.participle}"
     else:
@@ -39,13 +39,13 @@ def _counted(number: str, noun: str) -> str:
     return f"[a total of] ({how_many}) ({what}) [in all|in total]|({what}) ({how_many}) of them"
 
 
-def _action(person: Person, verb: Verb, tense: Tense, times: dict[str, str]) -> Frame:
-    """Mon frère n'a pas vendu la voiture hier."""
+def _action(person: Person, verb: FrenchVerb, tense: Tense, times: dict[str, str]) -> Frame:
+    """Build the frame of sentences like "Il n'a pas vendu la voiture hier"."""
     negations = {_conjugate(person, verb, tense, negated): negated for negated in (False, True)}
 
-    def meaning(subject: str, conjugated: str, thing: str, time: str) -> Action:
+    def meaning(subject: str, conjugated: str, thing: str, time: str) -> Statement:
         who, what = person.subjects[subject], vocabulary.OBJECTS[thing]
-        return Action(who, verb, what, tense, negations[conjugated], times[time])
+        return Statement(who, verb, what, tense, negations[conjugated], times[time])
 
     return Frame((person.subjects, negations, verb.objects, times), meaning)
 
@@ -57,16 +57,18 @@ def _actions(person: Person) -> Iterator[Frame]:
 
 
 def _errands(person: Person) -> Frame:
-    """Nous avons acheté trois pommes."""
+    """Build the frame of sentences like "Nous avons acheté trois pommes"."""
     conjugations = {
         _conjugate(person, verb, tense, negated=False): (verb, tense)
         for verb in (verbs.BUY, verbs.SELL, verbs.BRING)
         for tense in (Tense.PAST, Tense.FUTURE)
     }
 
-    def meaning(subject: str, conjugated: str, number: str, noun: str) -> Action:
+    def meaning(subject: str, conjugated: str, number: str, noun: str) -> Statement:
         verb, tense = conjugations[conjugated]
-        return Action(person.subjects[subject], verb, _counted(number, noun), tense, negated=False)
+        return Statement(
+            person.subjects[subject], verb, _counted(number, noun), tense, negated=False
+        )
 
     slots = (person.subjects, conjugations, vocabulary.NUMBERS, vocabulary.COUNTABLES)
     return Frame(slots, meaning)
@@ -82,13 +84,13 @@ _IS = {
 
 
 def _count(there_is: str, number: str, noun: str, place: str) -> Location:
-    """Il y a trois pommes sur la table."""
+    """Return the meaning of a sentence like "Il y a trois pommes sur la table"."""
     where = vocabulary.PLACES[place]
     return Location(_counted(number, noun), where, _THERE_IS[there_is], counted=True)
 
 
 def _whereabouts(thing: str, verb: str, place: str) -> Location:
-    """Mon passeport n'est pas dans le tiroir."""
+    """Return the meaning of a sentence like "Mon passeport n'est pas dans le tiroir"."""
     return Location(vocabulary.BELONGINGS[thing], vocabulary.PLACES[place], *_IS[verb])
 
 

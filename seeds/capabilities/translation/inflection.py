@@ -1,4 +1,4 @@
-"""The forms of English verbs."""
+"""Inflect English verbs."""
 
 from enum import Flag, auto
 from functools import cache
@@ -12,7 +12,7 @@ class Form(Flag):
     GERUND = auto()
 
 
-# Past and participle.
+# Each entry gives the past tense and then the participle.
 _IRREGULAR = {
     "bring": "brought brought",
     "buy": "bought bought",
@@ -54,7 +54,7 @@ _BE = {
 
 @cache
 def forms_of(verb: str) -> dict[str, Form]:
-    """Each spelling, with the forms that it can be."""
+    """Map each spelling of the verb to the forms that it can be."""
     if verb == "be":
         return _BE
     stem = verb + verb[-1] if verb in _DOUBLE_THEIR_LAST_LETTER.split() else verb

@@ -1,4 +1,4 @@
-"""Whether an English sentence says that something is, or was, in a place.
+"""Tell whether an English sentence says that something is, or was, in a place.
 
 The thing becomes the symbol X, the relation R and the landmark L. Their order is free, because
 "R L" cannot change roles with X. Every other word must be a way to say "is", or part of a cleft.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from seeds.capabilities.translation.english import without_negation
 from seeds.capabilities.translation.tenses import Tense
-from seeds.capabilities.translation.vocabulary import INSIDE, ON, Place
+from seeds.capabilities.translation.vocabulary import INSIDE, ON, Position
 from seeds.capabilities.translation.wordings import mark, plainest, says
 
 _SEEN = "(found|seen)"
@@ -40,7 +40,7 @@ _CONTAINER = re.compile(r"^L (?:HOLDS|(HELD)) X(?: R(?: it)?)?$")
 
 class Location(NamedTuple):
     thing: str
-    place: Place
+    place: Position
     tense: Tense
     negated: bool = False
     counted: bool = False
@@ -50,7 +50,8 @@ class Location(NamedTuple):
         past = self.tense is Tense.PAST
         if self.counted:
             return f"there {'were' if past else 'are'} {thing} {place}"
-        return f"{thing} {'was' if past else 'is'}{' not' * self.negated} {place}"
+        verb = "was" if past else "is"
+        return f"{thing} {verb} not {place}" if self.negated else f"{thing} {verb} {place}"
 
     def parts_found(self, words: str) -> list[bool]:
         verb = _WAS if self.tense is Tense.PAST else _IS
@@ -99,7 +100,7 @@ class Location(NamedTuple):
             (f"[right|just|over|up|down|out] ({self.place.relation})", "R"),
         ):
             words = mark(words, wording, symbol)
-        # The box has three pens in it. The box held three pens.
+        # These match "the box has three pens in it" and "the box held three pens".
         if owner := _HOLDER.match(words) or (self._can_hold and _CONTAINER.match(words)):
             return "X WAS R L" if owner[1] else "X IS R L"
         return mark(words, _CLEFT, "CLEFT")

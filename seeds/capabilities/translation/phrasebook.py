@@ -1,4 +1,4 @@
-"""French phrases whose meaning is known.
+"""Compose and recognise the French phrases whose meaning is known.
 
 Phrases are composed on demand and recognised by parsing, so no list of them is ever held.
 """
@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from seeds.capabilities.translation import everyday
-from seeds.capabilities.translation.actions import Action
+from seeds.capabilities.translation.actions import Statement
 from seeds.capabilities.translation.english import readings, without_emphasis
 from seeds.capabilities.translation.everyday import Courtesy
 from seeds.capabilities.translation.grammar import FRAMES
@@ -25,7 +25,7 @@ _CUMULATIVE_SIZES = tuple(accumulate(frame.size for frame in FRAMES))
 
 
 class Phrase(NamedTuple):
-    meaning: Action | Location | Courtesy
+    meaning: Statement | Location | Courtesy
 
     def rendering(self) -> str:
         words = self.meaning.rendering().split()
@@ -39,7 +39,7 @@ class Phrase(NamedTuple):
         return any(self.meaning.is_said_by(without_emphasis(words)) for words in readings(text))
 
     def is_attempted_by(self, text: str) -> bool:
-        """Whether it reads like a try at this phrase, right or wrong."""
+        """Tell whether the text reads like an attempt at this phrase, right or wrong."""
         words = readings(text[:MAX_CHARS])[0]
         if isinstance(self.meaning, Courtesy):
             return everyday.is_everyday_english(words)
@@ -52,7 +52,7 @@ class Phrase(NamedTuple):
 
 
 def compose(rng: Random) -> str:
-    """A French sentence. All are equally likely."""
+    """Compose a French sentence. All are equally likely."""
     (frame,) = rng.choices(FRAMES, cum_weights=_CUMULATIVE_SIZES)
     return _as_sentence(" ".join(rng.choice(list(slot)) for slot in frame.slots))
 
@@ -71,7 +71,7 @@ def look_up(french: str) -> Phrase | None:
 
 
 def translate(french: str) -> str | None:
-    """One right rendering, or None if the phrase is not in the book."""
+    """Return one right translation, or None if the phrase is not in the book."""
     phrase = look_up(french)
     return phrase.rendering() if phrase else None
 

@@ -18,12 +18,12 @@ class Tense(Enum):
 class VerbGroup(NamedTuple):
     helpers: str
     forms: Form
-    """What the verb after the helpers can be."""
+    """Holds the forms that the verb after the helpers can be."""
     passive: bool = False
 
 
 class _LightVerb(NamedTuple):
-    """It takes the tense in place of the next verb, and adds no meaning: "got round to selling"."""
+    """Describes a verb that carries the tense and adds no meaning, as in "got round to selling"."""
 
     verb: str
     link: str
@@ -61,7 +61,7 @@ _TENSES = (
 
 
 def readings_of(group: VerbGroup, plural: bool) -> Iterator[tuple[Tense, bool]]:
-    """Each tense that the group can have, and whether it is then passive."""
+    """Yield each tense that the group can have, and whether it is then passive."""
     if not group.helpers and group.forms & (Form.BASE if plural else Form.THIRD_PERSON):
         yield Tense.PRESENT, group.passive
     for tense, helpers, form in _TENSES:

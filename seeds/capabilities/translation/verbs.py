@@ -1,20 +1,20 @@
-"""The phrasebook's verbs, with the English verbs that mean the same."""
+"""List the phrasebook's verbs, with the English verbs that mean the same."""
 
 from typing import NamedTuple
 
 
-class Verb(NamedTuple):
+class FrenchVerb(NamedTuple):
     participle: str
     future_stem: str
     senses: tuple[str, ...]
-    """An English verb, then a wording of what goes with it, where `{him}` is the subject."""
+    """Lists English verbs, each followed by what goes with it. `{him}` stands for the subject."""
     objects: tuple[str, ...]
 
 
 _PROPERTY = ("la voiture", "la maison", "l'appartement", "le bateau", "le piano", "le camion")
 _A_GOOD = "a [good|proper]"
 
-BUY = Verb(
+BUY = FrenchVerb(
     "acheté",
     "achèter",
     (
@@ -37,7 +37,7 @@ BUY = Verb(
     ),
     _PROPERTY,
 )
-SELL = Verb(
+SELL = FrenchVerb(
     "vendu",
     "vendr",
     (
@@ -52,7 +52,7 @@ SELL = Verb(
     ),
     _PROPERTY,
 )
-BRING = Verb(
+BRING = FrenchVerb(
     "apporté",
     "apporter",
     (
@@ -72,7 +72,7 @@ VERBS = (
     BUY,
     SELL,
     BRING,
-    Verb(
+    FrenchVerb(
         "lavé",
         "laver",
         (
@@ -87,7 +87,7 @@ VERBS = (
         ),
         ("la voiture", "les assiettes", "les fenêtres", "les chemises", "les rideaux"),
     ),
-    Verb(
+    FrenchVerb(
         "réparé",
         "réparer",
         (
@@ -106,7 +106,7 @@ VERBS = (
         ),
         ("le vélo", "la voiture", "le toit", "l'ordinateur", "l'horloge", "la porte"),
     ),
-    Verb(
+    FrenchVerb(
         "peint",
         "peindr",
         (
@@ -121,7 +121,7 @@ VERBS = (
         ),
         ("le mur", "la porte", "la cuisine", "le plafond"),
     ),
-    Verb(
+    FrenchVerb(
         "nettoyé",
         "nettoier",
         (
@@ -134,7 +134,7 @@ VERBS = (
         ),
         ("la cuisine", "la salle de bains", "le garage", "le four", "l'appartement"),
     ),
-    Verb(
+    FrenchVerb(
         "lu",
         "lir",
         (
@@ -149,7 +149,7 @@ VERBS = (
         ),
         ("la lettre", "le livre", "le rapport", "le contrat", "l'article"),
     ),
-    Verb(
+    FrenchVerb(
         "écrit",
         "écrir",
         (
@@ -165,7 +165,7 @@ VERBS = (
         ),
         ("la lettre", "le rapport", "l'article"),
     ),
-    Verb(
+    FrenchVerb(
         "envoyé",
         "enverr",
         (
@@ -184,7 +184,7 @@ VERBS = (
         ),
         ("la lettre", "le colis", "la facture", "les photos", "le contrat"),
     ),
-    Verb(
+    FrenchVerb(
         "signé",
         "signer",
         (
@@ -197,7 +197,7 @@ VERBS = (
         ),
         ("le contrat", "la lettre"),
     ),
-    Verb(
+    FrenchVerb(
         "visité",
         "visiter",
         (
@@ -220,7 +220,7 @@ VERBS = (
         ),
         ("le musée", "le château", "l'église", "l'usine"),
     ),
-    Verb(
+    FrenchVerb(
         "mangé",
         "manger",
         (

@@ -1,4 +1,4 @@
-"""The phrasebook's nouns, times and places: French, and a wording of its English."""
+"""List the phrasebook's French nouns, times and places, each with its English wordings."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ class Subject(NamedTuple):
 
 
 class Person(NamedTuple):
-    """Subjects that conjugate alike."""
+    """Groups the subjects that conjugate alike."""
 
     avoir: str
     future_ending: str
     subjects: dict[str, Subject]
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     relation: str
     landmark: str
 
@@ -26,7 +26,7 @@ def _the(nouns: str) -> str:
 
 
 def _the_or_some(nouns: str) -> str:
-    """French needs an article where English can do without: "he brought photos"."""
+    """Word nouns that need an article in French but not in English: "he brought photos"."""
     return f"(the|that|those) ({nouns})|{nouns}"
 
 
@@ -36,7 +36,7 @@ def _owned(owner: str, nouns: str) -> str:
 
 
 def _elder(pronoun: str, nouns: str) -> Subject:
-    """One's own parent or grandparent needs no "my"."""
+    """Word a parent or grandparent, for whom English may leave out "my"."""
     return Subject(f"{_owned('my', nouns)}|{nouns}", pronoun)
 
 
@@ -233,18 +233,18 @@ _UNDER = "under|underneath|beneath|below"
 _NEAR = "near [to]|by|next to|close (to|by)|beside|nearby"
 
 PLACES = {
-    "sur la table": Place(ON, "the (table|tabletop)"),
-    "sur la chaise": Place(ON, "the chair"),
-    "sur l'étagère": Place(ON, "the (shelf|bookshelf)"),
-    "sur le canapé": Place(ON, "the (sofa|couch|settee)"),
-    "sous la table": Place(_UNDER, "the table"),
-    "sous le lit": Place(_UNDER, "the bed"),
-    "dans la boîte": Place(INSIDE, "the box"),
-    "dans la cuisine": Place(INSIDE, "the kitchen"),
-    "dans la voiture": Place(INSIDE, "the car"),
-    "dans le panier": Place(INSIDE, "the basket"),
-    "dans le sac": Place(INSIDE, "the (bag|sack)"),
-    "dans le tiroir": Place(INSIDE, "the drawer"),
-    "derrière la porte": Place("behind|in back of", "the door"),
-    "près de la fenêtre": Place(_NEAR, "the window"),
+    "sur la table": Position(ON, "the (table|tabletop)"),
+    "sur la chaise": Position(ON, "the chair"),
+    "sur l'étagère": Position(ON, "the (shelf|bookshelf)"),
+    "sur le canapé": Position(ON, "the (sofa|couch|settee)"),
+    "sous la table": Position(_UNDER, "the table"),
+    "sous le lit": Position(_UNDER, "the bed"),
+    "dans la boîte": Position(INSIDE, "the box"),
+    "dans la cuisine": Position(INSIDE, "the kitchen"),
+    "dans la voiture": Position(INSIDE, "the car"),
+    "dans le panier": Position(INSIDE, "the basket"),
+    "dans le sac": Position(INSIDE, "the (bag|sack)"),
+    "dans le tiroir": Position(INSIDE, "the drawer"),
+    "derrière la porte": Position("behind|in back of", "the door"),
+    "près de la fenêtre": Position(_NEAR, "the window"),
 }

@@ -1,7 +1,7 @@
-"""A notation for the ways to say one thing: `(the|that) [front] door|the entrance`.
+"""Expand a wording, which lists the ways to say one thing, such as `(the|that) [front] door`.
 
-`|` parts choices, round brackets group them and square brackets make them optional. Words are in
-lower case, with no accents, punctuation or contractions. The first way is the plainest.
+`|` separates choices, round brackets group them and square brackets make them optional. Words are
+in lower case, with no accents, punctuation or contractions. The first way is the plainest.
 """
 
 import re
@@ -29,7 +29,7 @@ def mark(text: str, wording: str, symbol: str) -> str:
 
 
 def without(text: str, wording: str) -> str | None:
-    """The text less one saying of `wording`, or None if it lacks one and needs it."""
+    """Remove `wording` from the text once. Return None if it is required and is not there."""
     padded = f" {text} "
     for way in _longest_first(wording):
         if way in padded:

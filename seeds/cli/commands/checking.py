@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from seeds.cli import options
+from seeds.cli.commands.model import model
 
 if TYPE_CHECKING:
     from seeds.settings import Settings
@@ -79,4 +80,4 @@ def keys(settings: Settings, as_json: bool) -> None:
     options.finish(keys(settings), show_keys, as_json)
 
 
-COMMANDS = [doctor, probe, audit, config, keys]
+COMMANDS = [doctor, model, probe, audit, config, keys]

@@ -1,0 +1,77 @@
+"""Find the model's files on this host, and fetch them from the Hugging Face Hub if need be.
+
+`model` is the setting `verifier.model`: a folder, a name on the Hub, or None for the default.
+Fetched files go into the Hub's usual cache, which `HF_HOME` moves.
+"""
+
+import os
+from pathlib import Path
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The thresholds were measured on these very weights.
+DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+CONFIG, VOCABULARY, WEIGHTS = "config.json", "sentencepiece.bpe.model", "model.safetensors"
+FILES = (CONFIG, VOCABULARY, WEIGHTS)
+
+_MAX_CAUSE_CHARS = 200
+
+
+class ModelError(Exception):
+    """Says in one line why the model cannot be had."""
+
+
+def own_folder(model: str | None) -> Path | None:
+    """Return the operator's folder if the setting names one, or raise if it lacks a file."""
+    # A name on the Hub is `owner/name`, and a folder is written as a path.
+    if model is None or not model.startswith(("/", ".", "~")):
+        return None
+    folder = Path(os.path.expanduser(model))  # noqa: PTH111
+    for name in FILES:
+        if not os.access(folder / name, os.R_OK):
+            raise ModelError(f"{folder} has no {name} that we can read")
+    return folder
+
+
+def find(model: str | None) -> Path | None:
+    """Return the folder that holds the model, or None if it has not been fetched."""
+    if folder := own_folder(model):
+        return folder
+    # The library reads these when it is imported, which is slow and so is put off until now.
+    # A plain download needs little memory, unlike its parallel Xet transfers.
+    os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import try_to_load_from_cache
+
+    name, revision = _on_the_hub(model)
+    try:
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in FILES]
+    except (OSError, ValueError) as error:
+        raise ModelError(f"cannot look for {name}: {cause_of(error)}") from None
+    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+
+
+def fetch(model: str | None, *, again: bool = False) -> Path:
+    """Return the folder that holds the model, and download it first if it is not there."""
+    folder = find(model)
+    if folder and (not again or own_folder(model)):
+        return folder
+    from huggingface_hub import hf_hub_download
+
+    name, revision = _on_the_hub(model)
+    try:
+        paths = [hf_hub_download(name, f, revision=revision, force_download=again) for f in FILES]
+    except Exception as error:  # The library passes on the errors of whichever client it uses.
+        raise ModelError(f"cannot fetch {name}: {cause_of(error)}") from None
+    return Path(paths[0]).parent
+
+
+def cause_of(error: BaseException) -> str:
+    """Describe the error that lies behind this one, since the outer one gives only advice."""
+    first_line = str(error.__cause__ or error).strip().partition("\n")[0]
+    return first_line[:_MAX_CAUSE_CHARS] or type(error).__name__
+
+
+def _on_the_hub(model: str | None) -> tuple[str, str | None]:
+    if model is None or model == DEFAULT_MODEL:
+        return DEFAULT_MODEL, DEFAULT_REVISION
+    return model, None
