@@ -1,20 +1,23 @@
-"""Errors that end a command with one line and no traceback."""
+"""Define the errors that end a command with one line and no traceback."""
 
 
 class Fatal(Exception):
-    """Something outside the program must be mended. The message names the cause."""
+    """Report a fault outside the program, which may pass. The message names the cause."""
 
     exit_status = 1
 
 
 class SetupError(Fatal):
-    """Bad settings, keys or state, which a restart would not mend."""
+    """Report bad usage, settings, keys or state, which no retry can mend.
+
+    The systemd units do not restart after this status, so a fault that may pass is a `Fatal`.
+    """
 
     exit_status = 2
 
 
 def printable(text: str) -> str:
-    """One line in which no control character can act on a terminal."""
+    """Return the text as one line, with control characters spelt out so that none can act."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

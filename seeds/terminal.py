@@ -1,19 +1,20 @@
-"""Printing for people. Control characters are spelt out, so a stranger's text stays text."""
+"""Print for people, with control characters spelt out so that a stranger's text stays text.
+
+Importing rich takes as long as a short command, so plain output to a pipe does without it.
+"""
 
 import os
 import sys
 import time
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import zip_longest
 from typing import NamedTuple
 
 import click
 
 from seeds.errors import printable
 
-_PROGRESS_EVERY = 5  # seconds, where there is no terminal to redraw
+_SECONDS_BETWEEN_LINES = 5
 _GAP = "  "
 _NARROWEST = 20
 
@@ -21,11 +22,11 @@ _NARROWEST = 20
 class Styled(NamedTuple):
     value: object
     style: str = ""
-    """A colour, `bold` or `dim`, or several of them."""
+    """This is a style as rich writes it, such as `bold red`."""
 
 
 def write(text: str) -> None:
-    """Flushed, so that a reader who has gone is noticed here and not at the exit."""
+    """Write and flush, so that a closed pipe is noticed here and not at the exit."""
     sys.stdout.write(text)
     sys.stdout.flush()
 
@@ -35,35 +36,34 @@ def say(value: object = "", style: str = "") -> None:
 
 
 def note(value: object) -> None:
-    """On standard error, apart from the rows that a pipe may be reading."""
+    """Print on standard error, apart from the rows that a pipe may be reading."""
     click.echo(printable(str(value)), err=True)
 
 
 def table(rows: Iterable[Iterable[object]], *headers: str) -> None:
-    """The widest column is folded to fit a terminal. In a pipe, a row is one line."""
+    """Print aligned columns. On a terminal, wrap the last column between words.
+
+    The tables of rich would cut or split an id that does not fit, and it could not be copied.
+    """
     given = [[Styled(header, "bold") for header in headers]] if headers else []
     given += [[c if isinstance(c, Styled) else Styled(c) for c in row] for row in rows]
     texts = [[printable(str(cell.value)) for cell in row] for row in given]
-    widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
-    if widths and (room := _terminal_width()):
-        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - room
-        while excess > 0 and max(widths) > _NARROWEST:
-            widths[widths.index(max(widths))] -= 1
-            excess -= 1
-    lines = []
+    widths = [max(map(_width, column)) + len(_GAP) for column in zip(*texts, strict=True)][:-1]
+    lines, indent = [], sum(widths)
     for row, cells in zip(given, texts, strict=True):
-        for parts in zip_longest(*map(_fold, cells, widths), fillvalue=""):
-            padded = (
-                _painted(part, cell.style) + " " * (width - _width(part))
-                for part, cell, width in zip(parts, row, widths, strict=True)
-            )
-            lines.append(_GAP.join(padded).rstrip() + "\n")
+        start = "".join(
+            _painted(text, cell.style) + " " * (width - _width(text))
+            for text, cell, width in zip(cells, row, widths, strict=False)
+        )
+        for part in _wrapped(cells[-1], indent):
+            lines.append((start + _painted(part, row[-1].style)).rstrip() + "\n")
+            start = " " * indent
     write("".join(lines))
 
 
 @contextmanager
 def progress(what: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to tell how much is done, of how much. It shows on standard error."""
+    """Show progress on standard error, and yield a function that takes the count and the total."""
     if sys.stderr and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress
@@ -73,51 +73,41 @@ def progress(what: str) -> Iterator[Callable[[int, int], None]]:
             yield lambda done, total: bar.update(task, completed=done, total=total)
         return
 
-    due = time.monotonic() + _PROGRESS_EVERY
+    due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def tell(done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            with suppress(OSError):  # the work matters more than its watcher
+            with suppress(OSError):  # The work goes on even if nobody reads this.
                 note(f"{what}: {done:,} of {total:,}")
-            due = time.monotonic() + _PROGRESS_EVERY
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     yield tell
 
 
 def _painted(text: str, style: str) -> str:
-    env, words = os.environ, style.split()
-    has_colour = env.get("FORCE_COLOR") or (sys.stdout.isatty() and env.get("TERM") != "dumb")
-    if not (text and words and has_colour) or env.get("NO_COLOR"):
+    if not style or not (sys.stdout.isatty() or "FORCE_COLOR" in os.environ):
         return text
-    colour = next((word for word in words if word not in ("bold", "dim")), None)
-    return click.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
+    from rich.console import Console
 
-
-def _terminal_width() -> int | None:
-    if not sys.stdout.isatty():
-        return None
-    import shutil
-
-    return shutil.get_terminal_size().columns
+    console = Console()
+    has_colour = console.color_system and not console.no_color
+    return console.get_style(style).render(text) if has_colour else text
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    spacing = (char for char in text if not unicodedata.combining(char))
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
-def _fold(text: str, width: int) -> list[str]:
-    """Between words only, so that an id can be copied whole."""
-    if _width(text) <= width:
+def _wrapped(text: str, indent: int) -> list[str]:
+    if not sys.stdout.isatty():
         return [text]
-    first, *words = text.split(" ")
-    lines = [first]
-    for word in words:
-        if _width(lines[-1]) + 1 + _width(word) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines
+    import shutil
+    import textwrap
+
+    room = max(shutil.get_terminal_size().columns - indent, _NARROWEST)
+    return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]

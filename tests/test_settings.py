@@ -77,7 +77,7 @@ def test_a_path_in_the_file_is_relative_to_the_file(from_file, tmp_path):
         ('standby.lease = "seeds-.a"', "Kubernetes name"),
         (f'standby.lease = "{"a" * 254}"', "Kubernetes name"),
         ('standby.namespace = "a.b"', "Kubernetes namespace"),
-        ('listen = "9464"', "HOST:PORT"),
+        ('listen = "http://127.0.0.1:9464"', "HOST:PORT"),
         ("capabilities = []", "at least one"),
         ("requester.profile.born = 2020-01-01", "no dates"),
         ("requester.reward = ", "not valid TOML"),

@@ -13,7 +13,8 @@ COPY --from=build /opt/anp2-seeds /opt/anp2-seeds
 RUN install -d -o 10001 -g 10001 -m 0700 /var/lib/anp2-seeds
 ENV PATH=/opt/anp2-seeds/bin:$PATH
 ENV ANP2_SEEDS_STATE_DIR=/var/lib/anp2-seeds
-ENV ANP2_SEEDS_LISTEN=0.0.0.0:9464
+# An empty host accepts IPv4 and IPv6, so probes work on a pod that has either.
+ENV ANP2_SEEDS_LISTEN=:9464
 USER 10001:10001
 EXPOSE 9464
 CMD ["anp2-seeds", "run"]

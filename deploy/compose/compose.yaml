@@ -7,7 +7,7 @@ x-confined: &confined
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  logging: {driver: local}  # rotates, unlike the default
+  logging: {driver: local}  # This driver rotates its files, unlike the default.
 
 services:
   relay:
@@ -21,6 +21,9 @@ services:
       ANP2_DB: /var/lib/anp2-seeds/relay.db
       ANP2_HOST: 0.0.0.0
       ANP2_PORT: "8000"
+      # Your proxy reaches the relay from Docker's private network. Unless the relay believes its
+      # X-Forwarded-For, all clients share one quota. With "*", any client could name its own.
+      FORWARDED_ALLOW_IPS: 127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     volumes: ["relay:/var/lib/anp2-seeds"]
     ports: ["127.0.0.1:8000:8000"]
 
@@ -30,14 +33,14 @@ services:
       context: ../..
       dockerfile: deploy/compose/Dockerfile
     init: true
-    depends_on: [relay]  # so it stops first: an open stream keeps the relay from exiting
+    depends_on: [relay]  # We stop first, as our open stream keeps the relay from exiting.
     environment:
       ANP2_SEEDS_CONFIG: /etc/anp2-seeds/seeds.toml
       ANP2_SEEDS_REQUESTER_KEY_FILE: /run/secrets/requester.key
       ANP2_SEEDS_VERIFIER_KEY_FILE: /run/secrets/verifier.key
     secrets: [requester.key, verifier.key]
     volumes:
-      # The folder, since a mounted file keeps its old text when an editor replaces it.
+      # Mount the folder, since a mounted file keeps its old text when an editor replaces it.
       - .:/etc/anp2-seeds:ro
       - seeds:/var/lib/anp2-seeds
     ports: ["127.0.0.1:9464:9464"]

@@ -6,8 +6,8 @@ metadata:
 spec:
   replicas: 2
   strategy:
-    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}  # a third pod would need a third node
-  progressDeadlineSeconds: 3600  # each new pod reads the whole log
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}  # A third pod would need a third node.
+  progressDeadlineSeconds: 3600  # Each new pod reads the whole log.
   selector:
     matchLabels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: replica}
   template:
@@ -16,7 +16,7 @@ spec:
     spec:
       serviceAccountName: anp2-seeds
       automountServiceAccountToken: true
-      enableServiceLinks: false  # the API server's address is given all the same
+      enableServiceLinks: false  # The API server's address is given all the same.
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

@@ -4,6 +4,6 @@ metadata:
   name: anp2-seeds
 spec:
   minAvailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow  # or an outage of the relay would block every drain
+  unhealthyPodEvictionPolicy: AlwaysAllow  # An outage of the relay must not block every drain.
   selector:
     matchLabels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: replica}

@@ -2,7 +2,7 @@
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
-  name: anp2-seeds-leader  # not the ConfigMap's name, or kustomize would hash it in the Role
+  name: anp2-seeds-leader  # Kustomize would add a hash to the ConfigMap's name in the Role.
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -4,9 +4,9 @@ kind: Kustomization
 namespace: anp2-seeds
 resources: [namespace.yaml, service.yaml, requester.yaml, verifier.yaml]
 configMapGenerator:
-  - name: anp2-seeds  # named after its content, so a change restarts the pods
+  - name: anp2-seeds  # Its name gets a hash of the content, so a change restarts the pods.
     files: [seeds.toml]
 images:
   - name: anp2-seeds
-    newName: anp2-seeds  # where you pushed the image
+    newName: anp2-seeds  # Set this to where you pushed the image.
     newTag: 0.2.0

@@ -3,9 +3,9 @@ kind: StatefulSet
 metadata:
   name: requester
 spec:
-  replicas: 1  # one signer per key
+  replicas: 1  # Only one process may sign with a key.
   serviceName: anp2-seeds
-  podManagementPolicy: Parallel  # or a pod with bad settings would block the update that mends it
+  podManagementPolicy: Parallel  # A pod with bad settings must not block the update that mends it.
   selector:
     matchLabels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: requester}
   template:
@@ -13,7 +13,7 @@ spec:
       labels: {app.kubernetes.io/name: anp2-seeds, app.kubernetes.io/component: requester}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false  # nothing reads those variables
+      enableServiceLinks: false  # Nothing reads those variables.
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -61,7 +61,7 @@ spec:
             secretName: anp2-seeds-keys
             defaultMode: 0440
             items: [{key: requester.key, path: requester.key}]
-        - name: state  # rebuilt from the relay, so the pod can move to any node
+        - name: state  # It is rebuilt from the relay, so the pod can move to any node.
           emptyDir: {}
         - name: tmp
           emptyDir: {}

@@ -5,7 +5,7 @@ metadata:
   name: anp2-seeds
 spec:
   clusterIP: None
-  publishNotReadyAddresses: true  # metrics matter most when a pod is not ready
+  publishNotReadyAddresses: true  # Metrics matter most when a pod is not ready.
   selector: {app.kubernetes.io/name: anp2-seeds}
   ports:
     - {name: http, port: 9464, targetPort: http}

@@ -1,6 +1,9 @@
-"""Applying changed settings to a running process. A bad file changes nothing."""
+"""Apply changed settings to a running process. A bad file changes nothing."""
 
+import json
 from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from attrs import Factory, asdict, define, evolve, field, frozen
@@ -9,11 +12,11 @@ from seeds.app.identity import Identity, load_key, policy_of
 from seeds.checks.installed import require_installed
 from seeds.engine.config import LiveConfig
 from seeds.engine.loop import ReconcileLoop
-from seeds.errors import Fatal, printable
+from seeds.errors import Fatal, SetupError, printable
 from seeds.monitoring import logs
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
-from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective
+from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
 from seeds.store.database import Database
 from seeds.store.inbox import Inbox
 
@@ -21,7 +24,7 @@ from seeds.store.inbox import Inbox
 @frozen
 class Reload:
     changed: dict[str, tuple[object, object]] = Factory(dict)
-    """Each setting's old value and its new one, with secrets masked."""
+    """This has each setting's old value and its new one, with secrets masked."""
     needs_restart: list[str] = Factory(list)
     error: str | None = None
 
@@ -29,7 +32,7 @@ class Reload:
 @define(eq=False)
 class Reloader:
     _load: Callable[[], Settings]
-    """Reads the file again, under the variables and flags that the process started with."""
+    """This reads the file again, under the variables and flags that the process started with."""
     _identity: Identity
     _config: LiveConfig
     _inbox: Inbox
@@ -39,10 +42,10 @@ class Reloader:
     _answered: list[str] = field(init=False, factory=list)
 
     def look(self) -> None:
-        """For requests from the `reload` command, which reads the answer in the mirror."""
+        """Serve any request from the `reload` command, and leave the answer in the mirror."""
         try:
             requests = self._inbox.reload_requests()
-        except Fatal:  # the look for orders reports it
+        except Fatal:  # The reader of orders meets the same error, and reports it.
             return
         if any(request not in self._answered for request in requests):
             self._answered = requests
@@ -54,13 +57,16 @@ class Reloader:
             if old.is_piped:
                 raise Fatal(f"{old.file} is not a plain file, so it cannot be read again")
             new = self._load()
-            differing = [name for name in PARSERS if _value(old, name) != _value(new, name)]
+            if old.file_has_settings and not new.file_has_settings:
+                raise Fatal(no_settings_in(old.file))
+            differing = [name for name in PARSERS if old.get(name) != new.get(name)]
             needs_restart = [name for name in differing if name in NEED_A_RESTART]
-            for service in self._identity.keys:  # or the restart that we ask for would fail
+            # A new key file is tried now, or the restart that we ask for could fail.
+            for service in self._identity.keys:
                 if f"{service}.key_file" in needs_restart:
                     load_key(new, service, create=False)
             for name in needs_restart:
-                new = _with_value(new, name, _value(old, name))
+                new = _with_value(new, name, old.get(name))
             require_installed(new.capabilities)
             policy = policy_of(new, self._identity)
         except Fatal as error:
@@ -79,9 +85,19 @@ class Reloader:
         return Reload(changed, needs_restart)
 
 
-def _value(settings: Settings, name: str) -> Any:
-    section, _, key = name.rpartition(".")
-    return getattr(getattr(settings, section) if section else settings, key)
+def refuse_an_emptied_file(settings: Settings, mirror: Path) -> None:
+    """Refuse to start on a file that has lost its settings since the last run, as a reload does."""
+    if settings.file is None or settings.file_has_settings:
+        return
+    last: dict[str, object] = {}
+    # A first start has no mirror, and a damaged one is reported when the services open it.
+    with suppress(Fatal), closing(Database(mirror)) as db:
+        if db.format and db.recall("file"):
+            given_elsewhere = {*db.recall("overridden", ()), *settings.origins}
+            last = {n: v for n, v in db.recall("settings", {}).items() if n not in given_elsewhere}
+    now = json.loads(json.dumps(effective(settings)))
+    if any(value != now.get(name, value) for name, value in last.items()):
+        raise SetupError(no_settings_in(settings.file))
 
 
 def _with_value(settings: Settings, name: str, value: Any) -> Settings:

@@ -1,4 +1,4 @@
-"""A service process: the node, its endpoints, a reload on SIGHUP and a clean exit on a signal."""
+"""Run a service process with its endpoints. It reloads on SIGHUP and stops on other signals."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, closing
 import trio
 
 from seeds.app.node import Node
+from seeds.app.reloader import refuse_an_emptied_file
 from seeds.app.wiring import open_node
 from seeds.domain.outcomes import Service
 from seeds.engine.activity import ActivityLog
@@ -15,6 +16,7 @@ from seeds.monitoring import endpoints, systemd
 from seeds.monitoring.logs import log
 from seeds.settings import Settings
 from seeds.store.folder import LockHolder, StateFolder
+from seeds.store.inspection import network_file_system
 
 _QUIET_FOR = 0.5
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -22,7 +24,7 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 @asynccontextmanager
 async def serving(node: Node) -> AsyncIterator[str]:
-    """Runs the node and its endpoints, and yields their address."""
+    """Run the node and its endpoints, and yield their address."""
     settings = node.reader.config.settings
     with closing(endpoints.listen(settings.listen)) as listener:
         address = endpoints.address_of(listener)
@@ -43,10 +45,19 @@ async def serve(
     services: Collection[Service],
     summarise: Callable[[ActivityLog], None] | None,
 ) -> None:
-    """With `summarise`, this is a dry run, which calls it whenever there is news."""
-    for number in _SIGNALS:  # trio restores these, so that a second signal cannot spoil the exit
+    """Run the services until a signal stops them.
+
+    With `summarise` this is a dry run, which calls it whenever more would have been published.
+    """
+    # Trio restores these handlers at the end, so that a second signal cannot spoil the exit.
+    for number in _SIGNALS:
         signal.signal(number, lambda *_: None)
     with trio.open_signal_receiver(*_SIGNALS) as signals:
+        settings = load()
+        refuse_an_emptied_file(settings, StateFolder(settings.state_dir).mirror_file(services))
+        if kind := network_file_system(settings.state_dir):
+            message = "the state folder is on a network file system; move it to a local disk"
+            log.warning(message, file_system=kind)
         async with (
             open_node(load, services, dry_run=summarise is not None) as node,
             serving(node) as address,

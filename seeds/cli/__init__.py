@@ -1,1 +1,1 @@
-"""The `anp2-seeds` command."""
+"""Parse the arguments of `anp2-seeds`, and print what its commands return."""

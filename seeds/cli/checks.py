@@ -1,4 +1,4 @@
-"""How `doctor`, `audit` and `probe` print what they found."""
+"""Print what `doctor`, `audit` and `probe` found."""
 
 import re
 from typing import Any
@@ -36,7 +36,7 @@ def show_audit(audit: dict[str, Any]) -> None:
             (
                 Styled(f["name"], "dim" if f["history"] else "red"),
                 re.sub(r"\b[0-9a-f]{64}\b", lambda m: short(m[0]), f"{f['subject']}: {f['text']}"),
-                "history" * f["history"],
+                "history" if f["history"] else "",
             )
             for f in findings[:_FINDINGS_SHOWN]
         )

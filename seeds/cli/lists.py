@@ -1,4 +1,4 @@
-"""Rows as a table, as JSON or as CSV. A stranger's name stays text in each.
+"""Print rows as a table, as JSON or as CSV. A stranger's name stays text in each.
 
 Values are written a column at a time, which on a long list is several times as fast as by rows.
 """
@@ -8,14 +8,16 @@ import io
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from seeds.domain.wording import amount
+from seeds.cli.plain_words import OF_AGENTS, plain
+from seeds.domain.wording import amount, short
 from seeds.errors import printable
 from seeds.reports.lists import AgentRow, PaymentRow
-from seeds.terminal import say, write
+from seeds.terminal import say, table, write
 
 Rows = Sequence[Sequence[Any]]
 
@@ -23,12 +25,13 @@ _DATES = {"first_seen", "paid_at", "created_at"}
 _STRANGERS_TEXT = {"name", "what"}
 _LAST_DATE = 2**35
 _BATCH = 1000
+_NAMES_SHOWN = 40
 # Where the decimal mark is a comma, a spreadsheet also starts a cell at each semicolon.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@－＝＋＠])')
 
 
 def print_json(names: Sequence[str], rows: Rows) -> None:
-    """An object a line, for a pager."""
+    """Print an array with one object on each line, which suits a pager and grep."""
     template, before = "{" + ", ".join(f'"{name}": %s' for name in names) + "}", "[\n"
     for columns in _in_batches(rows):
         values = (json.dumps(c, separators=("\n", ":"))[1:-1].split("\n") for c in columns)
@@ -50,12 +53,34 @@ def print_ids(agents: Sequence[AgentRow]) -> None:
 
 
 def show_agents(agents: Sequence[AgentRow]) -> None:
-    width = max(map(len, {"Reason", *(agent.reason for agent in agents)}))
+    states = {reason: plain(reason, OF_AGENTS) for reason in {agent.reason for agent in agents}}
+    width = max(map(len, ["State", *states.values()]))
     template = f"%-12.12s  %-20s  %-{width}s  %4s  %s"
-    say(template % ("Agent", "First seen", "Reason", "Bits", "Name"), "bold")
+    say(template % ("Agent", "First seen", "State", "Bits", "Name"), "bold")
     for ids, names, reasons, dates, bits, *_ in _in_batches(agents):
-        _print(_lines(template, ids, _iso(dates), reasons, bits, map(printable, names)))
-    say(f"{len(agents):,} agent{'s' * (len(agents) != 1)}", "dim")
+        words, texts = map(states.__getitem__, reasons), map(printable, names)
+        _print(_lines(template, ids, _iso(dates), words, bits, texts))
+    say("1 agent" if len(agents) == 1 else f"{len(agents):,} agents", "dim")
+
+
+def show_names(names: Mapping[str, str]) -> None:
+    """List agents by id and name, so that one who does not belong among them stands out.
+
+    In a long list, names that differ only in their numbers share a line, and the rarest come first.
+    """
+    groups = defaultdict(list)
+    for agent, name in names.items():
+        groups[re.sub(r"[0-9a-f]*[0-9][0-9a-f]*", "0", name.casefold())].append(agent)
+    lines = sorted(groups.values(), key=len)
+    if len(names) <= _NAMES_SHOWN:
+        lines = [[agent] for group in lines for agent in group]
+    rows = []
+    for first, *others in lines[:_NAMES_SHOWN]:
+        more = f" and {len(others):,} more named like it" if others else ""
+        rows.append((f"  {short(first)}", (names[first] or "(no name)") + more))
+    table(rows)
+    if hidden := sum(map(len, lines[_NAMES_SHOWN:])):
+        say(f"  and {hidden:,} more. The columns of agents --csv show who is ignored or approved.")
 
 
 def show_payments(payments: Sequence[PaymentRow]) -> None:
@@ -76,7 +101,7 @@ def show_payments(payments: Sequence[PaymentRow]) -> None:
 
 
 def _in_batches(rows: Rows) -> Iterator[list[tuple[Any, ...]]]:
-    """The columns of each."""
+    """Split the rows into batches, and yield the columns of each batch."""
     for start in range(0, len(rows), _BATCH):
         yield list(zip(*rows[start : start + _BATCH], strict=True))
 
@@ -114,7 +139,7 @@ def _cells(name: str, column: Sequence[Any]) -> Iterable[object]:
 
 
 def _quoted(cells: Iterable[str]) -> list[str]:
-    """No other column can need it, and ids would take `csv` a quarter of a long list's time."""
+    """Quote one column of text for CSV. Ids need no quoting, and would take a quarter longer."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(zip(cells))
     return text.getvalue().split("\n")[:-1]

@@ -1,4 +1,4 @@
-"""The entry point: the commands in their groups, and one line for each fatal error."""
+"""Group the commands, run the one that is named, and turn a fatal error into one line."""
 
 import gc
 import io
@@ -30,7 +30,7 @@ class _Grouped(click.Group):
 
 
 def _summarised(command: click.Command) -> click.Command:
-    """Left to itself, click cuts a summary off, in the help and in a shell's completions."""
+    """Give the command its whole first line as a summary, which click would otherwise cut."""
     command.short_help = (command.help or "").partition("\n")[0]
     return command
 
@@ -46,7 +46,7 @@ def _summarised(command: click.Command) -> click.Command:
 def cli() -> None:
     """Start the economy of an ANP2 relay: pay every honest newcomer exactly once.
 
-    Exit status: 0 fine, 1 the thing checked is not fine, 2 bad usage or settings.
+    Begin with init. Exit status: 0 fine, 1 something is wrong, 2 bad usage or settings.
     """
 
 
@@ -62,17 +62,18 @@ def main() -> None:
     if sys.stdout is None:
         sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
+    # These are meant for another program, and would capture our metrics.
     for variable in ("PROMETHEUS_MULTIPROC_DIR", "prometheus_multiproc_dir"):
-        os.environ.pop(variable, None)  # meant for another program, it would capture our metrics
+        os.environ.pop(variable, None)
     try:
         cli(prog_name="anp2-seeds")
     except (Fatal, OSError, BaseExceptionGroup) as error:
         first = next(_leaves(error))
         if isinstance(first, KeyboardInterrupt):
             sys.exit(130)
-        if isinstance(first, OSError):  # such as a full disk under the output
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the exit would try to flush again
+        if isinstance(first, OSError):  # The output may be on a full disk, for example.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The exit must not flush it again.
             if isinstance(first, BrokenPipeError):
                 sys.exit(1)
             first = Fatal(str(first))
@@ -81,4 +82,4 @@ def main() -> None:
         logs.print_fatal(f"anp2-seeds: {printable(str(first))}")
         sys.exit(first.exit_status)
     finally:
-        gc.freeze()  # collecting at the exit takes a tenth of a short command's time
+        gc.freeze()  # Collecting at the exit would take a tenth of a short command's time.

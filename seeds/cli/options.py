@@ -1,18 +1,29 @@
-"""The flags that commands share, turned into `Settings`."""
+"""Define the flags that commands share, and turn them into `Settings` and times."""
+
+from __future__ import annotations
 
 import functools
 import gc
 import os
+import re
+import signal
+import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seeds.errors import SetupError
 from seeds.monitoring import logs
 from seeds.terminal import write
+
+if TYPE_CHECKING:
+    from seeds.reports.lists import Period
+    from seeds.settings import Settings
 
 Command = Callable[..., Any]
 
@@ -27,7 +38,9 @@ class _Completed(click.types.StringParamType):
         return [CompletionItem(incomplete, type=self._sort)]
 
 
-_SELDOM = 1_000_000  # imports and long lists make many objects, and no garbage
+_SELDOM = 1_000_000  # Imports and long lists make many objects, but no garbage to collect.
+_DAY = 86400
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 _SETTING_OF_FLAG = {
     "relay": "relay.url",
     "state_dir": "state_dir",
@@ -35,7 +48,7 @@ _SETTING_OF_FLAG = {
     "issuer": "verifier.issuers",
 }
 
-# Typed so that a shell completes them. The settings say what is wrong with either.
+# These types only make a shell complete paths. Loading the settings checks the values.
 _FILE, _DIR = _Completed("file"), _Completed("dir")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -47,7 +60,7 @@ dry_run = click.option(
     "--dry-run", is_flag=True, help="Publish and store nothing. Show what would be published."
 )
 undo = click.option("--undo", is_flag=True, help="Take the order back.")
-_WHEN = "A duration back from now, such as 10m or 7d, or an ISO 8601 date or time."
+_WHEN = "Such as 10m, 7d, yesterday, 2026-01-31, 2026-01-31T09:00 or Unix seconds."
 since = click.option("--since", metavar="T", help=_WHEN)
 until = click.option(
     "--until", metavar="T", help="Up to, and not at, T. With no offset, it is UTC."
@@ -69,22 +82,46 @@ def timeout(text: str) -> Callable[[Command], Command]:
 
 
 def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
-    """Gives the time from the relay's present one. A bad value is refused at once."""
+    """Parse a time, and return a function that places it given the relay's present time."""
     from seeds.settings import duration
 
     if text is None:
         return None
-    try:
-        back = duration(text, least=0)
-    except ValueError:
-        try:
-            given = datetime.fromisoformat(text.strip().upper())
+    typed = text.strip()
+    if typed.lower() == "now":
+        return lambda now: now
+    if (days := _DAYS_BACK.get(typed.lower())) is not None:
+        return lambda now: (now // _DAY - days) * _DAY
+    if re.fullmatch(r"0|[0-9]{9,10}(\.[0-9]+)?", typed):  # Eight digits are an ISO date.
+        return lambda _: float(typed)
+    with suppress(ValueError):
+        back = duration(typed.removesuffix(" ago"), least=0)
+        return lambda now: now - back
+    # Python would read a longer run of digits, such as Unix milliseconds, as a date and a time.
+    if not re.match("[0-9]{9}", typed):
+        with suppress(ValueError, OverflowError):
+            given = datetime.fromisoformat(re.sub(" ?UTC$", "Z", typed.upper()))
             seconds = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
-        except (ValueError, OverflowError):
-            examples = "such as 10m or 7d, or an ISO 8601 date or time such as 2026-01-31"
-            raise SetupError(f"{flag} must be a duration {examples}") from None
-        return lambda _: seconds
-    return lambda now: now - back
+            return lambda _: seconds
+    raise SetupError(
+        f"{flag} must be a duration such as 10m or 7d, today, yesterday, Unix seconds, "
+        "or an ISO 8601 date or time such as 2026-01-31"
+    )
+
+
+def period(since: str | None, until: str | None) -> Callable[[float], Period]:
+    """Parse both ends of a period, and return a function that places it as `moment` does."""
+    from seeds.reports.lists import Period
+
+    ends = {"since": moment("--since", since), "until": moment("--until", until)}
+
+    def at(now: float) -> Period:
+        return Period(**{name: end(now) for name, end in ends.items() if end})
+
+    here = at(time.time())
+    if here.since > here.until:
+        raise SetupError(f"--since {since} is later than --until {until}; swap them")
+    return at
 
 
 def at_most_one(**flags: bool) -> None:
@@ -92,23 +129,34 @@ def at_most_one(**flags: bool) -> None:
         raise SetupError(f"choose one of {', '.join(f'--{flag}' for flag in flags)}")
 
 
-def with_settings(*, serves: bool = False) -> Callable[[Command], Command]:
-    """Adds --config, --relay and --state-dir, and passes `settings` in place of the flags.
+def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[Command], Command]:
+    """Add --config, --relay and --state-dir, and pass `settings` in place of those flags.
 
-    A command that `serves` is passed a function that loads them, so that it can reload.
+    A command that `serves` gets a function that loads the settings, so that it can reload. One
+    that `creates` the settings file gets them from the flags and variables alone, and the path.
     """
 
     def decorate(command: Command) -> Command:
-        @click.option("--config", metavar="FILE", type=_FILE, help="A TOML settings file.")
+        @click.option(
+            "--config",
+            metavar="FILE",
+            type=_FILE,
+            help="The settings file. [default: ~/.config/anp2-seeds/seeds.toml]",
+        )
         @click.option("--relay", metavar="URL", help="The relay's base URL, with any path.")
         @click.option(
             "--state-dir", metavar="DIR", type=_DIR, help="Where the keys and mirror live."
         )
         @functools.wraps(command)
         def wrapper(config: str | None, **options: Any) -> Any:
-            if not serves:
+            if serves:
+                # The services take these signals over later, and then read the settings again.
+                signal.signal(signal.SIGHUP, lambda *_: None)
+                signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            else:
                 gc.set_threshold(_SELDOM)
-            from seeds.settings import load, loader
+                logs.set_level("critical")
+            from seeds.settings import loader
 
             given = {flag: options.pop(flag, None) for flag in _SETTING_OF_FLAG}
             flags = {
@@ -116,24 +164,33 @@ def with_settings(*, serves: bool = False) -> Callable[[Command], Command]:
                 for flag, value in given.items()
                 if value not in (None, ())
             }
-
-            given_by = (None if config is None else Path(config), os.environ, flags)
+            file = None if config is None else Path(config)
+            if creates:
+                return command(*_without_the_file(file, flags), **options)
+            load = loader(file, os.environ, flags)
             if not serves:
-                logs.set_level("critical")
-                return command(load(*given_by), **options)
-            loaded = loader(*given_by)
-            logs.configure(loaded().log_level)
-            return command(loaded, **options)
+                return command(load(), **options)
+            logs.configure(load().log_level)
+            return command(load, **options)
 
         return wrapper
 
     return decorate
 
 
+def _without_the_file(config: Path | None, flags: dict[str, Any]) -> tuple[Settings, Path]:
+    from seeds.settings import CONFIG_VARIABLE, default_file, load, named_file
+
+    file = named_file(config, os.environ) or default_file()
+    if file is None:
+        raise SetupError("this user has no home folder; give --config")
+    return load(None, {**os.environ, CONFIG_VARIABLE: ""}, flags), file
+
+
 def finish(
     report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool, failure: int = 1
 ) -> None:
-    """Prints the report, and exits with `failure` if it is not `ok`."""
+    """Print the report, and exit with `failure` if it is not `ok`."""
     import json
 
     if as_json:

@@ -1,8 +1,9 @@
-"""How `status`, `config`, `keys`, `reload` and a dry run print."""
+"""Print what `status`, `config`, `keys`, `reload` and a dry run found."""
 
 import json
 from typing import TYPE_CHECKING, Any
 
+from seeds.cli.plain_words import OF_AGENTS, OF_TASKS, tally
 from seeds.domain.outcomes import Service
 from seeds.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
 from seeds.domain.snapshot import EventType
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from seeds.engine.activity import ActivityLog
 
 _THIEVES_SHOWN = 5
+_STAGES = {"issued": "given a task", "returned": "came back"}
 
 
 def show_status(status: dict[str, Any]) -> None:
@@ -22,9 +24,10 @@ def show_status(status: dict[str, Any]) -> None:
         say(problem, "bold red")
     rows = [*_processes(status), *_economy(status)]
     for name, counts in status.get("reasons", {}).items():
-        ranked = sorted(counts.items(), key=lambda item: -item[1])
-        listed = ", ".join(f"{n} {why}" for why, n in ranked if n and why != AgentReason.OURS)
-        rows.append(("Agents" if name == Service.REQUESTER else "Tasks", listed or "none"))
+        if name == Service.REQUESTER:
+            rows.append(("Agents", tally(counts | {AgentReason.OURS: 0}, OF_AGENTS) or "none"))
+        else:
+            rows.append(("Tasks", tally(counts, OF_TASKS) or "none"))
     if undecided := status.get("undecided"):
         rows.append(("Working", f"agents and tasks yet to be looked at: {undecided}"))
     for thief in status.get("thieves", [])[:_THIEVES_SHOWN]:
@@ -37,19 +40,23 @@ def show_status(status: dict[str, Any]) -> None:
 def _processes(status: dict[str, Any]) -> list[tuple[str, object]]:
     rows: list[tuple[str, object]] = []
     if relay := status.get("relay"):
-        feed = "stream open" if relay["stream_connected"] else "no stream, sweeping"
+        feed = "stream open" if relay["stream_connected"] else "no stream, so polling"
         events = f"{relay['mirror_events']} events"
         if not status["ready"] and relay.get("relay_events"):
             events += f" of at most {relay['relay_events']}"
-        missing = f", {relay['missing_events']} cannot be fetched" * bool(relay["missing_events"])
-        rows.append(("Relay", f"{relay['url']}: {feed}, {events}{missing}"))
+        if relay["missing_events"]:
+            events += f", {relay['missing_events']} cannot be fetched"
+        rows.append(("Relay", f"{relay['url']}: {feed}, {events}"))
     if standby := status.get("standby"):
         role = "leader" if status["leader"] else f"standby to {standby['holder'] or 'nobody'}"
         rows.append(("Lease", f"{standby['lease']}: {role}"))
     for name, service in status["services"].items():
-        quota = f"quota {service['quota_used']}/{service['quota_limit']}"
-        wait = span(service["oldest_waiting"]) if service["oldest_waiting"] else "none"
-        line = f"{short(service['id'])}: {quota}, outbox {service['outbox']}, oldest wait {wait}"
+        used = f"{service['quota_used']} of {service['quota_limit']} events this minute"
+        line = f"{short(service['id'])}: {used}"
+        if service["outbox"]:
+            line += f", {service['outbox']} still to send"
+        if service["oldest_waiting"]:
+            line += f", longest wait {span(service['oldest_waiting'])}"
         rows.append((name.capitalize(), line))
     return rows
 
@@ -57,21 +64,21 @@ def _processes(status: dict[str, Any]) -> list[tuple[str, object]]:
 def _economy(status: dict[str, Any]) -> list[tuple[str, object]]:
     rows: list[tuple[str, object]] = []
     if credit := status.get("credit"):
-        ceiling = "" if credit["max_supply"] is None else f" of {credit['max_supply']}"
-        locked = f"locked {credit['locked']}, treasury {credit['treasury']}"
-        rows.append(("Credit", f"supply {credit['supply']}{ceiling}, {locked}"))
+        ceiling = "" if credit["max_supply"] is None else f" of at most {credit['max_supply']}"
+        rest = f"{credit['locked']} promised in open tasks, {credit['treasury']} in the treasury"
+        rows.append(("Credit", f"{credit['supply']} paid out{ceiling}, {rest}"))
     if issuance := status.get("issuance"):
         used, limit = issuance["budget_used"], issuance["budget_limit"]
-        budget = ", ".join(f"{used[window]}/{limit[window]} this {window}" for window in used)
+        budget = ", ".join(f"{used[w]} of {limit[w]} tasks in the past {w}" for w in used)
         rows.append(
             ("Budget", Styled(f"PAUSED, {budget}", "yellow") if issuance["paused"] else budget)
         )
-        if crowd := issuance.get("crowd"):
+        if crowd := issuance["crowd"]:
             bits = issuance["bits_to_pass"]
-            rows.append(
-                ("Crowd", f"{crowd} in line" + f"; {bits} bits of work pass them" * bool(bits))
-            )
-        rows.append(("Funnel", " > ".join(f"{n} {s}" for s, n in issuance["funnel"].items())))
+            advice = f"; {bits} bits of work pass them" if bits else ""
+            rows.append(("Crowd", f"{crowd} in line{advice}"))
+        stages = (f"{count} {_STAGES.get(s, s)}" for s, count in issuance["funnel"].items())
+        rows.append(("Newcomers", " > ".join(stages)))
     return rows
 
 
@@ -101,7 +108,10 @@ def show_reload(report: dict[str, Any]) -> None:
     if unseen := report["not_in_its_file"]:
         read = ", ".join(file or "no file" for file in report["files"])
         say(f"Not applied: {', '.join(unseen)}. The service reads {read}.", "bold red")
-        say("Under systemd, systemctl reload copies your file there first.")
+        if any(report["files"]):
+            say("Under systemd, systemctl reload copies your file there first.")
+        else:
+            say("Restart it with the same --config as this command.")
     elif not (report["changed"] or report["needs_restart"] or report["errors"]):
         say("Nothing has changed: the settings are already those that are running.")
 
@@ -109,10 +119,10 @@ def show_reload(report: dict[str, Any]) -> None:
 def show_dry_run(activity: "ActivityLog") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
-        (count, _event_name(service, event_type, reason), reason, _meaning(event_type, reason))
+        (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
         for (service, event_type, reason), count in activity.totals.most_common()
     ]
-    table(rows or [(0, "events", "", "")])
+    table(rows or [(0, "events", "")])
     for loss in activity.taken_back:
         taken = f"{amount(loss.amount)} credits from {loss.agent}"
         say(f"It would take back {taken}, for task {loss.task}.", "bold red")

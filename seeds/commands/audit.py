@@ -1,4 +1,4 @@
-"""`audit`: the promises and the zero sum from our mirror, then our ledger against the relay's.
+"""Carry out `audit`: check the promises and the zero sum, then our ledger against the relay's.
 
 Live traffic makes passing differences, so each one is looked at again before it is reported.
 """
@@ -96,7 +96,8 @@ class _Audit:
                     )
                     for agent, change in moves:
                         balances[agent] += change.balance
-                dates += [request.created_at] * bool(siblings)
+                if siblings:
+                    dates.append(request.created_at)
                 found += await self._of_task(task, siblings)
 
         stored = {agent: ledger.account(agent).balance for agent in {*ledger.agents(), *balances}}
@@ -125,7 +126,7 @@ class _Audit:
         )
 
     async def _check(self, task: Settlement) -> Assessment | None:
-        """Of a recent result that we passed. The mirror keeps no content, so that is fetched."""
+        """Check again a recent result that we passed, fetching its content from the relay."""
         is_ours = task.state is State.PASSED and own_verdicts(task, self._policy)
         if task.result is None or not is_ours or is_history(task, self._state.now):
             return None
@@ -143,13 +144,13 @@ class _Audit:
                 return check_in_hindsight(task.thread.task.body.capability, request)
         except InvalidEvent:
             pass
-        except RelayError:  # the comparison reports a relay that is down
+        except RelayError:  # The comparison of ledgers reports a relay that is down.
             self._can_fetch = False
             self.notes.append("The relay did not answer, so not every pass was checked again.")
         return None
 
     async def _compare_ledgers(self, seconds: int) -> None:
-        """The endpoint takes seconds an account on a long log, so the issuers and treasury lead."""
+        """Compare accounts until time runs out, starting with the issuers and the treasury."""
         failures: list[RelayError] = []
         with trio.move_on_after(seconds), progress("Asking the relay") as tell:
             for agent in self.agents:
@@ -206,7 +207,7 @@ class _Audit:
         return None
 
     async def _why_broken(self) -> str:
-        """Looks among the newest tasks."""
+        """Look among the newest tasks for one that breaks the relay's credit endpoint."""
         with suppress(RelayError):
             for task in (await self._client.page(Query([Kind.TASK], 0, 2**53), PAGE)).rest:
                 with suppress(InvalidEvent):

@@ -1,4 +1,4 @@
-"""`keys`, `config` and `reload`: what is set, and how it differs from what is running."""
+"""Carry out `keys`, `config` and `reload`, which deal with what is set and what is running."""
 
 import time
 from contextlib import closing
@@ -9,15 +9,17 @@ from seeds.app.identity import identify, key_path
 from seeds.checks.installed import require_installed
 from seeds.commands.processes import lock_holders
 from seeds.domain.outcomes import Service
-from seeds.errors import Fatal
-from seeds.settings import Settings, effective, overridden
-from seeds.store.database import Database, is_current
+from seeds.errors import Fatal, SetupError
+from seeds.settings import PARSERS, Settings, effective, no_settings_in, overridden
+from seeds.settings.values import file_path
+from seeds.settings.values import key_path as key_file_path
+from seeds.store.database import Database
 from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
 
 _ANSWERS_WITHIN = 15
 _LOOK_EVERY = 0.02
-_PATHS = ("state_dir", "requester.key_file", "verifier.key_file")
+_PATHS = [name for name, parse in PARSERS.items() if parse in (file_path, key_file_path)]
 
 
 def keys(settings: Settings) -> dict[str, Any]:
@@ -41,7 +43,7 @@ def config(settings: Settings) -> dict[str, Any]:
 
 
 def drift(settings: Settings) -> dict[str, object]:
-    """The running value of each setting that the file now gives differently."""
+    """Return the running value of each setting that the file now gives differently."""
     folder, differing = StateFolder(settings.state_dir), {}
     in_file = {n: list(v) if isinstance(v, tuple) else v for n, v in effective(settings).items()}
     for holder in lock_holders(folder) if settings.file else ():
@@ -49,7 +51,7 @@ def drift(settings: Settings) -> dict[str, object]:
             skipped = {*overridden(settings), *db.recall("overridden", ())}
             for name, value in db.recall("settings", {}).items():
                 values = value, in_file.get(name, value)
-                # A relative path depends on where each was started.
+                # A relative path depends on the folder in which each process was started.
                 is_relative = name in _PATHS and not all(
                     Path(str(v or "/")).is_absolute() for v in values
                 )
@@ -61,10 +63,11 @@ def drift(settings: Settings) -> dict[str, object]:
 def reload(settings: Settings) -> dict[str, Any]:
     folder = StateFolder(settings.state_dir)
     holders, inbox = lock_holders(folder), Inbox(folder)
+    if not holders and settings.file and not settings.file_has_settings:
+        # The state folder may have been named in the lines that the file has lost.
+        raise SetupError(f"nothing was reloaded: {no_settings_in(settings.file)}")
     if not holders:
         raise Fatal(f"nothing was reloaded: no service is running in {folder.path}")
-    if not all(is_current(folder.path / holder.mirror) for holder in holders):
-        raise Fatal("nothing was reloaded: the services are of an older release, so restart them")
     request = inbox.request_reload()
     try:
         answers = [_await_answer(folder.path / holder.mirror, request) for holder in holders]

@@ -1,4 +1,4 @@
-"""A throwaway agent that follows the public guide, for `probe` and `demo`."""
+"""Play a throwaway agent that follows the public guide, for `probe` and `demo`."""
 
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -33,22 +33,22 @@ _REMEMBERED = 2000
 
 
 class EventWatcher:
-    """The newest events: from the stream for speed, and by polling in case there is none."""
+    """Collect the newest events from the stream, and poll too, because it may be blocked."""
 
     def __init__(self, client: RelayClient, clock: Clock) -> None:
         self.client = client
         self.clock = clock
         self._seen: deque[Event] = deque(maxlen=_REMEMBERED)
-        self._news = Signal()
+        self._arrival = Signal()
 
     async def first(self, kind: Kind, matches: Callable[[Event], bool]) -> Event:
         poll_at = self.clock.now() + _POLL_EVERY
         while True:
-            news = self._news.upcoming
+            arrival = self._arrival.upcoming
             for event in self._seen:
                 if event.kind == kind and matches(event):
                     return event
-            await wait(news, poll_at - self.clock.now())
+            await wait(arrival, poll_at - self.clock.now())
             if self.clock.now() >= poll_at:
                 await self._poll()
                 poll_at = self.clock.now() + _POLL_EVERY
@@ -72,7 +72,7 @@ class EventWatcher:
             event = verify(raw)
             if event.kind in _WATCHED and event not in self._seen:
                 self._seen.append(event)
-                self._news.fire()
+                self._arrival.fire()
 
 
 @asynccontextmanager
@@ -106,12 +106,12 @@ class Newcomer:
         await self._publish(Kind.DECLARATION, declaring(capability))
 
     async def withdraw(self) -> None:
-        """A later kind 4 with no capability takes it out of the line."""
+        """Leave the line, by publishing a later kind 4 that names no capability."""
         if self._has_declared:
             await self._publish(Kind.DECLARATION, {"capabilities": []}, ahead=2)
 
     async def next_task(self, is_wanted: Callable[[Event], bool] | None = None) -> Event:
-        """The next that is reserved for it, or else that it has been told to want."""
+        """Wait for a new task that `is_wanted` picks, by default one reserved for this agent."""
         wanted = is_wanted or (lambda task: self.id in task.tag_values("bootstrap_for"))
         task = await self._watcher.first(
             Kind.TASK, lambda task: wanted(task) and task.id not in self._tasks_seen
@@ -120,7 +120,7 @@ class Newcomer:
         return task
 
     def solve(self, task: Event, capability: str) -> object:
-        """Raises ValueError for a task that we did not write."""
+        """Return the right answer, or raise ValueError if we did not write the task."""
         given = task_input(task.content)
         now = int(self._watcher.clock.now())
         return right_answer(capability, given if isinstance(given, dict) else {}, now)
@@ -130,7 +130,7 @@ class Newcomer:
         await self._publish(Kind.RESULT, content, (("e", task.id, "root"),))
 
     async def hear(self, kind: Kind, task: Event) -> dict[str, object]:
-        """The content of the first verdict or announcement about the task."""
+        """Wait for the first event of that kind about the task, and return its content."""
         event = await self._watcher.first(kind, lambda e: task.id in e.tag_values("e"))
         content = load_json(event.content)
         return content if isinstance(content, dict) else {}

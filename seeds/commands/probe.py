@@ -1,4 +1,4 @@
-"""`probe`: one throwaway newcomer through the real loop, with the time that each step took."""
+"""Carry out `probe`: send a throwaway newcomer to be paid, and time each step."""
 
 from contextlib import aclosing, closing, suppress
 from typing import Any
@@ -40,8 +40,8 @@ async def gather(settings: Settings, seconds: int) -> dict[str, Any]:
     try:
         with trio.move_on_after(seconds):
             async with aclosing(RelayClient(settings.relay, Metrics())) as client:
-                if reason := await _hold_up(settings, client):
-                    problem = f"No key was made, as it would only wait ({reason}): {reason.meaning}"
+                if reason := await _reason_to_wait(settings, client):
+                    problem = f"No key was made, as it would only wait. {reason.meaning}"
                     report |= {"reason": reason.value, "problem": problem}
                 else:
                     await _visit(client, capability, report)
@@ -50,8 +50,8 @@ async def gather(settings: Settings, seconds: int) -> dict[str, Any]:
     return report | {"paid": report["ok"], "problem": None if report["ok"] else report["problem"]}
 
 
-async def _hold_up(settings: Settings, client: RelayClient) -> AgentReason | None:
-    """Why a new sign-up would get no task now. Away from the services, only a pause shows."""
+async def _reason_to_wait(settings: Settings, client: RelayClient) -> AgentReason | None:
+    """Return why a newcomer would get no task now. Away from the services, only a pause shows."""
     view = beside_services(settings)
     if view is None:
         orders = known_orders(StateFolder(settings.state_dir))
@@ -84,7 +84,7 @@ async def _visit(client: RelayClient, capability: str, report: dict[str, Any]) -
         try:
             await _earn(newcomer, watcher, capability, report)
         finally:
-            if not report["ok"]:  # or it would wait in line, and use up a task
+            if not report["ok"]:  # Left in line, the key would use up a task.
                 with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
                     await newcomer.withdraw()
 
@@ -104,7 +104,7 @@ async def _earn(
     step("profile", report["problem"])
     await newcomer.declare(capability)
     report["problem"] = "No task came. Is the requester running, unpaused and within its budget?"
-    while not report["ok"]:  # a spoiled task is followed by another
+    while not report["ok"]:  # A spoiled task is followed by another.
         task = await newcomer.next_task()
         step("task", "No verdict came. Is the verifier running, and does it trust the issuer?")
         try:
@@ -122,7 +122,7 @@ async def _confirm(client: RelayClient, agent: str, report: dict[str, Any]) -> N
     try:
         balance = (await client.get_json(f"agents/{agent}/credit", _CREDIT_TIMEOUT)).get("balance")
     except RelayError:
-        report["ok"] = True  # that endpoint is often too slow or broken, so the verdict must do
+        report["ok"] = True  # That endpoint is often slow or broken, so the verdict must do.
     else:
         report["balance"] = balance if isinstance(balance, int) else 0
         report["ok"] = report["balance"] > 0

@@ -1,4 +1,4 @@
-"""`status`: the running processes' own figures, joined, or else the log's."""
+"""Carry out `status`, from the running processes' own figures or else from the log."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -22,7 +22,7 @@ def gather(settings: Settings) -> dict[str, Any]:
 
 
 def watch(settings: Settings) -> Generator[dict[str, Any]]:
-    """A fresh report each time that one is asked for."""
+    """Yield a fresh report each time that one is asked for."""
     folder = StateFolder(settings.state_dir)
     while True:
         if processes := running(folder):
@@ -46,7 +46,7 @@ def _of_processes(settings: Settings, processes: Processes) -> dict[str, Any]:
             thieves = _thieves(view)
             undecided = view.of(Service.REQUESTER).mirror.items.undecided()
     return {
-        **(answers[0] if answers else {}),  # the requester's, which has the issuance figures
+        **(answers[0] if answers else {}),  # The requester's is first, and has the budget.
         "ok": not problems,
         "ready": is_whole and all(answer["ready"] for answer in answers),
         "problems": list(dict.fromkeys(problems)),
@@ -58,14 +58,14 @@ def _of_processes(settings: Settings, processes: Processes) -> dict[str, Any]:
 
 
 def dangers(status: dict[str, Any]) -> list[str]:
-    """What is wrong with a process that is ready all the same."""
+    """List what is wrong with a process even though it may be ready."""
     duplicated = [name for name, s in status["services"].items() if s["duplicate_instance"]]
     found = [f"another process is signing with the {name}'s key" for name in duplicated]
     return [*found, *filter(None, [(status.get("standby") or {}).get("problem")])]
 
 
 def _from_the_log(settings: Settings) -> Iterator[dict[str, Any]]:
-    """Until a service starts, from one copy of the log."""
+    """Yield reports from one copy of the log, until a service starts."""
     down = {"ok": False, "ready": False, "services": {}}
     try:
         with open_view(settings) as view:

@@ -1,10 +1,11 @@
-"""Read-only HTTP endpoints. They share the services' loop, so an answer proves that it turns.
+"""Serve the read-only HTTP endpoints.
 
-Sharing it must cost the payments nothing, whatever a client does:
+They run on the services' event loop, so an answer proves that the loop is not stuck. Three rules
+keep any client from slowing the payments:
 
 - A failure ends its own connection and no other.
-- Connections are few. When all are taken, the one that has kept us waiting longest gives way.
-- Work is done in turns, with rests between them that leave the loop most of its time.
+- Connections are capped. At the cap, the one that has kept us waiting longest is closed.
+- Requests are served one at a time, with pauses that leave the loop most of its time.
 """
 
 import json
@@ -25,36 +26,39 @@ from attrs import Factory, asdict, define, frozen
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from seeds.errors import SetupError
+from seeds.errors import Fatal, SetupError
 from seeds.monitoring.logs import described, log
 from seeds.monitoring.status import Status
 
 MAX_CONNECTIONS = 32
 MAX_HEAD_BYTES = 16 << 10
 PATIENCE = 5.0
-"""For a whole request to arrive, and again for its answer to be taken."""
+"""A client has this many seconds to send a request, and as many again to read the answer."""
 LOOP_SHARE = 0.2
 _PATIENCE_WHEN_FULL = 0.05
 _ACCEPTS_PER_SECOND = 250
-_BURST = 0.5  # so that a few requests after a quiet spell need no rest
-_LONGEST_REST = 5.0  # a process that was suspended in mid-turn has not worked all that time
-_SOCKET_COST = 0.0002  # a turn's reads and writes, which happen outside it
+_BURST = 0.5  # A few requests after a quiet spell need no pause.
+_LONGEST_REST = 5.0  # A process that was suspended during a request has not worked all along.
+_SOCKET_COST = 0.0002  # This stands for a request's reads and writes, which are not timed.
 _LAST_READS = 16
 _LARGEST_JSON_NUMBER = 10**300
 
 
 def listen(address: str) -> socket.socket:
-    """Bound before anything else starts, so that a busy port is one clear line."""
+    """Bind the address. An empty host and `[::]` accept both IPv4 and IPv6, where both exist."""
     host, _, port = address.rpartition(":")
     host = host.strip("[]")
+    is_dual = host in ("", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if is_dual or ":" in host else socket.AF_INET
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, int(port)), family=family)
+        return socket.create_server((host, int(port)), family=family, dualstack_ipv6=is_dual)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-    except TypeError:  # how `bind` refuses a name that it cannot encode
-        cause = "not a host name"
-    raise SetupError(f"cannot listen on {address}: {cause}; choose another --listen")
+        # A busy port may be freed, and an address or a name may appear once the network is up.
+        failure = SetupError if isinstance(error, PermissionError) else Fatal
+    except TypeError:  # This is how `bind` refuses a name that it cannot encode.
+        cause, failure = "not a host name", SetupError
+    raise failure(f"cannot listen on {address}: {cause}; choose another --listen")
 
 
 def address_of(listener: socket.socket) -> str:
@@ -102,7 +106,7 @@ def _json(fields: Mapping[str, object]) -> _Reply:
 
 @frozen
 class _Pages:
-    """What each path answers."""
+    """Give the answer for each path."""
 
     registry: CollectorRegistry
     status: Callable[[], Status]
@@ -136,12 +140,12 @@ class _Pages:
             case "/status":
                 return _json(as_json(self.status()))
             case _:
-                story = self.explain(path.removeprefix("/explain/").lower())
-                return _refusal(404) if story is None else _json(story)
+                explanation = self.explain(path.removeprefix("/explain/").lower())
+                return _refusal(404) if explanation is None else _json(explanation)
 
 
-class _Turns:
-    """Holds the work that it is told of to `LOOP_SHARE` of the time, first come, first served."""
+class _Throttle:
+    """Limit the work on requests to `LOOP_SHARE` of the time, in order of arrival."""
 
     def __init__(self) -> None:
         self._line = trio.Lock()
@@ -167,7 +171,7 @@ class _Turns:
 class _Client:
     stream: trio.SocketStream
     awaited_since: float
-    """Infinite while it is the client who waits for us."""
+    """This is infinite while the client waits for us, and not we for it."""
     scope: trio.CancelScope = Factory(trio.CancelScope)
 
     def start_waiting(self) -> None:
@@ -179,12 +183,12 @@ class _Client:
 
 
 class _Server:
-    """HTTP/1.1 for requests without a body, on at most `room` connections."""
+    """Serve HTTP/1.1 requests that have no body, on at most `room` connections."""
 
     def __init__(self, pages: _Pages, room: int) -> None:
         self._pages = pages
         self._room = room
-        self._turns = _Turns()
+        self._throttle = _Throttle()
         self._clients: set[_Client] = set()
 
     async def run(self, listener: trio.SocketListener) -> None:
@@ -204,7 +208,7 @@ class _Server:
                 client = _Client(stream, trio.current_time())
                 self._clients.add(client)
                 nursery.start_soon(self._attend, client)
-                # Not a turn: busy clients would then keep new ones from ever joining the line.
+                # Accepting bypasses the throttle, or busy clients would keep new ones out.
                 await trio.sleep(1 / _ACCEPTS_PER_SECOND)
 
     async def _make_room(self) -> None:
@@ -234,19 +238,20 @@ class _Server:
             client.stream.socket.close()
 
     async def _exchange(self, client: _Client, http: h11.Connection) -> bool:
-        """Answers one request, and says whether another may follow."""
+        """Answer one request, and return whether another may follow on this connection."""
         client.start_waiting()
         request = await self._read(client, http)
         if request is None:
             return False
         client.stop_waiting()
-        await self._turns.wait()
-        with self._turns.working():
+        await self._throttle.wait()
+        with self._throttle.working():
             if isinstance(request, h11.RemoteProtocolError):
                 data = _encode(http, _refusal(request.error_status_hint), with_body=True, last=True)
             else:
-                # A busy client must queue again when others may be waiting for its place.
-                last = http.their_state is h11.SEND_BODY or len(self._clients) >= self._room
+                # We read neither a body nor a pipelined request, so either ends the connection.
+                has_more = http.their_state is h11.SEND_BODY or bool(http.trailing_data[0])
+                last = has_more or len(self._clients) >= self._room
                 reply = self._pages.answer(request)
                 data = _encode(http, reply, with_body=request.method != b"HEAD", last=last)
         client.start_waiting()
@@ -256,24 +261,21 @@ class _Server:
     async def _read(
         self, client: _Client, http: h11.Connection
     ) -> h11.Request | h11.RemoteProtocolError | None:
-        # A pipelined request may be here already.
-        data = None if http.trailing_data[0] else await client.stream.receive_some(MAX_HEAD_BYTES)
         while True:
-            with self._turns.working():
-                if data is not None:
-                    http.receive_data(data)
+            data = await client.stream.receive_some(MAX_HEAD_BYTES)
+            with self._throttle.working():
+                http.receive_data(data)
                 try:
                     event = http.next_event()
                 except h11.RemoteProtocolError as error:
                     return error
                 if isinstance(event, h11.Request):
                     with suppress(h11.RemoteProtocolError):
-                        http.next_event()  # its end, unless it has a body, which we leave unread
+                        http.next_event()  # This reads the end of a request that has no body.
                     return event
             if event is not h11.NEED_DATA:
                 return None
-            await self._turns.wait()
-            data = await client.stream.receive_some(MAX_HEAD_BYTES)
+            await self._throttle.wait()
 
 
 def _encode(http: h11.Connection, reply: _Reply, *, with_body: bool, last: bool) -> bytes:

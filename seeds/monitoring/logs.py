@@ -1,7 +1,7 @@
-"""Structured logs on standard error: readable on a terminal, JSON anywhere else.
+"""Write structured logs on standard error: readable on a terminal, and JSON anywhere else.
 
-Messages are fixed text. All else goes in fields, which both renderers escape. Whoever reads the
-log cannot stop or slow the program: what they do not take is dropped and counted.
+A message is fixed text, and all that varies goes in fields, which both renderers escape. A slow
+reader cannot stop or slow the program, because lines that it does not take are dropped and counted.
 
 Every command imports this module and few of them log, so structlog is imported on first use.
 """
@@ -23,13 +23,7 @@ _outlet: "Outlet | None" = None
 
 
 class Logger:
-    """Checks the level at each call, where structlog's own loggers fix it when they are bound."""
-
-    def __init__(self, **context: object) -> None:
-        self._context = context
-
-    def bind(self, **context: object) -> "Logger":
-        return Logger(**self._context | context)
+    """Check the level at each call, so that a reload can change it."""
 
     def debug(self, message: str, /, **fields: object) -> None:
         self._log("debug", message, fields)
@@ -47,7 +41,7 @@ class Logger:
         if _LEVELS.index(level) >= _least:
             import structlog
 
-            getattr(structlog.get_logger(), level)(message, **self._context | fields)
+            getattr(structlog.get_logger(), level)(message, **fields)
 
 
 log = Logger()
@@ -70,7 +64,7 @@ def configure(level: str) -> None:
 
 
 def set_level(level: str) -> None:
-    """Applies at once, to every logger. "critical" is silence, and needs no `configure`."""
+    """Change the level at once. "critical" logs nothing, and so needs no `configure`."""
     global _least
     _least = _LEVELS.index(level)
 
@@ -80,13 +74,13 @@ def lines_dropped() -> int:
 
 
 def print_fatal(line: str) -> None:
-    """A plain line that follows all that was logged, and cannot change the exit status."""
+    """Print a plain line after all that was logged. A failure to write it is ignored."""
     _guard_stderr()
     sys.stderr.write(line + "\n")
 
 
 def _guard_stderr() -> None:
-    """Replaces `sys.stderr`, so that warnings and tracebacks keep their turn and never block."""
+    """Replace `sys.stderr`, so that warnings and tracebacks stay in order and never block."""
     global _outlet
     if _outlet is None:
         # If it was closed at the start, descriptor 2 is by now some other file of ours.
@@ -98,7 +92,7 @@ def _guard_stderr() -> None:
 
 
 class Outlet(io.RawIOBase):
-    """Writes lines to a descriptor in order, and neither raises nor waits for a reader.
+    """Write lines to a descriptor in order, without raising or waiting for a reader.
 
     A thread does the waiting, because O_NONBLOCK would also change the descriptor for the other
     processes that share it. A file has no reader to wait for, so it is written at once, and a
@@ -150,13 +144,13 @@ class Outlet(io.RawIOBase):
                 self._changed.notify_all()
 
     def _send(self, lines: bytes) -> int:
-        """Returns how many were lost."""
+        """Write the lines, and return how many of them were lost."""
         # A disk that filled in the middle of one line must not spoil the next.
         rest = b"\n" + lines if self._mid_line else lines
         while rest and self._descriptor is not None:
             try:
                 sent = os.write(self._descriptor, rest)
-            except BlockingIOError:  # another process made it non-blocking
+            except BlockingIOError:  # Another process made the descriptor non-blocking.
                 select.select([], [self._descriptor], [])
             except OSError:
                 break

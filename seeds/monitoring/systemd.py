@@ -1,4 +1,4 @@
-"""systemd's notification protocol: readiness, status text and the watchdog."""
+"""Tell systemd when we are ready and what we wait for, and feed its watchdog."""
 
 import re
 import socket
@@ -40,7 +40,7 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
             while (found := problems()) and trio.current_time() < deadline:
                 send(_status(found), "EXTEND_TIMEOUT_USEC=60000000")
                 await trio.sleep(_STARTING_INTERVAL)
-            # Its queue can be full, and without this one message the start times out.
+            # The socket's queue can be full, and without this message the start times out.
             while not send("READY=1"):
                 await trio.sleep(interval)
             while True:
@@ -52,6 +52,6 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
 
 
 def _status(problems: list[str]) -> str:
-    """A problem may quote the relay, and a second line would be read as a directive."""
+    """Give the first problem as one line, since systemd would read a second as a directive."""
     text = problems[0] if problems else "ready"
     return "STATUS=" + "".join(c if c.isprintable() else " " for c in text)

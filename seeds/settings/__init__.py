@@ -1,4 +1,4 @@
-"""Settings: what they are, and how flags, the environment and a TOML file give them."""
+"""Declare the settings, and read them from flags, the environment and a TOML file."""
 
 from seeds.settings.environment import (
     CONFIG_VARIABLE,
@@ -7,7 +7,14 @@ from seeds.settings.environment import (
     set_variables,
     variable_for,
 )
-from seeds.settings.loading import MAX_FILE_BYTES, load, loader
+from seeds.settings.loading import (
+    MAX_FILE_BYTES,
+    default_file,
+    load,
+    loader,
+    named_file,
+    no_settings_in,
+)
 from seeds.settings.table import (
     DEFINITIONS,
     NEED_A_RESTART,
@@ -20,7 +27,7 @@ from seeds.settings.table import (
     effective,
     overridden,
 )
-from seeds.settings.values import duration, show_duration, without_password
+from seeds.settings.values import duration, show_duration, without_password, words
 
 __all__ = [
     "CONFIG_VARIABLE",
@@ -35,13 +42,17 @@ __all__ = [
     "Settings",
     "StandbySettings",
     "VerifierSettings",
+    "default_file",
     "duration",
     "effective",
     "load",
     "loader",
+    "named_file",
+    "no_settings_in",
     "overridden",
     "set_variables",
     "show_duration",
     "variable_for",
     "without_password",
+    "words",
 ]

@@ -1,5 +1,6 @@
-"""Reading the file, then the environment, then the flags. A bad value is named with its origin."""
+"""Read the file, then the environment, then the flags, and name the origin of a bad value."""
 
+import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -15,23 +16,26 @@ from seeds.settings.environment import (
     variable_for,
 )
 from seeds.settings.table import PARSERS, SECTIONS, Settings
+from seeds.settings.values import without_password
 
 MAX_FILE_BYTES = 1 << 20
 
 Given = tuple[str, object, str]
-"""A setting's name, its raw value and where that came from."""
+"""This is a setting's name, its raw value and where that came from."""
 
 
 def load(
     config: Path | None, environ: Mapping[str, str], flags: Mapping[str, tuple[str, object]]
 ) -> Settings:
-    """`flags` maps a setting's name to the flag that gave it and its value."""
-    variables = set_variables(environ)
-    if config is None and CONFIG_VARIABLE in variables:
-        config = Path(variables[CONFIG_VARIABLE])
+    """Return the settings that these sources give, without looking for the default file.
+
+    `flags` maps a setting's name to the flag that gave it and its value.
+    """
+    config = named_file(config, environ)
+    in_file = list(_from_file(config)) if config else []
     given = [
-        *(_from_file(config) if config else ()),
-        *_from_environment(variables),
+        *in_file,
+        *_from_environment(set_variables(environ)),
         *((name, value, flag) for name, (flag, value) in flags.items()),
     ]
     values: dict[str, dict[str, Any]] = {section: {} for section in ("", *SECTIONS)}
@@ -41,8 +45,10 @@ def load(
             value = PARSERS[name](raw)
         except ValueError as error:
             raise SetupError(f"{name} (from {origin}) {error}") from None
-        if isinstance(value, Path) and config and origin == str(config):
-            value = config.parent / value
+        if isinstance(value, dict):
+            _refuse_settings_in(value, name, origin)
+        if config and origin == str(config):
+            value = _starting_at(config.parent, name, value)
         if isinstance(value, Path) and not _has_a_start(value):
             raise SetupError(f"{name} (from {origin}) is relative to a deleted working directory")
         section, _, key = name.rpartition(".")
@@ -50,18 +56,65 @@ def load(
     if "state_dir" not in origins:
         values[""]["state_dir"] = _default_state_dir()
     sections = {name: section(**values[name]) for name, section in SECTIONS.items()}
-    is_piped = config is not None and not config.is_file()
-    return Settings(**values[""], **sections, origins=origins, file=config, is_piped=is_piped)
+    return Settings(
+        **values[""],
+        **sections,
+        origins=origins,
+        file=config,
+        file_has_settings=bool(in_file),
+        is_piped=config is not None and not config.is_file(),
+    )
 
 
 def loader(
     config: Path | None, environ: Mapping[str, str], flags: Mapping[str, tuple[str, object]]
 ) -> Callable[[], Settings]:
-    """For a start and each reload. A pipe is read once: it would then be empty, or would block."""
-    first = load(config, environ, flags)
-    if first.is_piped:
-        return lambda: first
-    return lambda: load(config, environ, flags)
+    """Return a function that reads the settings, at the start and at each reload.
+
+    If no file is named, it reads the default file whenever that exists. It reads a pipe only
+    once, because the pipe would then be empty or would block.
+    """
+
+    def read() -> Settings:
+        file = named_file(config, environ)
+        if file is None and (default := default_file()) and os.path.lexists(default):
+            file = default
+        return load(file, environ, flags)
+
+    file = named_file(config, environ)
+    if file and not os.path.isfile(file):  # noqa: PTH113 (`Path.is_file` can raise.)
+        piped = read()
+        return lambda: piped
+    return read
+
+
+def named_file(config: Path | None, environ: Mapping[str, str]) -> Path | None:
+    """Return the settings file that `--config` or the environment names, if either does."""
+    variable = set_variables(environ).get(CONFIG_VARIABLE)
+    return config or (Path(variable) if variable else None)
+
+
+def default_file() -> Path | None:
+    """Return where `init` puts the settings file, or None if this user has no home folder."""
+    from platformdirs import user_config_path
+
+    try:
+        folder = user_config_path("anp2-seeds")
+    except RuntimeError:
+        return None
+    return folder / "seeds.toml" if folder.is_absolute() else None
+
+
+def no_settings_in(file: Path | None) -> str:
+    """Say why a reload refuses an empty file, which is more often a failed write than a wish."""
+    return f'{file} has no settings. To return to the defaults, write log_level = "info" in it'
+
+
+def _starting_at(folder: Path, name: str, value: Any) -> Any:
+    """Make a relative path in the settings file start at that file's folder."""
+    if name == "verifier.model" and (value.startswith(".") or os.path.lexists(folder / value)):
+        return str((folder / value).absolute())
+    return folder / value if isinstance(value, Path) else value
 
 
 def _has_a_start(path: Path) -> bool:
@@ -84,10 +137,49 @@ def _default_state_dir() -> Path:
 def _unknown(what: str, name: str, known: list[str], origin: str) -> SetupError:
     from difflib import get_close_matches
 
-    same_key = [k for k in known if k.rpartition(".")[2] == name.rpartition(".")[2]]
-    close = same_key or get_close_matches(name, known, n=1)
-    advice = f"; did you mean {close[0]}?" if close else ""
+    misplaced = _setting_meant(name.rpartition(".")[2], name) if what == "setting" else None
+    if misplaced:
+        advice = f"; did you mean {misplaced}? It belongs {_place_of(misplaced)}"
+    elif close := get_close_matches(name, known, n=1):
+        advice = f"; did you mean {close[0]}?"
+    else:
+        advice = ""
     return SetupError(f"unknown {what} {name[:60]!a} in {origin}{advice}")
+
+
+def _refuse_settings_in(profile: dict[str, Any], name: str, origin: str) -> None:
+    """Refuse a setting that stands in a profile, where it would be published and not applied.
+
+    In TOML, every line below `[requester.profile]` belongs to the profile, until the next header.
+    """
+    tables = [profile]
+    while tables:
+        for key, value in tables.pop().items():
+            is_homepage = key == "url" and without_password(str(value)) == str(value)
+            if isinstance(value, dict):
+                tables.append(value)
+            elif not is_homepage and (meant := _setting_meant(key, name)):
+                raise SetupError(
+                    f"{key!a} in {origin} is part of {name}, which is public. "
+                    f"The setting {meant} belongs {_place_of(meant)}"
+                )
+
+
+def _setting_meant(key: str, written_at: str) -> str | None:
+    """Return the setting that has this key or nearly so, preferring the section it stands in."""
+    from difflib import get_close_matches
+
+    section = written_at.partition(".")[0]
+    names = sorted(PARSERS, key=lambda name: not name.startswith(f"{section}."))
+    keys = [name.rpartition(".")[2] for name in names]
+    typed = key.rpartition(".")[2].lower().replace("-", "_")
+    close = get_close_matches(typed, keys, n=1, cutoff=0.93)
+    return names[keys.index(close[0])] if close else None
+
+
+def _place_of(name: str) -> str:
+    section, _, key = name.rpartition(".")
+    return f"directly under [{section}], as {key}" if section else "above the first [section]"
 
 
 def _from_file(path: Path) -> Iterator[Given]:

@@ -115,7 +115,7 @@ class VerifierRules:
         'Or `"known-answer"`, which fails a wrong translation.',
     )
     model: str | None = _setting(
-        None, values.line, "A Hugging Face model's name, or a folder, in place of the default."
+        None, values.model, "A Hugging Face model's name, or a folder, in place of the default."
     )
     trust_votes: bool = _setting(
         False, values.switch, "Vote for a provider whose answer is known to be right."
@@ -176,6 +176,7 @@ class Settings:
     origins: Mapping[str, str] = Factory(dict)
     """This names the file, variable or flag that gave each setting that is not a default."""
     file: Path | None = None
+    file_has_settings: bool = False
     is_piped: bool = False
     """This is true if the file is a pipe, which can be read only once."""
 

@@ -1,7 +1,7 @@
-"""The kinds of value. Each parser takes a TOML value or the text of a variable.
+"""Parse the values of settings. Each parser takes a TOML value or the text of a variable.
 
-A value that a parser cannot take as meant is refused, never rounded or guessed at. The complaint
-leaves the value out: it may be a password, or a secret key pasted by mistake.
+A parser accepts the usual spellings, and refuses a value that it would have to round or guess at.
+Its message leaves the value out, because that may be a password or a secret key.
 """
 
 import ipaddress
@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from string import Template
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +18,8 @@ from seeds.protocol.events import is_id
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LARGEST = 10**12
+_ON, _OFF = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+_SYNONYMS = {"warn": "warning"}
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
@@ -39,18 +42,26 @@ def whole(least: int, most: int = _LARGEST) -> Callable[[object], int]:
 
 
 def share(value: object) -> float:
-    if isinstance(value, str) and re.fullmatch(r"[0-9]*\.?[0-9]+", value.strip()):
-        value = float(value)
+    if isinstance(value, str) and (
+        typed := re.fullmatch(r"([0-9]*\.?[0-9]+) ?(%?)", value.strip())
+    ):
+        value = float(typed[1]) / (100 if typed[2] else 1)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise ValueError("must be a number from 0 to 1, such as 0.5")
     return float(value)
 
 
 def duration(value: object, least: int = 1) -> int:
+    """Return the seconds in a duration such as "90s", "10min", "1h 30m" or "2 weeks"."""
+    from pytimeparse2 import parse  # type: ignore[import-untyped]
+
     text = value.strip() if isinstance(value, str) else ""
-    if not re.fullmatch(r"([0-9]{1,9}[dhms]){1,4}", text):
-        raise ValueError('must be a duration such as "90s", "6h" or "7d"')
-    seconds = sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"([0-9]+)(.)", text))
+    # The library would guess at a bare number, at "1:30", and at "1M", which may be a month.
+    is_clear = re.fullmatch(r"[0-9][0-9a-zA-Z., ]{0,40}[a-zA-Z]", text) and not text.endswith("M")
+    parsed = parse(text) if is_clear else None
+    if not isinstance(parsed, int | float) or parsed % 1 or parsed > _LARGEST:
+        raise ValueError('must be a duration such as "90s", "10min", "1h 30m" or "7d"')
+    seconds = int(parsed)
     if seconds < least:
         raise ValueError(f"must be at least {least}s")
     return seconds
@@ -66,17 +77,16 @@ def grace(value: object) -> int:
 
 
 def switch(value: object) -> bool:
-    words = {"true": True, "1": True, "false": False, "0": False}
-    if isinstance(value, str) and value.strip().lower() in words:
-        return words[value.strip().lower()]
-    if not isinstance(value, bool):
+    word = str(value).strip().lower() if isinstance(value, str | int) else ""
+    if word not in (*_ON, *_OFF):
         raise ValueError("must be true or false")
-    return value
+    return word in _ON
 
 
 def choice(*options: str) -> Callable[[object], Any]:
     def parse(value: object) -> object:
-        word = value.strip() if isinstance(value, str) else value
+        word = re.sub("[_ ]", "-", value.strip().lower()) if isinstance(value, str) else ""
+        word = _SYNONYMS.get(word, word)
         if word not in options:
             raise ValueError(f"must be one of {', '.join(options)}")
         return word
@@ -91,10 +101,15 @@ def agent_id(value: object) -> str:
     return digits
 
 
+def words(text: str) -> list[str]:
+    """Split a typed list into its entries, leaving out `# comments`, quotes and brackets."""
+    return re.findall(r"""[^\s,;\[\]"'\ufeff]+""", re.sub("#.*", "", text))
+
+
 def list_of(parse_item: Callable[[object], str], least: int = 0) -> Callable[[Any], Any]:
     def parse(value: object) -> tuple[str, ...]:
         if isinstance(value, str):
-            entries = re.findall(r"""[^\s,\[\]"']+""", value)
+            entries = words(value)
             # "$OLD,$OLDER" with neither set must not pass for a list that was emptied on purpose.
             if not entries and "".join(value.split()) not in ("", "[]"):
                 raise ValueError("has no entries; write [] for an empty list")
@@ -110,14 +125,24 @@ def list_of(parse_item: Callable[[object], str], least: int = 0) -> Callable[[An
 
 
 def file_path(value: object) -> Path:
+    """Return a path with `~` and variables such as `$HOME` filled in. `$$` stands for `$`."""
+    template = Template(line(value))
+    for variable in template.get_identifiers():
+        if not os.environ.get(variable):
+            raise ValueError(f"uses ${variable}, which is not set; write $$ for a plain $")
     try:
-        path = Path(line(value)).expanduser()
+        path = Path(template.safe_substitute(os.environ)).expanduser()
         os.fsencode(path)
     except RuntimeError:
         raise ValueError("names a home folder that does not exist") from None
     except UnicodeEncodeError:
         raise ValueError("has characters that this locale lacks; set PYTHONUTF8=1") from None
     return path
+
+
+def model(value: object) -> str:
+    name = line(value)
+    return str(file_path(name)) if name.startswith(("~", "$")) else name
 
 
 def key_path(value: object) -> Path:
@@ -131,7 +156,7 @@ def url(value: object) -> str:
     text = line(value).rstrip("/")
     try:
         parts = urlsplit(text)
-        host, _ = parts.hostname or "", parts.port  # reading the port checks it
+        host, _ = parts.hostname or "", parts.port  # Reading the port checks it.
         if re.fullmatch(r"([0-9]+\.){3}[0-9]+", host):
             ipaddress.IPv4Address(host)
         usable = parts.scheme in ("http", "https") and bool(host.encode("idna"))
@@ -149,17 +174,18 @@ def credentials(value: object) -> str:
 
 
 def address(value: object) -> str:
-    host, _, port = line(value).rpartition(":")
-    if not host or not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
+    """Return HOST:PORT. A port alone means loopback, and an empty host or `*` every interface."""
+    host, colon, port = line(str(value) if type(value) is int else value).rpartition(":")
+    if "/" in host or not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
         raise ValueError("must be HOST:PORT, such as 127.0.0.1:9464")
-    return f"{host}:{port}"
+    return f"{host.removeprefix('*') if colon else '127.0.0.1'}:{port}"
 
 
 def table(value: Any) -> Mapping[str, object]:
     try:
         table = json.loads(value) if isinstance(value, str) else value
         if isinstance(table, dict) and len(json.dumps(table, allow_nan=False)) <= 16384:
-            json.dumps(table, ensure_ascii=False).encode()  # a lone surrogate cannot be signed
+            json.dumps(table, ensure_ascii=False).encode()  # A lone surrogate cannot be signed.
             return table
     except (TypeError, ValueError, RecursionError):
         pass

@@ -21,7 +21,7 @@ def test_status_joins_two_processes_and_fails_when_none_runs(relay, home, op, as
     assert list(up["issuance"]["funnel"].values())[1:] == [2, 2, 1, 1, 0]
     assert up["credit"]["supply"] == -relay.balance(home.issuer) == 10
     assert up["credit"]["treasury"] == relay.balance(TREASURY)
-    assert "supply 10, locked 10, treasury 1" in op.run("status").out
+    assert "10 paid out, 10 promised in open tasks, 1 in the treasury" in op.run("status").out
 
     with closing(status.watch(load(home.config, {}, {}))) as reports:
         assert next(reports)["ok"]
@@ -108,7 +108,7 @@ def test_a_dry_run_sums_up_what_it_would_publish_and_leaves_nothing(relay, home,
 
     (scratch := tmp_path / "tmp").mkdir()
     dry_run = home.start("run", "--dry-run", env={"TMPDIR": str(scratch)})
-    wait_until(lambda: re.search(r"^2 +task +first_task", dry_run.output, re.MULTILINE))
+    wait_until(lambda: re.search(r"^2 +task +It is a newcomer", dry_run.output, re.MULTILINE))
     wait_until(lambda: "It would take back" in dry_run.output)
     assert dry_run.metric("mirror_rebuilds_total") == 0
     assert dry_run.stop() == 0

@@ -153,7 +153,7 @@ def test_the_route_answers_as_explain_does(world, op):
 @pytest.mark.parametrize(
     "args",
     [
-        ["agents", "--since", "yesterday"],
+        ["agents", "--since", "last spring"],
         ["payments", "--until", "2026-02-30"],
         ["agents", "--reason", "waiting"],
         ["agents", "--name", "", "--ids"],

@@ -52,7 +52,7 @@ def test_orders_hold_while_the_relay_is_down_and_outlive_the_state_folder(
         for order in (["pause"], ["ignore", unwanted.id], ["approve", friend.id]):
             assert "It holds here now" in op.run(*order).out
         assert services.status()["issuance"]["paused"]
-        assert "3 hold here" in op.findings(status=1)["orders"]
+        assert "3 apply here" in op.findings(status=1)["orders"]
         services.kill()
         for agent in (late, unwanted, friend):
             agent.join()
@@ -183,5 +183,5 @@ def test_reissue_gives_exactly_one_more_task_and_never_a_second_payment(net, bes
 def test_junk_among_the_orders_is_named_and_stops_nothing(net, beside):
     (junk := net.home.state / "order-junk").write_text("{")
     beside.run("approve", net.actor().id)
-    assert "order-junk holds no order" in beside.findings()["state"]
+    assert "order-junk has no order" in beside.findings()["state"]
     junk.unlink()

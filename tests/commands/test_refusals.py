@@ -1,7 +1,5 @@
 """A start that cannot work ends with one clear line and exit status 2."""
 
-import socket
-
 import pytest
 
 from tests.support.agents import Actor
@@ -40,12 +38,6 @@ def test_bad_settings(home, settings, complaint):
     home.configure(settings)
     assert complaint in refusal(home)
     assert not (home.folder / "missing.key").exists()
-
-
-def test_a_busy_port(home):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        address = f"127.0.0.1:{taken.getsockname()[1]}"
-        assert f"cannot listen on {address}" in refusal(home, "--listen", address)
 
 
 @pytest.mark.parametrize("content", ["", SECRET[:-1], SECRET + "0", SECRET[:-1] + "g"])

@@ -24,7 +24,10 @@ def screen(monkeypatch):
     """Makes standard output a terminal of 40 columns."""
 
     def screen(**variables):
-        monkeypatch.setattr("os.environ", {"COLUMNS": "40", **variables})
+        for name in ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE"):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in {"COLUMNS": "40", "TERM": "xterm", **variables}.items():
+            monkeypatch.setenv(name, value)
         monkeypatch.setattr("sys.stdout", Terminal())
         return sys.stdout
 
@@ -72,8 +75,8 @@ def test_long_work_shows_its_progress_apart_from_its_output(monkeypatch, capsys)
 
 
 def test_commands_beside_the_services_import_nothing_slow():
-    modules = ["cli.main", "cli.status", "cli.explain", "cli.lists", "queries.explain"]
-    modules += ["operations.status", "operations.agent_orders", "operations.configuration"]
+    modules = ["cli.main", "cli.status", "cli.explain", "cli.lists", "reports.explain"]
+    modules += ["commands.status", "commands.agent_orders", "commands.configuration"]
     code = f"import sys, {', '.join(f'seeds.{name}' for name in modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "trio", "structlog", "rich", "ssl", "prometheus_client"} & set(loaded)

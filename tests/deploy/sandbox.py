@@ -10,7 +10,7 @@ from tests.support.relay import free_port
 from tests.support.services import Process, clean_env
 
 _PATH = re.compile(r"(?<![\w./:])/(?=(?:etc|run|tmp|var)\b)")
-_ADDRESS = re.compile(r"\b[a-z0-9][a-z0-9.-]*:[0-9]{4,5}\b")
+_ADDRESS = re.compile(r"(\b[a-z0-9][a-z0-9.-]*|^):[0-9]{4,5}\b")
 
 
 def installed(program):
@@ -47,7 +47,7 @@ class Sandbox:
 
     def expose(self, port):
         own = f"127.0.0.1:{free_port()}"
-        self.addresses |= {f"0.0.0.0:{port}": own, f"127.0.0.1:{port}": own}
+        self.addresses |= {f":{port}": own, f"127.0.0.1:{port}": own}
 
     def mount_folder(self, inside):
         self.path(inside).mkdir(parents=True, exist_ok=True)

@@ -100,9 +100,9 @@ async def test_a_page_that_raises_is_a_500_and_a_log_line(http):
 
 
 ODD_REQUESTS = {
-    "h2c": (HEALTHZ[:-2] + b"Upgrade: h2c\r\nHTTP2-Settings: x\r\n\r\n" + HEALTHZ, [200, 200]),
+    "h2c": (HEALTHZ[:-2] + b"Upgrade: h2c\r\nHTTP2-Settings: x\r\n\r\n" + HEALTHZ, [200]),
     "websocket": (HEALTHZ[:-2] + b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n", [200]),
-    "http/2": (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", [404, 400]),
+    "http/2": (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", [404]),
     "http/1.0": (b"GET /healthz HTTP/1.0\r\n\r\n" + HEALTHZ, [200]),
     "tls": (b"\x16\x03\x01\x02\x00\x01", [400]),
     "connect": (b"CONNECT x:1 HTTP/1.1\r\nHost: x\r\n\r\n", [404]),
@@ -116,7 +116,7 @@ ODD_REQUESTS = {
     ),
     "bad chunk": (HEALTHZ[:-2] + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", [200]),
     "expect": (HEALTHZ[:-2] + b"Content-Length: 1\r\nExpect: 100-continue\r\n\r\n", [200]),
-    "pipelined": (HEALTHZ * 3, [200] * 3),
+    "pipelined": (HEALTHZ * 3, [200]),
 }
 
 
@@ -182,9 +182,17 @@ async def test_a_flood_takes_a_fifth_of_the_loop_and_others_are_still_served(
         spent["seconds"] += 0.1
         return []
 
+    async def keep_asking(stream):
+        with suppress(trio.ClosedResourceError):
+            while True:
+                await stream.send_all(HEALTHZ.replace(b"healthz", b"readyz"))
+                await stream.receive_some()
+
     mock_clock.autojump_threshold = 0.002
     site = Site(nursery, listener, costly)
-    floods = [await site.connect(HEALTHZ.replace(b"healthz", b"readyz") * 100) for _ in range(4)]
+    floods = [await site.connect() for _ in range(4)]
+    for stream in floods:
+        nursery.start_soon(keep_asking, stream)
     await trio.sleep(10)
     assert spent["seconds"] / trio.current_time() == pytest.approx(endpoints.LOOP_SHARE, abs=0.03)
     floods += [await site.connect() for _ in range(20)]  # ahead of us in the backlog

@@ -87,13 +87,12 @@ def test_a_line_cut_by_a_full_disk_does_not_spoil_the_next(tmp_path, monkeypatch
     assert ((tmp_path / "log").read_text(), outlet.dropped) == ("one\ntw\nfour\n", 2)
 
 
-def test_a_new_level_reaches_a_logger_that_is_already_bound():
-    bound = logs.log.bind(service="verifier")
+def test_a_new_level_applies_at_once():
     with capture_logs() as lines:
         for level in ("warning", "debug"):
             logs.set_level(level)
-            bound.info("heard", at=level)
-    assert lines == [{"event": "heard", "service": "verifier", "at": "debug", "log_level": "info"}]
+            logs.log.info("heard", at=level)
+    assert lines == [{"event": "heard", "at": "debug", "log_level": "info"}]
 
 
 def test_an_exit_loses_nothing_and_the_fatal_line_comes_last():

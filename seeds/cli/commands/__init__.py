@@ -1,1 +1,1 @@
-"""The commands. Each imports its work only when it runs, so that a start is quick."""
+"""Define the commands. Each imports its work only when it runs, so that a start is quick."""

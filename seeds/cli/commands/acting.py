@@ -1,15 +1,16 @@
-"""Commands that change what the running services do."""
+"""Define the commands that change what the running services do."""
 
 from __future__ import annotations
 
 import re
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from seeds.cli import options
-from seeds.errors import SetupError
+from seeds.errors import Fatal, SetupError
 from seeds.terminal import say
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def reissue(settings: Settings, agent: str) -> None:
 def reload(settings: Settings, as_json: bool) -> None:
     """Apply the settings file with no restart.
 
-    As SIGHUP, but it waits, and prints what changed or why nothing did.
+    It waits for the services, and prints what changed or why nothing did.
     """
     from seeds.cli.status import show_reload
     from seeds.commands.configuration import reload
@@ -107,18 +108,36 @@ def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> 
     agents, receipt = about_agents(settings, Verb(verb), given)
     who = agents[0] if len(agents) == 1 else f"{len(agents):,} agents"
     _confirm(f"{done}: {who}.", receipt)
+    if len(agents) > 1 or (agents and "-" in words):
+        _show_whom(settings, agents)
+
+
+def _show_whom(settings: Settings, agents: list[str]) -> None:
+    """Name the agents of a bulk order, since a filter may have caught more than was meant."""
+    from seeds.cli.lists import show_names
+    from seeds.commands.view import open_view
+    from seeds.domain.outcomes import Service
+
+    names = dict.fromkeys(agents, "")
+    # The order stands even if the log cannot be read now, and the ids are then shown alone.
+    with suppress(Fatal), open_view(settings) as view:
+        known = view.of(Service.REQUESTER).mirror.agents
+        names |= {agent: found.name for agent in agents if (found := known.get(agent))}
+    show_names(names)
 
 
 def _piped_ids() -> list[str]:
-    """Only ids, so that a table piped by mistake orders nothing."""
+    """Read ids and `# comments` alone, so that a table piped by mistake orders nothing."""
+    from seeds.settings import words as entries
+
     if sys.stdin is None:
         raise SetupError("standard input is closed")
     text = click.open_file("-", encoding="utf-8", errors="replace").read(_MAX_INPUT + 1)
     if len(text) > _MAX_INPUT:
         raise SetupError("standard input is larger than 8 MiB")
     ids = []
-    for number, line in enumerate(text.splitlines(), 1):
-        words = re.findall(r"""[^\s,;"'\ufeff]+""", line)
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        words = entries(line)
         if not all(re.fullmatch("[0-9a-fA-F]{8,64}", word) for word in words):
             advice = "Pipe in UTF-8 text with one id a line, as agents --ids prints"
             raise SetupError(f"line {number} of standard input is not an id. {advice}")
@@ -128,7 +147,7 @@ def _piped_ids() -> list[str]:
 
 def _confirm(line: str, receipt: Receipt) -> None:
     line = line if receipt.is_heard else "The order is saved, but no requester has it."
-    say(line + " The order is on the log." * receipt.is_on_the_log)
+    say(f"{line} The order is on the log." if receipt.is_on_the_log else line)
     for warning in receipt.warnings:
         say(warning, "yellow")
 

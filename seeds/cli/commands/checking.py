@@ -1,4 +1,4 @@
-"""Commands that check a deployment."""
+"""Define the commands that check a deployment."""
 
 from __future__ import annotations
 

@@ -1,10 +1,10 @@
-"""Commands that run the services."""
+"""Define the commands that set up and run the services."""
 
 from __future__ import annotations
 
 import signal
-import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 
 
 def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> None:
-    # Until the services take the signals over. They read the settings again as they start.
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-
     import trio
 
     from seeds.app.serving import serve
@@ -33,9 +29,31 @@ def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> Non
 
 
 def _ignore_signals() -> None:
-    """As Python exits it drops our handlers, and a second signal would then kill it."""
+    """Ignore signals from now on, since Python drops our handlers as it exits."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+
+
+@click.command()
+@options.with_settings(creates=True)
+@click.option(
+    "--house-bot",
+    "house_bots",
+    metavar="AGENT",
+    multiple=True,
+    help="A bot of your own, by id or name, which is no newcomer. Repeats.",
+)
+@options.as_json
+def init(settings: Settings, file: Path, house_bots: tuple[str, ...], as_json: bool) -> None:
+    """Write a settings file, and make the keys.
+
+    Every other command then finds the file. It also says which bots and issuers are on the relay
+    already. It never overwrites a file.
+    """
+    from seeds.cli.init import show_init
+    from seeds.commands.init import init
+
+    options.finish(init(settings, file, house_bots), show_init, as_json)
 
 
 @click.command()
@@ -83,4 +101,4 @@ def demo(keep: bool, listen: str) -> None:
         _ignore_signals()
 
 
-COMMANDS = [run, requester, verifier, demo]
+COMMANDS = [init, run, requester, verifier, demo]

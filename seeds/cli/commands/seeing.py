@@ -1,11 +1,10 @@
-"""Commands that answer questions from the state."""
+"""Define the commands that answer questions from the state."""
 
 from __future__ import annotations
 
 import json
 import signal
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -16,8 +15,6 @@ from seeds.errors import Fatal, SetupError
 from seeds.terminal import note, say, write
 
 if TYPE_CHECKING:
-    from seeds.reports.lists import Period
-    from seeds.reports.read_view import ReadView
     from seeds.settings import Settings
 
 _REFRESH_EVERY = 2
@@ -43,7 +40,8 @@ def status(settings: Settings, as_json: bool, watch: bool) -> None:
 
     if not watch:
         options.finish(status.gather(settings), show_status, as_json)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its copy is removed
+    # SIGTERM acts as Ctrl-C does, so that any temporary copy of the log is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(status.watch(settings)) as reports:
         for found in reports:
             if as_json:
@@ -61,7 +59,7 @@ def status(settings: Settings, as_json: bool, watch: bool) -> None:
     "--reason",
     metavar="R",
     shell_complete=_reasons_starting,
-    help="Only those at this reason, as status names them.",
+    help="Only those in this state, as status words it or as explain names it.",
 )
 @click.option("--name", metavar="TEXT", help="Only those with this in their name, in any case.")
 @click.option("--ignored", is_flag=True, help="Only those that are ignored, paid or not.")
@@ -90,20 +88,23 @@ def agents(
     The newest come first. --since and --until go by when each was first seen.
     """
     from seeds.cli import lists as printing
+    from seeds.cli.plain_words import OF_AGENTS, plain
     from seeds.commands.view import open_view
     from seeds.domain.outcomes import Service
     from seeds.domain.reasons import AGENT_REASONS
     from seeds.reports import lists
 
     options.at_most_one(json=as_json, csv=as_csv, ids=ids)
+    if reason:
+        reason = {plain(r, OF_AGENTS): r.value for r in AGENT_REASONS}.get(reason.lower(), reason)
     if reason not in (None, *AGENT_REASONS):
         raise SetupError(f"--reason must be one of {', '.join(AGENT_REASONS)}")
-    if name == "":  # as from an unset variable, which would hand everyone to `ignore`
+    if name == "":  # An unset shell variable must not hand everyone to `ignore`.
         raise SetupError("--name is empty")
-    period = _period(since, until)
+    period = options.period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = lists.agents(state, period(state), reason, name, crowd=crowd)
+        rows = lists.agents(state, period(state.now), reason, name, crowd=crowd)
     rows = [row for row in rows if row.ignored or not ignored][:limit]
     _print_notes(view.notes)
     if ids:
@@ -130,10 +131,10 @@ def payments(
     from seeds.reports import lists
 
     options.at_most_one(json=as_json, csv=as_csv)
-    period = _period(since, until)
+    period = options.period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = lists.payments(state, period(state))
+        rows = lists.payments(state, period(state.now))
     _print_notes(view.notes)
     if as_json or as_csv:
         (printing.print_json if as_json else printing.print_csv)(lists.PaymentRow._fields, rows)
@@ -187,13 +188,6 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
         printing.print_csv(columns, rows)
     else:
         options.finish(found.as_json(), show, as_json)
-
-
-def _period(since: str | None, until: str | None) -> Callable[[ReadView], Period]:
-    from seeds.reports.lists import Period
-
-    ends = {"since": options.moment("--since", since), "until": options.moment("--until", until)}
-    return lambda state: Period(**{name: end(state.now) for name, end in ends.items() if end})
 
 
 def _print_notes(notes: tuple[str, ...]) -> None:

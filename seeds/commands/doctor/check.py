@@ -5,7 +5,7 @@ from attrs import frozen
 
 @frozen
 class Check:
-    """One thing that `doctor` looked at."""
+    """Record one thing that `doctor` looked at, what it found, and the fix if one is needed."""
 
     name: str
     result: Literal["ok", "skip", "warn", "fail"]

@@ -1,10 +1,9 @@
-"""The settings, the keys and the state folder: whatever would stop `run` from starting."""
+"""Check the settings, the keys and the state folder for whatever would stop a start."""
 
 import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -19,20 +18,24 @@ from seeds.domain.wording import short
 from seeds.errors import Fatal
 from seeds.settings import NEED_A_RESTART, Settings
 from seeds.store import migrations, schema
-from seeds.store.database import FORMAT_VERSION, Database, Steps
-from seeds.store.folder import StateFolder, scratch_folder
+from seeds.store.folder import StateFolder
 from seeds.store.inbox import Inbox
+from seeds.store.inspection import nearest_existing, network_file_system, opened_as_at_a_start
 from seeds.store.mirror import last_run
 from seeds.store.orders import OrderBook
 from seeds.store.outbox import load_entries, rightful_owner
 
-_LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # the mirror's journal alone grows to 32 MB
+_LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # The mirror's journal alone grows to 32 MB.
 
 
 def checks(settings: Settings) -> list[Check]:
     keys = list(_keys(settings))
     has_keys = all(check.result != "fail" for check in keys)
-    return [_settings(settings, has_keys), *keys, _state_folder(settings)]
+    found = [_settings(settings, has_keys), *keys, _state_folder(settings)]
+    if kind := network_file_system(settings.state_dir):
+        problem = f"the state folder is on a network file system ({kind}), where SQLite is unsafe"
+        found.append(Check("disk", "warn", problem, "Move state_dir to a local disk."))
+    return found
 
 
 def _settings(settings: Settings, has_keys: bool) -> Check:
@@ -66,7 +69,7 @@ def _keys(settings: Settings) -> Iterator[Check]:
         mode = stat.S_IMODE(path.stat().st_mode)
         if mode & ~(stat.S_IRWXU | stat.S_IRGRP):
             yield Check(name, "fail", f"others can use it (mode {mode:04o})", f"chmod 600 {path}")
-        elif mode & stat.S_IRGRP:  # as Kubernetes and systemd mount one
+        elif mode & stat.S_IRGRP:  # Kubernetes and systemd mount a key this way.
             yield Check(
                 name, "warn", f"its group can read it (mode {mode:04o})", f"chmod 600 {path}"
             )
@@ -77,7 +80,7 @@ def _keys(settings: Settings) -> Iterator[Check]:
 def _state_folder(settings: Settings) -> Check:
     folder = StateFolder(settings.state_dir)
     path = folder.path.absolute()
-    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    nearest = nearest_existing(path)
     needed = os.W_OK | os.X_OK | (os.R_OK if nearest == path else 0)
     if not (os.access(nearest, needed) and nearest.is_dir()):
         fix = "Run as the services' user, or choose another state_dir."
@@ -101,7 +104,7 @@ def _state_folder(settings: Settings) -> Check:
         return Check("state", "fail", str(error), "Do as that message says.")
     if unread := [name for name in unread if folder.has(path / name)]:
         fix = "Delete it, and give the order again."
-        return Check("state", "warn", f"{path / unread[0]} holds no order that can be read", fix)
+        return Check("state", "warn", f"{path / unread[0]} has no order that can be read", fix)
     if is_paused:
         return Check("state", "warn", "issuance is paused", "Run resume.")
     return Check("state", "ok", str(path))
@@ -116,7 +119,7 @@ def _files_written(folder: StateFolder) -> Iterator[Path]:
 
 def _check_mirror(file: Path, folder: StateFolder) -> None:
     if folder.has(file):
-        with _as_a_start_opens(file, schema.MIRROR, migrations.MIRROR) as db:
+        with opened_as_at_a_start(file, schema.MIRROR, migrations.MIRROR) as db:
             if run := last_run(db):
                 OrderBook(db).given_by(run[0].issuers)
 
@@ -124,35 +127,6 @@ def _check_mirror(file: Path, folder: StateFolder) -> None:
 def _check_outbox(settings: Settings, folder: StateFolder, service: Service) -> None:
     if folder.has(file := folder.outbox_file(service)):
         key = load_key(settings, service, create=False)
-        with _as_a_start_opens(file, schema.OUTBOX, migrations.OUTBOX) as db:
+        with opened_as_at_a_start(file, schema.OUTBOX, migrations.OUTBOX) as db:
             rightful_owner(db, key.id, settings.of(service).former_ids)
             load_entries(db)
-
-
-@contextmanager
-def _as_a_start_opens(file: Path, tables: str, steps: Steps) -> Iterator[Database]:
-    """Raises what a start would, and writes nothing: an older format is migrated in a copy."""
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(scratch_folder()))
-        model = stack.enter_context(closing(Database(scratch / "model", tables)))
-        db = stack.enter_context(closing(Database(file)))
-        db.check_integrity()
-        try:
-            if db.format != FORMAT_VERSION:
-                db.copy_to(scratch / file.name)
-                db = stack.enter_context(closing(Database(scratch / file.name, tables, steps)))
-            if lacking := _parts(model) - _parts(db):
-                raise db.damaged(f"it lacks {min(lacking)}")
-            for (name,) in db.run("SELECT name FROM meta"):
-                db.recall(name)
-            yield db
-        except Fatal as error:
-            raise Fatal(str(error).replace(str(scratch / file.name), str(file))) from None
-
-
-def _parts(db: Database) -> set[str]:
-    """Its tables, indexes and columns."""
-    rows = db.run("SELECT name FROM sqlite_master") + db.run(
-        "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c"
-    )
-    return {name for (name,) in rows}

@@ -1,20 +1,20 @@
-"""The relay, and all that lies on the way to it."""
+"""Check the relay, and any proxy or cache on the way to it."""
 
 import time
+from collections.abc import Collection
 from contextlib import aclosing, closing, suppress
 
 import trio
 
-from seeds.app.identity import identify, policy_of
+from seeds.app.identity import identify, key_path, policy_of
 from seeds.app.wiring import open_lease
 from seeds.commands.doctor.check import Check
+from seeds.commands.processes import running
 from seeds.domain.outcomes import Service
-from seeds.domain.wording import short
+from seeds.domain.wording import some
 from seeds.errors import Fatal
 from seeds.monitoring.metrics import Metrics
-from seeds.protocol.bodies import Request
-from seeds.protocol.events import MAX_POSTDATING, Draft, InvalidEvent, Kind, load_json, verify
-from seeds.protocol.reading import read
+from seeds.protocol.events import MAX_POSTDATING, Draft, Kind, load_json
 from seeds.protocol.requests import Cause, Operation
 from seeds.relay.client import CACHE_FIX, Health, Query, RelayClient
 from seeds.relay.responses import RelayError, Response
@@ -22,13 +22,12 @@ from seeds.settings import Settings
 from seeds.standby.lease import LeaseError
 from seeds.store.database import Database
 from seeds.store.folder import StateFolder
-from seeds.store.key_files import throwaway_key
+from seeds.store.key_files import read_key, throwaway_key
 from seeds.store.mirror import last_run
 
 _TOLERABLE_SKEW = 10
 _STREAM_OPENS_WITHIN = 5
-_TASKS_SAMPLED = 100
-_A_PAGE = "events?kinds=50&limit=1&as_of=9999999999"  # with no as_of, a long log takes seconds
+_A_PAGE = "events?kinds=50&limit=1&as_of=9999999999"  # Without as_of, a long log is slow.
 _RELAY_FIXES = {
     Cause.FORBIDDEN: "Set ANP2_BASIC_AUTH to USER:PASSWORD.",
     Cause.BAD_RESPONSE: "Correct relay.url. Behind a proxy it usually ends in /api.",
@@ -40,10 +39,10 @@ async def checks(settings: Settings) -> list[Check]:
     async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         try:
             health = await client.health()
-            found.append(Check("relay", "ok", f"{client.url} holds {health.events} events"))
+            found.append(Check("relay", "ok", f"{client.url} has {health.events} events"))
             skew = time.time() - health.time
             if (cache := await _cache(client, health)).result == "fail":
-                return [*found, cache]  # stale answers would have the other checks blame others
+                return [*found, cache]  # Stale answers would mislead the remaining checks.
             found += [_clock(skew), cache]
             found.append(await _stream(client))
             found.append(await _dry_run_endpoint(client, health.time))
@@ -62,7 +61,7 @@ def _clock(skew: float) -> Check:
 
 
 async def _cache(client: RelayClient, health: Health) -> Check:
-    """Asks as a newcomer would, twice. The services' own reads get past most caches."""
+    """Look for a cache by asking twice as a newcomer would. Our own reads bypass most caches."""
 
     def field(answer: Response, name: str) -> object:
         fields = load_json(answer.body)
@@ -70,7 +69,7 @@ async def _cache(client: RelayClient, health: Health) -> Check:
 
     paths = ("health", "stats", _A_PAGE)
     first = [await _plainly(client, path) for path in paths]
-    with trio.move_on_after(1.1):  # the relay's clock must tick in between
+    with trio.move_on_after(1.1):  # The relay's clock must tick between the two rounds.
         while (await client.health()).time == field(first[0], "time"):
             await trio.sleep(0.1)
     second = [await _plainly(client, path) for path in paths]
@@ -96,7 +95,7 @@ async def _plainly(client: RelayClient, path: str, *expected: int) -> Response:
 
 
 async def _ignores_queries(client: RelayClient) -> bool:
-    """The relay refuses this query. Only a cache that leaves queries out of its key answers it."""
+    """Send a query that the relay refuses. Only a cache that ignores queries answers it."""
     return (await _plainly(client, "events?limit=none", 400, 422)).status == 200
 
 
@@ -151,6 +150,7 @@ async def _dry_run_endpoint(client: RelayClient, now: int) -> Check:
 
 
 async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
+    """Check that the Verifier trusts our own requester. A stranger's events are never read."""
     folder = StateFolder(settings.state_dir)
     try:
         if holder := folder.lock_holder(Service.VERIFIER):
@@ -165,22 +165,28 @@ async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
     except Fatal:
         return Check("issuer", "skip", "the keys and the state must be mended first")
 
-    page = await client.page(Query([Kind.TASK], 0, now + MAX_POSTDATING), _TASKS_SAMPLED)
-    seen: dict[str, None] = {}
-    for raw in page.rest:
-        with suppress(InvalidEvent):
-            event = verify(raw)
-            body = read(event).body if event.kind == Kind.TASK else None
-            if isinstance(body, Request) and (body.reserved_for or body.keepalive):
-                seen[event.agent_id] = None
-    strangers = [issuer for issuer in seen if issuer not in trusted]
-    if not seen:
-        return Check("issuer", "skip", "no issuer has published a task yet")
-    if not strangers:
-        return Check("issuer", "ok", f"the Verifier trusts {', '.join(map(short, seen))}")
-    found = f"{strangers[0]} issues tasks for newcomers, and the Verifier does not trust it"
-    fix = (
-        "If it is yours, list it in verifier.issuers (or verifier --issuer), "
-        "or in requester.former_ids if it has retired."
-    )
-    return Check("issuer", "warn" if len(strangers) < len(seen) else "fail", found, fix)
+    async def has_published(keys: Collection[str]) -> bool:
+        query = Query([Kind.PROFILE, Kind.TASK], 0, now + MAX_POSTDATING, sorted(keys))
+        return bool(keys) and (await client.page(query, 1)).length > 0
+
+    ours = _requester_here(settings)
+    if ours and ours not in trusted and await has_published([ours]):
+        found = f"the Verifier does not trust {ours}, which is the requester's key on this host"
+        return Check("issuer", "fail", found, "List it in verifier.issuers, or verifier --issuer.")
+    if await has_published(trusted):
+        return Check("issuer", "ok", f"the Verifier trusts {some(sorted(trusted))}")
+    if not settings.verifier.issuers and not folder.lock_holder(Service.VERIFIER):
+        return Check("issuer", "skip", "the requester has published nothing yet")
+    found = f"no issuer that the Verifier trusts has published here: {some(sorted(trusted))}"
+    fix = "Start the requester, or compare verifier.issuers with what keys prints on its host."
+    return Check("issuer", "warn", found, fix)
+
+
+def _requester_here(settings: Settings) -> str | None:
+    """Return the id of the requester that runs in the state folder, or whose key is here."""
+    with suppress(Fatal):
+        for status in filter(None, running(StateFolder(settings.state_dir)).values()):
+            if service := status["services"].get(Service.REQUESTER):
+                return str(service["id"])
+        return read_key(key_path(settings, Service.REQUESTER)).id
+    return None

@@ -1,4 +1,4 @@
-"""The running services, and whatever keeps them from paying newcomers."""
+"""Check the running services for whatever keeps them from paying newcomers."""
 
 import time
 from collections.abc import Iterator
@@ -41,7 +41,8 @@ def checks(settings: Settings) -> list[Check]:
         if view := beside_services(settings):
             with closing(view):
                 state = view.of(Service.REQUESTER)
-                found += [*_budget(state), *_verdicts(state), *_orders(state), *_thieves(state)]
+                found += [*_budget(state), *_verdicts(state), *_orders(state)]
+                found += _thieves(state)
     except Fatal as error:
         return [Check("services", "fail", str(error), "Mend the state folder first.")]
     return found
@@ -64,7 +65,7 @@ def _services(settings: Settings) -> Iterator[Check]:
         yield Check("services", "fail", "; ".join(found), fix)
     else:
         names = ", ".join(name for status in statuses for name in status["services"])
-        role = "" if all(status.get("leader", True) for status in statuses) else ", as a standby"
+        role = "" if all(status["leader"] for status in statuses) else ", as a standby"
         yield Check("services", "ok", f"ready: {names}{role}")
     for status in statuses:
         yield from _work(status)
@@ -91,10 +92,10 @@ def _work(status: dict[str, Any]) -> Iterator[Check]:
         yield Check("log", "warn", found, "See SeedsStalled in the runbook.")
     for name, service in status["services"].items():
         of_agents, counts = name == Service.REQUESTER, service["reasons"]
-        for reason in (*_WAITS * of_agents, *_BLOCKS):
+        for reason in (*_WAITS, *_BLOCKS) if of_agents else _BLOCKS:
             if count := counts.get(reason):
-                found = f"{count} at {reason}: {reason.meaning}"
-                listing = f" agents --reason {reason} lists them." * of_agents
+                found = f"{count} waiting: {reason.meaning}"
+                listing = f" agents --reason {reason} lists them." if of_agents else ""
                 yield Check("waiting", "warn", found, reason.next_step + listing)
         is_explained = of_agents and any(map(counts.get, LINE_REASONS))
         if service["oldest_waiting"] > _LONG_WAIT and not is_explained:
@@ -103,7 +104,7 @@ def _work(status: dict[str, Any]) -> Iterator[Check]:
 
 
 def _budget(state: ReadView) -> Iterator[Check]:
-    """Spent, with nobody in line yet to show it."""
+    """Warn of a budget that is spent while nobody is in line to show it."""
     line = Line(state.mirror, state.snapshot, state.now)
     wait = None if line.waits() else line.wait(Lane.FIRST_TASK)
     if wait and wait.reason in _CEILINGS:
@@ -119,19 +120,28 @@ def _verdicts(state: ReadView) -> Iterator[Check]:
 
 def _orders(state: ReadView) -> Iterator[Check]:
     if Service.REQUESTER in state.services and (unsent := state.mirror.orders.unsent()):
-        found = f"{len(unsent)} hold here, but are not on the log, so no other host knows of them"
+        found = f"{len(unsent)} apply here, but are not on the log, so no other host knows of them"
         fix = "The requester sends them when it can. Its log says what is in the way."
         yield Check("orders", "warn", found, fix)
 
 
 def _thieves(state: ReadView) -> Iterator[Check]:
+    issuers = ", ".join(sorted(state.snapshot.policy.issuers))
+    cure = (
+        "make it skip tasks whose bootstrap_for tag names another agent. The network's translator "
+        f"does that once ANP2_ISSUER_AGENT_IDS in its code lists {issuers}."
+    )
     for thief in figures.thieves(state)[:_THIEVES_SHOWN]:
         found = (
             f"{thief.id} ({thief.name or 'no name'}) took {thief.tasks} reserved tasks in the "
             f"past day, from {len(thief.newcomers)} newcomers: {some(thief.newcomers)}"
         )
-        fix = (
-            "Its victims get replacements that a careless bot overlooks. Run reissue for any "
-            "at out_of_tasks, and ask the relay's operator to ban the key."
-        )
+        if thief.id in state.snapshot.policy.ignore:
+            fix = f"It is one of your house bots, so {cure}"
+        else:
+            fix = (
+                f"If it is your own bot, name it in requester.ignore and {cure} "
+                "A stranger's bot can only be shut out at the relay."
+            )
+        fix += " Its victims get new tasks. Run reissue for any that have run out."
         yield Check("theft", "warn", found, fix)
