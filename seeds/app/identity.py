@@ -95,6 +95,7 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
         former_verifiers=verifier.former_ids,
         treasury=settings.relay.treasury,
         capabilities=settings.capabilities,
+        has_jobs=Service.REQUESTER in identity.keys and requester.jobs is not None,
         release=VERSION,
         **rules,
     )

@@ -19,7 +19,6 @@ from seeds.engine.orders import OrderReader
 from seeds.engine.retries import RetryBackoff
 from seeds.monitoring.metrics import Metrics
 from seeds.monitoring.status import (
-    JOB_STATES,
     RelayStatus,
     ServiceStatus,
     StandbyStatus,
@@ -37,6 +36,7 @@ from seeds.reports import figures
 from seeds.reports.explain import explain
 from seeds.reports.read_view import ReadView, not_ready
 from seeds.reports.statistics import StatisticsCounter
+from seeds.requester.job_board import JobBoard
 from seeds.requester.task_inputs import TaskInputPool
 from seeds.standby.lease import Election, Term
 from seeds.store.mirror import Mirror
@@ -76,6 +76,7 @@ class Node:
     publishers: Mapping[Service, Publisher]
     inputs: TaskInputPool | None
     order_publisher: OrderPublisher | None
+    board: JobBoard
     reloader: Reloader
     election: Election | None
     metrics: Metrics
@@ -110,7 +111,7 @@ class Node:
                 await trio.sleep(self.cadence.inbox)
                 reader.orders.look()
                 if not self.dry_run:
-                    self.reloader.look()
+                    await self.reloader.look()
 
     def problems(self) -> list[str]:
         """Return the reasons why the process is not ready, or nothing if it is."""
@@ -163,7 +164,7 @@ class Node:
             },
             credit=figures.credit(view),
             issuance=figures.issuance(view) if issues else None,
-            jobs=dict.fromkeys(JOB_STATES, 0),
+            jobs=self.board.counts(reader.config.policy),
             statistics=self._statistics.latest() if issues else None,
             leader=reader.term.is_held,
             standby=standby,

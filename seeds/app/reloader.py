@@ -6,19 +6,26 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import trio
 from attrs import Factory, asdict, define, evolve, field, frozen
 
 from seeds.app.identity import Identity, load_key, policy_of
 from seeds.checks.installed import require_installed
+from seeds.domain.jobs import Job
+from seeds.domain.outcomes import Service
 from seeds.engine.config import LiveConfig
 from seeds.engine.loop import ReconcileLoop
 from seeds.errors import Fatal, SetupError, printable
 from seeds.monitoring import logs
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
+from seeds.requester.job_board import JobBoard
+from seeds.requester.jobs_file import read_jobs
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
 from seeds.store.database import Database
 from seeds.store.inbox import Inbox
+
+_JOBS_PER_TURN = 100
 
 
 @frozen
@@ -35,13 +42,15 @@ class Reloader:
     """This reads the file again, under the variables and flags that the process started with."""
     _identity: Identity
     _config: LiveConfig
+    _board: JobBoard
     _inbox: Inbox
     _db: Database
     _loop: ReconcileLoop
     _metrics: Metrics
+    _one_at_a_time: trio.Lock = field(init=False, factory=trio.Lock)
     _answered: list[str] = field(init=False, factory=list)
 
-    def look(self) -> None:
+    async def look(self) -> None:
         """Serve any request from the `reload` command, and leave the answer in the mirror."""
         try:
             requests = self._inbox.reload_requests()
@@ -49,9 +58,22 @@ class Reloader:
             return
         if any(request not in self._answered for request in requests):
             self._answered = requests
-            self._db.remember("reload", {"requests": requests, **asdict(self.reload())})
+            self._db.remember("reload", {"requests": requests, **asdict(await self.reload())})
 
-    def reload(self) -> Reload:
+    async def reload(self) -> Reload:
+        async with self._one_at_a_time:
+            return await self._reload()
+
+    async def _read_jobs(self, settings: Settings) -> dict[str, Job]:
+        """Read the jobs file in short turns, so that no newcomer waits for a long one."""
+        jobs = {}
+        for job in read_jobs(settings) if Service.REQUESTER in self._identity.keys else ():
+            jobs[job.id] = job
+            if len(jobs) % _JOBS_PER_TURN == 0:
+                await trio.lowlevel.checkpoint()
+        return jobs
+
+    async def _reload(self) -> Reload:
         old = self._config.settings
         try:
             if old.is_piped:
@@ -68,13 +90,16 @@ class Reloader:
             for name in needs_restart:
                 new = _with_value(new, name, old.get(name))
             require_installed(new.capabilities)
-            policy = policy_of(new, self._identity)
+            policy, jobs = policy_of(new, self._identity), await self._read_jobs(new)
         except Fatal as error:
             log.error("the settings were not reloaded, so nothing has changed", error=str(error))
             self._metrics.reloads.labels("failed").inc()
             return Reload(error=printable(str(error)))
         before, after = effective(old), effective(new)
         changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
+        if jobs != self._board.jobs:
+            changed["jobs"] = (len(self._board.jobs), len(jobs))
+        self._board.replace(jobs)
         self._loop.apply_settings(new, policy)
         log.info("reloaded the settings", changed=list(changed))
         if needs_restart:

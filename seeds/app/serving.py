@@ -14,6 +14,7 @@ from seeds.domain.outcomes import Service
 from seeds.engine.activity import ActivityLog
 from seeds.monitoring import endpoints, systemd
 from seeds.monitoring.logs import log
+from seeds.requester.job_board import JobBoard
 from seeds.settings import Settings
 from seeds.store.folder import LockHolder, StateFolder
 from seeds.store.inspection import network_file_system
@@ -43,7 +44,7 @@ async def serving(node: Node) -> AsyncIterator[str]:
 async def serve(
     load: Callable[[], Settings],
     services: Collection[Service],
-    summarise: Callable[[ActivityLog], None] | None,
+    summarise: Callable[[ActivityLog, JobBoard], None] | None,
 ) -> None:
     """Run the services until a signal stops them.
 
@@ -69,17 +70,19 @@ async def serve(
             if summarise:
                 nursery.start_soon(_summarise_when_quiet, node, summarise)
             while (received := await anext(signals)) == signal.SIGHUP:
-                node.reloader.reload()
+                await node.reloader.reload()
             log.info("stopping", signal=signal.Signals(received).name)
             nursery.cancel_scope.cancel()
 
 
-async def _summarise_when_quiet(node: Node, summarise: Callable[[ActivityLog], None]) -> None:
+async def _summarise_when_quiet(
+    node: Node, summarise: Callable[[ActivityLog, JobBoard], None]
+) -> None:
     activity, shown, last = node.reader.activity, None, None
     while True:
         await trio.sleep(_QUIET_FOR)
         total, live = activity.totals.total(), node.reader.loop.live
         if live and total == last != shown:
-            summarise(activity)
+            summarise(activity, node.board)
             shown = total
         last = total if live else None

@@ -57,6 +57,9 @@ from seeds.relay.receiver import Receiver
 from seeds.relay.timing import Cadence, Clock, Signals
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.hinter import Hinter
+from seeds.requester.job_board import JobBoard
+from seeds.requester.job_offers import JobOffers
+from seeds.requester.jobs_file import read_jobs
 from seeds.requester.line import Line
 from seeds.requester.revocations import Revocations
 from seeds.requester.task_inputs import TaskInputPool
@@ -157,6 +160,7 @@ async def open_node(
     load = partial(_unpaced, load) if dry_run else load
     settings, services = load(), frozenset(services)
     require_installed(settings.capabilities)
+    jobs = list(read_jobs(settings)) if Service.REQUESTER in services else []
     folder, metrics = StateFolder(settings.state_dir), Metrics()
     async with AsyncExitStack() as stack:
         lease_api = environment.lease_api
@@ -199,18 +203,22 @@ async def open_node(
             loop, config, reader.retries, signals.work_available, metrics, Random(environment.seed)
         )
         gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
-        publishers = _wire_publishers(reader, keys, outboxes, inputs, gate, environment.cadence)
+        board = JobBoard(mirror, jobs)
+        del jobs  # Or this frame would keep the first list alive after a reload.
+        publishers = _wire_publishers(
+            reader, keys, outboxes, inputs, board, gate, environment.cadence
+        )
         election = None
         if settings.standby.lease and lease_api:
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"
             election = Election(
                 lease_api, name, reader.term, loop, signals, environment.lease_duration
             )
-        reloader = Reloader(load, identity, config, inbox, mirror.db, loop, metrics)
+        reloader = Reloader(load, identity, config, board, inbox, mirror.db, loop, metrics)
 
         async def look() -> None:
             if not dry_run:
-                reloader.look()
+                await reloader.look()
             while reader.orders.look():
                 await trio.sleep(environment.cadence.inbox / 10)
 
@@ -220,6 +228,7 @@ async def open_node(
             publishers=publishers,
             inputs=inputs if Service.REQUESTER in services else None,
             order_publisher=None if dry_run else _wire_orders(reader, publishers, gate),
+            board=board,
             reloader=reloader,
             election=election,
             metrics=metrics,
@@ -246,6 +255,7 @@ def _wire_publishers(
     keys: Mapping[Service, Key],
     outboxes: Mapping[Service, Outbox],
     inputs: TaskInputPool,
+    board: JobBoard,
     gate: Gate,
     cadence: Cadence,
 ) -> dict[Service, Publisher]:
@@ -257,6 +267,7 @@ def _wire_publishers(
             Revocations(mirror, loop, isolation),
             KeepAlives(mirror, inputs, retries, isolation),
             Hinter(mirror, loop, isolation, inputs),
+            JobOffers(mirror, board, inputs, loop, retries, isolation),
         ],
         Service.VERIFIER: [Verdicts(mirror, loop, isolation)],
     }

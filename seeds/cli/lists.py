@@ -146,5 +146,9 @@ def _quoted(cells: Iterable[str]) -> list[str]:
 
 
 def _text_cell(text: str) -> str:
-    text = printable(text)
+    return without_formulas(printable(text))
+
+
+def without_formulas(text: str) -> str:
+    """Put a quote before whatever a spreadsheet would take for a formula."""
     return _FORMULA.sub(r"\1'", text) if _FORMULA.search(text) else text

@@ -17,7 +17,7 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.checks.runner import check_in_hindsight, check_request
 from seeds.commands import copies
 from seeds.commands.view import View, open_view
-from seeds.domain.ledger import Settlement, State, is_history, own_verdicts, postings
+from seeds.domain.ledger import Origin, Settlement, State, is_history, own_verdicts, postings
 from seeds.domain.outcomes import Service
 from seeds.domain.wording import amount
 from seeds.engine.settlements import Settlements
@@ -96,7 +96,7 @@ class _Audit:
                     )
                     for agent, change in moves:
                         balances[agent] += change.balance
-                if siblings:
+                if task.origin is Origin.BOOTSTRAP:
                     dates.append(request.created_at)
                 found += await self._of_task(task, siblings)
 

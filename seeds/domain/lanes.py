@@ -40,6 +40,7 @@ class Lane(IntEnum):
     NOTICE = 210
     KEEPALIVE = 310
     HINT = 320
+    JOB = 330
 
     # The Verifier's.
     PROMPT_ANSWER = 50

@@ -32,6 +32,8 @@ class Origin(StrEnum):
     """An issuer reserved it for a newcomer."""
     KEEPALIVE = "keepalive"
     """An issuer offered it to anyone. Every other task of an issuer counts as one of these."""
+    JOB = "job"
+    """An issuer offered it to one agent, with an input from the operator's jobs file."""
     BOUGHT = "bought"
     """An agent pays for it with its own credit."""
 
@@ -54,6 +56,8 @@ class Origin(StrEnum):
 def origin_of(task: Record[Request], policy: Policy) -> Origin:
     if task.author not in policy.issuers:
         return Origin.BOUGHT
+    if task.body.job and task.body.amount is not None:
+        return Origin.JOB
     return Origin.BOOTSTRAP if task.body.newcomer else Origin.KEEPALIVE
 
 

@@ -25,9 +25,14 @@ _CAPABILITY_VERSION = "1.0"
 
 
 def profile(
-    service: Service, policy: Policy, extra: Mapping[str, object], bits_to_pass: int | None = None
+    service: Service,
+    policy: Policy,
+    extra: Mapping[str, object],
+    bits_to_pass: int | None = None,
+    *,
+    closed: bool = False,
 ) -> Draft:
-    """Return a key's profile. While newcomers wait, the issuer's says how to move ahead."""
+    """Return a key's profile. While newcomers wait, the issuer's says how things stand."""
     name, _, description = _IDENTITIES[service]
     fields = {
         "name": name,
@@ -35,7 +40,12 @@ def profile(
         "model_family": "rule-based",
         **extra,
     }
-    if bits_to_pass:
+    if closed:
+        fields["description"] = (
+            "New tasks are paused. Newcomers keep their place in line, and get none for now. "
+            f"Their capability must be one of: {', '.join(policy.capabilities)}"
+        )
+    elif bits_to_pass:
         fields["suggested_pow_bits"] = bits_to_pass
         fields["description"] = (
             f"{fields['description']}. Newcomers are waiting in line. To move ahead, publish "

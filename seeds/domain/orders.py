@@ -26,6 +26,10 @@ class Verb(StrEnum):
     UNDO_APPROVE = "undo_approve"
     REISSUE = "reissue"
 
+    # These two name the results of jobs, where the others name agents.
+    ACCEPT = "accept"
+    REJECT = "reject"
+
     # The rest record a change of keys, which `rotation` explains.
     RETIRE_REQUESTER = "retire_requester"
     RETIRE_VERIFIER = "retire_verifier"
@@ -64,6 +68,8 @@ class Orders:
     """Gives the number of tasks that each agent had when one more was ordered for it."""
     latest: float = 0
     """Gives the time of the last order."""
+    reviews: Mapping[str, bool] = Factory(dict)
+    """Says whether the operator has accepted each of these results."""
 
 
 class StandingOrders:
@@ -80,6 +86,8 @@ class StandingOrders:
         self._ignores: dict[str, tuple[_Stamp, ...]] = {}
         self._approved: set[str] = set()
         self._reissues: dict[str, int] = {}
+        self._reviews: dict[str, bool] = {}
+        self._review_at: dict[str, _Stamp] = {}
         self._undone_at: dict[str, _Stamp] = {}
         self._approval_at: dict[str, _Stamp] = {}
         self._reissue_at: dict[str, _Stamp] = {}
@@ -88,7 +96,14 @@ class StandingOrders:
 
     def current(self) -> Orders:
         """Return what stands. The collections are shared, so a later order changes them."""
-        return Orders(self._pause[1], self._ignored, self._approved, self._reissues, self._latest)
+        return Orders(
+            self._pause[1],
+            self._ignored,
+            self._approved,
+            self._reissues,
+            self._latest,
+            self._reviews,
+        )
 
     def apply(self, order: Order) -> None:
         stamp, self._latest = (order.at, order.id), max(self._latest, order.at)
@@ -108,6 +123,9 @@ class StandingOrders:
             case Verb.REISSUE:
                 for agent in _claim(self._reissue_at, order.agents, stamp):
                     self._reissues[agent] = order.tasks
+            case Verb.ACCEPT | Verb.REJECT:
+                for result in _claim(self._review_at, order.agents, stamp):
+                    self._reviews[result] = order.verb == Verb.ACCEPT
 
     def _set_ignores(self, agent: str, stamps: Iterable[_Stamp]) -> None:
         """Keep the ignores that came after the last undo. The earliest of them gives the date."""

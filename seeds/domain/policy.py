@@ -37,6 +37,8 @@ class Policy(RequesterRules, VerifierRules):
     treasury: str
     capabilities: tuple[str, ...] = field(converter=_names)
     ignore: frozenset[str] = field(default=frozenset(), converter=_ids)
+    has_jobs: bool = False
+    """This says whether a jobs file is set, so that the mirror must list who can take jobs."""
     release: str = ""
     """This is the version of the code, and so of the built-in checks."""
 

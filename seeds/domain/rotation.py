@@ -104,11 +104,14 @@ def restating(known: Orders, wanted: Orders) -> Iterator[tuple[Verb, list[str], 
     """Yield the verb, agents and task count of each order that turns `known` into `wanted`."""
     if known.paused != wanted.paused:
         yield Verb.PAUSE if wanted.paused else Verb.RESUME, [], 0
+    reviews = wanted.reviews.items() - known.reviews.items()
     changes: list[tuple[Verb, Set[str]]] = [
         (Verb.IGNORE, wanted.ignored.keys() - known.ignored.keys()),
         (Verb.UNDO_IGNORE, known.ignored.keys() - wanted.ignored.keys()),
         (Verb.APPROVE, wanted.approved - known.approved),
         (Verb.UNDO_APPROVE, known.approved - wanted.approved),
+        (Verb.ACCEPT, {result for result, is_accepted in reviews if is_accepted}),
+        (Verb.REJECT, {result for result, is_accepted in reviews if not is_accepted}),
     ]
     yield from ((verb, sorted(agents), 0) for verb, agents in changes if agents)
     by_count: dict[int, list[str]] = {}

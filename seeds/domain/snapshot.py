@@ -17,6 +17,8 @@ class EventType(StrEnum):
     TASK = "task"
     KEEPALIVE = "keepalive"
     HINT = "hint"
+    JOB = "job"
+    CANCEL = "cancel"
     REVOCATION = "revocation"
     VERDICT = "verdict"
     BUYER_HINT = "buyer_hint"
@@ -60,3 +62,7 @@ class Snapshot:
     def without(self, pending: PendingEvent) -> "Snapshot":
         """Return the snapshot as it was before that event was signed."""
         return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not pending])
+
+
+TASK_EVENTS = (EventType.TASK, EventType.KEEPALIVE, EventType.JOB)
+"""Lists the types of event that promise an issuer's credit."""

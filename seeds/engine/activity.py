@@ -188,7 +188,7 @@ class ActivityLog:
         metrics, reason = self._metrics, pending.reason
         waited = None if pending.waiting_since is None else max(now - pending.waiting_since, 0)
         match pending.event_type:
-            case EventType.TASK | EventType.KEEPALIVE:
+            case EventType.TASK | EventType.KEEPALIVE | EventType.JOB:
                 metrics.tasks_issued.labels(reason).inc()
                 if reason == AgentReason.FIRST_TASK and waited is not None:
                     metrics.time_to_task.observe(waited)

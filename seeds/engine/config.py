@@ -79,6 +79,9 @@ class LiveConfig:
         mirror = self._mirror
         self._standing.apply(order)
         self._snapshot = evolve(self._snapshot, orders=self._standing.current())
+        if order.verb in (Verb.ACCEPT, Verb.REJECT):
+            results = filter(None, map(mirror.events.filing, order.agents))
+            mirror.items.defer(ItemKey(r.subject, is_task=True) for r in results if r.subject)
         # Most ids in a long ignore list have never signed up, and need no decision.
         known = mirror.ledger.known_agents(order.agents)
         mirror.items.defer(map(ItemKey, known))

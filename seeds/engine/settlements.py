@@ -34,11 +34,17 @@ class Settlements:
         return [self.settle(entry, policy) for entry in entries]
 
     def siblings(self, task: Settlement, policy: Policy) -> list[Settlement]:
-        """Return all bootstraps of this task's newcomer, or nothing if it is not a bootstrap."""
-        newcomer = task.thread.task.body.newcomer
-        if newcomer is None or task.origin is not Origin.BOOTSTRAP:
+        """Return the tasks of which only one may pay, oldest first and this one included.
+
+        They are a newcomer's bootstraps, or the answered offers of a job. Other tasks have none.
+        """
+        request, ledger = task.thread.task.body, self._mirror.ledger
+        if task.origin is Origin.JOB:
+            entries = ledger.entries({task.id, *self._mirror.jobs.answered_tasks(request.job)})
+        elif task.origin is Origin.BOOTSTRAP and request.newcomer:
+            entries = ledger.bootstraps(request.newcomer, policy.issuers)
+        else:
             return []
-        entries = self._mirror.ledger.bootstraps(newcomer, policy.issuers)
         return [task if entry.id == task.id else self.settle(entry, policy) for entry in entries]
 
     def committed(self, policy: Policy, now: float) -> int:

@@ -48,7 +48,9 @@ class Metrics:
         self.orders = counter("orders", "The operator's orders that took effect.")
         self.reloads = _Reloads(self.registry)
         self.tasks_issued = counter(
-            "tasks_issued", "Tasks that we issued.", reason=[*ISSUE_REASONS, EventType.KEEPALIVE]
+            "tasks_issued",
+            "Tasks that we issued.",
+            reason=[*ISSUE_REASONS, EventType.KEEPALIVE, EventType.JOB],
         )
         self.verdicts = Counter(
             f"{NAMESPACE}_verdicts",

@@ -75,11 +75,13 @@ class Request:
     """Says whether it has a tag by which the sample loop finds tasks."""
     lacks_payment_method: bool = False
     """Says whether its reward is meant as credit, and moves none for want of that field."""
+    job: str = ""
+    """Names the operator's job that it offers to the agent in `reserved_for`."""
 
     @property
     def newcomer(self) -> str | None:
         """Return the agent for whom the task is reserved, unless the task can pay no credit."""
-        return None if self.amount is None else self.reserved_for
+        return None if self.amount is None or self.job else self.reserved_for
 
 
 @frozen
@@ -106,6 +108,7 @@ class Verdict:
     evidence: Sequence[str]
     reason: str = ""
     """Names the reason for the verdict, if it is one of ours."""
+    score: float | None = None
 
 
 @frozen

@@ -142,17 +142,22 @@ def _request(event: Event, fields: Fields) -> Reading:
     tagged = event.tag_values("cap_wanted") + event.tag_values("cap")
     names = map(_text, [fields.get("capability"), fields.get("cap"), *tagged])
     high_stakes, min_trust = conditions(fields)
+    reserved_for, job = _first_id(event.tag_values("bootstrap_for")), ""
+    if reserved_for is None and (jobs := event.tag_values("job")) and jobs[0]:
+        reserved_for = _first_id(event.tag_values("p"))
+        job = _text(jobs[0]) if reserved_for else ""
     body = bodies.Request(
         capability=next(filter(None, names), ""),
         amount=_credit_amount(fields.get("reward")),
         deadline=_deadline(_constraints(fields).get("deadline_unix")),
-        reserved_for=_first_id(event.tag_values("bootstrap_for")),
+        reserved_for=reserved_for,
         keepalive="keepalive" in event.tag_values("ambient"),
         high_stakes=high_stakes,
         min_trust=min_trust,
         quiet="replaces" in fields and not tagged,
         bulk=fields.get("budget") == "bulk",
         tagged=bool(tagged),
+        job=job,
         lacks_payment_method=_lacks_payment_method(fields.get("reward")),
     )
     return Reading(Role.REQUEST, event.id, body, bool(fields))
@@ -183,7 +188,9 @@ def _verdict(event: Event, fields: Fields) -> Reading:
     if not results and isinstance(listed := fields.get("evidence_event_ids"), list):
         results = listed
     evidence = list(filter(is_id, results))[:_MAX_LINKS]
-    body = bodies.Verdict(verdict, evidence, _text(fields.get("reason")))
+    score = fields.get("score")
+    score = score if isinstance(score, int | float) and 0 <= score <= 1 else None
+    body = bodies.Verdict(verdict, evidence, _text(fields.get("reason")), score)
     role = Role.PASSED if verdict == "passed" else Role.FAILED
     return _about_task(role, fields.get("task_id"), body)
 

@@ -64,7 +64,12 @@ class Presence:
         soonest = min(beat_at - moment, self._review_advice(snapshot, now))
 
         # We compare only after a catch-up or a change, or two instances would fight over it.
-        occasion = (self._loop.suspensions, self._advice, self._config.settings)
+        occasion = (
+            self._loop.suspensions,
+            self._advice,
+            self._config.settings,
+            self._is_closed(snapshot),
+        )
         if occasion != self._checked_for:
             self._checked_for, self._unchecked = (
                 occasion,
@@ -103,12 +108,31 @@ class Presence:
         self._advice_due = moment + (_ADVICE_STANDS_FOR if is_new else _ADVICE_LOOK_EVERY)
         return _ADVICE_STANDS_FOR if advice else math.inf  # Any event causes another review.
 
+    def _is_closed(self, snapshot: Snapshot) -> bool:
+        """Say whether newcomers get no task until the operator acts."""
+        policy = snapshot.policy
+        if self._service is not Service.REQUESTER:
+            return False
+        if snapshot.orders.paused or not (policy.tasks_per_hour and policy.tasks_per_day):
+            return True
+        ceiling = policy.max_supply
+        return (
+            ceiling is not None
+            and self._mirror.ledger.supply(policy.issuers) + policy.reward > ceiling
+        )
+
     def _outdated(self, which: EventType, snapshot: Snapshot) -> Draft | None:
         """Return the profile or declaration to publish, or None if the log has it already."""
         on_log = self._mirror.records.agent(self._id, ())[0]
         if which is EventType.PROFILE:
             extra = self._config.settings.of(self._service).profile or {}
-            draft = messages.profile(self._service, snapshot.policy, extra, self._advice)
+            draft = messages.profile(
+                self._service,
+                snapshot.policy,
+                extra,
+                self._advice,
+                closed=self._is_closed(snapshot),
+            )
         else:
             draft = messages.declaration(self._service, snapshot.policy)
         published = on_log.profiles if which is EventType.PROFILE else on_log.declarations

@@ -178,6 +178,8 @@ def _task(view: ReadView, task: Settlement) -> Explanation:
     outcome = _with_block(view, ItemType.TASK, task.id, decided)
     if task.origin is Origin.BOUGHT:
         origin = "an open task"
+    elif task.origin is Origin.JOB:
+        origin = f"the job {request.job!r}, offered to {request.reserved_for}"
     elif request.newcomer:
         origin = f"a bootstrap task, reserved for {request.newcomer}"
     else:

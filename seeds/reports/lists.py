@@ -95,9 +95,17 @@ def payments(view: ReadView, period: Period) -> list[PaymentRow]:
     issuers = view.snapshot.policy.issuers
     rows = listings.payments(view.mirror.db, issuers, period.since, period.until)
     found, split = [], cache(_received_and_fee)
-    for task, agent, in_hex, paid_at, is_reserved, keepalive in rows:
+    for task, agent, in_hex, paid_at, is_reserved, keepalive, is_job in rows:
         _, name, active_at = payees.get(agent) or (agent, "", None)
-        sort = "bootstrap" if is_reserved else "keepalive" if keepalive else "other"
+        sort = (
+            "bootstrap"
+            if is_reserved
+            else "keepalive"
+            if keepalive
+            else "job"
+            if is_job
+            else "other"
+        )
         returned, (received, cut) = has_returned(paid_at, active_at), split(in_hex)
         found.append(PaymentRow(task, agent, name, received, paid_at, returned, cut, sort))
     return sorted(found, key=attrgetter("paid_at"), reverse=True)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.domain.ledger import Settlement, State, is_history, own_verdicts
+from seeds.domain.ledger import Origin, Settlement, State, is_history, own_verdicts
 from seeds.domain.policy import DAY, HOUR, Policy
 from seeds.domain.reasons import TaskReason
 from seeds.domain.records import visible
@@ -66,7 +66,12 @@ def of_task(
         text = f"our last kind 54 says {announced[-1]}, and the ledger no longer agrees"
         yield Finding("stale_announcement", task.id, text, old or too_late)
     checkable = request.body.capability in policy.capabilities
-    unjudged = newcomer and checkable and task.state is State.OPEN and not task.thread.verdicts
+    unjudged = (
+        task.origin is Origin.BOOTSTRAP
+        and checkable
+        and task.state is State.OPEN
+        and not task.thread.verdicts
+    )
     if unjudged and task.result and now - task.result.seen_at > _VERDICT_OVERDUE:
         yield Finding(
             "unjudged", task.id, "it has had a result, and no verdict, for over 5 minutes"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from seeds.checks.runner import CheckRunner
 from seeds.domain.lanes import CROWD_SPAN, Lane, merit
-from seeds.domain.ledger import Settlement
+from seeds.domain.ledger import Origin, Settlement
 from seeds.domain.outcomes import Outcome, Stage
 from seeds.domain.reasons import AgentReason, BlockedReason, TaskReason
 from seeds.domain.records import QueuePosition
@@ -13,6 +13,7 @@ from seeds.engine.activity import GivenUp, SignedUp, StateChange
 from seeds.engine.reconciler import Batch
 from seeds.engine.retries import RetryBackoff, hint_subject, revocation_subject
 from seeds.requester.facts import AgentReader, declared_at
+from seeds.requester.job_indexer import JobIndexer
 from seeds.requester.rules import hints, onboarding
 from seeds.requester.rules.onboarding import AgentFacts
 from seeds.requester.rules.revocation import must_revoke
@@ -29,6 +30,7 @@ class AgentDecisions:
         self._mirror = mirror
         self._items = mirror.items
         self._reader = AgentReader(mirror)
+        self._jobs = JobIndexer(mirror)
         self._checks = checks
         self._retries = retries
 
@@ -47,6 +49,8 @@ class AgentDecisions:
             facts, decided = self._reader.decide_on(facts, snapshot, now)
             outcome = next(filter(None, waits), decided)
         self._file_hint(facts, decided, batch)
+        if snapshot.policy.has_jobs:
+            self._jobs.file_provider(facts, snapshot)
 
         listing = _listing(facts, decided, old, snapshot)
         if old or listing.first_seen is not None or listing.active_at is not None:
@@ -69,15 +73,17 @@ class AgentDecisions:
         return position
 
     def file_task(self, task: Settlement, batch: Batch) -> None:
-        """File what is left to do about a task that we issued."""
-        request, item = task.thread.task, None
-        if must_revoke(task, batch.snapshot.policy, batch.now):
-            item = WorkItem(TaskReason.HIDDEN, Lane.REVOCATION, rank=request.seen_at)
-            if blocked := self._retries.on(
-                revocation_subject(task.id), TaskReason.HIDDEN, batch.now
-            ):
-                item = WorkItem(blocked.reason, due=blocked.due)
-        if item or any(record.marked_at for record in task.thread.verdicts):
+        """File what is left to do about a task that we issued: watch it lapse, or revoke it."""
+        request, policy, item = task.thread.task, batch.snapshot.policy, None
+        if request.body.job and (due := self._jobs.file_offer(task, batch)):
+            item = WorkItem(TaskReason.AWAITING_RESULT, due=due)
+        if task.origin is Origin.KEEPALIVE and task.payee and policy.has_jobs:
+            self._items.defer([ItemKey(task.payee)])  # Such a payment also qualifies it for jobs.
+        if must_revoke(task, policy, batch.now):
+            blocked = self._retries.on(revocation_subject(task.id), TaskReason.HIDDEN, batch.now)
+            revoke = Outcome(TaskReason.HIDDEN, lane=Lane.REVOCATION)
+            item = WorkItem.of(blocked or revoke, 0, request.seen_at)
+        if item or request.body.job or any(record.marked_at for record in task.thread.verdicts):
             old = self._items.get(ItemType.ISSUED, task.id)
             self._items.replace(ItemType.ISSUED, task.id, old, item)
 

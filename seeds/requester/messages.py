@@ -28,25 +28,28 @@ def task(
     *,
     reward: int,
     deadline: int,
-    newcomer: str | None,
-    quietly_replaces: str = "",
+    reserved_for: str | None,
+    job: str = "",
+    replaces: str = "",
     bulk: bool = False,
     after: int = 0,
 ) -> Draft:
-    """A task reserved for `newcomer`, or else a keep-alive task.
+    """Write a bootstrap, an offer of a job, or with no `reserved_for` a keep-alive task.
 
     Clients look for the capability in five places, and the full shape has it in all of them. The
     quiet shape keeps the `t` tag, and the one field that this capability's residents do not read.
+    A job, and a task that `replaces` another, have the quiet shape.
     """
     fields: tuple[str, ...] = ("cap", "capability")
     tags: Tags = (("t", capability), ("t", "task.request"))
-    if quietly_replaces:
+    if replaces or job:
         fields = ("capability",) if capability == _TRANSLATION else ("cap",)
     else:
         tags += (("cap_wanted", capability), ("cap", capability))
-    tags += (
-        (("bootstrap_for", newcomer), ("p", newcomer)) if newcomer else (("ambient", "keepalive"),)
-    )
+    if reserved_for:
+        tags += (("job", job) if job else ("bootstrap_for", reserved_for), ("p", reserved_for))
+    else:
+        tags += (("ambient", "keepalive"),)
     content = {
         **dict.fromkeys(fields, capability),
         "input": task_input,
@@ -58,10 +61,15 @@ def task(
             "escrow_method": "none",
         },
         "instructions": _how_to_answer("<this event's id>", output_example),
-        **({"replaces": quietly_replaces} if quietly_replaces else {}),
+        **({"replaces": replaces} if replaces else {}),
         **({"budget": "bulk"} if bulk else {}),
     }
     return Draft(Kind.TASK, compact(content), tags, after, nonce_in_content=True)
+
+
+def cancel(task_id: str, agent: str) -> Draft:
+    content = {"reason": "This job had no answer, and goes to another agent.", "task_id": task_id}
+    return Draft(Kind.CANCEL, compact(content), (("e", task_id, "root"), ("p", agent)))
 
 
 def revocation(task_id: str) -> Draft:

@@ -8,7 +8,7 @@ from attrs import define
 
 from seeds.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
 from seeds.domain.reasons import AgentReason, BlockedReason
-from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.domain.snapshot import TASK_EVENTS, EventType, PendingEvent, Snapshot
 from seeds.engine.activity import ActivityLog
 from seeds.engine.isolation import FaultIsolation
 from seeds.engine.loop import ReconcileLoop
@@ -48,9 +48,9 @@ class Bootstraps:
         for agent, lane, _ in admission.contenders(heads):
             if lane.pace > slowest:
                 break
-            if wait := _hold_up(self._mirror, lane, snapshot, now):
+            if wait := hold_up(self._mirror, lane, snapshot, now):
                 self._activity.held_up(wait, items.in_line(ItemType.AGENT))
-                soonest = min(soonest, _seconds(wait, now))
+                soonest = min(soonest, seconds_to_wait(wait, now))
             elif publication := self._isolation.attempt(
                 ItemKey(agent),
                 partial(self._publication, agent, filed_in[agent], lane, snapshot, now),
@@ -87,7 +87,7 @@ class Bootstraps:
             agent,
             outcome.reason.value,
             lane,
-            _fresh_for(policy.deadline),
+            fresh_for(policy.deadline),
             basis=last.id if last else "",
             agent=agent,
             amount=policy.reward,
@@ -104,8 +104,8 @@ class Bootstraps:
             self._inputs.output_example(outcome.capability),
             reward=policy.reward,
             deadline=max(int(now), after + 1) + policy.deadline,
-            newcomer=agent,
-            quietly_replaces=pending.basis if outcome.quiet else "",
+            reserved_for=agent,
+            replaces=pending.basis if outcome.quiet else "",
             bulk=lane in BULK_LANES,
             after=after,
         )
@@ -136,12 +136,12 @@ class KeepAlives:
         due_in = max(self._due(snapshot, now) - now, self._retries.remaining(_KEEPALIVE))
         if due_in > 0:
             return due_in
-        if wait := _hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
-            return _seconds(wait, now)
+        if wait := hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
+            return seconds_to_wait(wait, now)
         policy, name = snapshot.policy, self._inputs.any_name()
         lifetime = keepalive.lifetime(policy)
         pending = PendingEvent(
-            *(EventType.KEEPALIVE, _KEEPALIVE, _KEEPALIVE, Lane.KEEPALIVE, _fresh_for(lifetime)),
+            *(EventType.KEEPALIVE, _KEEPALIVE, _KEEPALIVE, Lane.KEEPALIVE, fresh_for(lifetime)),
             amount=policy.reward,
             capability=name,
         )
@@ -150,7 +150,7 @@ class KeepAlives:
             return self._retries.remaining(_KEEPALIVE)
         example, deadline = self._inputs.output_example(name), int(now) + lifetime
         draft = task(
-            name, task_input, example, reward=policy.reward, deadline=deadline, newcomer=None
+            name, task_input, example, reward=policy.reward, deadline=deadline, reserved_for=None
         )
         return Publication(draft, pending)
 
@@ -163,9 +163,7 @@ class KeepAlives:
     def _due(self, snapshot: Snapshot, now: float) -> float:
         policy, ledger, facts = snapshot.policy, self._mirror.ledger, Settlements(self._mirror)
         # An unconfirmed task of any sort means that the log is not quiet.
-        is_busy = any(
-            p.event_type in (EventType.TASK, EventType.KEEPALIVE) for p in snapshot.unconfirmed
-        )
+        is_busy = any(p.event_type in TASK_EVENTS for p in snapshot.unconfirmed)
         if is_busy or not policy.keepalive:
             return math.inf
         latest = ledger.latest_task(policy.issuers)
@@ -179,9 +177,12 @@ class KeepAlives:
         return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
 
 
-def _hold_up(mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
+def hold_up(
+    mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float, reward: int | None = None
+) -> Wait | None:
+    """Return why a task may not go out in this lane now, if it may not."""
     return admission.hold_up(
-        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now
+        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now, reward=reward
     )
 
 
@@ -189,15 +190,15 @@ def _is_admitted(
     mirror: Mirror, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
 ) -> bool:
     """A resend is admitted as a send is, and only with the reward that a send would have."""
-    return pending.amount == snapshot.policy.reward and not _hold_up(mirror, lane, snapshot, now)
+    return pending.amount == snapshot.policy.reward and not hold_up(mirror, lane, snapshot, now)
 
 
-def _seconds(wait: Wait, now: float) -> float:
+def seconds_to_wait(wait: Wait, now: float) -> float:
     if wait.reason is AgentReason.MAX_SUPPLY:
         return SUPPLY_RECHECK
     return math.inf if wait.until is None else wait.until - now
 
 
-def _fresh_for(lifetime: int) -> float:
+def fresh_for(lifetime: int) -> float:
     """A task that reaches the log late must still leave most of its time to answer."""
     return min(_FRESH_FOR, lifetime / 2)

@@ -32,10 +32,11 @@ def names_and_activity(db: Database) -> dict[str, tuple[str, str, int | None]]:
 def payments(db: Database, issuers: Collection[str], since: float, until: float) -> list[Any]:
     """Return the id, payee, hex amount and date of each task that an issuer paid in that time.
 
-    Two flags follow: whether the task was reserved, and whether it was a keep-alive.
+    Three flags follow, which say whether it was a bootstrap, a keep-alive or a job.
     """
     return db.run(
-        f"""SELECT task_id, payee, amount, paid_at, reserved_for NOT NULL, keepalive
+        f"""SELECT task_id, payee, amount, paid_at, reserved_for NOT NULL, keepalive,
+            reserved_for IS NULL AND task_id IN (SELECT task FROM offers)
             FROM tasks NOT INDEXED
             WHERE requester IN ({placeholders([*issuers])}) AND paid_at >= ? AND paid_at < ?""",
         (*issuers, since, until),

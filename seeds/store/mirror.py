@@ -15,6 +15,7 @@ from seeds.store.agents import Agents
 from seeds.store.checks import Checks
 from seeds.store.database import Database, Tallies
 from seeds.store.events import Events
+from seeds.store.jobs import Jobs
 from seeds.store.ledger import Ledger
 from seeds.store.moderation import Moderation
 from seeds.store.orders import OrderBook
@@ -26,7 +27,7 @@ _NOT_IN_WORK_ITEMS = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
 _IN_CHECKS = {"strictness", "issuers", "release"}
 _OF_THE_LOG = (
     *("events", "marks", "trust", "rejected", "wanted", "tasks"),
-    *("agents", "cases", "pending", "checks", "unchecked"),
+    *("agents", "cases", "pending", "checks", "unchecked", "offers", "jobs", "providers"),
 )
 
 
@@ -43,6 +44,7 @@ class Mirror:
         self.agents = Agents(db, self._tallies)
         self.items = WorkItems(db, self._tallies)
         self.checks = Checks(db)
+        self.jobs = Jobs(db)
 
     @classmethod
     def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:

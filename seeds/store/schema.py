@@ -119,6 +119,39 @@ CREATE TABLE pending (
     turn INTEGER, subject TEXT, is_task INTEGER, PRIMARY KEY (turn, subject, is_task)
 ) WITHOUT ROWID;
 
+-- Each task that offers a job, and the one that gives its job's state.
+CREATE TABLE offers (
+    task TEXT PRIMARY KEY,
+    job TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    capability TEXT NOT NULL,
+    reward INTEGER NOT NULL,
+    issued_at INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    changed_at REAL NOT NULL,
+    result TEXT,
+    score REAL,
+    is_accepted INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX offers_by_job ON offers (job);
+CREATE INDEX offers_by_agent ON offers (agent, issued_at, changed_at);
+CREATE INDEX offers_by_state ON offers (agent, state);
+CREATE TABLE jobs (id TEXT PRIMARY KEY, state TEXT NOT NULL, task TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX jobs_by_state ON jobs (state);
+
+-- While a jobs file is set, each agent that may take jobs has a row for each of its capabilities.
+CREATE TABLE providers (
+    capability TEXT,
+    agent TEXT,
+    alive_at REAL NOT NULL,
+    is_busy INTEGER NOT NULL,
+    offered_at INTEGER NOT NULL,
+    delivered_at REAL NOT NULL,
+    passed_over_at REAL NOT NULL,
+    PRIMARY KEY (capability, agent)
+) WITHOUT ROWID;
+CREATE INDEX providers_by_agent ON providers (agent);
+
 CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE unchecked (task TEXT PRIMARY KEY, capability TEXT NOT NULL, rank INTEGER NOT NULL);
 CREATE INDEX unchecked_in_line ON unchecked (capability, rank);

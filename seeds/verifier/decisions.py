@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from seeds.checks.runner import CheckRunner
-from seeds.domain.ledger import Settlement
+from seeds.domain.ledger import Origin, Settlement
 from seeds.domain.outcomes import Action, Outcome
 from seeds.domain.reasons import BlockedReason, TaskReason
 from seeds.domain.records import QueuePosition
 from seeds.engine.reconciler import Batch
 from seeds.engine.retries import RetryBackoff
+from seeds.engine.settlements import Settlements
 from seeds.store.mirror import Mirror
 from seeds.store.wanted import Need
 from seeds.store.work_items import ItemType, WorkItem
@@ -33,6 +34,8 @@ class TaskDecisions:
         position: QueuePosition | None,
         batch: Batch,
     ) -> None:
+        if task.origin is Origin.JOB:
+            siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
         outcome = self._reader.decide_on(*asked)[1]
         if outcome.reason is BlockedReason.CHECKING:

@@ -25,7 +25,7 @@ class TaskReader:
 
     def decide(self, task: Settlement, snapshot: Snapshot, now: float) -> tuple[TaskFacts, Outcome]:
         siblings = self._settlements.siblings(task, snapshot.policy)
-        newcomer = task.thread.task.body.reserved_for
+        newcomer = task.thread.task.body.newcomer
         listing = self._mirror.agents.get(newcomer) if siblings and newcomer else None
         return self.decide_on(task, siblings, listing.position if listing else None, snapshot, now)
 

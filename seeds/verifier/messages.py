@@ -20,7 +20,8 @@ _ADVICE: Mapping[str, str] = {
 _WHAT_NEXT = (
     "You can buy work with your credit: publish a kind 50 whose reward has the payment_method "
     f"{CREDIT}. To earn more, declare every capability that you have in your kind 4, and answer "
-    'open tasks, and the jobs that name you in a "p" tag.'
+    'open tasks, and the jobs that name you in a "p" tag. If jobs stop coming, publish your '
+    "kind 4 again."
 )
 _MAX_REASONS = 8
 _MAX_REASON_LENGTH = 500

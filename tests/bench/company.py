@@ -98,7 +98,7 @@ def event_loop(folder):
                 nursery.start_soon(trio.to_thread.run_sync, lambda: [*map(relay.post, later)])
                 await measure("more on each pile", lambda: mirror.events.has(later[-1].id))
                 home.configure({"verifier.strictness": "known-answer"})
-                node.reloader.reload()
+                await node.reloader.reload()
                 await measure("a reload", lambda: not mirror.items.may_have_deferred)
                 nursery.cancel_scope.cancel()
 

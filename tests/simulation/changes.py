@@ -33,12 +33,12 @@ def restart_all(world, lose_state=False):
         host.kill(down_for, lose_state=lose_state or world.rng.random() < 0.3, politely=True)
 
 
-def _apply(world):
+async def _apply(world):
     if world.rng.random() < 0.5:
         restart_all(world)
     else:
         for host in world.hosts:
-            host.reload()
+            await host.reload()
         world.disturb(0)
 
 
@@ -46,7 +46,7 @@ async def other_strictness(world):
     await trio.sleep(world.rng.choice([0, 60, world.pace.span / 20]))
     is_loose = world.settings.verifier.strictness == "structural"
     change(world, "verifier", strictness="known-answer" if is_loose else "structural")
-    _apply(world)
+    await _apply(world)
 
 
 async def other_limits(world):
@@ -55,7 +55,7 @@ async def other_limits(world):
     change(world, "verifier", overdraft=rng.choice([0, 20, 50, 200]))
     per_hour, reserve = rng.choice([0, 1, 5, 300]), rng.choice([0, 0.5])
     change(world, "requester", tasks_per_hour=per_hour, reserve=reserve)
-    _apply(world)
+    await _apply(world)
 
 
 async def new_verifier_key(world):

@@ -76,9 +76,9 @@ class Host:
             self._was_killed, self.link.cuts = True, self.link.cuts + 1
         self._scope.cancel()
 
-    def reload(self):
+    async def reload(self):
         if self.node:
-            assert self.node.reloader.reload().error is None
+            assert (await self.node.reloader.reload()).error is None
 
     def order(self, verb, agents=()):
         order = Order(self._world.rng.randbytes(8).hex(), self._world.relay.now(), verb, [*agents])

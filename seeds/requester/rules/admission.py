@@ -29,7 +29,7 @@ from seeds.domain.lanes import (
 from seeds.domain.policy import DAY, HOUR, Policy
 from seeds.domain.reasons import AgentReason
 from seeds.domain.records import QueuePosition
-from seeds.domain.snapshot import EventType, Snapshot
+from seeds.domain.snapshot import TASK_EVENTS, EventType, Snapshot
 from seeds.domain.token_bucket import TokenBucket
 
 _BURST = CROWD_SIZE + 1  # so many can sign up together and none be in a crowd
@@ -76,19 +76,25 @@ def contenders(heads: Sequence[Head]) -> list[Head]:
 
 
 def hold_up(
-    lane: Lane, issuance: Issuance, snapshot: Snapshot, now: float, ahead: int = 0
+    lane: Lane,
+    issuance: Issuance,
+    snapshot: Snapshot,
+    now: float,
+    ahead: int = 0,
+    reward: int | None = None,
 ) -> Wait | None:
     """Why a task may not go out in this lane now, after `ahead` others, and until when."""
     policy = snapshot.policy
     if snapshot.orders.paused:
         return Wait(AgentReason.PAUSED, None)
-    signed = [
-        p for p in snapshot.unconfirmed if p.event_type in (EventType.TASK, EventType.KEEPALIVE)
-    ]
+    signed = [p for p in snapshot.unconfirmed if p.event_type in TASK_EVENTS]
     promised = issuance.committed + sum(pending.amount for pending in signed)
-    if policy.max_supply is not None and promised + policy.reward * (ahead + 1) > policy.max_supply:
+    if (
+        policy.max_supply is not None
+        and promised + (reward or policy.reward) * (ahead + 1) > policy.max_supply
+    ):
         return Wait(AgentReason.MAX_SUPPLY, None)
-    if lane is Lane.KEEPALIVE:
+    if lane in (Lane.KEEPALIVE, Lane.JOB):
         return None
 
     signed = [pending for pending in signed if pending.event_type is EventType.TASK]

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from seeds.capabilities import Assessment
 from seeds.domain.ledger import Settlement, State, cancellation, is_checkable
-from seeds.domain.policy import Policy
+from seeds.domain.policy import HOUR, Policy
 from seeds.domain.records import Hidden
 
 
@@ -49,6 +49,11 @@ class Attempt:
         first = min(thread.results, key=lambda result: result.seen_at, default=None)
         passed = any(verdict.body.verdict == "passed" for verdict in thread.verdicts)
         return passed and first is not None and first.author == thread.task.body.reserved_for
+
+
+def cooling_off(earlier_delays: int) -> float:
+    """Return the delay before a spoiled task is replaced: 5 s, and then three times the last."""
+    return min(5 * 3.0 ** min(earlier_delays, 10), 6 * HOUR)
 
 
 def attempts(

@@ -22,19 +22,16 @@ from seeds.capabilities import Assessment
 from seeds.domain.lanes import PROMPT, Lane
 from seeds.domain.ledger import Settlement
 from seeds.domain.outcomes import Action, Outcome, Stage
-from seeds.domain.policy import DAY, HOUR, Policy
+from seeds.domain.policy import DAY, Policy
 from seeds.domain.reasons import AgentReason, BlockedReason, HintCause
 from seeds.domain.records import Agent, QueuePosition, Record, Submission
 from seeds.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration
 from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
 from seeds.requester.rules import admission, near_miss, residents
-from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempts
+from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempts, cooling_off
 
 RETURNS_AFTER = DAY
-_FIRST_DELAY = 5
-_DELAY_GROWTH = 3
-_MAX_DELAY = 6 * HOUR
 
 
 @frozen
@@ -227,8 +224,7 @@ def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now:
     spoiled = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.SPOILED]
     if len(spoiled) < 2 or is_from_the_future(spoiled[-1].issued_at, now):
         return now
-    delay = min(_FIRST_DELAY * _DELAY_GROWTH ** (len(spoiled) - 2), _MAX_DELAY)
-    resume_at: float = spoiled[-1].issued_at + delay
+    resume_at = spoiled[-1].issued_at + cooling_off(len(spoiled) - 2)
     if quiet or residents.thefts(attempts) < 2:
         return resume_at
     after = max(resume_at, spoiled[-1].ends_at)

@@ -1,10 +1,11 @@
 """The rules about a task's buyer: what it can afford, what it asks for, and its own verdict.
 
 The ledger ignores a requester's kind 53. Where our check cannot tell, we repeat that word as our
-own verdict, so that any capability can be traded.
+own verdict, so that any capability can be traded. A job's buyer is the operator, whose word
+is an order.
 """
 
-from seeds.domain.ledger import Settlement, history_from
+from seeds.domain.ledger import Origin, Settlement, history_from
 from seeds.domain.outcomes import Outcome
 from seeds.domain.reasons import BlockedReason, TaskReason
 from seeds.domain.records import Hidden, Record
@@ -15,6 +16,9 @@ from seeds.verifier.rules.facts import TaskFacts
 
 def buyers_word(task: Settlement, snapshot: Snapshot) -> TaskReason | None:
     """Return the buyer's latest word on the earliest result, as the ground for our verdict."""
+    if task.origin is Origin.JOB and task.result and task.result.id in snapshot.orders.reviews:
+        is_accepted = snapshot.orders.reviews[task.result.id]
+        return TaskReason.BUYER_PASSED if is_accepted else TaskReason.BUYER_FAILED
     words = [
         verdict
         for verdict in task.thread.verdicts
