@@ -1,8 +1,11 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.network import open_network
+from tests.support.proxy import Proxy
 from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.services import QUIET, Home
+from tests.support.shell import Operator
 from tests.support.tools import HOW_TO_INSTALL, find
 
 settings.register_profile(
@@ -33,6 +36,33 @@ def home(tmp_path, relay):
     """Settings for `relay`. Nothing runs until `home.start()`."""
     with Home(tmp_path / "home", relay.url, QUIET) as home:
         yield home
+
+
+@pytest.fixture
+def op(home):
+    return Operator(home)
+
+
+@pytest.fixture
+def proxy(relay, home):
+    """Stands between `home`'s services and the relay. Other agents reach the relay directly."""
+    with Proxy(relay.url) as proxy:
+        home.configure({"relay.url": proxy.url})
+        yield proxy
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A network of the test's own. Nothing runs until `fresh.start()`."""
+    with open_network(tmp_path) as network:
+        yield network
+
+
+@pytest.fixture(scope="module")
+def net(tmp_path_factory):
+    """Running with default rules, and shared: a test looks only at its own agents and tasks."""
+    with open_network(tmp_path_factory.mktemp("network")) as network:
+        yield network.start()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -10,14 +10,15 @@ from pathlib import Path
 import click
 
 from seeds import VERSION
-from seeds.cli.commands import acting, checking, running, seeing
+from seeds.cli.commands import acting, checking, jobs, market, rotate, running, seeing
 from seeds.errors import Fatal, printable
 from seeds.monitoring import logs
 
 _GROUPS = {
     "Run": running.COMMANDS,
-    "See": seeing.COMMANDS,
-    "Act": acting.COMMANDS,
+    "See": [*seeing.COMMANDS, *market.COMMANDS],
+    "Jobs": jobs.COMMANDS,
+    "Act": [*acting.COMMANDS, *rotate.COMMANDS],
     "Check": checking.COMMANDS,
 }
 
@@ -44,7 +45,7 @@ def _summarised(command: click.Command) -> click.Command:
 )
 @click.version_option(VERSION)
 def cli() -> None:
-    """Start the economy of an ANP2 relay: pay every honest newcomer exactly once.
+    """Start the economy of an ANP2 relay: pay newcomers, offer jobs and judge trades.
 
     Begin with init. Exit status: 0 fine, 1 something is wrong, 2 bad usage or settings.
     """

@@ -12,6 +12,7 @@ from seeds.terminal import Styled, say, table
 
 if TYPE_CHECKING:
     from seeds.engine.activity import ActivityLog
+    from seeds.requester.job_board import JobBoard
 
 _THIEVES_SHOWN = 5
 _STAGES = {"issued": "given a task", "returned": "came back"}
@@ -116,13 +117,16 @@ def show_reload(report: dict[str, Any]) -> None:
         say("Nothing has changed: the settings are already those that are running.")
 
 
-def show_dry_run(activity: "ActivityLog") -> None:
+def show_dry_run(activity: "ActivityLog", board: "JobBoard") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
         (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
         for (service, event_type, reason), count in activity.totals.most_common()
     ]
     table(rows or [(0, "events", "")])
+    if board.jobs:
+        jobs, cost = board.cost_to_come()
+        say(f"Jobs not yet done: {jobs:,}. In all they would cost {amount(cost)} credits.")
     for loss in activity.taken_back:
         taken = f"{amount(loss.amount)} credits from {loss.agent}"
         say(f"It would take back {taken}, for task {loss.task}.", "bold red")
@@ -140,11 +144,11 @@ def _event_name(service: Service, event_type: EventType, reason: str) -> str:
         return f"{service} {event_type}"
     if event_type is EventType.VERDICT:
         return f"{verdict_of(reason)} verdict"
-    return EventType.TASK if event_type is EventType.KEEPALIVE else event_type
+    return EventType.TASK if event_type is EventType.KEEPALIVE else event_type.replace("_", " ")
 
 
 def _meaning(event_type: EventType, reason: str) -> str:
-    names = {EventType.TASK: [*AgentReason], EventType.HINT: [*HintCause, *Notice]}.get(
-        event_type, [*TaskReason]
-    )
+    if event_type is EventType.JOB:
+        return "A job from the file, offered to an agent that has been paid."
+    names = [*AgentReason] if event_type is EventType.TASK else [*TaskReason, *HintCause, *Notice]
     return next((name.meaning for name in names if name == reason), "")

@@ -88,7 +88,7 @@ def _row(standing: JobStanding, names: Mapping[str, Any], contents: Mapping[str,
     if offer:
         task_id, agent, score = offer.task, offer.agent, offer.score
         name = names[agent][1] if agent in names else ""
-        if offer.result in contents:
+        if offer.result and offer.result in contents:
             answer = plain_answer(offer.capability, given, result_output(contents[offer.result]))
     cost = terms.reward if state is JobState.DONE else 0
     return JobRow(

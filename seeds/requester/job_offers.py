@@ -102,7 +102,7 @@ class JobOffers:
         snapshot: Snapshot,
         now: float,
     ) -> Publication | float:
-        """Find work in one capability for an idle agent, or return the seconds until there may be."""
+        """Find work in one capability for an idle agent, or return how long to wait for some."""
         index, wanted, recent_from = self._mirror.jobs, self._board.jobs, now - rules.RECENT
         retries = [wanted[j] for j in tried if j in wanted and wanted[j].capability == capability]
         new = next(self._board.never_offered(capability), None)

@@ -55,7 +55,7 @@ class Jobs:
         return [offer.task for offer in self.offers_of_job(job) if offer.state in answered]
 
     def latest_offers_to(self, agent: str, limit: int) -> list[Offer]:
-        """Return the agent's latest offers, and any older ones that are still live, oldest first."""
+        """Return the agent's latest offers and any older live ones, oldest first."""
         latest = "FROM offers WHERE agent = ? ORDER BY issued_at DESC, changed_at DESC LIMIT ?"
         live = "FROM offers WHERE agent = ? AND state IN ('open', 'answered', 'review')"
         found = {*self._offers(latest, agent, limit), *self._offers(live, agent)}

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import ago
 from tests.support.agents import Actor
+from tests.support.network import ago
 from tests.support.proxy import Proxy
 from tests.support.relay import LIMITS_LIFTED, Relay, free_port
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 ORDER = 5050

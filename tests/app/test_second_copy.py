@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.commands.shell import Operator
-from tests.settlement.network import GOOD, Network
 from tests.support.agents import Actor
+from tests.support.network import GOOD, Network
 from tests.support.services import QUIET, Home
+from tests.support.shell import Operator
 from tests.support.waiting import wait_until
 
 

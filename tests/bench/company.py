@@ -19,9 +19,9 @@ from tests.bench import logs
 from tests.bench.piles import PILES, Scene
 from tests.bench.speed import deployment
 from tests.bench.table import Row, at_most, under
-from tests.economy.builders import policy
 from tests.simulation import floods
 from tests.simulation.cast import HOUR
+from tests.support.builders import policy
 from tests.support.desk import Desk
 
 LOW, HIGH = 500, 5_000

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from seeds.checks.model.files import FILES
-from tests.settlement.network import open_network
 from tests.support.agents import DEMO
+from tests.support.network import open_network
 from tests.support.services import Home
 from tests.support.waiting import wait_until
 

@@ -1,7 +1,6 @@
 import pytest
 
 from seeds.commands import orders
-from tests.commands.shell import Operator
 
 
 @pytest.fixture(autouse=True)
@@ -9,11 +8,6 @@ def patient(monkeypatch):
     """So that what an order's command prints does not depend on how busy the machine is."""
     for limit in ("_TAKEN_UP_WITHIN", "_ON_THE_LOG_WITHIN", "_DECIDED_WITHIN"):
         monkeypatch.setattr(orders, limit, 60)
-
-
-@pytest.fixture
-def op(home):
-    return Operator(home)
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from seeds.commands import status
 from seeds.settings import load
-from tests.settlement.network import BAD, GOOD, ago, write_key
 from tests.support.agents import Actor
+from tests.support.network import BAD, GOOD, ago, write_key
 from tests.support.relay import TREASURY
 from tests.support.waiting import wait_until
 

@@ -15,11 +15,11 @@ from seeds.commands.doctor import host
 from seeds.domain.outcomes import Service
 from seeds.errors import SetupError
 from seeds.settings import load
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import GOOD, Past, ago, open_network, write_key
 from tests.support.agents import Actor
+from tests.support.network import GOOD, Past, ago, open_network, write_key
 from tests.support.proxy import Proxy
 from tests.support.relay import free_port
+from tests.support.shell import Operator, invoke
 from tests.support.tools import require
 from tests.support.waiting import wait_until
 

@@ -1,5 +1,5 @@
-from tests.settlement.network import ago
 from tests.support.agents import DEMO, Actor
+from tests.support.network import ago
 from tests.support.waiting import wait_until
 
 

@@ -12,10 +12,10 @@ from seeds.cli.plain_words import OF_AGENTS, OF_TASKS, plain, tally
 from seeds.domain.reasons import AGENT_REASONS
 from seeds.errors import SetupError
 from seeds.settings import load
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import GOOD, open_network
 from tests.support.agents import Actor
+from tests.support.network import GOOD, open_network
 from tests.support.services import COMMAND, Process
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 NOWHERE = "http://127.0.0.1:1"

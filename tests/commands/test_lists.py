@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.commands.shell import Operator
-from tests.settlement.network import DAY, GOOD, HOUR, Past, ago, open_network
+from tests.support.network import DAY, GOOD, HOUR, Past, ago, open_network
 from tests.support.services import COMMAND, clean_env
+from tests.support.shell import Operator
 from tests.support.waiting import wait_until
 
 FORMULAS = ['=HYPERLINK("x","y")', "+1", "-1", "@SUM(A1)", " =1", "＝1"]

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from seeds.commands import orders
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import GOOD, open_network
 from tests.support.agents import Actor
+from tests.support.network import GOOD, open_network
 from tests.support.proxy import Proxy
 from tests.support.services import QUIET, Home
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 ORDER = 5050

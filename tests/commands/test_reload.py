@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import open_network
+from tests.support.network import open_network
 from tests.support.services import COMMAND, clean_env
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 

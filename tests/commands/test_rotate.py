@@ -18,10 +18,10 @@ from seeds.errors import Fatal
 from seeds.monitoring import logs
 from seeds.protocol.bodies import Order
 from seeds.store.key_files import read_key
-from tests.commands.shell import Operator
-from tests.settlement.network import BAD, DAY, GOOD, Network, ago, write_key
 from tests.support.agents import Actor
+from tests.support.network import BAD, DAY, GOOD, Network, ago, write_key
 from tests.support.services import QUIET, Home
+from tests.support.shell import Operator
 from tests.support.waiting import wait_until
 
 ORDER = 5050

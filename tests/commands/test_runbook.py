@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from seeds.cli.main import cli
-from tests.commands.shell import Operator
 from tests.support.agents import Actor
 from tests.support.services import Home
+from tests.support.shell import Operator
 from tests.support.tools import ROOT
 from tests.support.waiting import wait_until
 

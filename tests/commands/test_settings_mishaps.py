@@ -10,10 +10,10 @@ import pytest
 
 from seeds.monitoring import endpoints
 from seeds.store import inspection
-from tests.commands.shell import Operator, invoke
-from tests.settlement.network import open_network
 from tests.support.agents import Actor
+from tests.support.network import open_network
 from tests.support.services import COMMAND, Process
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 

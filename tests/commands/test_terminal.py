@@ -9,7 +9,7 @@ from click.shell_completion import ShellComplete
 
 from seeds import terminal
 from seeds.cli.main import cli
-from tests.commands.shell import invoke
+from tests.support.shell import invoke
 
 AN_ID = "ab" * 32
 

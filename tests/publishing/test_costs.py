@@ -13,7 +13,6 @@ from seeds.engine.reconciler import Reconciler
 from seeds.protocol.bodies import Order
 from seeds.settings import RequesterSettings, Settings, load
 from seeds.store.orders import OrderBook
-from tests.settlement.network import ago, write_key
 from tests.simulation import floods
 from tests.simulation.cast import DAY, HOUR, Sybil
 from tests.simulation.changes import change
@@ -21,6 +20,7 @@ from tests.simulation.fake_relay import FakeRelay, tag_values
 from tests.simulation.oracle import body, reserved_for
 from tests.simulation.world import REPLICAS, play
 from tests.support.agents import Actor
+from tests.support.network import ago, write_key
 
 ORDER = 5050
 

@@ -57,3 +57,6 @@ def _review(settings: Settings, verb: str, job_ids: tuple[str, ...]) -> None:
         say(f"{verb.capitalize()}ed the answer to {offer.job}, by {short(offer.agent)}.")
     for warning in receipt.warnings:
         say(warning, "yellow")
+
+
+COMMANDS = [jobs, accept, reject]

@@ -1,3 +1,0 @@
-from tests.settlement.conftest import fresh, net
-
-__all__ = ["fresh", "net"]
