@@ -33,7 +33,7 @@ def onboarding(rng, at):
     yield newcomer.profile(f"agent {newcomer.id[:10]}", at)
     yield newcomer.declare(at=at)
     given = capability.make_task(rng)
-    terms = {"reward": 10, "deadline": at + 21600, "newcomer": newcomer.id}
+    terms = {"reward": 10, "deadline": at + 21600, "reserved_for": newcomer.id}
     draft = messages.task(DEMO, given, capability.output_example, **terms)
     task = ISSUER.key.sign(
         Draft(50, draft.content, (*draft.tags, ("pow", "0"), ("nonce", "0"))), at

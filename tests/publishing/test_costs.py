@@ -157,7 +157,7 @@ def test_a_task_dated_in_the_future_does_not_put_off_the_keep_alive_tasks(monkey
         world.relay.step(-DAY)
         change(world, "requester", keepalive=True)
         await trio.sleep(120)
-        host.reload()
+        await host.reload()
         await trio.sleep(3 * HOUR)
         assert not all(map(reserved_for, world.oracle.published(world.issuers, 50)))
 
@@ -172,7 +172,7 @@ def test_a_reload_that_lowers_max_pow_bits_is_applied_to_the_signer():
         for relay_wants, allowed in ((stock + 3, 24), (stock, stock + 1)):
             world.relay.bits = relay_wants
             change(world, "relay", max_pow_bits=allowed)
-            host.reload()
+            await host.reload()
             world.enter(Sybil, None)
             await trio.sleep(30)
             proven += tag_values(world.oracle.published(world.issuers, 50)[-1], "pow")
