@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from seeds.domain.ledger import Origin, Settlement, settle
 from seeds.domain.policy import Policy
-from seeds.domain.records import Thread
+from seeds.domain.records import Hidden, Thread
 from seeds.store.ledger import LedgerEntry
 from seeds.store.mirror import Mirror
 
@@ -53,8 +53,13 @@ class Settlements:
         return ledger.supply(policy.issuers) + ledger.locked(policy.issuers, now - policy.grace)
 
     def _disowned(self, thread: Thread, policy: Policy) -> list[str]:
-        signed = (r for r in (thread.task, *thread.verdicts) if r.author in policy.retired)
-        return [r.id for r in signed if not self._mirror.orders.keeps(r.id, policy)]
+        """Return the events of retired keys that no longer count as ours.
+
+        Whoever holds a retired key can revoke its verdicts, and we then judge those tasks afresh.
+        """
+        revoked = {verdict.id for verdict in thread.verdicts if verdict.hidden is Hidden.REVOKED}
+        signed = (r.id for r in (thread.task, *thread.verdicts) if r.author in policy.retired)
+        return [i for i in signed if i in revoked or not self._mirror.orders.keeps(i, policy)]
 
     def _lacking(self, thread: Thread) -> Sequence[str]:
         """Return the results that a pass cites, and that the relay may have but we do not."""
