@@ -17,7 +17,7 @@ from seeds.app.identity import has_key, identify, key_path, outbox_owner, policy
 from seeds.commands import copies, direct_orders
 from seeds.commands.orders import split
 from seeds.domain.ledger import Origin, Settlement
-from seeds.domain.orders import KEEP, RETIRE, Orders, Verb, standing
+from seeds.domain.orders import KEEP, RETIRE, Orders, Verb, giver, standing
 from seeds.domain.outcomes import Service
 from seeds.domain.policy import Policy
 from seeds.domain.rotation import restating, retirement
@@ -133,11 +133,12 @@ def handover(
     book, of_service = mirror.orders, policy.issuers
     if service is Service.VERIFIER:
         of_service = policy.verifiers
-    kept = {
-        key: _events_that_count(mirror, policy, service, key, leaked and key == old.id)
+    ids = [
+        event_id
         for key in sorted({old.id} | (policy.retired & of_service))
-    }
-    if ids := [event_id for events in kept.values() for event_id in events]:
+        for event_id in _events_that_count(mirror, policy, service, key, leaked and key == old.id)
+    ]
+    if ids:
         yield from split(0, KEEP[service], ids)
     in_force = book.in_force(policy)
     if service is Service.REQUESTER:
@@ -145,9 +146,7 @@ def handover(
         for verb, agents, tasks in restating(rest, standing(in_force)):
             yield from split(max(now, rest.latest + _APART), verb, agents, tasks)
     for order in in_force:
-        if (order.verb == RETIRE[service] and kept.get(order.agents[0])) or (
-            order.verb == Verb.FOLLOW and service is Service.VERIFIER
-        ):
+        if order.verb in (RETIRE[service], Verb.FOLLOW) and giver(order) is service:
             yield order
     yield retirement(service, old, new.id)
 

@@ -1,21 +1,17 @@
 """Changing a key, on the real relay: nobody is paid again, and the old key loses its power."""
 
-import gc
 import shutil
 import sqlite3
 import time
 from contextlib import closing
 
 import pytest
-from click.testing import CliRunner
 
-from seeds.cli.commands.rotate import rotate as command
 from seeds.commands import direct_orders, rotate
 from seeds.domain import messages
 from seeds.domain.outcomes import Service
 from seeds.domain.rotation import retirement
 from seeds.errors import Fatal
-from seeds.monitoring import logs
 from seeds.protocol.bodies import Order
 from seeds.store.key_files import read_key
 from tests.support.agents import Actor
@@ -27,17 +23,10 @@ from tests.support.waiting import wait_until
 ORDER = 5050
 
 
-def run_rotate(home, *args):
-    """Return what the command prints, or raise its error."""
-    threshold = gc.get_threshold()
-    try:
-        arguments = [*args, "--config", str(home.config)]
-        done = CliRunner().invoke(command, arguments, catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        return done.stdout
-    finally:
-        gc.set_threshold(*threshold)
-        logs.set_level("debug")
+def run_rotate(home, *args, status=0):
+    """Return all that the command prints."""
+    done = Operator(home).run("rotate", *args, status=status)
+    return done.out + done.err
 
 
 @pytest.fixture
@@ -197,11 +186,7 @@ def test_a_leaked_verifier_key_that_revokes_its_verdicts_gains_and_spoils_nothin
         thief.revoke(net.relay.events(53, thief.id, ("e", task))[0]["id"])
     assert net.balances(paid, robber) == [0, 9]
     net.start().drain()
-    for task in paid.tasks()[1:]:
-        paid.answer(task)
-    wait_until(lambda: net.balances(paid, robbed, robber) == [9, 9, 0], timeout=10)
-    net.drain()
-    assert net.balances(paid, robbed, robber) == [9, 9, 0]
+    assert (net.balances(paid, robbed, robber), len(paid.tasks())) == ([9, 9, 0], 1)
 
 
 def test_listing_a_retired_key_in_the_settings_gives_it_no_power_back(net):
@@ -260,8 +245,7 @@ def test_a_verifier_that_finds_two_claims_waits_until_it_is_told(relay, home, tm
     home.start("requester").stop()
     thief, puppet = thief_of(home, "requester", relay), Actor(relay)
     publish(puppet, retirement(Service.REQUESTER, thief.key, puppet.id))
-    with pytest.raises(Fatal, match="--leaked"):
-        run_rotate(home, "requester")
+    assert "--leaked" in run_rotate(home, "requester", status=2)
     assert "verifier.issuers" in run_rotate(home, "requester", "--leaked")
     home.start("requester")
     with Home(tmp_path / "apart", relay.url, QUIET | {"verifier.issuers": [thief.id]}) as apart:
@@ -318,14 +302,14 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, m
     def die(*_):
         raise Fatal("killed")
 
-    with monkeypatch.context() as patch, pytest.raises(Fatal, match="killed"):
+    with monkeypatch.context() as patch:
         if step == "the retirement":
             patch.setattr(
                 direct_orders, "send_orders", lambda s, k, o, now: send(s, k, o[:-1], now) or die()
             )
         else:
             patch.setattr(rotate, "replace_key" if "key" in step else "_update_state", die)
-        run_rotate(net.home, "requester", "--leaked")
+        assert "killed" in run_rotate(net.home, "requester", "--leaked", status=1)
     if step == "the retirement":  # The old key is still in charge.
         net.start()
         op.run("ignore", "--undo", forgiven.id)
@@ -340,12 +324,10 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, m
 
 def test_rotate_changes_nothing_beside_a_service_or_without_the_relay(net):
     before = net.home.issuer
-    with pytest.raises(Fatal, match="must be stopped"):
-        run_rotate(net.home, "requester")
+    assert "must be stopped" in run_rotate(net.home, "requester", status=2)
     net.services.stop()
     net.relay.kill()
-    with pytest.raises(Fatal, match="cannot be read"):
-        run_rotate(net.home, "requester")
+    assert "cannot be read" in run_rotate(net.home, "requester", status=1)
     assert net.home.issuer == before
     assert not list(net.home.state.glob("*next*"))
 
