@@ -40,7 +40,7 @@ def test_an_unsent_task_is_admitted_again_under_new_settings(limit, restarts):
         await trio.sleep(5)
         (unsent,) = host.node.publishers["requester"].outbox.entries
         change(world, "requester", **limit)
-        host.kill(1) if restarts else host.reload()
+        host.kill(1) if restarts else await host.reload()
         world.relay.troubles.clear()
         await trio.sleep(60)
         assert unsent not in world.relay.log
@@ -61,9 +61,10 @@ def test_no_setting_and_no_second_declaration_moves_a_place_in_line(section, val
         change(world, section, **values)
         host.kill(1)
         await trio.sleep(10)
-        change(world, "requester", tasks_per_hour=10)
-        host.reload()
-        await trio.sleep(5)
+        for budget in (1, 2, 3, 4):  # Two requests sent together could pass each other on the way.
+            change(world, "requester", tasks_per_hour=budget)
+            await host.reload()
+            await trio.sleep(5)
         assert served(world) == [agent.id for agent in line]
 
     play(script)

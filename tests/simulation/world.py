@@ -8,6 +8,7 @@ import random
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,6 +18,7 @@ from structlog.testing import capture_logs
 from trio._core import _run as scheduler
 from trio.testing import MockClock
 
+from seeds.commands import orders
 from seeds.domain.outcomes import Service
 from seeds.protocol import work
 from seeds.protocol.keys import Key
@@ -87,6 +89,10 @@ def play(script, seed=0, pace=UNPOLLED, trace=lambda line: None):
         stack.enter_context(patch.object(work, "STOCK_BITS", CHEAP_BITS))
         stack.enter_context(patch.object(scheduler, "_ALLOW_DETERMINISTIC_SCHEDULING", True))
         stack.enter_context(patch.object(scheduler, "_r", random.Random(seed)))
+        order_ids = (
+            f"{number:024x}" for number in count()
+        )  # Real ones come from the host's clock.
+        stack.enter_context(patch.object(orders, "_new_id", order_ids.__next__))
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)  # the services' back-off jitter
         logs = stack.enter_context(capture_logs())
