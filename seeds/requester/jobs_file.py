@@ -126,7 +126,8 @@ def _job(row: Mapping[str, object], settings: Settings) -> Job:
     if not isinstance(task_input, dict):
         if not isinstance(text, str) or not text.strip():
             raise ValueError("it has no text")
-        task_input = {"text": unicodedata.normalize("NFC", text.strip())}
+        # Programs differ in how they save accents and spaces, and that must not make a new job.
+        task_input = {"text": unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))}
     try:
         input_json = json.dumps(task_input, separators=(",", ":"), allow_nan=False)
     except (ValueError, RecursionError):

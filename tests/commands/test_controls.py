@@ -46,7 +46,16 @@ def test_a_pause_stops_tasks_but_not_verdicts_and_probe_says_so_at_once(relay, h
     assert "PAUSED" in op.run("status").out
     assert op.findings() == {"state": "issuance is paused Run resume."}
 
-    profiles = len(relay.events(0))
+    def profiles():
+        return [e for e in relay.events(0) if e["agent_id"] != home.issuer]
+
+    def promise():
+        return relay.events(0, home.issuer)[-1]["body"]["description"]
+
+    wait_until(lambda: "paused" in promise())
+    hint = wait_until(lambda: relay.events(2, tag=("p", late.id)))[0]["content"]
+    assert "paused" in hint[:160]
+    before = profiles()
     assert ask("probe", status=1)["reason"] == "paused"
     key = home.state / "requester.key"
     home.configure({"requester.key_file": str(key)})
@@ -57,7 +66,8 @@ def test_a_pause_stops_tasks_but_not_verdicts_and_probe_says_so_at_once(relay, h
     late.await_task()
     wait_until(lambda: services.status()["issuance"]["budget_used"]["hour"] == 2)
     assert "tasks_per_hour is spent" in op.run("probe", status=1).out
-    assert len(relay.events(0)) == profiles
+    assert profiles() == before
+    wait_until(lambda: "paused" not in promise())
 
 
 def test_keys_makes_the_keys_once_and_shows_only_their_ids(home, op, ask):
