@@ -8,7 +8,9 @@ import trio
 
 from seeds.capabilities.answers import right_answer
 from seeds.domain.messages import declaring
+from seeds.domain.policy import HOUR
 from seeds.protocol import work
+from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import (
     MAX_POSTDATING,
     Draft,
@@ -128,6 +130,16 @@ class Newcomer:
     async def answer(self, task: Event, output: object) -> None:
         content = {"task_id": task.id, "output": output}
         await self._publish(Kind.RESULT, content, (("e", task.id, "root"),))
+
+    async def buy(self, capability: str, given: object, price: int, seller: str) -> None:
+        """Publish a task in the quiet shape, which careless resident bots overlook."""
+        content = {
+            "capability": capability,
+            "input": given,
+            "constraints": {"deadline_unix": int(self._watcher.clock.now()) + HOUR},
+            "reward": {"currency": "credit", "amount": price, "payment_method": CREDIT},
+        }
+        await self._publish(Kind.TASK, content, (("t", capability), ("p", seller)))
 
     async def hear(self, kind: Kind, task: Event) -> dict[str, object]:
         """Wait for the first event of that kind about the task, and return its content."""

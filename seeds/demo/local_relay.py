@@ -19,7 +19,7 @@ _STARTS_WITHIN = 60
 
 @asynccontextmanager
 async def local_relay(folder: Path) -> AsyncIterator[str]:
-    """Yields its URL."""
+    """Start the relay, and yield its URL."""
     if find_spec("anp2_relay") is None:
         raise SetupError('the demo needs the relay: install this package with its "demo" extra')
     with socket.create_server((_HOST, 0)) as spare:

@@ -1,91 +1,43 @@
-"""What each of the demo's newcomers does, in a folder that is then removed."""
+"""What the demo's agents do: earn a first credit, do a job, and buy from each other."""
 
-import random
-import signal
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from itertools import count
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from random import Random
 
 import trio
 
-from seeds.app.node import Node
-from seeds.app.serving import serving
-from seeds.app.wiring import open_node
-from seeds.commands.newcomer import EventWatcher, Newcomer, open_watcher
-from seeds.demo.local_relay import local_relay
-from seeds.domain.outcomes import Service
+from seeds.capabilities.translation import phrasebook
+from seeds.commands.newcomer import EventWatcher, Newcomer
 from seeds.domain.wording import short, span
 from seeds.errors import Fatal
-from seeds.monitoring import logs
-from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import Event, Kind
 from seeds.protocol.reading import task_input
-from seeds.relay.client import RelayClient
-from seeds.settings import load
-from seeds.store.folder import scratch_folder
-from seeds.terminal import Styled, say, table
+from seeds.terminal import say
 
 _CAPABILITY = "transform.text.demo"
-_STORY_TIMEOUT = 90
+_TIMEOUT = 90
 _SLOW = 2
-_KEEP_PAUSE = 4  # well inside a stock relay's limits
-
-
-async def run_demo(keep: bool, listen: str) -> None:
-    logs.configure("error")
-    stops = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    for number in stops:  # trio restores these, so that a second signal cannot spoil the exit
-        signal.signal(number, lambda *_: None)
-    with trio.open_signal_receiver(*stops) as signals:
-        async with trio.open_nursery() as nursery:
-
-            async def stop_on_signal() -> None:
-                await anext(signals)
-                nursery.cancel_scope.cancel()
-
-            nursery.start_soon(stop_on_signal)
-            with scratch_folder() as folder:
-                await _stage(Path(folder), keep, listen)
-            nursery.cancel_scope.cancel()
-
-
-async def _stage(folder: Path, keep: bool, listen: str) -> None:
-    async with local_relay(folder) as url:
-        values = {"relay.url": url, "state_dir": str(folder / "state"), "listen": listen}
-        values |= {"requester.tasks_per_hour": "3000", "requester.tasks_per_day": "50000"}
-        values |= {"requester.deadline": "2m", "requester.keepalive": "false"}
-        settings = load(None, {}, {name: ("the demo", value) for name, value in values.items()})
-        client = RelayClient(settings.relay, Metrics())
-        async with (
-            open_node(lambda: settings, list(Service)) as node,
-            serving(node) as address,
-            aclosing(client),
-            open_watcher(client) as watcher,
-        ):
-            say(f"A real relay is up at {url}, with both services.", "bold")
-            cast = [await _tell(story, watcher, name) for name, story in _STORIES]
-            await _show_balances(node, client, cast)
-            if keep:
-                say()
-                say(f"Metrics: http://{address}/metrics", "bold")
-                say(f"Try: anp2-seeds status --relay {url} --state-dir {settings.state_dir}")
-                say("Mixed traffic follows, until Ctrl-C.")
-                await _keep_going(watcher)
-
+_PRICE = 5
 
 Story = Callable[[Newcomer, EventWatcher], Awaitable[None]]
 
 
-async def _tell(story: Story, watcher: EventWatcher, name: str) -> Newcomer:
+async def tell(story: Story, watcher: EventWatcher, name: str) -> Newcomer:
     newcomer = Newcomer(watcher, name)
     say()
     say(f"{name} ({short(newcomer.id)})", "bold")
-    with trio.move_on_after(_STORY_TIMEOUT):
+    with _in_time(name):
         await newcomer.register()
         await story(newcomer, watcher)
-        return newcomer
-    raise Fatal(f"the demo's {name} was not served in {_STORY_TIMEOUT} s")
+    return newcomer
+
+
+@contextmanager
+def _in_time(what: str) -> Iterator[None]:
+    with trio.move_on_after(_TIMEOUT) as scope:
+        yield
+    if scope.cancelled_caught:
+        raise Fatal(f"the demo's {what} was not served in {_TIMEOUT} s")
 
 
 async def _join(newcomer: Newcomer) -> Event:
@@ -123,7 +75,7 @@ async def _wrong_at_first(newcomer: Newcomer, _watcher: EventWatcher) -> None:
 
 async def _slow_beside_a_resident(newcomer: Newcomer, watcher: EventWatcher) -> None:
     async def echo_every_task_with_the_usual_tag(resident: Newcomer) -> None:
-        """As the protocol's sample loop does, whoever the task is for."""
+        """Answer whoever the task is for, as the protocol's sample loop does."""
         while True:
             task = await resident.next_task(
                 lambda task: (
@@ -150,17 +102,17 @@ async def _slow_beside_a_resident(newcomer: Newcomer, watcher: EventWatcher) -> 
 
 async def _misspelt(newcomer: Newcomer, watcher: EventWatcher) -> None:
     await newcomer.declare(f"{_CAPABILITY}.v2")
-    with trio.move_on_after(2):  # hints are capped, and yield to other work
+    with trio.move_on_after(2):  # Hints are capped, and yield to other work.
         say(f"  declares {_CAPABILITY}.v2, and gets a hint: {await newcomer.hint()}", "yellow")
     await _honest(newcomer, watcher)
 
 
-async def _silent(newcomer: Newcomer, _watcher: EventWatcher) -> None:
+async def silent(newcomer: Newcomer, _watcher: EventWatcher) -> None:
     await _join(newcomer)
     say("  never answers", "yellow")
 
 
-_STORIES: list[tuple[str, Story]] = [
+NEWCOMERS: list[tuple[str, Story]] = [
     ("honest newcomer", _honest),
     ("careless newcomer", _wrong_at_first),
     ("slow newcomer", _slow_beside_a_resident),
@@ -168,24 +120,27 @@ _STORIES: list[tuple[str, Story]] = [
 ]
 
 
-async def _show_balances(node: Node, client: RelayClient, cast: list[Newcomer]) -> None:
-    accounts = {newcomer.name: newcomer.id for newcomer in cast}
-    accounts["issuer"] = node.publishers[Service.REQUESTER].signer.id
-    accounts["treasury"] = node.reader.config.policy.treasury
-    balances = {
-        name: (await client.get_json(f"agents/{agent}/credit"))["balance"]
-        for name, agent in accounts.items()
-    }
+def new_phrase() -> str:
+    """Return French that the grammar can judge, so that the demo needs no model."""
+    return phrasebook.compose(Random())
+
+
+async def do_job(job: str, watcher: EventWatcher, paid: Sequence[Newcomer]) -> None:
     say()
-    say("Balances, read from the relay", "bold")
-    table((f"  {name}", Styled(f"{balance:+4}", "bold")) for name, balance in balances.items())
-    if not all(balances[newcomer.name] > 0 for newcomer in cast):
-        raise Fatal("the relay's ledger has not paid every newcomer")
+    say("the operator puts up a job", "bold")
+    with _in_time("job"):
+        task = await watcher.first(Kind.TASK, lambda task: job in task.tag_values("job"))
+        agent = next(agent for agent in paid if agent.id in task.tag_values("p"))
+        await _deliver(agent, task, who=f"{agent.name} is offered it, and ")
 
 
-async def _keep_going(watcher: EventWatcher) -> None:
-    stories = [*_STORIES, _STORIES[0], _STORIES[0], ("silent newcomer", _silent)]
-    for number in count(len(_STORIES) + 1):
-        await trio.sleep(_KEEP_PAUSE)
-        name, story = random.choice(stories)
-        await _tell(story, watcher, f"{name} {number}")
+async def trade(buyer: Newcomer, seller: Newcomer) -> None:
+    say()
+    say(f"{buyer.name} buys a translation for {_PRICE} credits", "bold")
+    with _in_time("purchase"):
+        await buyer.buy(_CAPABILITY, {"text": new_phrase(), "lang": "fr"}, _PRICE, seller.id)
+        task = await seller.next_task(
+            lambda task: task.agent_id == buyer.id and seller.id in task.tag_values("p")
+        )
+        await _deliver(seller, task, who=f"{seller.name} ")
+        await buyer.hear(Kind.PAYMENT, task)

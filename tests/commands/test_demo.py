@@ -33,15 +33,17 @@ def demo(tmp_path):
 def test_the_demo_shows_the_relays_balances_and_leaves_nothing_behind(demo):
     process, output = demo()
     assert process.wait(120) == 0, output.read_text()
-    balances = re.findall(r" ([+-]\d+) *$", output.read_text(), re.MULTILINE)
-    assert balances == ["+9"] * 4 + ["-40", "+4"]
+    *agents, issuer, treasury = map(int, re.findall(r" ([+-]\d+) *$", output.read_text(), re.M))
+    earned = [after - before for before, after in zip((4, 14, 9, 9), agents, strict=True)]
+    assert (sorted(earned), issuer, treasury) == ([0, 0, 0, 9], -50, 5)
+    assert re.search(r"Trades +1\b", output.read_text())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_keep_goes_on_with_metrics_until_a_signal(demo, how):
     process, output = demo("--keep")
-    wait_until(lambda: "newcomer 5" in output.read_text(), "more traffic", 120)
+    wait_until(lambda: "newcomer 7" in output.read_text(), "more traffic", 120)
     url = re.search(r"Metrics: (\S+)", output.read_text())[1]
     assert "anp2_seeds_supply_credits" in httpx.get(url, trust_env=False).text
     (os.killpg if how is signal.SIGINT else os.kill)(process.pid, how)  # Ctrl-C reaches the group

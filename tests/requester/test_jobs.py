@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 from collections import Counter
 
 import pytest
@@ -128,9 +127,6 @@ def test_an_answer_that_we_cannot_check_waits_for_the_operator(fresh, op):
     assert fresh.balances(first, second) == [9, 27]
     assert "is done" in op.run("reject", "ode", status=1).err
     assert [(r["agent_id"], r["cost"]) for r in op.ask("jobs")] == [(second.id, 20)]
-
-
-
 
 
 def test_a_job_is_given_up_only_while_nobody_is_left_for_it(fresh, op):

@@ -90,13 +90,14 @@ def verifier(load: Callable[[], Settings], dry_run: bool) -> None:
     "--listen", metavar="HOST:PORT", default="127.0.0.1:0", help="Where to serve /metrics."
 )
 def demo(keep: bool, listen: str) -> None:
-    """Watch newcomers being paid on a real local relay."""
+    """Watch newcomers earn, do a job and trade, on a real local relay."""
     import trio
 
-    from seeds.demo.stories import run_demo
+    from seeds.cli.market import show_market
+    from seeds.demo.stage import run_demo
 
     try:
-        trio.run(run_demo, keep, listen)
+        trio.run(run_demo, keep, listen, show_market)
     finally:
         _ignore_signals()
 
