@@ -1,7 +1,4 @@
-"""Install the lowest version of every dependency that pyproject.toml allows, and use it.
-
-This downloads packages, so it runs only when it is named: pytest tests/deploy/floors.py
-"""
+"""Install the lowest version of every dependency that pyproject.toml allows, and use it."""
 
 import subprocess
 import sys
@@ -38,11 +35,12 @@ def succeed(*argv, **env):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_the_lowest_versions_pay_a_newcomer_under_a_lease(relay, home, tmp_path):
     python = tmp_path / "venv" / "bin" / "python"
     succeed(sys.executable, "-m", "venv", tmp_path / "venv")
-    succeed(python, "-m", "pip", "install", "--quiet", *lowest_versions())
+    succeed(python, "-m", "pip", "install", "--quiet", "--no-compile", *lowest_versions())
     succeed(python, "-c", IMPORT_EVERYTHING)
     # The bundle is otherwise loaded only for a relay that uses https.
     succeed(python, "-c", "import certifi, ssl; ssl.create_default_context(cafile=certifi.where())")
