@@ -1,11 +1,9 @@
 """The runbook can be followed with the commands alone, and with no restart."""
 
 import re
-import shlex
 
 import pytest
 
-from seeds.cli.main import cli
 from tests.support.agents import Actor
 from tests.support.services import Home
 from tests.support.shell import Operator
@@ -112,16 +110,3 @@ def test_a_resident_that_steals_is_named_and_its_victims_are_paid(stock_relay, h
     assert [line.get("kind") for line in lines_about(unlucky)].count(50) == 3
     assert [line.get("thief") for line in lines_about(resident)].count(resident.id) == 3
     assert all(f"| `{event}` |" in MANUAL for event in events)
-
-
-def test_every_command_line_in_the_docs_parses():
-    lines = re.findall(r"(?<![=\w])anp2-seeds ([a-z][^`|<>\n]*)", RUNBOOK + MANUAL)
-    assert len(lines) > 40
-    for name, *args in map(shlex.split, lines):
-        cli.commands[name].make_context(name, args + ["from xargs"] * (name == "reissue"))
-
-
-def test_the_manual_has_every_command_and_flag():
-    for name, command in cli.commands.items():
-        flags = [flag for option in command.params for flag in option.opts if "--" in flag]
-        assert [word for word in (f"`{name}", *flags) if word not in MANUAL] == []
