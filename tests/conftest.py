@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,9 @@ from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.services import QUIET, Home
 from tests.support.shell import Operator
 from tests.support.tools import HOW_TO_INSTALL, find
+
+# Only a test that asks for the model may find or fetch it.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
 
 settings.register_profile(
     "seeded",

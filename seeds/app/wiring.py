@@ -204,7 +204,7 @@ async def open_node(
         )
         gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
         board = JobBoard(mirror, jobs)
-        del jobs  # Or this frame would keep the first list alive after a reload.
+        del jobs  # Otherwise this frame would keep the first jobs alive after a reload.
         publishers = _wire_publishers(
             reader, keys, outboxes, inputs, board, gate, environment.cadence
         )

@@ -36,10 +36,11 @@ OF_AGENTS = _OF_EITHER | {
 }
 OF_TASKS = _OF_EITHER | {
     **dict.fromkeys(("release", "trust_vote"), "paid"),
-    **dict.fromkeys(("check_passed", "other_task_first"), "awaiting a verdict"),
+    **dict.fromkeys(("check_passed", "buyer_passed", "other_task_first"), "awaiting a verdict"),
     **dict.fromkeys(("check_failed", "late", "wrong_payee", "not_accepted"), "failed"),
-    **dict.fromkeys(("already_paid", "refund"), "failed"),
+    **dict.fromkeys(("already_paid", "buyer_failed", "refund"), "failed"),
     **dict.fromkeys(("no_check", "high_stakes", "own_task"), "left to other verifiers"),
+    **dict.fromkeys(("unsure", "awaiting_buyer"), "awaiting the buyer's word"),
     "passed": "passed without credit",
     "overdraft": "beyond the buyer's overdraft",
     "low_trust": "waiting for trust",

@@ -80,6 +80,8 @@ def _economy(status: dict[str, Any]) -> list[tuple[str, object]]:
             rows.append(("Crowd", f"{crowd} in line{advice}"))
         stages = (f"{count} {_STAGES.get(s, s)}" for s, count in issuance["funnel"].items())
         rows.append(("Newcomers", " > ".join(stages)))
+    if jobs := tally(status.get("jobs", {}), {"review": "in review"}):
+        rows.append(("Jobs", jobs))
     return rows
 
 

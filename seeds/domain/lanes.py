@@ -12,11 +12,11 @@ from seeds.domain.reasons import AgentReason
 from seeds.domain.records import QueuePosition
 
 PROMPT = 600
-"""Seconds within which a newcomer who is at its keyboard answers, or is robbed."""
+"""A newcomer that is running now answers its task, or is robbed of it, within this many seconds."""
 
 
 class Pace(IntEnum):
-    """`relay.pacer` gives each its share of the quota."""
+    """Says how much of a key's quota an event may take. `publishing.pacer` sets the shares."""
 
     URGENT = 0
     STEADY = 1
@@ -25,11 +25,14 @@ class Pace(IntEnum):
 
 
 class Lane(IntEnum):
-    """The hundreds give the pace."""
+    """Ranks the events that wait to be published. The lowest number goes first.
+
+    The hundreds digit is the lane's `Pace`.
+    """
 
     IDENTITY = 0
 
-    # The TaskRequester's.
+    # The TaskRequester uses these.
     ORDERED = 10
     FIRST_TASK = 20
     REPEAT = 110
@@ -42,7 +45,7 @@ class Lane(IntEnum):
     HINT = 320
     JOB = 330
 
-    # The Verifier's.
+    # The Verifier uses these.
     PROMPT_ANSWER = 50
     LATER_ANSWER = 145
     RELEASE = 150
@@ -61,17 +64,17 @@ class Lane(IntEnum):
 
 TASK_LANES = (Lane.ORDERED, Lane.FIRST_TASK, Lane.REPEAT, Lane.LATE_REPEAT, Lane.CROWD, Lane.SILENT)
 REPEAT_LANES = (Lane.REPEAT, Lane.LATE_REPEAT)
-"""Those from which an agent passes the first tasks that it outworks."""
+"""An agent in these lanes goes ahead of first tasks that have less proof of work."""
 BULK_LANES = (Lane.CROWD, Lane.SILENT)
-"""Those that cannot use the budget's reserve."""
+"""These lanes cannot use the budget's reserve."""
 
 CROWD_SIZE = 20
 CROWD_SPAN = 600
-SUPPLY_RECHECK = 60  # a lapse makes room under `max_supply` with no event to say so
+SUPPLY_RECHECK = 60  # A lapse makes room under `max_supply`, and no event tells us of it.
 
 
 class Head(NamedTuple):
-    """The first in one lane."""
+    """Names the agent or task that is first in one lane."""
 
     subject: str
     lane: Lane
@@ -85,4 +88,4 @@ def merit(position: QueuePosition | None, policy: Policy) -> int:
 class Wait(NamedTuple):
     reason: AgentReason
     until: float | None
-    """None if time alone will not end it."""
+    """Says when the wait ends, or is None if time alone will not end it."""

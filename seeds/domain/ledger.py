@@ -80,19 +80,19 @@ class Account:
 
 @frozen
 class Settlement:
-    """A thread as the ledger reads it."""
+    """Holds a task's events, and what the relay's ledger concludes from them."""
 
     thread: Thread
     origin: Origin
     state: State
     result: Record[ResultBody] | None
-    """The earliest visible result."""
+    """Holds the earliest visible result, whose author is the payee."""
     verdicts: list[Record[Verdict]]
-    """The verdicts that count."""
+    """Lists the verdicts that the ledger counts."""
     is_late: bool = False
     """Says whether that result came after the deadline."""
     passed_at: float | None = None
-    """Since when it has stood passed with this result, as near as we know."""
+    """Says since when the task has stood passed with this result, as near as we know."""
 
     @property
     def id(self) -> str:
@@ -108,19 +108,22 @@ class Settlement:
 
     @property
     def lock_ends(self) -> int | None:
-        """The last second in which an open task's reward is locked. A result locks it for good."""
+        """Return the last second for which the reward is locked, or None if that has no end.
+
+        A result keeps the reward locked until there is a verdict.
+        """
         return None if self.result else self.thread.task.body.deadline
 
     @property
     def paid_at(self) -> int | None:
-        """By the log's own dates, so that every mirror reports the same."""
+        """Return when the task was paid, by the log's own dates, so that every mirror agrees."""
         if not self.pays:
             return None
         return max(self.thread.task.created_at, self.verdicts[0].created_at)
 
     @property
     def thief(self) -> str | None:
-        """The payee of a task that was reserved for another, and still open when it answered."""
+        """Return the agent that answered first on a task that was reserved for another and open."""
         request = self.thread.task.body
         if self.result is None or request.reserved_for in (None, self.result.author):
             return None
@@ -140,7 +143,10 @@ class Settlement:
 
 
 def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
-    """`known` is the result with which the task last stood passed, and since when."""
+    """Work out whom the ledger pays for a task.
+
+    `known` holds the result with which the task last stood passed, and since when.
+    """
     task = thread.task
     origin = Origin.BOUGHT if task.id in thread.disowned else origin_of(task, policy)
     result = next((result for result in thread.results if not result.hidden), None)
@@ -177,7 +183,7 @@ def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> b
 
 
 def _passed_at(thread: Thread, result: Record[ResultBody], passes: list[Record[Verdict]]) -> float:
-    """When the last thing that it needed came, or the last thing in its way went."""
+    """Return when the task came to pay: its last event arrived, or its last obstacle was hidden."""
     obstacles: list[Record[object]] = [*thread.results[: thread.results.index(result)]]
     obstacles += [v for v in thread.verdicts if v.hidden and v.body.verdict == "failed"]
     return max(
@@ -197,7 +203,7 @@ def fee(amount: int) -> int:
 
 
 def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tuple[str, Account]]:
-    """What one paid task adds to each account. The balances sum to zero."""
+    """Return what one paid task adds to each account. The balances sum to zero."""
     earns_standing = requester != payee and amount > 0
     return [
         (requester, Account(balance=-amount, spent=amount)),
@@ -216,7 +222,11 @@ def is_checkable(task: Settlement, policy: Policy) -> bool:
 
 
 def history_from(task: Settlement) -> float:
-    """A payment counts from its arrival, or events dated a week back would be history at once."""
+    """Return when a task becomes too old for us to judge again.
+
+    A payment's age counts from its arrival. Otherwise a thief could date its events a week back,
+    and the payment would be too old at once.
+    """
     dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
     return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1
 

@@ -23,7 +23,7 @@ class Action(StrEnum):
 
 
 class Stage(IntEnum):
-    """How far an agent has come down the funnel."""
+    """Says how far a newcomer has come, from being seen to being paid and coming back."""
 
     SEEN = 1
     ELIGIBLE = 2
@@ -38,12 +38,12 @@ class Outcome:
     reason: Reason
     action: Action | None = None
     lane: Lane | None = None
-    """Set with `action`."""
+    """Says where the action waits its turn. It is set whenever `action` is."""
     due: float | None = None
-    """When time alone may change the outcome."""
+    """Says when to decide again, because time alone may change the outcome."""
     waiting_since: float | None = None
-    """Since when a newcomer has waited for this action."""
+    """Says since when a newcomer has waited for this action."""
     capability: str = ""
-    """The capability to issue, or the one that a near miss should have named."""
+    """Names the capability to issue, or the one that a near miss should have named."""
     quiet: bool = False
-    """Issue it in the shape that careless residents overlook."""
+    """Says whether to issue the task in the shape that careless residents overlook."""

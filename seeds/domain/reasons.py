@@ -8,7 +8,7 @@ from typing import Self
 
 
 class Explained(StrEnum):
-    """A name, with what it means and what comes next."""
+    """Pairs a reason's name with what it means and what comes next."""
 
     meaning: str
     next_step: str
@@ -55,7 +55,7 @@ _OUT_OF_TASKS = (
 
 
 class AgentReason(Explained):
-    """Where an agent stands."""
+    """Says where an agent stands."""
 
     OURS = "ours", "This is one of the services' own keys.", "Nothing."
     IGNORED = (
@@ -135,7 +135,7 @@ class AgentReason(Explained):
 
 
 class TaskReason(Explained):
-    """Where a task stands. Our verdicts name their ground in the same words."""
+    """Says where a task stands. Our verdicts give their ground in the same words."""
 
     CHECK_PASSED = "check_passed", "The result passes the check.", "We publish passed."
     CHECK_FAILED = "check_failed", "The result fails the check.", "We publish failed."
@@ -238,7 +238,7 @@ class TaskReason(Explained):
 
 
 class BlockedReason(Explained):
-    """A wait, of an agent or a task, whose cause is not on the log."""
+    """Says why an agent or a task waits, when the cause is not on the log."""
 
     CHECKING = "checking", "The result is being checked.", "The check's answer decides."
     FETCHING = (

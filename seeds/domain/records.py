@@ -44,16 +44,16 @@ class Record(Generic[B_co]):
     author: str
     created_at: int
     seen_at: float
-    """When it reached the relay, as near as we know. `created_at` is only the author's claim."""
+    """Says when it reached the relay, as near as we know. `created_at` is only a claim."""
     body: B_co
     hidden: Hidden = Hidden.NO
     marked_at: float = 0
-    """When its latest flag or revocation reached the relay."""
+    """Says when its latest flag or revocation reached the relay."""
 
 
 @define
 class Thread:
-    """A task and the events about it, hidden ones too, each list by `(created_at, id)`.
+    """Holds a task and the events about it, hidden ones too. Each list is in order of date and id.
 
     Where strangers have piled events on a task, it holds only those that can change a decision.
     """
@@ -65,7 +65,7 @@ class Thread:
     payments: list[Record[Payment]] = Factory(list)
     cancels: list[Record[Note]] = Factory(list)
     lacks: Sequence[str] = ()
-    """Results that a pass cites, which the relay may have and we do not."""
+    """Lists the results that a pass cites, which the relay may have and we do not."""
     disowned: Sequence[str] = ()
     """Lists the events here that a retired key of ours signed, and that count as a stranger's."""
 
@@ -82,14 +82,14 @@ class Thread:
 
 @frozen
 class Agent:
-    """Its latest few events of each sort, newest first, without those that it has revoked."""
+    """Holds an agent's latest few events of each sort, newest first, except revoked ones."""
 
     id: str
     profiles: Sequence[Record[Profile]] = ()
     declarations: Sequence[Record[Declaration]] = ()
     requests: Sequence[Record[Request]] = ()
     hints: Sequence[Record[Hint]] = ()
-    """The hints and notices that we have sent it."""
+    """Lists the hints and notices that we have sent it."""
 
     @property
     def profile(self) -> Record[Profile] | None:
@@ -97,13 +97,13 @@ class Agent:
 
     @property
     def latest_declarations(self) -> list[Record[Declaration]]:
-        """One, or several if they share a second: their order cannot be known."""
+        """Return its newest kind 4, or all those of that second, whose order we cannot know."""
         return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
 
 
 @frozen
 class Target:
-    """A task that an agent has tried to answer."""
+    """Holds a task that an agent has tried to answer."""
 
     task: Record[Request]
     is_unanswered: bool
@@ -111,24 +111,24 @@ class Target:
 
 @frozen
 class Submission:
-    """One of an agent's latest results or replies."""
+    """Holds one of an agent's latest results or replies, with the task that it is about."""
 
     record: Record[ResultBody | MalformedResult]
     named: Target | None = None
-    """By its `task_id`, so that the ledger counts it."""
+    """Holds the task that its `task_id` names, which is the one that the ledger goes by."""
     tagged: Target | None = None
-    """By an `e` tag alone."""
+    """Holds a task that one of its `e` tags names."""
 
 
 @frozen
 class QueuePosition:
-    """An agent's sign-up. Once it has one, no setting moves it."""
+    """Records an agent's sign-up, which gives its place in line. No setting moves that place."""
 
     signed_up_at: float
     rank: float
-    """The same moment, on a clock that is never set back."""
+    """Gives the time of the sign-up on a clock that is never set back."""
     bits: int
-    """The most proof of work on one of its profiles."""
+    """Gives the most proof of work on any of its profiles."""
     in_crowd: bool = False
 
 

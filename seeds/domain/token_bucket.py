@@ -12,7 +12,10 @@ from attrs import frozen
 
 @frozen
 class TokenBucket:
-    """No stretch shorter than `window` may hold more than `burst` plus `rate` times its length."""
+    """Limits how many events may go out in any stretch of time up to `window`.
+
+    The limit is `burst`, plus `rate` for each second of the stretch.
+    """
 
     window: float
     burst: int
@@ -23,14 +26,14 @@ class TokenBucket:
         return self.burst + int(self.rate * self.window)
 
     def opens_at(self, times: Sequence[float], now: float, wanted: int = 1) -> float:
-        """When the last of `wanted` more can go. `times` are in order."""
+        """Return when the last of `wanted` more events may go, given the past `times` in order."""
         if len(times) + wanted <= self.burst:
             return now
         if self.per_window <= 0:
             return math.inf
         windows, rest = divmod(wanted - 1, self.per_window)
         opens = now + self._drain(rest + 1 - self.burst)
-        # Counted from the time at `index`, this many too many would have gone.
+        # A stretch that starts at `times[index]` would be over the burst by `excess - index`.
         excess = len(times) + rest + 1 - self.burst
         for index in range(bisect_right(times, now - self.window), min(excess, len(times))):
             opens = max(opens, times[index] + self._drain(excess - index))

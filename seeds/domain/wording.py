@@ -13,14 +13,15 @@ def short(some_id: str) -> str:
 
 
 def some(ids: Sequence[str]) -> str:
-    return ", ".join(map(short, ids[:_IDS_SHOWN])) + ", …" * (len(ids) > _IDS_SHOWN)
+    shown = ", ".join(map(short, ids[:_IDS_SHOWN]))
+    return f"{shown}, …" if len(ids) > _IDS_SHOWN else shown
 
 
 def amount(value: int) -> int | str:
-    """A stranger's reward can have more digits than Python will print."""
+    """Write an amount. A stranger's reward can have more digits than Python will print."""
     if abs(value) <= _LARGEST_EXACT:
         return value
-    return f"about {'-' * (value < 0)}2^{value.bit_length()}"
+    return f"about {'-' if value < 0 else ''}2^{value.bit_length()}"
 
 
 def date(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""The promises, read back from the log: what `audit` looks for."""
+"""The checks that `audit` runs on the log, each of which looks for one broken promise."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -21,7 +21,7 @@ class Finding:
     subject: str
     text: str
     history: bool = False
-    """Too old to mend, so it is reported and left alone."""
+    """Says whether it is too old to mend, in which case it is only reported."""
 
 
 def of_task(
@@ -32,9 +32,10 @@ def of_task(
     verifier_since: float,
     now: float,
 ) -> Iterator[Finding]:
-    """`siblings` are its newcomer's bootstraps, if it is one. `check` is of its earliest result.
+    """Yield each promise that this task breaks.
 
-    `verifier_since` is when our Verifier first appeared on the log.
+    `siblings` are all the tasks for the same newcomer, or for the same job. `check` is our check of
+    its earliest result. `verifier_since` is when our Verifier first appeared on the log.
     """
     request, old = task.thread.task, is_history(task, now)
     ours = own_verdicts(task, policy)
@@ -48,9 +49,10 @@ def of_task(
 
     if newcomer and task.pays and task.payee != newcomer:
         yield Finding("stolen", task.id, f"reserved for {newcomer}, but pays {task.payee}", old)
-    paying = [other.id for other in siblings if other.pays and other.payee == newcomer]
+    paying = [s.id for s in siblings if s.pays and s.payee == s.thread.task.body.reserved_for]
     if task.id in paying[1:]:
-        yield Finding("paid_twice", task.id, f"task {paying[0]} also pays {newcomer}", old)
+        whom = "for this job" if task.origin is Origin.JOB else newcomer
+        yield Finding("paid_twice", task.id, f"task {paying[0]} also pays {whom}", old)
     if task.state is State.PASSED and by_our_check and check and check.sure and not check.passed:
         stands = old or (task.passed_at or 0) <= verifier_since
         yield Finding("wrongly_passed", task.id, "we passed a result that fails the check", stands)
@@ -79,7 +81,7 @@ def of_task(
 
 
 def of_issuance(dates: Sequence[int], supply: int, policy: Policy, now: float) -> Iterator[Finding]:
-    """`dates` are those of all reserved tasks, in order."""
+    """Yield each budget that was exceeded, given the dates of all reserved tasks in order."""
     for name, window, limit in (
         ("tasks_per_hour", HOUR, policy.tasks_per_hour),
         ("tasks_per_day", DAY, policy.tasks_per_day),

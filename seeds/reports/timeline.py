@@ -60,7 +60,9 @@ def _own_events(facts: AgentFacts) -> Iterator[Moment]:
             yield _moment(record, Kind.RESULT, what)
         elif submission.named.task.id not in own_tasks:
             task = submission.named.task
-            whose = ", reserved for another" if task.body.reserved_for else ""
+            whose = f", the job {task.body.job!r}" if task.body.job else ""
+            if task.body.reserved_for not in (None, agent.id):
+                whose += ", reserved for another"
             yield _moment(record, Kind.RESULT, f"result for task {short(task.id)}{whose}")
     for hint in agent.hints:
         yield _moment(hint, Kind.REPLY, f"hint: {hint.body.cause}")

@@ -96,7 +96,7 @@ class AgentDecisions:
         since = None if policy.is_ours(agent.id) else onboarding.signed_up_at(agent, policy)
         if since is None:
             return None
-        if old and old.position:  # it had grown too old, and has come back
+        if old and old.position:  # It had grown too old, and has come back.
             since = declared_at(agent) or since
         # A sweep finds the newest first. Ranked by date, each would be the first of its crowd.
         is_new = batch.live and batch.now - since < CROWD_SPAN
@@ -131,7 +131,7 @@ def _listing(
     seen += [old.first_seen] if old and old.first_seen is not None else []
     name = agent.profile.body.name if agent.profile else ""
     return Listing(
-        name=name.encode(errors="backslashreplace").decode(),  # SQLite takes no lone surrogate
+        name=name.encode(errors="backslashreplace").decode(),  # SQLite takes no lone surrogate.
         first_seen=min(seen, default=None),
         declared_at=declared_at(agent),
         active_at=onboarding.last_active(facts),

@@ -41,7 +41,10 @@ class AgentReader:
         return AgentFacts(agent, bootstraps, submissions)
 
     def kept_position(self, agent: Agent, listing: Listing | None) -> QueuePosition | None:
-        """Its place is kept, however often it declares itself again, until it has grown too old."""
+        """Return the agent's place in line, which a new declaration does not change.
+
+        Only an agent that had grown too old, and has now come back, loses its place.
+        """
         if listing is None or listing.position is None:
             return None
         if listing.declared_at not in (None, declared_at(agent)):
@@ -51,7 +54,7 @@ class AgentReader:
         return listing.position
 
     def with_position(self, facts: AgentFacts, position: QueuePosition | None) -> AgentFacts:
-        """With its present proof of work, and whether that leaves it in a crowd."""
+        """Add the agent's place in line, with its present proof of work and any crowd."""
         if position is None:
             return facts
         agent, in_crowd = facts.agent, position.in_crowd

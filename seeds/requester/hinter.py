@@ -76,7 +76,11 @@ class Hinter:
         return [message for message in owed if hints.is_due(message, now)]
 
     def _capped_until(self, lane: Lane, snapshot: Snapshot, now: float) -> float | None:
-        """The budget already bounds notices, and strangers' slips must not crowd them out."""
+        """Return until when the hourly cap holds this lane back, or None if it does not.
+
+        Notices have no cap. The budget already bounds them, and strangers' slips must not crowd
+        them out.
+        """
         if not snapshot.policy.hints_per_hour:
             return math.inf
         if lane is Lane.NOTICE:

@@ -21,9 +21,9 @@ _SPENT = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET)
 class QueueEstimate:
     wait: Wait | None
     place_in_line: int
-    """From 1."""
+    """Counts from 1."""
     expected_at: float | None
-    """If nobody else moves ahead. None while only the operator can end the wait."""
+    """Assumes that nobody moves ahead. It is None while only the operator can end the wait."""
     bits_to_pass: int | None
 
 
@@ -41,7 +41,7 @@ class Line:
         return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
 
     def waits(self) -> dict[Lane, Wait]:
-        """Of the lanes in which someone is held up."""
+        """Return what holds up each lane in which someone is waiting."""
         waits = {lane: self.wait(lane) for lane in TASK_LANES if self.length(lane)}
         return {lane: wait for lane, wait in waits.items() if wait}
 
@@ -53,15 +53,15 @@ class Line:
     ) -> QueueEstimate:
         bits, rank = merit(position, self._snapshot.policy), position.rank if position else 0
         ahead = sum(self.length(earlier) for earlier in TASK_LANES if earlier < lane)
-        cases, first = self._mirror.items, Lane.FIRST_TASK
-        ahead += cases.ahead_in_lane(agent, lane, bits, rank)
+        items, first = self._mirror.items, Lane.FIRST_TASK
+        ahead += items.ahead_in_lane(agent, lane, bits, rank)
         if lane is first:
-            ahead += sum(cases.outworking(agent, repeats, bits) for repeats in REPEAT_LANES)
+            ahead += sum(items.outworking(agent, repeats, bits) for repeats in REPEAT_LANES)
         elif lane in REPEAT_LANES:
-            passed = self.length(first) - cases.outworking("", first, bits - 1)
+            passed = self.length(first) - items.outworking("", first, bits - 1)
             ahead, lane = ahead - passed, first if passed else lane
         expected_at = admission.expected_at(lane, self._issuance, self._snapshot, self._now, ahead)
-        if expected_at is not None:  # the relay's quota also takes its time
+        if expected_at is not None:  # The relay's quota also limits how fast the line moves.
             expected_at = max(expected_at, self._now + ahead * RATE_WINDOW / per_minute)
         to_pass = (
             None if lane in (Lane.ORDERED, Lane.SILENT) else self.bits_to_pass(agent, position)
@@ -77,16 +77,22 @@ class Line:
         )
 
     def advice(self) -> int | None:
-        """The bits to tell everyone of: while a crowd, the reserve or a long line holds them up."""
+        """Return the proof of work that our profile should advise, if that would help.
+
+        It helps while a crowd, the reserve or a long line holds newcomers up.
+        """
         waits = {
             lane: wait.reason for lane, wait in self.waits().items() if lane is not Lane.SILENT
         }
         is_long = sum(map(self.length, waits)) > CROWD_SIZE
-        reasons = _CONTENDED + _SPENT * is_long
+        reasons = _CONTENDED + _SPENT if is_long else _CONTENDED
         return self.bits_to_pass() if any(reason in reasons for reason in waits.values()) else None
 
     def bits_to_pass(self, agent: str = "", position: QueuePosition | None = None) -> int | None:
-        """The least proof of work that puts it, or else a new sign-up, first and in no crowd."""
+        """Return the least proof of work that puts the agent first in line and in no crowd.
+
+        With no agent, it answers for one that signs up now.
+        """
         if not self._snapshot.policy.reserve:
             return None
         agents = self._mirror.agents

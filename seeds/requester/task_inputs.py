@@ -46,10 +46,14 @@ class TaskInputPool:
         return self._rng.choice(self._config.policy.capabilities)
 
     def draw(self, pending: PendingEvent) -> Mapping[str, object] | None:
-        """A new task's input. If a plug-in has none ready, the subject is held until it has."""
+        """Return a new task's input, or None if a plug-in has none ready yet.
+
+        The agent is then decided again when the plug-in has made one.
+        """
         name, subject = pending.capability, pending.subject
         if name in BUILT_IN and pending.event_type is EventType.KEEPALIVE:
-            return everyday_task(name, self._rng)  # whoever is about may know no more than that
+            # The bots that answer keep-alive tasks may know only a few everyday phrases.
+            return everyday_task(name, self._rng)
         if name in BUILT_IN:
             return BUILT_IN[name].make_task(self._rng)
         stock = self._stock_of(name)

@@ -76,7 +76,7 @@ class Bootstraps:
     def _publication(
         self, agent: str, filed: Lane, lane: Lane, snapshot: Snapshot, now: float
     ) -> Publication | None:
-        """None if its case is out of date, or its plug-in has no task ready."""
+        """Build the agent's task. Return None if its work item is stale or no input is ready."""
         facts, outcome = AgentReader(self._mirror).decide(agent, snapshot, now)
         if outcome.lane is not filed:
             return None
@@ -189,7 +189,7 @@ def hold_up(
 def _is_admitted(
     mirror: Mirror, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
 ) -> bool:
-    """A resend is admitted as a send is, and only with the reward that a send would have."""
+    """Say whether an unconfirmed task may be resent: the budget and its reward must still hold."""
     return pending.amount == snapshot.policy.reward and not hold_up(mirror, lane, snapshot, now)
 
 

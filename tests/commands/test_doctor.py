@@ -58,7 +58,7 @@ def test_all_is_well_only_until_a_key_is_exposed_or_used_elsewhere(relay, home, 
     services = home.start()
     Actor(relay).earn()
     results = {check["name"]: check["result"] for check in ask("doctor")["checks"]}
-    assert results.pop("dry-run endpoint") == "skip"
+    assert results.pop("dry-run endpoint") == results.pop("model") == "skip"
     assert set(results.values()) == {"ok"}
 
     (key := home.state / "verifier.key").chmod(0o644)

@@ -105,6 +105,8 @@ def test_a_strangers_right_answer_fails_and_an_echo_is_not_paid(fresh, op):
     wait_until(lambda: done(fresh) == 1)
     assert fresh.verdicts(stolen["id"]) == ["failed: wrong_payee"]
     assert fresh.balances(first, second, thief) == [18, 9, 0]
+    assert "the job 'job-000'\n" in op.run("explain", first.id).out
+    assert "Jobs       1 done" in op.run("status").out
 
 
 def test_an_answer_that_we_cannot_check_waits_for_the_operator(fresh, op):
@@ -240,3 +242,17 @@ def test_the_requester_and_the_verifier_do_jobs_apart(fresh, op):
     worker = Worker(fresh.start(command="requester").relay).qualify()
     work_until([worker], lambda: done(fresh) == 1)
     assert fresh.balances(worker) == [18]
+
+
+def test_audit_finds_a_job_that_pays_two_agents_and_the_verifier_mends_it(fresh, op):
+    jobs, agents = put_up(fresh, 1), [fresh.actor(), fresh.actor()]
+    fresh.start().drain()
+    fresh.services.stop()
+    for agent in agents:
+        task = fresh.former.request(tags=[("job", *jobs), ("p", agent.id)])
+        agent.result(task.id, GOOD)
+        fresh.actor().verdict(task.id, "passed")
+    assert "also pays for this job" in op.run("audit", status=1).out
+    fresh.start()
+    wait_until(lambda: sum(fresh.balances(*agents)) == 9)
+    op.run("audit")

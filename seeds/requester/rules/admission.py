@@ -32,30 +32,33 @@ from seeds.domain.records import QueuePosition
 from seeds.domain.snapshot import TASK_EVENTS, EventType, Snapshot
 from seeds.domain.token_bucket import TokenBucket
 
-_BURST = CROWD_SIZE + 1  # so many can sign up together and none be in a crowd
+_BURST = CROWD_SIZE + 1  # This many can sign up together without being a crowd.
 
 _BULK_REASONS = {Lane.CROWD: AgentReason.IN_CROWD, Lane.SILENT: AgentReason.NEVER_ANSWERED}
 
 
 @frozen
 class Issuance:
-    """The issuers' tasks on the log."""
+    """Sums up the issuers' tasks on the log."""
 
     dates: Sequence[int]
-    """Of the last day's reserved tasks, in order."""
+    """Lists the dates of the last day's reserved tasks, in order."""
     bulk_dates: Sequence[int] = ()
-    """Of those among them that a bulk lane took."""
+    """Lists those of the dates on which a bulk lane had the task."""
     committed: int = 0
-    """Credit paid plus promised."""
+    """Gives the credit that has been paid or is promised in open tasks."""
 
 
 def is_crowd(rivals: int) -> bool:
-    """`rivals` came within `CROWD_SPAN` before the sign-up, with at least its proof of work."""
+    """Say whether a sign-up is in a crowd.
+
+    Its `rivals` signed up within `CROWD_SPAN` before it, with at least its proof of work.
+    """
     return rivals > CROWD_SIZE
 
 
 def lane_for(wanted: Lane, position: QueuePosition | None, ordered: bool, policy: Policy) -> Lane:
-    """`wanted` is the lane that the agent's own tasks would put it in."""
+    """Return an agent's lane. `wanted` is the one that its earlier tasks alone would give it."""
     if ordered:
         return Lane.ORDERED
     if not policy.reserve:
@@ -64,7 +67,10 @@ def lane_for(wanted: Lane, position: QueuePosition | None, ordered: bool, policy
 
 
 def contenders(heads: Sequence[Head]) -> list[Head]:
-    """The heads in the order that they are tried. A repeat that outworks first tasks joins them."""
+    """Sort the first agents of the lanes into the order in which they are tried.
+
+    A repeat task that has more proof of work than the first tasks joins their lane.
+    """
     first = next((head for head in heads if head.lane is Lane.FIRST_TASK), None)
     promoted = [
         head._replace(lane=Lane.FIRST_TASK)
@@ -83,7 +89,7 @@ def hold_up(
     ahead: int = 0,
     reward: int | None = None,
 ) -> Wait | None:
-    """Why a task may not go out in this lane now, after `ahead` others, and until when."""
+    """Return what keeps a task in this lane from going out now, after `ahead` others."""
     policy = snapshot.policy
     if snapshot.orders.paused:
         return Wait(AgentReason.PAUSED, None)
@@ -114,7 +120,10 @@ def hold_up(
 def expected_at(
     lane: Lane, issuance: Issuance, snapshot: Snapshot, now: float, ahead: int
 ) -> float | None:
-    """When the task after `ahead` others can go, if no more come. None as for a `Wait`."""
+    """Return when the task after `ahead` others can go, if no more come.
+
+    Return None if time alone will not let it go.
+    """
 
     def after(others: int) -> float:
         wait = hold_up(lane, issuance, snapshot, now, others)
@@ -135,7 +144,10 @@ def used(issuance: Issuance, snapshot: Snapshot, window: int, now: float) -> int
 
 
 def _limits(lane: Lane, policy: Policy) -> Iterator[tuple[AgentReason, TokenBucket, bool]]:
-    """Each with its reason, the plainest first, and whether it counts bulk tasks alone."""
+    """Yield each limit on this lane, with its reason and whether it counts only bulk tasks.
+
+    The limit whose reason is easiest to understand comes first.
+    """
     # A task leaves a window the second after it is that old.
     windows = ((DAY + 1, policy.tasks_per_day), (HOUR + 1, policy.tasks_per_hour))
     yield AgentReason.DAILY_BUDGET, TokenBucket(*windows[0]), False

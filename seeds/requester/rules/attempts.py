@@ -15,7 +15,7 @@ class AttemptOutcome(Enum):
     OPEN = auto()
     ANSWERED = auto()
     UNCHECKED = auto()
-    """Failed by someone, and only the check tells a wrong answer from a spoiled task."""
+    """Someone failed it, and only our check can tell a wrong answer from a spoiled task."""
     OWN_FAULT = auto()
     SPOILED = auto()
     OVERLOOKED = auto()
@@ -27,7 +27,7 @@ class Attempt:
     task: Settlement
     outcome: AttemptOutcome
     ends_at: float
-    """When it ended, or for an open one, when it will lapse."""
+    """Says when it ended or, if it is open, when it will lapse."""
 
     @property
     def issued_at(self) -> int:
@@ -39,7 +39,7 @@ class Attempt:
 
     @property
     def was_answered(self) -> bool:
-        """By the newcomer, in time or not."""
+        """Say whether the newcomer answered it, in time or not."""
         thread = self.task.thread
         return any(result.author == thread.task.body.reserved_for for result in thread.results)
 
@@ -59,7 +59,7 @@ def cooling_off(earlier_delays: int) -> float:
 def attempts(
     bootstraps: Sequence[Settlement], checks: Mapping[str, Assessment], policy: Policy, now: float
 ) -> list[Attempt]:
-    """For a newcomer that none of them pays. `checks` are by result id."""
+    """Say what became of each task of an unpaid newcomer. The keys of `checks` are result ids."""
     return [Attempt(task, *_outcome(task, checks, policy, now)) for task in bootstraps]
 
 
@@ -83,14 +83,14 @@ def _outcome(
     judged = task.state in (State.FAILED, State.DISPUTED)
     failed_at = min((v.seen_at for v in task.verdicts if v.body.verdict == "failed"), default=now)
     if task.result is None:
-        if judged:  # with a result of its own, it has revoked that result
+        if judged:  # If it had a result of its own, then it has revoked that result.
             return AttemptOutcome.OWN_FAULT if own_results else AttemptOutcome.SPOILED, failed_at
         return AttemptOutcome.OPEN if now < lapses_at else lapsed, lapses_at
     if task.payee != request.body.reserved_for:
         if task.thief:
             return AttemptOutcome.SPOILED, task.result.seen_at
         return lapsed, min(task.result.seen_at, lapses_at)
-    if not is_checkable(task, policy):  # its capability was dropped, so no pass will come
+    if not is_checkable(task, policy):  # Its capability was dropped, so no pass will come.
         return AttemptOutcome.SPOILED, task.result.seen_at
     if not judged:
         return AttemptOutcome.ANSWERED, now

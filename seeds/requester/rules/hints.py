@@ -20,8 +20,8 @@ from seeds.requester.rules.attempts import Attempt, AttemptOutcome
 from seeds.requester.rules.onboarding import AgentFacts, is_ignored
 
 FRESH_FOR = HOUR
-_PROFILE_MAY_FOLLOW = 5  # a kind 4 may come first, and its kind 0 takes proof of work
-_TASK_MAY_FOLLOW = 60  # a notice is worth most with the new task's id
+_PROFILE_MAY_FOLLOW = 5  # A kind 4 may come first, while the kind 0 is being mined.
+_TASK_MAY_FOLLOW = 60  # A notice waits this long, so that it can give the new task's id.
 
 
 @frozen
@@ -32,7 +32,7 @@ class Message:
     dated: float
     capability: str
     task_id: str = ""
-    """The task that it should answer."""
+    """Names the task that the agent should answer."""
     due: float = -math.inf
 
     @property
@@ -41,14 +41,14 @@ class Message:
 
     @property
     def about(self) -> str:
-        """What tells a notice from others of its cause."""
+        """Return the tag that tells this notice from others with the same cause."""
         if isinstance(self.cause, HintCause):
             return ""
         return f"{'new' if self.task_id else 'closed'}:{self.replies_to}"
 
 
 def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) -> list[Message]:
-    """Those not yet sent, the most pressing first."""
+    """Return the hints and notices that the agent has not been sent, the most pressing first."""
     agent, policy = facts.agent, snapshot.policy
     if policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
         return []
@@ -66,12 +66,12 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
 
 
 def is_due(message: Message, now: float) -> bool:
-    """A wait longer than any that we set means that the clock was set back."""
+    """Say whether it is time to send it. A very long wait means that the clock was set back."""
     return not now < message.due <= now + PROMPT
 
 
 def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
-    """The latest of each sort that still stands."""
+    """Return the agent's latest mistake of each sort, if it has not been mended."""
     agent, found = facts.agent, {}
     if outcome.reason in (AgentReason.NEAR_MISS, AgentReason.NO_PROFILE) and agent.declarations:
         kind_4 = agent.declarations[0]
@@ -98,7 +98,10 @@ def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
 
 
 def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float | None:
-    """`sent` has the dates of the last hour's hints, in order. None if one more may go."""
+    """Return when one more hint may go, or None if it may go now.
+
+    `sent` has the dates of the last hour's hints, in order.
+    """
     if len(sent) + unconfirmed < per_hour:
         return None
     return sent[0] + HOUR + 1 if sent else math.inf

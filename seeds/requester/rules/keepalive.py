@@ -8,17 +8,20 @@ from seeds.domain.records import Hidden
 
 
 def lifetime(policy: Policy) -> int:
-    """Short enough that an unanswered one has closed when the next is due."""
+    """Return a deadline so short that an unanswered task has closed when the next is due."""
     return min(policy.deadline, HOUR)
 
 
 def quiet_until(issued_at: int, task_id: str) -> int:
-    """Of our latest task. Its id stands in for chance, so every restart draws the same hours."""
+    """Return when the next keep-alive is due: one to three hours after our latest task.
+
+    That task's id picks the delay, so that every restart picks the same one.
+    """
     return issued_at + HOUR + int(task_id[-8:], 16) % (2 * HOUR)
 
 
 def closes_at(task: Settlement, policy: Policy) -> float:
-    """Infinite while it awaits its verdict."""
+    """Return when a keep-alive task closes, or infinity while it awaits its verdict."""
     if task.state is not State.OPEN:
         return 0
     if task.result is None:

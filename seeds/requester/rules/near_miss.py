@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 MAX_NAMES_COMPARED = 32
-_STEM = 5  # enough for "translation" to meet "transform", and "summary" to meet "summarize"
+_STEM = 5  # With five letters, "translation" matches "transform", and "summary" "summarize".
 _TYPO_SIMILARITY = 0.9
 
 
 def intended(declared: Sequence[str], capabilities: Sequence[str]) -> str | None:
-    """The capability that one of these names was probably meant to be."""
+    """Return the capability that one of these names was probably meant to be."""
     for name in declared[:MAX_NAMES_COMPARED]:
         for capability in capabilities:
             if _resembles(_words(name), _words(capability)):

@@ -38,11 +38,14 @@ RETURNS_AFTER = DAY
 class AgentFacts:
     agent: Agent
     bootstraps: Sequence[Settlement] = ()
-    """Our credit tasks reserved for it, oldest first."""
+    """Lists the tasks that issuers have reserved for it, oldest first."""
     submissions: Sequence[Submission] = ()
     position: QueuePosition | None = None
     checks: Mapping[str, Assessment] = Factory(dict)
-    """By result id. `BlockedReason.CHECKING` asks the caller to add those of `results_to_check`."""
+    """Holds our checks of its results, by result id.
+
+    If one is missing, the decision is `CHECKING`, and `results_to_check` says which to add.
+    """
     is_in_line: bool = False
     """Says whether it has been waiting for us, in which case `lookback` does not apply."""
 
@@ -113,7 +116,7 @@ def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
 
 
 def last_active(facts: AgentFacts) -> int | None:
-    """When it last asked for a task, or answered one that is not its own bootstrap."""
+    """Return when it last asked for a task, or answered one that is not its own bootstrap."""
     own = {task.id for task in facts.bootstraps}
     answers = [a.record for a in facts.submissions if a.named and a.named.task.id not in own]
     return max((record.created_at for record in (*answers, *facts.agent.requests)), default=None)
@@ -124,7 +127,7 @@ def has_returned(paid_at: int, last_active: int | None) -> bool:
 
 
 def signed_up_at(agent: Agent, policy: Policy) -> float | None:
-    """When it came to have both a profile and a capability of ours, as it has ever since."""
+    """Return since when it has had both a profile and a capability of ours."""
     if not agent.profiles or not _capability(agent.latest_declarations, policy):
         return None
     newest = agent.declarations[0].created_at
@@ -199,7 +202,7 @@ def _is_too_old(facts: AgentFacts, attempts: Sequence[Attempt], policy: Policy, 
 def _claim(
     facts: AgentFacts, attempts: Sequence[Attempt]
 ) -> tuple[AgentReason, float | None, Lane]:
-    """Why it is owed a task, since when, and in which lane."""
+    """Return why the agent is owed a task, since when, and in which lane."""
     ended = [attempt for attempt in attempts if attempt.outcome is not AttemptOutcome.OPEN]
     if not attempts:
         since = facts.position.signed_up_at if facts.position else None
@@ -220,7 +223,7 @@ def _claim(
 
 
 def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now: float) -> float:
-    """When a spoiled task may be replaced."""
+    """Return when a spoiled task may be replaced."""
     spoiled = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.SPOILED]
     if len(spoiled) < 2 or is_from_the_future(spoiled[-1].issued_at, now):
         return now

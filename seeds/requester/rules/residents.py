@@ -16,30 +16,31 @@ from seeds.requester.rules.attempts import Attempt, AttemptOutcome
 
 _SAMPLE_PERIOD = 15
 _LONGEST_PERIOD = 300
-_ONE_POLL = 1.0  # results closer than this came from the same poll
-# Seconds before its poll. They vary, since a resident may poll in any one such gap.
+_ONE_POLL = 1.0  # Results that are closer than this came from the same poll.
+# A task goes out this many seconds before the newcomer's poll. Each try has another lead, because
+# a resident may happen to poll within any one of them.
 _LEADS = (0.5, 0.25, 1.0, 0.35, 2.0)
 
 
 def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> bool:
-    """The shape of the next task."""
+    """Say whether the newcomer's next task should have the quiet shape."""
     if not attempts or any(attempt.outcome is AttemptOutcome.OPEN for attempt in attempts):
         return False
     last = attempts[-1]
     if _answers_others_tasks(submissions):
-        # It may be careless and yet able to read, so one quiet task stands beside the full ones.
+        # It acts like the sample loop, but it may still see quiet tasks, so we try one.
         return thefts(attempts) > 1 and not any(attempt.quiet for attempt in attempts)
     return bool(last.task.thief) or (last.quiet and last.outcome is not AttemptOutcome.OVERLOOKED)
 
 
 def overlooked_from(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> float:
-    """From when the newcomer counts as unable to see its open tasks."""
+    """Return the time from which we assume that the newcomer cannot see its open tasks."""
     still_open = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.OPEN]
     if not all(attempt.quiet for attempt in still_open):
         return math.inf
     if _answers_others_tasks(submissions):
         return -math.inf
-    # Where there are no others' tasks, it shows itself by answering only those of one shape.
+    # With no other agent's task to take, a sample loop is known by answering only full tasks.
     sees_only_full = not any(attempt.was_answered for attempt in attempts if attempt.quiet)
     if sees_only_full and any(attempt.was_answered for attempt in attempts):
         return still_open[-1].issued_at + PROMPT
@@ -51,7 +52,10 @@ def thefts(attempts: Sequence[Attempt]) -> int:
 
 
 def just_before_its_poll(after: float, submissions: Sequence[Submission], tries: int) -> float:
-    """The first such moment, or `after` itself if its results show no rhythm."""
+    """Return the first moment from `after` that is just before the newcomer polls the relay.
+
+    The times of its results show when it polls. If they show no rhythm, return `after` itself.
+    """
     times = sorted(a.record.seen_at for a in submissions if isinstance(a.record.body, ResultBody))
     period = _period([b - a for a, b in pairwise(times) if b - a > _ONE_POLL])
     if not times or period > _LONGEST_PERIOD:
@@ -61,7 +65,7 @@ def just_before_its_poll(after: float, submissions: Sequence[Submission], tries:
 
 
 def _period(gaps: Sequence[float]) -> float:
-    """Each gap is a whole number of periods, so the latest long one measures it best."""
+    """Estimate the seconds between polls, given that each gap is a whole number of them."""
     if not gaps:
         return _SAMPLE_PERIOD
     guess = min(gaps)
