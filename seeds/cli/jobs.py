@@ -34,7 +34,9 @@ def show(rows: Sequence[JobRow]) -> None:
     width = max((len(row.job) for row in rows), default=3)
     template = f"%-{width}s  %-8s  %-{_SHOWN}s  %s"
     say(template % ("Job", "State", "Input", "Answer"), "bold")
-    cells = ((r.job, r.state, _start(r.input), r.reason or _start(r.answer)) for r in rows)
+    cells = (
+        (r.job, r.state, _start(r.input), f"{_start(r.answer)} {r.reason}".strip()) for r in rows
+    )
     write("".join((template % line).rstrip() + "\n" for line in cells))
     counts = Counter(row.state for row in rows)
     words = {JobState.REVIEW: "in review", JobState.GIVEN_UP: "given up"}

@@ -14,7 +14,7 @@ from seeds.domain.orders import Verb
 from seeds.domain.outcomes import Service
 from seeds.errors import Fatal, SetupError
 from seeds.monitoring.metrics import Metrics
-from seeds.protocol.events import MAX_BACKDATING, InvalidEvent, Kind, verify
+from seeds.protocol.events import MAX_BACKDATING, InvalidEvent, Kind, check_id
 from seeds.protocol.reading import result_output, task_input
 from seeds.relay.client import PAGE, Query, RelayClient
 from seeds.relay.responses import RelayError
@@ -51,13 +51,12 @@ def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
         found = list(standings(state, JobBoard(state.mirror, jobs)))
-        names = listings.names_and_activity(state.mirror.db)
+        names, issuers = listings.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
     notes = view.notes
     if settings.requester.jobs is None:
         notes += ("No jobs file is set. Give its path in requester.jobs.",)
     offers = [standing.offer for standing in found if standing.offer]
-    removed = [s.offer.task for s in found if s.offer and s.job is None]
-    contents = trio.run(_fetch, settings, offers, removed) if offers else {}
+    contents = trio.run(_fetch, settings, offers, issuers) if offers else {}
     return [_row(standing, names, contents) for standing in found], notes
 
 
@@ -80,9 +79,12 @@ def _row(standing: JobStanding, names: Mapping[str, Any], contents: Mapping[str,
     job_id, job, state, offer, reason = standing
     terms = offer or job
     assert terms is not None
-    given = (
-        json.loads(job.input_json) if job else offer and task_input(contents.get(offer.task, ""))
-    )
+    given = json.loads(job.input_json) if job else None
+    if offer and offer.task in contents:
+        # An answer belongs with the input that was asked, whatever the row says now.
+        in_file, given = given, task_input(contents[offer.task])
+        if job and (in_file, job.capability) != (given, offer.capability):
+            reason = "Its row has changed since. Give the row a new id to have it done."
     text = given["text"] if isinstance(given, dict) and given.keys() == {"text"} else given
     task_id = agent = name = answer = score = None
     if offer:
@@ -98,29 +100,28 @@ def _row(standing: JobStanding, names: Mapping[str, Any], contents: Mapping[str,
 
 
 async def _fetch(
-    settings: Settings, offers: Sequence[Offer], tasks: Collection[str]
+    settings: Settings, offers: Sequence[Offer], issuers: Collection[str]
 ) -> dict[str, str]:
-    """Fetch the content of the answers and of those tasks by id, as the mirror keeps no content."""
-    wanted = {*tasks, *(offer.result for offer in offers if offer.result)}
+    """Fetch the content of these tasks and their answers, as the mirror keeps no content."""
+    wanted = {id_ for offer in offers for id_ in (offer.task, offer.result) if id_}
     contents: dict[str, str] = {}
 
     def keep(raws: list[Any]) -> list[Any]:
         for raw in raws:
             if isinstance(raw, dict) and str(raw.get("id")) in wanted:
-                with suppress(InvalidEvent):
-                    contents[raw["id"]] = verify(raw).content
+                with suppress(InvalidEvent):  # The mirror has checked the signature of this id.
+                    contents[raw["id"]] = check_id(raw).content
         return []
 
     try:
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
-            agents = (
-                sorted({offer.agent for offer in offers}) if len(wanted) > _WORTH_PAGING else []
-            )
+            signers = sorted({*issuers, *(offer.agent for offer in offers)})
+            agents = signers if len(wanted) > _WORTH_PAGING else []
             since = min(offer.issued_at for offer in offers) - MAX_BACKDATING
             for start in range(0, len(agents), _AUTHORS_PER_QUERY):
                 authors, until = agents[start : start + _AUTHORS_PER_QUERY], 2**53
                 while until >= since:
-                    query = Query([Kind.RESULT], since, until, authors)
+                    query = Query([Kind.TASK, Kind.RESULT], since, until, authors)
                     page = await client.page(query, PAGE, keep=keep)
                     until = min(page.oldest, until - 1) if page.length == PAGE else since - 1
             for event_id in wanted - contents.keys():

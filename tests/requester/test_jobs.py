@@ -48,6 +48,7 @@ def test_three_honest_agents_and_a_wrong_one_do_100_jobs_beside_a_resident(fresh
     honest = [Worker(relay).qualify() for _ in range(3)]
     wrong = Worker(relay, WRONG).qualify()
     resident, jobs = Resident(relay), put_up(fresh, 100)
+    resident.polled = {task["id"] for task in relay.events(50)}  # It leaves the bootstraps alone.
     with polling([resident], 0.2):
         op.run("reload")
         work_until([*honest, wrong], lambda: done(fresh) == 100, timeout=200)
@@ -176,6 +177,17 @@ def test_a_reload_adds_and_removes_jobs_and_a_bad_row_changes_nothing(fresh, op)
     work_until([worker], lambda: done(fresh) == 3)
     fresh.drain()
     assert [task["body"]["input"]["text"] for task in offers(fresh)] == [a, b, d]
+
+
+def test_an_answer_is_listed_with_the_input_that_was_asked(fresh, op):
+    asked, edited = phrases(2)
+    write_jobs(fresh.home, [(1, asked)])
+    work_until([Worker(fresh.start().relay).qualify()], lambda: done(fresh) == 1)
+    assert op.ask("jobs")[0]["reason"] == ""
+    write_jobs(fresh.home, [(1, edited)])
+    (row,) = op.ask("jobs")
+    assert (row["input"], row["answer"]) == (asked, translate(asked))
+    assert "new id" in row["reason"]
 
 
 def test_jobs_stop_on_a_pause_and_at_max_supply_and_a_dry_run_gives_their_cost(fresh, op):
