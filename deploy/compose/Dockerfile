@@ -13,6 +13,8 @@ COPY --from=build /opt/anp2-seeds /opt/anp2-seeds
 RUN install -d -o 10001 -g 10001 -m 0700 /var/lib/anp2-seeds
 ENV PATH=/opt/anp2-seeds/bin:$PATH
 ENV ANP2_SEEDS_STATE_DIR=/var/lib/anp2-seeds
+# The language model is fetched into the same volume, when a result first needs it.
+ENV HF_HOME=/var/lib/anp2-seeds/huggingface
 # An empty host accepts IPv4 and IPv6, so probes work on a pod that has either.
 ENV ANP2_SEEDS_LISTEN=:9464
 USER 10001:10001

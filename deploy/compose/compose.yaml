@@ -33,6 +33,7 @@ services:
       context: ../..
       dockerfile: deploy/compose/Dockerfile
     init: true
+    mem_reservation: 640m  # The model's process takes up to 500 MB. Allow 1g if you set mem_limit.
     depends_on: [relay]  # We stop first, as our open stream keeps the relay from exiting.
     environment:
       ANP2_SEEDS_CONFIG: /etc/anp2-seeds/seeds.toml
@@ -42,7 +43,7 @@ services:
     volumes:
       # Mount the folder, since a mounted file keeps its old text when an editor replaces it.
       - .:/etc/anp2-seeds:ro
-      - seeds:/var/lib/anp2-seeds
+      - seeds:/var/lib/anp2-seeds  # This holds the state, and the model under the image's HF_HOME.
     ports: ["127.0.0.1:9464:9464"]
     healthcheck:
       test:

@@ -54,9 +54,11 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
+          # The language model takes up to 500 MB of memory while it runs. It takes as much again of
+          # the state volume, where the image's HF_HOME points.
           resources:
-            requests: {cpu: 100m, memory: 128Mi, ephemeral-storage: 1Gi}
-            limits: {cpu: "1", memory: 512Mi, ephemeral-storage: 8Gi}
+            requests: {cpu: 100m, memory: 640Mi, ephemeral-storage: 2Gi}
+            limits: {cpu: "1", memory: 1Gi, ephemeral-storage: 8Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,4 +1,4 @@
-# The Secret anp2-seeds-keys is made by hand: see docs/deployment.md.
+# The Secret anp2-seeds-keys is made by hand: see docs/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: anp2-seeds
@@ -9,4 +9,4 @@ configMapGenerator:
 images:
   - name: anp2-seeds
     newName: anp2-seeds  # Set this to where you pushed the image.
-    newTag: 0.2.0
+    newTag: 0.3.0

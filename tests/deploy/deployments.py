@@ -69,7 +69,8 @@ class Site:
         """An instance, such as anp2-seeds@main.service, is set up from instance.toml."""
         stem, credentials = name.removesuffix(".service"), f"/run/credentials/{name}"
         instance = stem.partition("@")[2]
-        specifiers = {"%d": credentials, "%S": "/var/lib", "%t": "/run", "%N": stem, "%i": instance}
+        specifiers = {"%d": credentials, "%N": stem, "%i": instance}
+        specifiers |= {"%S": "/var/lib", "%C": "/var/cache", "%t": "/run"}
         unit = {
             key: [re.sub("%.", lambda found: specifiers[found[0]], value) for value in values]
             for key, values in read_unit(re.sub(r"@\w+", "@", name)).items()
@@ -81,6 +82,8 @@ class Site:
         box.env = dict(line.split("=", 1) for line in unit["Environment"])
         box.mount_folder(f"/var/lib/{unit['StateDirectory'][0]}")
         box.mount_folder(f"/run/{unit['RuntimeDirectory'][0]}")
+        for cache in unit.get("CacheDirectory", ()):
+            box.mount_folder(f"/var/cache/{cache}")
 
         files = self._files(SYSTEMD, "instance.toml" if instance else "seeds.toml")
         listen = tomllib.loads(files["seeds.toml"])["listen"] if instance else box.argv[-1]

@@ -72,6 +72,14 @@ def test_each_pod_is_admitted_under_the_restricted_standard(cluster, way):
         assert "forbidden: violates PodSecurity" in rehearse(cluster, json.dumps(pod)).stderr
 
 
+@both_ways
+def test_a_pod_that_verifies_asks_for_the_models_memory(cluster, way):
+    specs = [owner["spec"]["template"]["spec"] for owner in workloads(rendered(cluster, way))]
+    containers = [spec["containers"][0] for spec in specs]
+    (resources,) = (each["resources"] for each in containers if "requester" not in each["command"])
+    assert (resources["requests"]["memory"], resources["limits"]["memory"]) == ("640Mi", "1Gi")
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "complaint"),
     [

@@ -4,12 +4,13 @@ import json
 import secrets
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.deploy.deployments import COMPOSE, read_pod, read_yaml
 from tests.deploy.sandbox import installed
-from tests.support.agents import Actor
+from tests.support.agents import DEMO, Actor
 from tests.support.services import Process, clean_env
 from tests.support.waiting import wait_until
 
@@ -84,6 +85,24 @@ def test_it_pays_a_newcomer_within_its_sandbox_and_the_commands_reach_it(site, w
     assert sandboxes[0].execute("pause").returncode == 0
     wait_until(lambda: processes[-1].logs("issuance is paused"), "the pause to reach the Verifier")
     assert [process.stop() for process in processes] == [0] * len(processes)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_model_has_a_place_in_the_sandbox_and_reads_a_purchase(site, way, model_folder):
+    *others, verifier = deploy(site, way)
+    cache = Path(verifier.environment()["HF_HOME"], "hub")
+    assert any(map(cache.is_relative_to, verifier.writable))
+    cache.parent.mkdir(exist_ok=True)
+    cache.symlink_to(model_folder.parents[2])  # This spares each case a download.
+    start(others)
+    verifier.start(HF_HUB_CACHE=str(cache)).wait_ready()
+
+    buyer, seller = Actor(site.relay), Actor(site.relay)
+    reward = {"amount": 10, "payment_method": "anp2_credit"}
+    task = buyer.publish(50, {"cap": DEMO, "input": {"text": "Le chat dort."}, "reward": reward})
+    seller.result(task.id, {"text": "The cat is sleeping."})
+    wait_until(lambda: site.relay.balance(seller.id) == 9, "the payment", timeout=90)
+    verifier.assert_confined()
 
 
 @pytest.mark.parametrize("way", ["systemd together", "compose"])
