@@ -66,10 +66,14 @@ class CheckRunner:
         if capability in BUILT_IN and asked is not None and answered is not None:
             request = check_request(task, asked, answered, policy)
             try:
-                self._mirror.checks.save(task.result.id, request.run(BUILT_IN[capability]))
-                return None
+                assessment = request.run(BUILT_IN[capability])
             except ModelNeeded:
                 line = FOR_THE_MODEL
+            except Exception:
+                pass  # The capability's worker meets the same error, and reports and retries it.
+            else:
+                self._mirror.checks.save(task.result.id, assessment)
+                return None
         if blocked := self._retries.on(check_subject(task.id), BlockedReason.CHECKING, batch.now):
             return blocked
         self._mirror.checks.request(task.id, line, _rank(task, position))

@@ -1,6 +1,8 @@
 """Run the checks that cannot be made at once: those that need a plug-in, the model or a fetch.
 
 Each capability has a worker of its own, and so has the model, so a slow one delays no other.
+A check that raises is reported and tried again with back-off. Until it succeeds, its result is
+saved as unsure, so that the rules can let the buyer decide or give the newcomer another task.
 """
 
 from contextlib import aclosing
@@ -10,6 +12,7 @@ from attrs import define
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
+from seeds.capabilities.findings import CHECK_RAISED, needs_checking
 from seeds.capabilities.model import ModelNeeded
 from seeds.checks.model.worker import Judge, ModelWorker
 from seeds.checks.process import PluginError, PluginProcess
@@ -21,7 +24,7 @@ from seeds.engine.config import LiveConfig
 from seeds.engine.isolation import FaultIsolation
 from seeds.engine.loop import ReconcileLoop
 from seeds.engine.settlements import Settlements
-from seeds.monitoring.logs import log
+from seeds.monitoring.logs import described, log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.requests import Cause
 from seeds.relay.client import RelayClient
@@ -50,7 +53,7 @@ class CheckWorkers:
     async def run(self) -> None:
         started: set[str] = set()
         model = ModelWorker(
-            self._mirror, self._loop, self._config, self._work_available, self._take
+            self._mirror, self._loop, self._config, self._work_available, self._metrics, self._take
         )
         async with trio.open_nursery() as nursery:
             nursery.start_soon(model.run)
@@ -111,21 +114,28 @@ class CheckWorkers:
         """Check the task's earliest result and save the finding, or return why that failed."""
         policy, checks = self._config.policy, self._mirror.checks
         task = Settlements(self._mirror).settlement(task_id, policy)
-        if task is None or task.result is None or checks.of(task.result.id):
+        if task is None or task.result is None or not needs_checking(checks.of(task.result.id)):
             return None
-        capability = task.thread.task.body.capability
         try:
             asked, answered = await self.content_of(task.id), await self.content_of(task.result.id)
-            assessment = await judge(capability, check_request(task, asked, answered, policy))
-        except PluginError as error:
-            report_failure(capability, error, self._metrics)
-            return BlockedReason.PLUGIN_FAILED
         except RelayError as error:
             log.warning("cannot fetch what a check needs", task=task_id, error=str(error))
             return BlockedReason.FETCHING
+        capability, blocked = task.thread.task.body.capability, None
+        try:
+            assessment = await judge(capability, check_request(task, asked, answered, policy))
+        except ModelNeeded:
+            raise
+        except PluginError as error:
+            report_failure(capability, error, self._metrics)
+            assessment, blocked = CHECK_RAISED, BlockedReason.PLUGIN_FAILED
+        except Exception as error:
+            log.error("a decision failed, and will be tried again", key=task_id, **described(error))
+            self._metrics.decision_failures.inc()
+            assessment, blocked = CHECK_RAISED, BlockedReason.DECISION_FAILED
         if policy is self._config.policy:  # Otherwise a reload has changed the check meanwhile.
             checks.save(task.result.id, assessment)
-        return None
+        return blocked
 
 
 async def _in_this_process(capability: str, request: CheckRequest) -> Assessment:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
+from seeds.capabilities.findings import is_provisional
 from seeds.checks.runner import CheckRunner
 from seeds.domain.ledger import Origin, Settlement
 from seeds.domain.outcomes import Action, Outcome
@@ -37,9 +40,14 @@ class TaskDecisions:
         if task.origin is Origin.JOB:
             siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
-        outcome = self._reader.decide_on(*asked)[1]
-        if outcome.reason is BlockedReason.CHECKING:
-            outcome = self._checks.start(task, position, batch) or self._reader.decide_on(*asked)[1]
+        facts, outcome = self._reader.decide_on(*asked)
+        is_retried = outcome.reason is TaskReason.AWAITING_BUYER and is_provisional(facts.check)
+        if outcome.reason is BlockedReason.CHECKING or is_retried:
+            blocked = self._checks.start(task, position, batch)
+            if blocked:
+                outcome = _while_check_is_blocked(task, outcome, blocked)
+            else:
+                outcome = self._reader.decide_on(*asked)[1]
         if task.thread.lacks:
             self._mirror.wanted.add(task.thread.lacks, Need.FOR_A_TASK, task.id)
             batch.has_work = True
@@ -80,3 +88,13 @@ class TaskDecisions:
         if self._items.count(ItemType.TASK, TaskReason.OVERDRAFT):
             key = self._items.least_needy(requester, TaskReason.OVERDRAFT)
             self._items.defer([key] if key else [])
+
+
+def _while_check_is_blocked(task: Settlement, decided: Outcome, blocked: Outcome) -> Outcome:
+    """Return the outcome to file, which is due at the check's retry or at the rules' own time.
+
+    It names what blocks the check, unless that would hold back a hint or a job's review.
+    """
+    due = min(filter(None, (decided.due, blocked.due)), default=None)
+    is_in_review = task.origin is Origin.JOB and decided.reason is TaskReason.AWAITING_BUYER
+    return evolve(decided if decided.action or is_in_review else blocked, due=due)

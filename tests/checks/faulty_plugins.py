@@ -52,6 +52,7 @@ class Obedient:
     def check(self, task, result, strictness):
         return {
             "behave": lambda: FINE,
+            "doubt": lambda: Assessment.unsure("It cannot tell."),
             "raise": _raise,
             "hang": _hang,
             "print": _print,

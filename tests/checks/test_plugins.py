@@ -11,6 +11,7 @@ from seeds.checks.process import PluginError, PluginProcess
 from tests.support.agents import DEMO
 from tests.support.network import open_network
 from tests.support.services import QUIET, Home
+from tests.support.shell import Operator
 from tests.support.tools import ROOT
 from tests.support.waiting import wait_until
 
@@ -131,6 +132,65 @@ def test_a_failing_check_gives_no_verdict_and_harms_nothing_else(net, site, deed
     assert net.balances(newcomer, bystander, colleague) == [0, 9, 9]
     newcomer.revoke(result.id)  # which ends the retries, and leaves the shared network clean
     net.drain()
+
+
+def test_an_unsure_plugin_costs_a_newcomer_no_attempt_and_leaves_a_purchase_to_its_buyer(
+    fresh, site
+):
+    fresh.start({"capabilities": [OBEDIENT], "requester.max_attempts": 1}, env=with_plugins(site))
+    newcomer, first, _ = tell_plugin_to(fresh, "doubt")
+    second = newcomer.await_task(2)["id"]
+    newcomer.result(second, "behave")
+    fresh.await_announcement(second, "release")
+    assert (fresh.verdicts(first), fresh.balances(newcomer)) == (["failed: unsure"], [9])
+
+    purchase = newcomer.request(5, capability=OBEDIENT).id
+    fresh.actor().result(purchase, "doubt")
+    wait_until(lambda: fresh.standing("tasks", "awaiting_buyer") == 1)
+    newcomer.verdict(purchase, "passed")
+    fresh.await_announcement(purchase, "release")
+    assert (fresh.verdicts(purchase), fresh.balances(newcomer)) == (["passed: buyer_passed"], [4])
+
+
+def test_reissue_frees_a_newcomer_whose_check_keeps_raising(fresh, site):
+    fresh.start({"capabilities": [OBEDIENT]}, env=with_plugins(site))
+    newcomer, first, _ = tell_plugin_to(fresh, "raise")
+    wait_until(lambda: Operator(fresh.home).reason(first) == "plugin_failed")
+    Operator(fresh.home).run("reissue", newcomer.id)
+    second = newcomer.await_task(2)["id"]
+    newcomer.result(second, "behave")
+    fresh.await_announcement(second, "release")
+    assert fresh.balances(newcomer) == [9]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("apart", [False, True], ids=["together", "apart"])
+def test_a_check_that_still_raises_at_the_deadline_earns_the_newcomer_a_new_task(
+    fresh, site, tmp_path, apart
+):
+    env, settings = with_plugins(site), {"capabilities": [OBEDIENT], "requester.grace": "0s"}
+    limits = {"requester.deadline": "8s", "requester.max_attempts": 1}
+    fresh.start(settings | limits, "requester" if apart else "run", env=env)
+    with Home(tmp_path / "elsewhere", fresh.relay.url, QUIET | settings) as elsewhere:
+        if apart:
+            elsewhere.start("verifier", "--issuer", fresh.home.issuer, env=env)
+        newcomer, first, _ = tell_plugin_to(fresh, "raise")
+        second = newcomer.await_task(2)["id"]
+        newcomer.result(second, "behave")
+        fresh.await_announcement(second, "release")
+    assert (fresh.relay.verdicts(first), fresh.balances(newcomer)) == (["failed"], [9])
+
+
+def test_a_buyer_is_told_and_heard_while_the_check_keeps_raising(net):
+    buyer, seller = net.actor(), net.actor()
+    task = buyer.request(capability=OBEDIENT).id
+    seller.result(task, "raise")
+    (hint,) = wait_until(lambda: net.hints(buyer))
+    assert ["hint", "awaiting_buyer"] in hint["tags"]
+    assert Operator(net.home).reason(task) == "awaiting_buyer"
+    buyer.verdict(task, "passed")
+    net.await_announcement(task, "release")
+    assert (net.verdicts(task), net.balances(seller)) == (["passed: buyer_passed"], [9])
 
 
 def test_a_failed_check_is_tried_again(net, site):

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.agents import DEMO
+from tests.support.model import with_model
 from tests.support.network import BAD, GOOD, ago
+from tests.support.waiting import wait_until
 
 PASSED = "passed: check_passed"
 
@@ -143,18 +145,22 @@ def buy(buyer, text, **constraints):
     return buyer.publish(50, content).id
 
 
-@pytest.mark.parametrize(
-    ("text", "answer", "disposition"),
-    [
-        ("Où est la gare, s'il vous plaît ?", "OÙ EST LA GARE, S'IL VOUS PLAÎT ?", "refund"),
-        ("Où est la gare, s'il vous plaît ?", "[error: not supported]", "refund"),
-        ("Where is the station, please?", "WHERE IS THE STATION, PLEASE?", "release"),
-    ],
-)
-def test_a_buyer_does_not_pay_for_an_echo_or_an_error(net, text, answer, disposition):
-    task = buy(net.actor(), text)
-    net.actor().result(task, {"text": answer})
-    net.await_announcement(task, disposition)
+@pytest.mark.slow
+def test_a_buyer_does_not_pay_for_an_echo_or_an_error(fresh, model_folder):
+    fresh.start(env=with_model(model_folder))
+    french, english = "Où est la gare, s'il vous plaît ?", "Where is the station, please?"
+    buyer, seller = fresh.actor(), fresh.actor()
+    for answer in (french.upper(), "[error: not supported]"):
+        task = buy(buyer, french)
+        seller.result(task, {"text": answer})
+        fresh.await_announcement(task, "refund", timeout=90)
+        assert fresh.verdicts(task) == ["failed: check_failed"]
+
+    # English needs no translating, so only the buyer can say whether its echo is worth anything.
+    task = buy(buyer, english)
+    seller.result(task, {"text": english.upper()})
+    wait_until(lambda: fresh.standing("tasks", "awaiting_buyer") == 1)
+    assert (fresh.verdicts(task), fresh.balances(buyer, seller)) == ([], [0, 0])
 
 
 def test_an_answer_ahead_of_the_agent_that_accepted_is_not_paid(net):

@@ -13,6 +13,7 @@ import trio
 from attrs import define, field
 
 from seeds.capabilities import Assessment
+from seeds.capabilities.findings import needs_checking
 from seeds.capabilities.model import ModelNeeded
 from seeds.checks.model.files import ModelError
 from seeds.checks.model.process import ModelProcess
@@ -23,6 +24,7 @@ from seeds.engine.config import LiveConfig
 from seeds.engine.loop import ReconcileLoop
 from seeds.engine.settlements import Settlements
 from seeds.monitoring.logs import log
+from seeds.monitoring.metrics import Metrics
 from seeds.relay.timing import Signal, backoff, wait
 from seeds.store.checks import FOR_THE_MODEL, WITHOUT_THE_MODEL
 from seeds.store.mirror import Mirror
@@ -45,6 +47,7 @@ class ModelWorker:
     _loop: ReconcileLoop
     _config: LiveConfig
     _work_available: Signal
+    _metrics: Metrics
     _take: Callable[[str, Judge], Awaitable[None]]
     """Checks a task's result with that judge, saves the finding and takes the task out of line."""
     _failures: int = field(default=0, init=False)
@@ -112,7 +115,7 @@ class ModelWorker:
                 task = self._settlement(task_id)
                 with self._mirror.transaction():
                     checks.withdraw(task_id)
-                    if task and task.result and not checks.of(task.result.id):
+                    if task and task.result and needs_checking(checks.of(task.result.id)):
                         checks.save(task.result.id, NO_MODEL)
                         checks.request(task_id, WITHOUT_THE_MODEL, rank=0)
                     self._loop.reconcile([ItemKey(task_id, is_task=True)])
@@ -141,6 +144,7 @@ class ModelWorker:
                 return await process.check(capability, request)
             except ModelError as error:
                 log.error("the model failed on a result", error=str(error))
+                self._metrics.decision_failures.inc()
                 await process.aclose()
             # The process may have been killed from outside, so only a second failure is final.
             if request == self._failed_on:

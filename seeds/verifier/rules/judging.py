@@ -4,6 +4,8 @@ The ledger pays the earliest result if any key passes the task and none fails it
 
 - We pass a task only when that very result is entitled to the reward, and the check passes it.
   Where the check is unsure or we have none, the buyer's word decides.
+- A check that raises counts as unsure, and is tried again. A bootstrap has no buyer, so it waits
+  for those tries until its deadline, and then fails so that its newcomer gets another task.
 - Our `failed` is final. It also voids a task that a stranger has passed and that must not pay.
 - A result that we passed is never checked again, and nor is one that stood passed before our
   Verifier first ran. If another agent's result takes its place, we fail the task.
@@ -12,6 +14,7 @@ The ledger pays the earliest result if any key passes the task and none fails it
 - A verdict goes out before its announcement, and an announcement follows the ledger.
 """
 
+from seeds.capabilities.findings import is_provisional
 from seeds.domain.lanes import SUPPLY_RECHECK, Lane
 from seeds.domain.ledger import (
     Origin,
@@ -101,6 +104,8 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
     task, policy = facts.task, snapshot.policy
     request, is_checked = task.thread.task.body, is_checkable(task, policy)
     if task.origin is Origin.BOOTSTRAP:  # It has no buyer to ask, so its newcomer gets another.
+        if is_provisional(facts.check) and now < task.lapses_at(policy):
+            return Outcome(BlockedReason.CHECKING, due=task.lapses_at(policy))
         if is_checked:
             return TaskReason.UNSURE
         is_replaced = facts.siblings[-1].id != task.id and not task.pays
