@@ -66,4 +66,5 @@ class Provider(NamedTuple):
     """Describes an agent that can take a job now."""
 
     agent: str
+    alive_at: float
     delivered_at: float

@@ -111,14 +111,13 @@ class JobOffers:
             return math.inf
         signs = {offer: index.last_signs(capability, offer.agent) for offer in held}
         trials = sum(delivered_at < recent_from for _, delivered_at in signs.values())
-        takes_strangers = trials < rules.MAX_TRIALS or not index.anyone_delivered_since(
+        tries_others = trials < rules.MAX_TRIALS or not index.anyone_delivered_since(
             capability, recent_from
         )
 
         soonest = now + PROMPT  # Who counts as being here changes with time alone.
         for provider in index.idle_providers(capability, recent_from):
-            delivers = provider.delivered_at >= recent_from
-            if not (delivers or takes_strangers):
+            if provider.delivered_at < recent_from and not tries_others:
                 break
             is_barred = False
             for job in chain(retries, [new] if new else []):
@@ -130,7 +129,7 @@ class JobOffers:
                 may_at = rules.may_have_from(
                     provider.agent, index.offers_of_job(offer.job), snapshot.policy
                 )
-                due = max(may_at, rules.taken_back_from(offer, alive_at, delivers))
+                due = max(may_at, rules.taken_back_from(offer, alive_at, provider, now))
                 if due <= now:
                     return _cancel(offer)
                 soonest, is_barred = min(soonest, due), is_barred or may_at > now

@@ -101,7 +101,7 @@ class Jobs:
 
         Within each group they take turns, so the one whose last offer is oldest comes first.
         """
-        sql = f"""SELECT agent, delivered_at {_AVAILABLE} AND NOT is_busy
+        sql = f"""SELECT agent, alive_at, delivered_at {_AVAILABLE} AND NOT is_busy
                   ORDER BY delivered_at < ?2, alive_at < ?2, offered_at, delivered_at,
                   alive_at DESC, agent LIMIT ?3 OFFSET ?4"""
         offset = 0

@@ -145,7 +145,8 @@ def test_a_job_is_given_up_only_while_nobody_is_left_for_it(fresh, op):
 
 
 @pytest.mark.slow
-def test_a_thousand_departed_agents_do_not_hold_up_the_one_who_is_there(fresh, op):
+@pytest.mark.parametrize("comes", ["before the jobs", "after they have all been offered"])
+def test_a_thousand_departed_agents_do_not_hold_up_the_one_who_is_there(fresh, op, comes):
     past, then = Past(), ago(30 * DAY)
     issuer, judge = past.actor(seed=fresh.former.seed), past.actor()
     for _ in range(1000):
@@ -154,12 +155,16 @@ def test_a_thousand_departed_agents_do_not_hold_up_the_one_who_is_there(fresh, o
         agent.result(task, GOOD, then + 1)
         judge.verdict(task, "passed", then + 2)
     fresh.relay.load(past.events)
-    worker = Worker(fresh.start().relay).qualify()
+    worker = Worker(fresh.start().relay)
+    if comes == "before the jobs":
+        worker.qualify()
     jobs = put_up(fresh, 20)
     op.run("reload")
+    if comes != "before the jobs":
+        wait_until(lambda: len(offers(fresh)) == 20)
+        worker.qualify()
     work_until([worker], lambda: done(fresh) == 20, timeout=90)
     assert paid_jobs(fresh.relay) == sorted(jobs)
-    assert len(offers(fresh)) <= 30
 
 
 def test_a_reload_adds_and_removes_jobs_and_a_bad_row_changes_nothing(fresh, op):

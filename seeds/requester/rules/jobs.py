@@ -12,7 +12,7 @@ again, but it cannot use up anyone else's try. So a job is given up only when no
 import math
 from collections.abc import Collection, Sequence
 
-from seeds.domain.jobs import Offer, OfferState, TrackRecord
+from seeds.domain.jobs import Offer, OfferState, Provider, TrackRecord
 from seeds.domain.lanes import PROMPT
 from seeds.domain.ledger import Settlement, State, cancellation
 from seeds.domain.policy import HOUR, Policy
@@ -136,11 +136,10 @@ def is_given_up(tries: Sequence[Offer], available: Collection[str], policy: Poli
     return all(may_have_from(agent, tries, policy) == math.inf for agent in available)
 
 
-def taken_back_from(offer: Offer, holder_alive_at: float, other_delivers: bool) -> float:
+def taken_back_from(offer: Offer, holder_alive_at: float, other: Provider, now: float) -> float:
     """Return when an open offer may be taken back, for another agent that has nothing to do."""
     if offer.is_accepted:
         return math.inf
     was_silent = holder_alive_at < offer.changed_at - RECENT
-    return offer.changed_at + (
-        _PATIENCE_WITH_THE_SILENT if was_silent and other_delivers else PROMPT
-    )
+    is_better = was_silent and max(other.alive_at, other.delivered_at) >= now - RECENT
+    return offer.changed_at + (_PATIENCE_WITH_THE_SILENT if is_better else PROMPT)
