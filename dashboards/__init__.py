@@ -1,1 +1,1 @@
-"""The Grafana dashboards. `python -m dashboards.generate` writes their JSON."""
+"""Build the Grafana dashboards. `python -m dashboards.generate` writes their JSON."""

@@ -1,21 +1,25 @@
-"""The Economy dashboard. Its first screen answers three questions, and the rest folds away."""
+"""Build the Economy dashboard. Its first screen answers three questions, and the rest folds."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
-from dashboards.panels import Panel, counts, graph, headline
+from dashboards.panels import Panel, counts, graph, headline, tally
 from dashboards.queries import (
     DOWN,
     greater,
+    in_words,
     leaders_view,
     ledger,
     once,
     recent,
     relay_state,
     series,
+    total,
     worst,
 )
+from seeds.cli.plain_words import OF_AGENTS, OF_TASKS
 from seeds.domain.outcomes import Service, Stage
+from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS
 
 _NO_CEILING, _NOT_SHRINKING = -1, -2
 
@@ -47,7 +51,7 @@ def _paying() -> Row:
     )
     last_payment = headline(
         "Last payment",
-        "When an issuer last paid anyone.",
+        "When an issuer last paid anyone, whether a newcomer or for a job.",
         f"1000 * max(last_over_time({series('last_payment_timestamp_seconds')}[1d]))",
         "dateTimeFromNow",
         words={0: ("Waiting for the first newcomer", "text")},
@@ -61,17 +65,17 @@ def _paying() -> Row:
 
 
 def _newcomers() -> Row:
-    joined = headline(
+    joined = tally(
         "Newcomers joined",
         "Agents that published a profile and declared one of our capabilities.",
         _in_week("joined_agents"),
     )
-    paid = headline("Newcomers paid", "Agents that a bootstrap task paid.", _in_week("paid_agents"))
-    lost = headline(
+    paid = tally("Newcomers paid", "Agents that a bootstrap task paid.", _in_week("paid_agents"))
+    lost = tally(
         "Newcomers lost",
         "Agents that joined, are not paid and get no more tasks.",
         _in_week("lost_agents"),
-        steps=[(0, "blue"), (1, "orange")],
+        "orange",
     )
     median = recent("median_time_to_credit_seconds", "week")
     wait = headline(
@@ -85,8 +89,8 @@ def _newcomers() -> Row:
     why = counts(
         "Why others are not paid",
         "The six commonest reasons among agents that arrived and are not paid, including those "
-        "that never joined. List them with anp2-seeds agents --reason.",
-        {"{{reason}}": f"sort_desc(topk(6, {unpaid}))"},
+        "that never joined. anp2-seeds agents lists them, and explain says what to do.",
+        {"{{words}}": in_words(f"sort_desc(topk(6, {unpaid}))", AGENT_REASONS, OF_AGENTS)},
     )
     return Row(
         "Are newcomers getting through? Past 7 days",
@@ -96,33 +100,35 @@ def _newcomers() -> Row:
 
 
 def _alive() -> Row:
-    traded = headline(
+    traded = tally(
         "Credit traded",
         "What agents paid each other for tasks, fees included.",
         _in_week("traded_credits"),
     )
-    traders = headline(
+    traders = tally(
         "Traders",
         "Agents that bought from another agent, and agents that sold to one.",
         {"buyers": _in_week("buyers"), "sellers": _in_week("sellers")},
     )
-    returned = headline(
+    returned = tally(
         "Came back",
         "Paid newcomers that asked for or answered a task, a day or more after their payment.",
         _in_week("returned_agents"),
     )
-    jobs = headline(
+    jobs = tally(
         "Jobs, in all",
         "The jobs in requester.jobs. Settle those in review with anp2-seeds accept or reject.",
         {
             "done": once(series("jobs", 'state="done"')),
             "awaiting review": once(series("jobs", 'state="review"')),
+            "to do": total(once(series("jobs", 'state=~"waiting|offered"'), "state")),
+            "given up": once(series("jobs", 'state="given_up"')),
         },
     )
     return Row(
         "Is the economy alive? Past 7 days",
         4,
-        [(4, traded), (4, traders), (4, returned), (6, jobs), (6, _days_left())],
+        [(4, traded), (4, traders), (4, returned), (4, _days_left()), (8, jobs)],
     )
 
 
@@ -169,7 +175,8 @@ def _newcomers_in_detail() -> Row:
             for legend, name in (("median", "median"), ("longest", "max"))
         },
         "s",
-    )
+        hide_zeros=False,
+    ).axis_soft_max(1)
     abuse = graph(
         "Crowds and thieves",
         "A crowd may be one owner's farm. anp2-seeds status names the thieves.",
@@ -198,22 +205,21 @@ def _market() -> Row:
         "The past 7 days' purchases that have no result. anp2-seeds market names the other ones.",
         {"{{capability}}": once(demand, "capability")},
     )
+    unjudged = once(series("unjudged_purchases"), "reason")
     unpaid = counts(
         "Answered, and not paid",
         "The past 7 days' purchases that failed, or that have no verdict for the reason shown.",
         {
             "failed": once(series("failed_purchases")),
-            "{{reason}}": once(series("unjudged_purchases"), "reason"),
+            "{{words}}": total(in_words(unjudged, TASK_REASONS, OF_TASKS), "words"),
         },
     )
-    trading = headline(
+    trading = tally(
         "Newcomers who went on to trade",
         "Paid newcomers that have ever bought or sold.",
         once(series("trading_agents")),
     )
-    debt = headline(
-        "Debt", "What agents with a negative balance owe.", once(series("debt_credits"))
-    )
+    debt = tally("Debt", "What agents with a negative balance owe.", once(series("debt_credits")))
     share = headline(
         "Largest holder's share",
         "The richest agent's share of the credit that agents hold.",

@@ -1,4 +1,4 @@
-"""What both dashboards share: the layout, the menus, some panels and the marks on graphs."""
+"""Build what both dashboards share: the layout, the menus, some panels and the annotations."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -7,7 +7,7 @@ from attrs import frozen
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as model
 
-from dashboards.panels import DATASOURCE, Panel, Words, headline
+from dashboards.panels import DATASOURCE, Panel, Words, headline, listing
 from dashboards.queries import DOWN, longest_wait, series, worst
 from seeds.monitoring.status import State
 
@@ -72,14 +72,12 @@ def alerts_panel() -> Panel:
         found = f'ALERTS{{relay=~"$relay", alertname=~"Seeds.+", alertstate="{state}"}}'
         return f"group by (alertname, relay) ({found})"
 
-    return headline(
+    return listing(
         "Alerts",
         "docs/runbook.md has a section for each. None is reported unless Prometheus has loaded "
         "alerts.yml.",
         {"{{alertname}} {{relay}}": f"2 * {at('firing')} or {at('pending')}"},
         words={1: ("Pending", "orange"), 2: ("Firing", "red")},
-        empty="None reported",
-        text_size=20,
     )
 
 
@@ -90,6 +88,8 @@ def longest_wait_panel() -> Panel:
         longest_wait(),
         "s",
         [(0, "blue"), (60, "orange"), (600, "red")],
+        words={0: ("None", "text")},
+        text_size=30,
     ).decimals(0)
 
 

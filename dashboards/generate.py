@@ -1,4 +1,4 @@
-"""Writes `economy.json` and `health.json` beside this file."""
+"""Write `economy.json` and `health.json` beside this file."""
 
 import json
 from pathlib import Path

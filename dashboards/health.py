@@ -1,9 +1,9 @@
-"""The Health dashboard. It opens with which relay or process is in trouble."""
+"""Build the Health dashboard, which opens with which relay or process is in trouble."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
-from dashboards.panels import Panel, Words, counts, graph, headline
+from dashboards.panels import Panel, Words, counts, graph, listing
 from dashboards.queries import (
     DOWN,
     SAME_PROCESS,
@@ -34,25 +34,19 @@ def health() -> Dashboard:
 
 
 def _trouble() -> Row:
-    services = headline(
+    services = listing(
         "Services",
         "What each service is doing on each relay. Down means that no replica of it leads.",
         {f"{{{{relay}}}} {service}": relay_state(service) for service in Service},
-        "none",
-        [(0, "red")],
         words=_STATES,
         empty="No process found",
-        text_size=26,
     )
-    processes = headline(
+    processes = listing(
         "Processes",
         "What each process is doing. Down means that Prometheus cannot scrape it.",
         {_PROCESS: f"{series('state')} or {SAME_PROCESS} {DOWN} * ({targets()} == bool 0)"},
-        "none",
-        [(0, "red")],
         words=_STATES,
         empty="No process found",
-        text_size=20,
     )
     return Row("What is in trouble?", 5, [(12, services), (12, processes)])
 
@@ -101,12 +95,13 @@ def _relay() -> Row:
         "Not working",
         "1 while a process is down, behind the relay or unable to publish.",
         {_PROCESS: worst(f"1 - {is_working}", "relay, instance")},
+        is_trouble=True,
     ).max(1)
     errors = graph(
         "Relay errors",
         "Failed requests a minute. rate_limited means that the relay allows less than we send.",
         {"{{cause}}": f"60 * {total(rate('relay_errors_total'), 'cause')}"},
-        "cpm",
+        "suffix:/min",
     )
     latency = graph(
         "Relay latency",
@@ -123,7 +118,7 @@ def _relay() -> Row:
             "missed events": f"60 * {total(rate('events_swept_total'))}",
             "unusable events": f"60 * {total(once(rate('events_rejected_total'), 'reason'))}",
         },
-        "cpm",
+        "suffix:/min",
     )
     panels = [(12, not_ready), (12, errors), (12, latency), (12, feed)]
     return Row("Following the relay", 8, panels, collapsed=True)

@@ -1,4 +1,4 @@
-"""The sorts of panel.
+"""Build the kinds of panel that the dashboards use.
 
 A panel's `queries` map each legend to its PromQL. Its `empty` text shows when they return nothing.
 Grafana gives that text the first threshold's colour, so the first colour is never green.
@@ -21,6 +21,7 @@ Words = Mapping[int, tuple[str, str]]
 """Gives the text and the colour that stand for some values."""
 
 NEUTRAL: Steps = [(0, "blue")]
+_DIM = "#808080"
 DATASOURCE = options.DataSourceRef(type_val="prometheus", uid="$datasource")
 
 
@@ -54,14 +55,36 @@ def headline(
     )
 
 
+def tally(
+    title: str, description: str, queries: str | Mapping[str, str], colour: str = "blue"
+) -> stat.Panel:
+    """Show one count, dimmed if it is zero, or a few side by side without those that are zero."""
+    shown = queries if isinstance(queries, str) else _above_zero(queries)
+    return headline(title, description, shown, steps=[(0, _DIM), (1, colour)])
+
+
+def listing(
+    title: str,
+    description: str,
+    queries: Mapping[str, str],
+    steps: Steps = NEUTRAL,
+    *,
+    words: Words | None = None,
+    empty: str = "None reported",
+) -> stat.Panel:
+    """Show each named value on a line of its own, since long names collide side by side."""
+    panel = headline(
+        title, description, queries, steps=steps, words=words, empty=empty, text_size=18
+    )
+    return panel.orientation(options.VizOrientation.HORIZONTAL).wide_layout(True)
+
+
 def counts(
     title: str, description: str, queries: Mapping[str, str], colour: str = "blue"
 ) -> stat.Panel:
-    """Show named counts, and leave out those that are zero."""
-    above_zero = {legend: f"{query} > 0" for legend, query in queries.items()}
-    return headline(
-        title, description, above_zero, steps=[(0, colour)], empty="None reported", text_size=20
-    )
+    """List named counts, and leave out those that are zero."""
+    panel = listing(title, description, _above_zero(queries), [(0, colour)])
+    return panel.justify_mode(options.BigValueJustifyMode.AUTO)
 
 
 def graph(
@@ -69,11 +92,15 @@ def graph(
     description: str,
     queries: Mapping[str, str],
     unit: str = "locale",
-    empty: str = "None in this time range",
+    *,
+    hide_zeros: bool = True,
+    is_trouble: bool = False,
 ) -> time_series.Panel:
-    """Show values over time. A series that is zero throughout the time range is left out."""
-    shown = {legend: _unless_all_zero(expression) for legend, expression in queries.items()}
-    panel = _filled(time_series.Panel(), title, description, shown, unit, NEUTRAL, empty)
+    """Show values over time. `hide_zeros` leaves out a series that is zero throughout."""
+    if hide_zeros:
+        queries = {legend: _unless_all_zero(query) for legend, query in queries.items()}
+    empty = "None in this time range"
+    panel = _filled(time_series.Panel(), title, description, queries, unit, NEUTRAL, empty)
     if unit == "locale":
         panel.decimals(0)
     legend = (
@@ -87,13 +114,20 @@ def graph(
         .mode(options.TooltipDisplayMode.MULTI)
         .sort(options.SortOrder.DESCENDING)
     )
+    colours = dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC)
+    if is_trouble:  # The palette begins with green, which would read as good news.
+        colours = colours.mode(model.FieldColorModeId.SHADES).fixed_color("red")
     return (
         panel.axis_soft_min(0)
         .fill_opacity(10)
-        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
+        .color_scheme(colours)
         .legend(legend)
         .tooltip(tooltip)
     )
+
+
+def _above_zero(queries: Mapping[str, str]) -> dict[str, str]:
+    return {legend: f"{query} > 0" for legend, query in queries.items()}
 
 
 def _unless_all_zero(expression: str) -> str:

@@ -1,9 +1,12 @@
-"""PromQL that reads the same for one process, for services that run apart, and for replicas.
+"""Write PromQL that reads the same for one process, for services that run apart, and for replicas.
 
 What a process did, such as a request, is summed. What it saw on a relay's log is taken once for
 each relay, and then summed over the relays.
 """
 
+from collections.abc import Iterable, Mapping
+
+from seeds.cli.plain_words import plain
 from seeds.domain.outcomes import Service
 from seeds.monitoring.status import State
 
@@ -65,6 +68,9 @@ def targets() -> str:
 def relay_state(service: Service) -> str:
     """Return, for each relay, the state of the replica that does the service's work, or `DOWN`."""
     working = f"{series('state')} != {State.STANDING_BY.number}"
+    if service is Service.VERIFIER:
+        # A pause or a spent budget does not stop the Verifier, though it may share the process.
+        working = f"({working}) * ({series('state')} > bool {State.OUT_OF_BUDGET.number})"
     of_it = f"({working}) and {SAME_PROCESS} {of_service('quota_limit_events', service)}"
     labelled = series("build_info", 'relay!=""')
     relays = f"group by (relay) ({targets()} or last_over_time({labelled}[1d]))"
@@ -75,6 +81,14 @@ def longest_wait() -> str:
     """Return the longest wait in either service's line, or for a Verifier that is not there."""
     in_line = worst(leaders_view(series("oldest_waiting_seconds")))
     return greater(in_line, worst(leaders_view(series("oldest_unjudged_seconds"))))
+
+
+def in_words(expression: str, reasons: Iterable[str], phrases: Mapping[str, str]) -> str:
+    """Add a `words` label that says each `reason` in the plain words that the commands use."""
+    for reason in sorted(reasons):
+        text = plain(reason, phrases)
+        expression = f'label_replace({expression}, "words", "{text}", "reason", "{reason}")'
+    return expression
 
 
 def greater(first: str, second: str) -> str:

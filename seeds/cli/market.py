@@ -1,4 +1,4 @@
-"""How `market` and `trades` print their answers."""
+"""Print the answers of `market` and `trades`."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from seeds.cli.lists import _iso, _text_cell
+from seeds.cli.plain_words import OF_TASKS, tally
 from seeds.domain.wording import date, short
 from seeds.errors import printable
 from seeds.store.market import Trade
@@ -71,12 +72,12 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     volume, issued = counted(report["volume"], "credit"), counted(report["issued"], "credit")
     yield "Trades", f"{report['trades']:,}, for {volume}"
     yield "Traders", f"{counted(report['buyers'], 'buyer')}, {counted(report['sellers'], 'seller')}"
-    yield "Faucet", f"the issuers paid {issued} in the same time"
+    yield "Issued", f"{issued}, paid to newcomers and for jobs"
     yield "Failed", counted(report["failed"], "purchase")
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in report["unjudged"].items())
-    yield "No verdict", reasons or "0 purchases"
+    yield "No verdict", tally(report["unjudged"], OF_TASKS) or "0 purchases"
     trading, paid = report["newcomers_trading"], report["newcomers_paid"]
-    yield "Newcomers", f"{trading:,} of the {paid:,} ever paid went on to buy or sell"
+    went_on = f"{trading:,} of the {paid:,} ever paid went on to buy or sell"
+    yield "Newcomers", went_on if paid else "none has been paid yet"
     held = f"agents now hold {counted(report['held'], 'credit')}"
     yield "Balances", f"{held}, and owe {number(report['debt'])}"
     if holder := report["largest_holder"]:

@@ -1,1 +1,1 @@
-"""Metrics, logs and the HTTP endpoints."""
+"""Report on a running process through metrics, logs and HTTP endpoints."""

@@ -1,4 +1,4 @@
-"""Every metric. Labels come from closed sets, and each series exists from the start.
+"""Define every metric. Labels come from closed sets, and each series exists from the start.
 
 Counters and histograms are what this process has done. Gauges are read from a `Status` at each
 scrape, so they follow the log and are right after a restart.

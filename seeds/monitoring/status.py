@@ -1,10 +1,8 @@
-"""The state of a process at one moment. The gauges, `/status` and `status` all show it."""
+"""Describe a process at one moment, for the gauges, `/status` and the `status` command."""
 
 from enum import StrEnum
 
 from attrs import frozen
-
-JOB_STATES = ("waiting", "offered", "review", "done", "given_up")
 
 
 class State(StrEnum):
@@ -127,7 +125,7 @@ class Status:
     issuance: IssuanceStatus | None
     """Is None in a process that runs only the Verifier."""
     jobs: dict[str, int]
-    """Counts the operator's jobs in each of `JOB_STATES`."""
+    """Counts the operator's jobs in each state."""
     statistics: Statistics | None
     """Is None without a requester, and until a long log has been counted once."""
     leader: bool

@@ -1,4 +1,4 @@
-"""The economy's present figures. Most come from running counts, so a long log costs no more."""
+"""Report the economy's present figures. Most are running counts, so a long log costs no more."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""The market: what agents buy from each other, who holds the credit, and what nobody answers."""
+"""Report what agents buy from each other, who holds the credit, and what nobody answers."""
 
 from collections import Counter
 from typing import Any
@@ -28,7 +28,7 @@ class Holdings:
 
     debt: int
     held: int
-    """Adds up the positive balances. The treasury's is left out, here and below."""
+    """Adds up the positive balances. The treasury counts neither here nor as a holder."""
     largest_holder: str | None
     largest_share: float
 

@@ -1,4 +1,4 @@
-"""The figures that the dashboards show for the past hour, day and week.
+"""Count the figures that the dashboards show for the past hour, day and week.
 
 They are counted from the mirror, so they are exact and survive restarts and failovers, which a
 counter in memory does not. Counting scans whole tables, so `StatisticsCounter` keeps it off the
