@@ -238,8 +238,9 @@ def test_the_compose_health_check_passes_once_its_own_relay_is_up(offline_site):
     assert not is_healthy()
 
     own = {"ANP2_DB": str(relay.db), "ANP2_HOST": "127.0.0.1", "ANP2_PORT": str(relay.port)}
-    assert services["relay"]["environment"].keys() == own.keys()
-    process = Process([*map(installed, services["relay"]["command"])], relay.log_file, own)
+    env = services["relay"]["environment"]
+    assert env.keys() - own.keys() == {"FORWARDED_ALLOW_IPS"} and own.keys() <= env.keys()
+    process = Process([*map(installed, services["relay"]["command"])], relay.log_file, env | own)
     sandbox.processes.append(process)
     seeds.wait_ready(120)
     assert is_healthy()

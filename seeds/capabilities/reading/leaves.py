@@ -19,13 +19,15 @@ _FENCE_LANGUAGE = re.compile(r"\A[\w+-]{0,20}+[ \r]{0,4}\n(?=\s*+\S)")
 _JSON_START = re.compile(r'\{\s{0,40}+"|\[\s{0,40}+["{]')
 # In a chat or a list of content blocks, these mark the parts that are not the reply.
 _OTHER_VOICES = ("user", "system", "thinking", "reasoning", "error")
-_THINKING_TAG = "(?:think|thinking|thought|reasoning|reflection|scratchpad)"
+_THINKING_TAG = r"(?:\w{1,12}:)?(?:think|thinking|thought|reasoning|reflection|scratchpad)"
+_OPEN, _CLOSE = r"(?:[<\[◁]|&lt;)", r"(?:[>\]▷]|&gt;)"
+# A model that runs out of tokens leaves its thinking unclosed, and gives no answer.
 _THINKING = re.compile(
-    # A model that runs out of tokens leaves its thinking unclosed, and gives no answer.
-    rf"\A(?:\s*+[<\[]({_THINKING_TAG})[>\]].*?(?:[<\[]/\1[>\]]|\Z))+"
-    # Some chat templates put the opening tag in the prompt, so only the closing one is sent.
-    rf"""|\A(?!\s*+[{{\["`]).*?</{_THINKING_TAG}>[ \r]*+\n""",
-    re.I | re.S,
+    rf"(?:[\s\ufeff]*+{_OPEN}({_THINKING_TAG}){_CLOSE}.*?(?:{_OPEN}/\1{_CLOSE}|\Z))*", re.I | re.S
+)
+# Some chat templates put the opening tag in the prompt, and some runtimes mark only the end.
+_END_OF_THINKING = re.compile(
+    rf"</({_THINKING_TAG})>|<\|channel\|>final<\|message\|>|\.\.\.done thinking\."
 )
 
 
@@ -46,7 +48,7 @@ def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> l
     while queue:
         leaf = queue.popleft()
         if isinstance(leaf.value, str):
-            leaf = Leaf(_THINKING.sub("", leaf.value), leaf.keys)
+            leaf = Leaf(_without_thinking(leaf.value), leaf.keys)
         children = _children(leaf)
         if unpacks and isinstance(leaf.value, str) and may_hold_more(leaf.value):
             unpacks -= 1
@@ -71,6 +73,16 @@ def all_text(root: object) -> str:
 
 def may_hold_more(text: str) -> bool:
     return _FENCE in text or text.lstrip().startswith('"') or bool(_JSON_START.search(text))
+
+
+def _without_thinking(text: str) -> str:
+    """Drop a model's thinking from the start of its reply. Data and quoted tags stay whole."""
+    if (thinking := _THINKING.match(text)) and thinking.end():
+        return text[thinking.end() :]
+    end = _END_OF_THINKING.search(text)
+    if end is None or text.lstrip().startswith(("{", "[", '"', "`")) or f"<{end[1]}>" in text:
+        return text
+    return text[end.end() :]
 
 
 def _is_small_number(value: object) -> bool:

@@ -17,10 +17,6 @@ _JOB = re.compile(
     r"placeholder|(?:english|french|json|tasks?|demo|results?|answer|output|means)\b|"
     r"hope \w+ helps|let me know|anything else|here you (?:go|are))"
 )
-_JOB_IN_FRENCH = re.compile(
-    r"\b(?:tradu|anglais|francais|tache|travail|trait|resultat|repon|sorti|signifi|dire|moyen|"
-    r"voici|voila|espere|savoir|autre chose)"
-)
 _CHAT = word_set(
     "i here hope help please thanks thank welcome certainly course happy glad "
     "note meaning literally phrase sentence text word words tense verb noun formal informal "
@@ -51,5 +47,4 @@ def is_remark(text: str) -> bool:
 
 
 def mentions_the_job(text: str) -> bool:
-    folded = fold(text)
-    return bool(_JOB.search(folded) or _JOB_IN_FRENCH.search(folded))
+    return bool(_JOB.search(fold(text)))
