@@ -176,7 +176,10 @@ class _Audit:
                 await self._look_again(_SETTLE * (look - 1))
             theirs = await self._client.get_json(f"agents/{agent}/credit", seconds + 1)
             ledger = self._state.mirror.ledger
-            account, locked = ledger.account(agent), ledger.locked([agent], self._state.now)
+            account, locked = (
+                ledger.account(agent),
+                ledger.locked_on_the_relay(agent, self._state.now),
+            )
             ours = {
                 "balance": account.balance,
                 "locked": locked,

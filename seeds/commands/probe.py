@@ -84,9 +84,9 @@ async def _visit(client: RelayClient, capability: str, report: dict[str, Any]) -
         try:
             await _earn(newcomer, watcher, capability, report)
         finally:
-            if not report["ok"]:  # Left in line, the key would use up a task.
-                with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
-                    await newcomer.withdraw()
+            # Otherwise the key would be given a task or a job that it will never answer.
+            with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
+                await newcomer.withdraw()
 
 
 async def _earn(

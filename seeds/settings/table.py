@@ -73,7 +73,7 @@ class RequesterRules:
     max_attempts: int = _setting(3, values.whole(1), "Tasks that a newcomer may fail or let lapse.")
     max_tasks: int = _setting(10, values.whole(1), "Tasks per newcomer, spoiled ones included.")
     tasks_per_hour: int = _setting(300, values.whole(0), "The most reserved tasks in any hour.")
-    tasks_per_day: int = _setting(1000, values.whole(0), "The same, in any 24 hours.")
+    tasks_per_day: int = _setting(1000, values.whole(0), "The most reserved tasks in any 24 hours.")
     reserve: float = _setting(
         0.5, values.share, "The share of those budgets that a [crowd](admission.md) cannot use."
     )
@@ -107,7 +107,7 @@ class VerifierRules:
         50, values.whole(0), "How far below zero an open task may take its requester."
     )
     overdraft_with_standing: int = _setting(
-        500, values.whole(0), "The same, for a requester with standing."
+        500, values.whole(0), "The overdraft of a requester that an issuer has paid."
     )
     strictness: Strictness = _setting(
         "structural",

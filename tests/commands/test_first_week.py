@@ -181,7 +181,7 @@ def test_a_time_that_would_need_a_guess_is_refused(typed):
         options.moment("--since", typed)
 
 
-@pytest.mark.parametrize("command", ["agents", "payments"])
+@pytest.mark.parametrize("command", ["agents", "payments", "trades"])
 def test_a_period_that_ends_before_it_starts_is_refused(op, command):
     for ends in (("1d", "7d"), (int(time.time()), "yesterday")):
         assert "swap them" in op.run(command, "--since", ends[0], "--until", ends[1], status=2).err

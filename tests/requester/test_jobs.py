@@ -249,6 +249,7 @@ def test_each_job_is_paid_once_through_a_mishap(fresh, op, mishap):
     assert paid_jobs(fresh.relay) == sorted(jobs)
     assert sum(fresh.balances(*workers)) == 9 * (2 + 12)
     assert set(states(op).values()) == {"done"}
+    op.run("audit")
 
 
 def test_the_requester_and_the_verifier_do_jobs_apart(fresh, op):
@@ -272,4 +273,21 @@ def test_audit_finds_a_job_that_pays_two_agents_and_the_verifier_mends_it(fresh,
     assert "also pays for this job" in op.run("audit", status=1).out
     fresh.start()
     wait_until(lambda: sum(fresh.balances(*agents)) == 9)
+    op.run("audit")
+
+
+def test_the_probes_throwaway_key_is_offered_no_job(fresh, op):
+    worker = Worker(fresh.start().relay).qualify()
+    op.run("probe")
+    put_up(fresh, 3)
+    op.run("reload")
+    work_until([worker], lambda: done(fresh) == 3)
+    assert len(offers(fresh)) == 3
+
+
+def test_audit_passes_while_a_retired_key_has_an_offer_open(fresh, op):
+    put_up(fresh, 1)
+    Worker(fresh.start().relay).qualify().await_offer()
+    _rotate("requester", "--leaked")(fresh)
+    fresh.start().drain()
     op.run("audit")

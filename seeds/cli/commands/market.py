@@ -49,15 +49,14 @@ def trades(
     from seeds.cli.market import print_csv, show_trades
     from seeds.commands.view import open_view
     from seeds.domain.outcomes import Service
-    from seeds.reports.lists import Period
     from seeds.reports.market import trades
     from seeds.store.market import Trade
 
     options.at_most_one(json=as_json, csv=as_csv)
-    ends = {"since": options.moment("--since", since), "until": options.moment("--until", until)}
+    period = options.period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = trades(state, Period(**{name: end(state.now) for name, end in ends.items() if end}))
+        rows = trades(state, period(state.now))
     for line in view.notes:
         note(line)
     if as_json:
