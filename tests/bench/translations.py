@@ -5,6 +5,9 @@
 The file is tab-separated, under the header `kind`, `french`, `answer`. The rows of kind `right`
 should pass, and no others. A hash of the French puts each row in the tuning half or the held-out
 half, so all answers to one sentence stay together. Set thresholds only with `--half tuning`.
+
+After the table of outcomes, it runs the services on the real relay and buys some of the rows, to
+show their memory and how long a newcomer takes to be paid behind that pile. That needs Linux.
 """
 
 import argparse
@@ -12,9 +15,12 @@ import csv
 import hashlib
 import json
 import resource
+import tempfile
+import time
 from collections import Counter, defaultdict
 from contextlib import aclosing
 from pathlib import Path
+from statistics import median
 
 import trio
 
@@ -22,9 +28,15 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.capabilities.model import ModelNeeded
 from seeds.checks.model.process import ModelProcess
 from seeds.checks.request import CheckRequest
+from tests.bench.scale import memory
 from tests.capabilities.checking import outcome
+from tests.support.agents import Actor
+from tests.support.network import open_network
+from tests.support.waiting import wait_until
 
 CAPABILITY = "transform.text.demo"
+PILE = 300
+NEWCOMERS = 9
 HALVES = ("tuning", "held-out")
 
 
@@ -52,20 +64,55 @@ async def judge(rows):
     return counts, sent_to_model
 
 
+def time_newcomers(net):
+    """Return the median of the seconds from a newcomer's first event to its payment."""
+    seconds = []
+    for _ in range(NEWCOMERS):
+        began = time.perf_counter()
+        net.complete(net.actor().join(), 1)
+        seconds.append(time.perf_counter() - began)
+    return median(seconds)
+
+
+def beside_a_pile(rows):
+    """Time newcomers alone and behind purchases of a sentence each, and of whole pages."""
+    right = [row for row in rows if row["kind"] == "right"]
+    pages = [right[start : start + 40] for start in range(0, len(right), 40)]
+    with tempfile.TemporaryDirectory() as folder, open_network(Path(folder)) as net:
+        pid = net.start().services.popen.pid
+        alone, events = time_newcomers(net), []
+        for bought in [*pages, *([row] for row in right)][:PILE]:
+            french, english = (" ".join(row[key] for row in bought) for key in ("french", "answer"))
+            reward = {"amount": 1, "payment_method": "anp2_credit"}
+            content = {"cap": CAPABILITY, "input": {"text": french}, "reward": reward}
+            task = Actor().publish(50, content)
+            events += [task, Actor().result(task.id, {"text": english})]
+        for event in events:
+            net.relay.post(event)
+        behind, waiting = time_newcomers(net), net.standing("tasks", "checking")
+        wait_until(lambda: not net.standing("tasks", "checking"), "the pile", timeout=600)
+        (worker,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        print(f"\nA newcomer was paid in {alone:.2f} s alone, and in {behind:.2f} s")
+        print(f"behind at least {waiting:.0f} purchases that awaited the model.")
+        ours, workers = (memory(each, "VmHWM") for each in (pid, worker))
+        print(f"The services took {ours:.0f} MB, and the worker {workers:.0f} MB.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--half", choices=HALVES, default="held-out")
     arguments = parser.parse_args()
-    counts, sent_to_model = trio.run(judge, read(arguments.pairs, arguments.half))
+    rows = read(arguments.pairs, arguments.half)
+    counts, sent_to_model = trio.run(judge, rows)
     print("| Kind | Answers | Passed | Unsure | Failed |\n| --- | --- | --- | --- | --- |")
     for kind, count in counts.items():
         shares = (f"{count[each] / count.total():.1%}" for each in ("pass", "unsure", "fail"))
         print(f"| {kind} | {count.total()} | {' | '.join(shares)} |")
     worker = resource.getrusage(resource.RUSAGE_CHILDREN)
     milliseconds = 1000 * (worker.ru_utime + worker.ru_stime) / max(1, sent_to_model)
-    print(f"\nThe worker used {milliseconds:.0f} ms of CPU an answer, its start included,")
-    print(f"and at most {worker.ru_maxrss // 1024} MB.")
+    print(f"\nThe worker used {milliseconds:.0f} ms of CPU an answer, its start included.")
+    beside_a_pile(rows)
 
 
 if __name__ == "__main__":
