@@ -23,7 +23,7 @@ MAX_ANSWER_BYTES = 32768
 
 
 class PluginError(Exception):
-    pass
+    """Says in one line how a child process failed to answer."""
 
 
 class ChildProcess:
@@ -60,6 +60,7 @@ class ChildProcess:
             raise PluginError(f"its process cannot start: {error.strerror}") from None
 
     async def exchange(self, request: Mapping[str, object], seconds: int) -> dict[str, Any]:
+        """Send a request and return its answer. Kill a child that hangs or answers too much."""
         assert self._process is not None and self._process.stdio is not None
         pipe, line = self._process.stdio, b""
         try:
@@ -82,6 +83,8 @@ class ChildProcess:
 
 
 class PluginProcess(ChildProcess):
+    """Runs one plug-in, and starts it again at the next call after it has died."""
+
     def __init__(self, name: str) -> None:
         super().__init__(host.__name__, name)
         self.output_example: dict[str, object] = {}

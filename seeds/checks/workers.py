@@ -72,6 +72,7 @@ class CheckWorkers:
                 await self._take(task_id, _in_this_process)
 
     async def content_of(self, event_id: str) -> str:
+        """Return an event's content, from the cache or else from the relay."""
         content = self._contents.get(event_id)
         if content is None:
             event = self._receiver.looked_up(event_id, await self._client.event(event_id))
@@ -92,6 +93,7 @@ class CheckWorkers:
                     await work_available.wait()
 
     async def _take(self, task_id: str, judge: Judge) -> None:
+        """Check a task's result, take the task out of its line, and have it decided again."""
         await trio.lowlevel.checkpoint()
         key, subject = ItemKey(task_id, is_task=True), retries.check_subject(task_id)
         blocked: BlockedReason | None = BlockedReason.DECISION_FAILED

@@ -1,4 +1,4 @@
-"""The Verifier's step in the reconcile loop: decide about a task, and file its work item."""
+"""Take the Verifier's step in the reconcile loop: decide about a task, and file its work item."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ from seeds.store.work_items import ItemType, WorkItem
 from seeds.verifier.facts import TaskReader
 from seeds.verifier.rules.priority import verdict_order
 
-_LARGEST_NEED = 2**62
+_LARGEST_NEED = 2**62  # A reward may be any integer, and SQLite stores only 64 bits.
 
 
 class TaskDecisions:
@@ -37,6 +37,7 @@ class TaskDecisions:
         position: QueuePosition | None,
         batch: Batch,
     ) -> None:
+        """Decide about the task, start any check that it needs, and save where it stands."""
         if task.origin is Origin.JOB:
             siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
@@ -63,6 +64,7 @@ class TaskDecisions:
             BlockedReason.CHECKING,
             BlockedReason.FETCHING,
         )
+        # If this task will change no balance, nothing else requeues its buyer's next blocked task.
         if not (siblings or is_undecided or outcome.action is Action.PASS):
             self.balance_changed(request.author)
 

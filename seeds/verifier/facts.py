@@ -1,4 +1,4 @@
-"""Gathering what the Verifier's rules need to know about a task. It writes nothing."""
+"""Read what the Verifier's rules need to know about a task, and apply them. Nothing is written."""
 
 from collections.abc import Sequence
 
@@ -24,6 +24,7 @@ class TaskReader:
         self._settlements = Settlements(mirror)
 
     def decide(self, task: Settlement, snapshot: Snapshot, now: float) -> tuple[TaskFacts, Outcome]:
+        """Return the task's facts, and the outcome that the rules give for them."""
         siblings = self._settlements.siblings(task, snapshot.policy)
         newcomer = task.thread.task.body.newcomer
         listing = self._mirror.agents.get(newcomer) if siblings and newcomer else None
@@ -37,7 +38,11 @@ class TaskReader:
         snapshot: Snapshot,
         now: float,
     ) -> tuple[TaskFacts, Outcome]:
-        """Decide with these siblings. A fact that costs more is read only if a rule asks for it."""
+        """Do as `decide` does, for a caller that has already read the siblings and the position.
+
+        Few decisions need the saved check or our earlier hints, so those are read only when the
+        first outcome shows that they matter, and the rules are then applied again.
+        """
         request, policy, mirror = task.thread.task, snapshot.policy, self._mirror
         if task.payee is None:
             facts = TaskFacts(task, siblings, position)

@@ -1,4 +1,4 @@
-"""The Verifier's events: verdicts, announcements and votes. None repeats a stranger's text."""
+"""Write the Verifier's verdicts, announcements, hints and votes. None quotes a stranger."""
 
 from collections.abc import Mapping
 
@@ -28,6 +28,7 @@ _MAX_REASON_LENGTH = 500
 
 
 def verdict(task: Settlement, outcome: Outcome, check: Assessment | None, policy: Policy) -> Draft:
+    """Write a kind 53. It gives the check's own reasons if the verdict rests on the check."""
     if check is not None and outcome.reason in (TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED):
         score, reasons = check.score, list(check.reasons) or [outcome.reason.meaning]
     else:
@@ -50,6 +51,7 @@ def verdict(task: Settlement, outcome: Outcome, check: Assessment | None, policy
 
 
 def announcement(task: Settlement, outcome: Outcome, policy: Policy) -> Draft:
+    """Write a kind 54, which tells clients that the ledger has paid or refunded the task."""
     verdict_id = own_verdicts(task, policy)[-1].id
     content = {
         "task_id": task.id,
@@ -87,6 +89,7 @@ def buyer_hint(task: Settlement, cause: Notice) -> Draft:
 
 
 def trust_vote(provider: str) -> Draft:
+    """Write a kind 6 for a provider whose answer is known to be correct."""
     content = {"target": provider, "score": 1.0, "reason": "Its answer was checked for meaning."}
     return Draft(Kind.TRUST_VOTE, compact(content), (("p", provider),))
 

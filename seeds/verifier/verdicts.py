@@ -1,4 +1,4 @@
-"""The Verifier's events: verdicts, announcements and votes, in the order of their lanes."""
+"""Hand the publisher the Verifier's next event, taking work items in the order of their lanes."""
 
 import math
 from collections.abc import Collection
@@ -33,6 +33,10 @@ class Verdicts:
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
     ) -> Publication | float:
+        """Return the most urgent event, or else the seconds to wait before asking again.
+
+        The task is decided afresh. If its work item proves stale, it is reconciled instead.
+        """
         head = self._mirror.items.first(
             ItemType.TASK, skip={p.subject for p in snapshot.unconfirmed}
         )
@@ -46,6 +50,7 @@ class Verdicts:
         return 0
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
+        """Say whether a signed event is still the right one, or None if we cannot yet tell."""
         publication = self._publication(pending.subject, snapshot, now)
         if isinstance(publication, Publication):
             return (publication.pending.reason, publication.pending.basis) == (

@@ -22,7 +22,7 @@ def strict(tmp_path_factory):
 
 
 def judged(net, capability, output_for):
-    """A newcomer's verdict and balance after it has answered with `output_for(input)`."""
+    """Return a newcomer's verdict and balance after it has answered with `output_for(input)`."""
     newcomer = net.actor().join(capability)
     task = newcomer.await_task()
     assert task["body"]["capability"] == capability

@@ -28,7 +28,7 @@ FAULTY = {
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """A folder for PYTHONPATH, with the example installed by pip and the faulty ones beside it."""
+    """Make a folder for PYTHONPATH, with the example installed by pip beside the faulty ones."""
     site = tmp_path_factory.mktemp("site")
     options = ["--quiet", "--no-build-isolation", "--no-deps", "--no-index", "--target", site]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, EXAMPLE], check=True)

@@ -85,7 +85,7 @@ class Cluster:
 
     @contextmanager
     def controllers(self):
-        """Those that turn a Deployment into pods on nodes, and keep its disruption budget."""
+        """Start what turns a Deployment into pods on nodes, and keeps its disruption budget."""
         common = (f"--kubeconfig={self._admin}", "--leader-elect=false", "--secure-port=0")
         with ExitStack() as stack:
             wanted = "--controllers=deployment,replicaset,disruption"
@@ -94,7 +94,7 @@ class Cluster:
             yield
 
     def kubectl(self, *args, stdin=None):
-        """It knows this server alone, and treats warnings as errors."""
+        """Run kubectl against this server alone, with warnings treated as errors."""
         argv = [require("kubectl"), f"--kubeconfig={self._admin}", "--warnings-as-errors", *args]
         return subprocess.run(
             argv, input=stdin, env=self._env, capture_output=True, text=True, timeout=90

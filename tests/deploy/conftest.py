@@ -7,7 +7,7 @@ from tests.support.relay import Relay
 
 @pytest.fixture
 def offline_site(tmp_path):
-    """Its relay, which has the stock limits, is not started."""
+    """Give a site whose relay has the stock limits and is not yet started."""
     relay = Relay(tmp_path / "stock-relay")
     site = Site(tmp_path / "site", relay)
     yield site

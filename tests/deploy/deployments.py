@@ -24,7 +24,7 @@ def read_yaml(path):
 
 
 def read_unit(name):
-    """Every value of each directive."""
+    """Return every value of each directive in the unit."""
     directives = defaultdict(list)
     for key, value in re.findall(r"^(\w+)=(.*)$", (SYSTEMD / name).read_text(), re.MULTILINE):
         directives[key].append(value)
@@ -32,7 +32,7 @@ def read_unit(name):
 
 
 def read_image():
-    """The arguments of each instruction in the Dockerfile's last stage."""
+    """Return the arguments of each instruction in the Dockerfile's last stage."""
     stage = (COMPOSE / "Dockerfile").read_text().rpartition("\nFROM ")[2]
     instructions = defaultdict(list)
     for name, arguments in re.findall(r"^([A-Z]+) (.*)$", stage, re.MULTILINE):
@@ -51,7 +51,7 @@ def _image_env():
 
 
 class Site:
-    """An operator's keys and edits to the settings file, and what is deployed with them."""
+    """Holds an operator's keys and edits to the settings file, and deploys with them."""
 
     def __init__(self, folder, relay):
         self.folder, self.relay = folder, relay

@@ -38,7 +38,7 @@ class Sandbox:
         return self.root / inside.lstrip("/")
 
     def on_host(self, outside):
-        """What root sees on a systemd host, and a unit does not."""
+        """Return a path that root can see on a systemd host, and that a unit cannot."""
         return self.root.with_name(f"{self.root.name}-host") / outside.lstrip("/")
 
     def translate(self, text):
@@ -60,7 +60,7 @@ class Sandbox:
         _replace(self.on_host(outside), self.translate(text))
 
     def edit_settings(self, old, new):
-        """As most editors do, by putting a new file in its place."""
+        """Edit the settings as most editors do, by putting a new file in the old one's place."""
         _replace(self.settings_file, self.settings_file.read_text().replace(old, new))
 
     def command(self, argv):
@@ -81,14 +81,14 @@ class Sandbox:
         return self.processes[-1]
 
     def reload(self):
-        """As `systemctl reload`, which stops at the first failure, or else as `exec`."""
+        """Reload as `systemctl` does, stopping at the first failure, or else as `exec` does."""
         for argv in self.on_reload or [["anp2-seeds", "reload"]]:
             if (done := self._run_directive(argv)).returncode:
                 break
         return done
 
     def execute(self, *args):
-        """An operator's command beside the service: as `exec` in a container, or in a shell."""
+        """Run an operator's command beside the service, in its container or in a shell."""
         env, config = self.environment(), []
         if self.host_config:
             if not self.path("/etc").is_symlink():

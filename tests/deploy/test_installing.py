@@ -28,7 +28,7 @@ def output_of(*argv):
 
 
 def wheel(folder):
-    """Built from the source distribution, so that both are known to be whole."""
+    """Build the wheel from the source distribution, which shows that both are whole."""
     output_of(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
     (built,) = folder.glob("*.whl")
     return built
@@ -42,7 +42,7 @@ def git_url(_folder):
 
 
 def image_sources(folder):
-    """Only what the Dockerfile copies and .dockerignore lets through."""
+    """Use only what the Dockerfile copies and .dockerignore lets through."""
     allowed = (ROOT / ".dockerignore").read_text().splitlines()
     for line in (COMPOSE / "Dockerfile").read_text().splitlines():
         if line.startswith("COPY ") and "--from" not in line:

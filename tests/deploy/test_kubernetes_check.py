@@ -166,7 +166,7 @@ def test_the_overlays_pod_takes_the_lease_pays_and_reloads_an_edited_config_map(
 
 
 def test_two_nodes_keep_a_ready_replica_through_a_drain_and_a_rolling_update(cluster):
-    """With the real controllers and scheduler. The test plays the kubelets."""
+    """The controllers and the scheduler are real, and the test plays the kubelets."""
 
     def placed(count, other_than=()):
         def look():

@@ -20,7 +20,7 @@ class Manager:
         channel.setblocking(False)
 
     def drain(self):
-        """The lines sent since the last call."""
+        """Return the lines sent since the last call."""
         lines = []
         with suppress(BlockingIOError):
             while True:

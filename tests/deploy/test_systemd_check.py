@@ -18,7 +18,7 @@ EXPOSURE_AT_MOST_2 = ["security", "--offline=true", "--threshold=20"]
 
 
 def analyze(check, folder, name, edit=str):
-    """On a copy that names the program where it is installed here: `verify` looks for it."""
+    """Analyse a copy that names the program as installed here, since `verify` looks for it."""
     text = (SYSTEMD / name).read_text()
     text = text.replace("/opt/anp2-seeds/bin/anp2-seeds", installed("anp2-seeds"))
     name = name.replace("@.", "@main.")

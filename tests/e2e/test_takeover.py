@@ -13,7 +13,7 @@ OLD_DEADLINE = 6 * HOUR
 
 
 class OldLog(Past):
-    """One newcomer for each thing that the old bots did, at each age."""
+    """Make one newcomer for each thing that the old bots did, at each age."""
 
     def __init__(self):
         super().__init__()

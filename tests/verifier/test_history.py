@@ -9,7 +9,7 @@ OLD = 8 * DAY
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """A network that started on a log of answered tasks, and each one's id and provider by name."""
+    """Start on a log of answered tasks, and give each one's id and provider by its name."""
     with open_network(tmp_path_factory.mktemp("history")) as net:
         past, tasks = Past(), {}
         issuer, verifier = past.actor(seed=net.former.seed), past.actor()

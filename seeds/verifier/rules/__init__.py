@@ -1,1 +1,1 @@
-"""The Verifier's decisions, as pure functions of the log, the policy and the time."""
+"""Decide what the Verifier does, as pure functions of the log, the policy and the time."""

@@ -1,4 +1,4 @@
-"""The rules about a task's buyer: what it can afford, what it asks for, and its own verdict.
+"""Apply the rules about a task's buyer: what it can afford, asks for, and says of the result.
 
 The ledger ignores a requester's kind 53. Where our check cannot tell, we repeat that word as our
 own verdict, so that any capability can be traded. A job's buyer is the operator, whose word
@@ -66,6 +66,7 @@ def abstention(facts: TaskFacts, snapshot: Snapshot) -> Outcome | None:
 
 
 def _overdraws(facts: TaskFacts, snapshot: Snapshot) -> bool:
+    """Say whether paying would take the buyer past its overdraft, counting passes under way."""
     request, policy = facts.task.thread.task, snapshot.policy
     if not request.body.amount:
         return False

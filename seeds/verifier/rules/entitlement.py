@@ -1,4 +1,4 @@
-"""Whether a task's payee has a claim to its reward, whatever the result says."""
+"""Decide whether a task's payee has a claim to its reward, whatever the result says."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ def _passed_agent(verdict: Record[Verdict], task: Settlement) -> str | None:
 def not_entitled(
     task: Settlement, siblings: Sequence[Settlement], snapshot: Snapshot, now: float
 ) -> TaskReason | None:
-    """Return the fault, if any, that voids a payment even when it is vouched for."""
+    """Return why a reserved task must not pay even if we have passed it, or None if it may."""
     if not siblings:
         return None
     if task.payee != task.thread.task.body.reserved_for:
@@ -51,7 +51,8 @@ def _untimely(task: Settlement) -> TaskReason | None:
     if task.is_late:
         return TaskReason.LATE
     accepts = visible(task.thread.accepts) if task.origin.honours_accepts else []
-    # These go by arrival, since either side could backdate to take the task or cheat its provider.
+    # Accepts and cancels count by when they arrived. Otherwise a rival could backdate an accept to
+    # take the task, or a buyer could backdate a cancel to cheat its provider.
     accept = min(accepts, key=lambda record: record.seen_at, default=None)
     if accept and accept.author != result.author and accept.seen_at <= result.seen_at:
         return TaskReason.NOT_ACCEPTED
@@ -76,7 +77,10 @@ def _payee_is_ignored(task: Settlement, snapshot: Snapshot) -> bool:
 
 
 def _keeper(siblings: Sequence[Settlement], snapshot: Snapshot, now: float) -> Settlement | None:
-    """Return the one paying task that stands. All agree on it, so two never void each other."""
+    """Return the one task that may go on paying, among siblings that each pay their agent.
+
+    Every sibling's decision picks the same one, so two never void each other.
+    """
     policy = snapshot.policy
 
     def may_stand(task: Settlement) -> bool:

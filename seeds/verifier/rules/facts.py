@@ -1,4 +1,4 @@
-"""What the Verifier's rules are told about one task."""
+"""Define what the Verifier's rules are told about one task."""
 
 from collections.abc import Collection, Sequence
 
@@ -20,7 +20,7 @@ class TaskFacts:
     buyer_has_standing: bool = False
     """Says whether an issuer has paid the buyer."""
     payee_trust: float | None = 0
-    """Is None until the relay has been asked."""
+    """Gives the payee's trust as the relay reports it, or None until the relay has been asked."""
     supply_exceeded: bool = False
     """Says whether credit paid plus promised, this task included, is above `max_supply`."""
     voted: bool = False
@@ -28,4 +28,4 @@ class TaskFacts:
     told_buyer: Collection[str] = ()
     """Lists the causes of the hints that we have sent the buyer about this task."""
     check: Assessment | None = None
-    """Holds the check of the earliest result. A rule that needs it returns `CHECKING`."""
+    """Holds the check of the earliest result. Without it, the rules ask with `CHECKING`."""

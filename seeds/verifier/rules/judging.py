@@ -1,4 +1,4 @@
-"""Deciding the verdict on one task. `decide_task` is where every verdict starts.
+"""Decide the verdict on one task. `decide_task` is where every verdict starts.
 
 The ledger pays the earliest result if any key passes the task and none fails it. So:
 
@@ -6,12 +6,15 @@ The ledger pays the earliest result if any key passes the task and none fails it
   Where the check is unsure or we have none, the buyer's word decides.
 - A check that raises counts as unsure, and is tried again. A bootstrap has no buyer, so it waits
   for those tries until its deadline, and then fails so that its newcomer gets another task.
-- Our `failed` is final. It also voids a task that a stranger has passed and that must not pay.
+- Our `failed` is final. We also send it to void a task that a stranger has wrongly passed.
 - A result that we passed is never checked again, and nor is one that stood passed before our
   Verifier first ran. If another agent's result takes its place, we fail the task.
-- Nothing is decided while we lack a result that a pass cites.
+- If a pass cites a result that we do not have, we fetch that result before deciding anything.
 - A task with no event for 7 days is history, and is never voided.
-- A verdict goes out before its announcement, and an announcement follows the ledger.
+- A verdict goes out before its announcement, which reports what the ledger then did.
+
+`_judge` gives the first verdict, `_review_pass` may void an earlier pass, and `_follow_up` sends
+what comes after either. A "ground" is the reason that a verdict states, such as `check_passed`.
 """
 
 from seeds.capabilities.findings import is_provisional
@@ -37,7 +40,9 @@ from seeds.verifier.rules.facts import TaskFacts
 from seeds.verifier.rules.priority import announcement_lane, verdict_outcome
 
 ANNOUNCE_WITHIN = DAY
-_SIBLING_RECHECK = 60  # Our other pass may be dropped unsent, with no event to say so.
+# A task may wait for our pass on its sibling. That pass can be dropped unsent, and no event would
+# tell us, so the task is decided again after this many seconds.
+_SIBLING_RECHECK = 60
 _DISPUTED = (State.FAILED, State.DISPUTED)
 
 
@@ -53,7 +58,7 @@ def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
     if task.thread.lacks:
         return Outcome(BlockedReason.FETCHING)
     if policy.verifier is None:
-        return _seen_from_afar(facts, snapshot, now)
+        return _without_a_verifier(facts, snapshot, now)
 
     if any(verdict.body.verdict == "failed" for verdict in ours):
         decided = None
@@ -115,7 +120,7 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
     if settled := _settled(task):
         return settled
     if task.origin is Origin.KEEPALIVE and request.keepalive:
-        # Nobody reviews these, and the next one waits until this one has closed.
+        # Nobody reviews a keep-alive, and the next is not issued until this one has closed.
         closes_at = task.lapses_at(policy)
         return (
             TaskReason.UNSURE
@@ -129,8 +134,9 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
 
 
 def _obstacle_to_passing(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome | None:
+    """Return what a result that deserves a pass must wait for, if anything."""
     task = facts.task
-    # When it lapsed, its reward may have been promised to someone else.
+    # Once a task has lapsed, its share of the supply may have been promised to someone else.
     if facts.supply_exceeded and not task.pays and now >= task.lapses_at(snapshot.policy):
         return Outcome(TaskReason.MAX_SUPPLY, due=now + SUPPLY_RECHECK)
     others = {sibling.id for sibling in facts.siblings} - {task.id}
@@ -204,7 +210,7 @@ def _tell_buyer(
     return Outcome(outcome.reason, Action.TELL_BUYER, Lane.BUYER_HINT, due=stale_at)
 
 
-def _seen_from_afar(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
+def _without_a_verifier(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
     """Report what the log shows of the work of a Verifier that runs in another process."""
     task = facts.task
     if task.state is State.HIDDEN:
@@ -228,12 +234,14 @@ def _seen_from_afar(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome
 
 
 def _settled(task: Settlement) -> Outcome | None:
+    """Return the outcome of a task that the ledger counts as passed, or None for any other."""
     if task.state is not State.PASSED:
         return None
     return Outcome(TaskReason.PAID if task.pays else TaskReason.PASSED)
 
 
 def _unanswered(task: Settlement, now: float) -> Outcome:
+    """Return the outcome of a task with no result, which waits until its deadline."""
     deadline = task.thread.task.body.deadline
     if deadline is not None and now >= deadline + 1:
         return Outcome(TaskReason.EXPIRED)

@@ -1,4 +1,4 @@
-"""The order in which the Verifier's events go out, so that no newcomer is kept waiting."""
+"""Set the order in which the Verifier's events go out, so that no newcomer is kept waiting."""
 
 from seeds.domain.lanes import PROMPT, Lane, merit
 from seeds.domain.ledger import Origin, Settlement
@@ -28,7 +28,7 @@ def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) ->
         lane = Lane.BULK_ANSWER
     elif is_prompt and facts.siblings[0].id == task.id:
         lane = Lane.PROMPT_ANSWER
-    else:  # Keys gathered over hours can save up their tasks, or spoil them to get more.
+    else:  # A farm could hoard tasks and answer all at once, so slow and repeat answers go later.
         lane = Lane.LATER_ANSWER
     # The time that the operator takes over a review is no delay of the Verifier's.
     was_reviewed = ground in (TaskReason.BUYER_PASSED, TaskReason.BUYER_FAILED)
@@ -38,6 +38,7 @@ def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) ->
 
 
 def announcement_lane(facts: TaskFacts, snapshot: Snapshot) -> Lane:
+    """Return the lane of a kind 54. The news of a newcomer's first payment goes first."""
     if facts.task.pays and _is_a_newcomers(facts, snapshot):
         return Lane.RELEASE
     return Lane.ANNOUNCEMENT if facts.task.origin.is_funded_by_us else Lane.OPEN_ANNOUNCEMENT
