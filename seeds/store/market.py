@@ -102,8 +102,9 @@ class MarketQueries:
         return TradeTotals(trades, volume, len(buyers), len(sellers))
 
     def newcomers_trading(self) -> int:
-        """Count the paid newcomers that have ever bought or sold."""
-        paid = f"FROM tasks NOT INDEXED WHERE {self._is_purchase} AND paid_at NOT NULL"
+        """Count the paid newcomers that have gone on to spend credit, or to earn more."""
+        paid = f"""FROM tasks NOT INDEXED WHERE paid_at NOT NULL
+                   AND (payee IS NOT reserved_for OR {self._is_purchase})"""
         count: int = self._db.one(
             f"""SELECT count(*) FROM agents WHERE stage >= {Stage.PAID:d}
                 AND id IN (SELECT requester {paid} UNION ALL SELECT payee {paid})""",

@@ -7,14 +7,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.bench import company, scale, speed
+from tests.bench import company, jobs, market, scale, speed
 from tests.bench.table import HEADER
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
         *(speed.reactions, speed.proof_of_work, speed.stock_backlog, speed.lifted_backlog),
-        *(scale.catch_up_50k, scale.catch_up_500k, scale.large_log),
+        *(scale.catch_up_50k, scale.catch_up_500k, scale.large_log, market.market, jobs.jobs),
         *(company.piles, company.event_loop, company.flood_waits),
     )
 }
