@@ -6,9 +6,10 @@ for nothing until the last of them, the retirement. Only then is the key file re
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Self
 
 import trio
 from attrs import evolve, frozen
@@ -26,6 +27,7 @@ from seeds.engine.settlements import Settlements
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.bodies import Order, Role
 from seeds.protocol.keys import Key
+from seeds.requester.jobs_file import read_jobs
 from seeds.settings import Settings
 from seeds.store.database import Database
 from seeds.store.folder import StateFolder, scratch_folder
@@ -49,10 +51,29 @@ class Rotation:
     """Says whether someone else has used the old key to name a replacement for it."""
 
 
+@frozen
+class Leak:
+    """Tells which tasks of a leaked key still count, given that a thief may have written any."""
+
+    _reward: int
+    _job_rewards: Mapping[str, int]
+
+    @classmethod
+    def under(cls, settings: Settings) -> Self:
+        return cls(settings.requester.reward, {job.id: job.reward for job in read_jobs(settings)})
+
+    def spares(self, task: Settlement) -> bool:
+        """Say whether the task has paid, or is a bootstrap or a listed job at its usual reward."""
+        request = task.thread.task.body
+        usual = {Origin.BOOTSTRAP: self._reward, Origin.JOB: self._job_rewards.get(request.job, -1)}
+        return task.pays or (request.amount or 0) <= usual.get(task.origin, -1)
+
+
 def rotate(settings: Settings, service: Service, *, leaked: bool) -> Rotation:
     folder, key_file = StateFolder(settings.state_dir), key_path(settings, service)
     if not has_key(settings, service):
         raise SetupError(f"there is no key to replace: {key_file} does not exist")
+    leak = Leak.under(settings) if leaked and service is Service.REQUESTER else None
     folder.create()
     with ExitStack() as stack:
         for each in Service:
@@ -81,7 +102,7 @@ def rotate(settings: Settings, service: Service, *, leaked: bool) -> Rotation:
             )
         _remove_sent_orders(Inbox(folder), mirror)
         if new.id not in successors:
-            orders = [*handover(mirror, policy, service, old, new, now, leaked)]
+            orders = [*handover(mirror, policy, service, old, new, now, leak)]
             if failure := direct_orders.send_orders(settings, new, orders, now):
                 raise Fatal(f"the key is not replaced yet ({failure}); run this command again")
 
@@ -127,7 +148,13 @@ def _remove_sent_orders(inbox: Inbox, mirror: Mirror) -> None:
 
 
 def handover(
-    mirror: Mirror, policy: Policy, service: Service, old: Key, new: Key, now: float, leaked: bool
+    mirror: Mirror,
+    policy: Policy,
+    service: Service,
+    old: Key,
+    new: Key,
+    now: float,
+    leak: Leak | None,
 ) -> Iterator[Order]:
     """Yield the orders by which the new key takes over, in the sequence to publish them."""
     book, of_service = mirror.orders, policy.issuers
@@ -136,7 +163,7 @@ def handover(
     ids = [
         event_id
         for key in sorted({old.id} | (policy.retired & of_service))
-        for event_id in _events_that_count(mirror, policy, service, key, leaked and key == old.id)
+        for event_id in _events_that_count(mirror, policy, service, key, leak)
     ]
     if ids:
         yield from split(0, KEEP[service], ids)
@@ -152,22 +179,17 @@ def handover(
 
 
 def _events_that_count(
-    mirror: Mirror, policy: Policy, service: Service, key: str, leaked: bool
+    mirror: Mirror, policy: Policy, service: Service, key: str, leak: Leak | None
 ) -> list[str]:
     roles = [Role.REQUEST] if service is Service.REQUESTER else [Role.PASSED, Role.FAILED]
     ids = [event_id for role in roles for event_id in mirror.events.ids_by(key, role)]
     if key in policy.retired:
-        return [event_id for event_id in ids if mirror.orders.keeps(event_id, policy)]
-    if service is Service.VERIFIER or not leaked:
+        ids = [event_id for event_id in ids if mirror.orders.keeps(event_id, policy)]
+    if leak is None:
         return ids
+    # A retired key's tasks are doubted too, since the thief may have retired a key of its own.
     tasks = (Settlements(mirror).settlement(task_id, policy) for task_id in ids)
-    return [task.id for task in tasks if task and _is_harmless(task, policy)]
-
-
-def _is_harmless(task: Settlement, policy: Policy) -> bool:
-    """Say whether a task that a thief may have written has paid, or is a normal bootstrap."""
-    amount = task.thread.task.body.amount or 0
-    return task.pays or (task.origin is Origin.BOOTSTRAP and amount <= policy.reward)
+    return [task.id for task in tasks if task and leak.spares(task)]
 
 
 def _update_state(folder: StateFolder, service: Service, old: Key, new: Key) -> None:

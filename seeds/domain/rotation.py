@@ -67,8 +67,9 @@ def _has_consent(order: Order) -> bool:
     return order.id.startswith(old)
 
 
-def following(old: str, new: str) -> Order:
-    return Order(f"follow {old} {new}", 0, Verb.FOLLOW, [old, new])
+def following(old: str, new: str, verifier: str) -> Order:
+    """Return a Verifier's order to trust a new issuer. A later Verifier's has another id."""
+    return Order(f"follow {old} {new} {verifier[:16]}", 0, Verb.FOLLOW, [old, new])
 
 
 def with_rotations(policy: Policy, book: Book) -> Policy:

@@ -49,7 +49,7 @@ class Gate:
         for old, claims in self._replaced_issuers().items():
             if len(claims) == 1:
                 log.warning("the issuer has changed its key", old=old, new=min(claims))
-                self._ingester.store_order(following(old, min(claims)))
+                self._ingester.store_order(following(old, min(claims), self._ids[Service.VERIFIER]))
                 return False
         problem = self.problem()
         if problem and problem != self._logged:

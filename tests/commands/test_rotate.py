@@ -15,6 +15,7 @@ from seeds.errors import Fatal
 from seeds.protocol.bodies import Order
 from seeds.store.key_files import read_key
 from tests.support.agents import Actor
+from tests.support.jobs import Worker, write_jobs
 from tests.support.network import BAD, DAY, GOOD, Network, ago, write_key
 from tests.support.services import QUIET, Home
 from tests.support.shell import Operator
@@ -130,6 +131,48 @@ def test_what_a_thief_offered_or_dated_ahead_before_the_rotation_is_undone(net, 
     assert (net.relay.verdicts(stolen), net.balances(puppet)) == ([], [0])
 
 
+def test_a_thief_saves_no_offer_by_retiring_a_key_of_its_own(net):
+    net.services.stop()
+    thief, second, puppet = thief_of(net.home, "requester", net.relay), net.actor(), net.actor()
+    stolen = steal(second, puppet)
+    order(thief, "keep_tasks", [stolen])
+    publish(thief, retirement(Service.REQUESTER, second.key, thief.id))
+    run_rotate(net.home, "requester", "--leaked")
+    net.start().drain()
+    assert (net.relay.verdicts(stolen), net.balances(puppet)) == ([], [0])
+
+
+def test_a_job_in_review_outlives_a_leak_and_waits_for_the_operator_alone(net, op):
+    write_jobs(net.home, [("ode", "To a fence", "write.poem")], ("id", "text", "capability"))
+    op.run("reload")
+    poet = Worker(net.relay).qualify("write.poem")
+    task = poet.await_offer()["id"]
+    result = poet.result(task, GOOD)
+    net.services.stop()
+    thief = thief_of(net.home, "requester", net.relay)
+    run_rotate(net.home, "requester", "--leaked")
+    thief.publish(53, {"task_id": task, "verdict": "passed"}, [("e", result.id, "result")])
+    net.start().drain()
+    assert (net.verdicts(task), op.ask("jobs")[0]["state"]) == ([], "review")
+    op.run("accept", "ode")
+    net.await_announcement(task, "release")
+    assert (net.balances(poet), len(poet.offers())) == ([18], 1)
+
+
+def test_a_disowned_task_that_we_had_failed_brings_its_key_no_hint(net):
+    thief = thief_of(net.home, "requester", net.relay)
+    task = thief.request(tags=[("cap_wanted", "transform.text.demo")]).id
+    net.actor().result(task, BAD)
+    net.await_announcement(task, "refund")
+    net.services.stop()
+    run_rotate(net.home, "requester", "--leaked")
+    net.start().drain()
+    buyer = net.actor()
+    net.actor().result(buyer.request(tags=[("cap_wanted", "transform.text.demo")]).id, BAD)
+    wait_until(lambda: net.hints(buyer), "a true buyer's hint")
+    assert net.hints(thief) == []
+
+
 def test_credit_that_a_thief_moves_with_a_friend_uses_none_of_our_supply(net):
     net.services.stop()
     thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
@@ -239,6 +282,19 @@ def test_a_verifier_that_runs_apart_follows_the_issuer_and_no_thief(relay, home,
         net.drain_verifier()
         assert [relay.verdicts(task) for task in stolen] == [[]] * 4
         assert net.balances(*newcomers, puppet) == [9, 9, 9, 9, 0]
+
+
+def test_a_verifier_with_a_new_key_follows_the_issuer_again(relay, home, tmp_path):
+    home.start("requester").stop()
+    with Home(tmp_path / "apart", relay.url, QUIET | {"verifier.issuers": [home.issuer]}) as apart:
+        run_rotate(home, "requester")
+        home.start("requester")
+        net = Network(relay, apart).start({"requester.former_ids": []}, "verifier")
+        first, lost = paid_newcomer(net), apart.verifier
+        net.services.stop()
+        (apart.state / "verifier.key").unlink()
+        net.start({"verifier.former_ids": [lost]}, "verifier")
+        assert net.balances(first, paid_newcomer(net)) == [9, 9]
 
 
 def test_a_verifier_that_finds_two_claims_waits_until_it_is_told(relay, home, tmp_path):

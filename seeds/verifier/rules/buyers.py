@@ -24,6 +24,7 @@ def buyers_word(task: Settlement, snapshot: Snapshot) -> TaskReason | None:
         for verdict in task.thread.verdicts
         if verdict.author == task.thread.task.author
         and verdict.hidden is not Hidden.REVOKED  # Strangers' flags do not unsay it.
+        and verdict.id not in task.thread.disowned
         and _is_about_the_earliest_result(verdict, task)
     ]
     if not words:

@@ -185,7 +185,8 @@ def _follow_up(
         return Outcome(disposition, Action.ANNOUNCE, lane, due=too_late_at)
 
     was_spoiled = ours[-1].body.reason == TaskReason.CHECK_FAILED and not task.pays
-    if was_spoiled and task.origin is Origin.BOUGHT and request.tagged:
+    has_buyer = task.origin is Origin.BOUGHT and task.id not in task.thread.disowned
+    if was_spoiled and has_buyer and request.tagged:
         return _tell_buyer(Notice.PURCHASE_SPOILED, settled, facts, snapshot, now)
 
     deserves_vote = task.pays and not failed and task.origin.has_our_question
