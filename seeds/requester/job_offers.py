@@ -69,7 +69,7 @@ class JobOffers:
         index = self._mirror.jobs
         if pending.event_type is EventType.CANCEL:
             offer = index.offer(pending.basis)
-            return offer is not None and offer.state == OfferState.OPEN and not offer.is_accepted
+            return offer is not None and self._may_take_back(offer, snapshot)
         job = self._board.jobs.get(pending.basis)
         return (
             job is not None
@@ -77,6 +77,17 @@ class JobOffers:
             and index.state_of(job.id) in (None, JobState.WAITING)
             and index.is_idle(job.capability, pending.agent)
             and not hold_up(self._mirror, Lane.JOB, snapshot, now, job.reward)
+        )
+
+    def _may_take_back(self, offer: Offer, snapshot: Snapshot) -> bool:
+        """Say whether we may cancel the offer. Only the key that made a task can cancel it."""
+        index, task = self._mirror.jobs, self._mirror.ledger.entry(offer.task)
+        has_delivered = index.last_signs(offer.capability, offer.agent)[1] > 0
+        return (
+            offer.state == OfferState.OPEN
+            and task is not None
+            and task.author == snapshot.policy.requester
+            and not rules.may_keep(offer, index.offers_of_job(offer.job), has_delivered)
         )
 
     def _next(self, snapshot: Snapshot, now: float) -> Publication | float:
@@ -114,6 +125,8 @@ class JobOffers:
         tries_others = trials < rules.MAX_TRIALS or not index.anyone_delivered_since(
             capability, recent_from
         )
+
+        signs = {o: sign for o, sign in signs.items() if self._may_take_back(o, snapshot)}
 
         soonest = now + PROMPT  # Who counts as being here changes with time alone.
         for provider in index.idle_providers(capability, recent_from):

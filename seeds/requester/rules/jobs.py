@@ -72,7 +72,9 @@ def _state(
     hidden = [r for r in flagged if r in failures or r.author == request.body.reserved_for]
     if request.hidden or hidden:
         return OfferState.SPOILED, (request if request.hidden else hidden[0]).marked_at, None
-    if cancel := cancellation(thread):
+    cancels = (cancel for cancel in thread.cancels if cancel.author == request.author)
+    # Flags can hide our cancel, but an unanswered offer stays taken back.
+    if cancel := cancellation(thread) if result else next(cancels, None):
         return OfferState.LAPSED, cancel.seen_at, None
     if result and task.thief:
         return OfferState.SPOILED, result.seen_at, None
@@ -126,6 +128,8 @@ def may_have_from(agent: str, tries: Sequence[Offer], policy: Policy) -> float:
         return -math.inf
     if len(own) >= policy.max_tasks or any(offer.state == OfferState.FAILED for offer in own):
         return math.inf
+    if own[-1].state == OfferState.LAPSED:  # This outlasts a round of all who have had the job.
+        return own[-1].changed_at + PROMPT * len(tries)
     return own[-1].changed_at + cooling_off(len(own) - 1)
 
 
@@ -136,10 +140,18 @@ def is_given_up(tries: Sequence[Offer], available: Collection[str], policy: Poli
     return all(may_have_from(agent, tries, policy) == math.inf for agent in available)
 
 
+def may_keep(offer: Offer, tries: Sequence[Offer], has_delivered: bool) -> bool:
+    """Say whether the agent's kind 51 lets it keep the job until the deadline.
+
+    Once someone has accepted a job and let it lapse, that holds only for an agent that delivers.
+    Otherwise each key of a farm could hold the job for a whole deadline.
+    """
+    was_hoarded = any(o.is_accepted and o.state == OfferState.LAPSED for o in tries)
+    return offer.is_accepted and (has_delivered or not was_hoarded)
+
+
 def taken_back_from(offer: Offer, holder_alive_at: float, other: Provider, now: float) -> float:
     """Return when an open offer may be taken back, for another agent that has nothing to do."""
-    if offer.is_accepted:
-        return math.inf
     was_silent = holder_alive_at < offer.changed_at - RECENT
     is_better = was_silent and max(other.alive_at, other.delivered_at) >= now - RECENT
     return offer.changed_at + (_PATIENCE_WITH_THE_SILENT if is_better else PROMPT)
