@@ -89,7 +89,7 @@ class Hinter:
         sent = events.dates_by(policy.present_issuers, now - HOUR, [Role.HINT])
         if retired := policy.issuers & policy.retired:
             # Whoever holds a retired key must not be able to use up the cap for good.
-            until = self._mirror.records.first_appearance(policy.present_issuers) or now
+            until = self._mirror.records.first_appearance([policy.requester or ""]) or now
             sent += [d for d in events.dates_by(retired, now - HOUR, [Role.HINT]) if d <= until]
         sent = sorted(date for date in sent if not is_from_the_future(date, now))
         unconfirmed = sum(pending.lane is Lane.HINT for pending in snapshot.unconfirmed)
