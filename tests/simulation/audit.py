@@ -12,7 +12,7 @@ from seeds.store.work_items import ItemType
 from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values
-from tests.simulation.oracle import amount, body, deadline, reserved_for
+from tests.simulation.oracle import amount, body, deadline, is_by, job_of, offered_to, reserved_for
 from tests.simulation.promises import Promise, hidden_failures, require
 
 _IN_LINE = {"first_task", "retry", "spoiled"}
@@ -27,9 +27,15 @@ def audit(world):
         if joined and max(*joined, oracle.last_change(tasks)) < still_since:
             _audit_agent(world, agent, tasks)
     for thread in oracle.threads.values():
-        newcomer = thread.task.agent_id in world.issuers and reserved_for(thread.task)
-        if oracle.last_change(oracle.tasks_of(newcomer) if newcomer else [thread]) < still_since:
+        is_still = oracle.last_change([thread, *oracle.rivals(thread.task)]) < still_since
+        if is_still and thread.task.id not in oracle.disowned:
             _audit_task(world, thread)
+    for job in oracle.offers:
+        if oracle.last_change(offers := oracle.offers_of(job)) < still_since:
+            paying = [t for t in offers if t.pays and not _is_beyond_repair(world, t)]
+            is_right = len(paying) <= 1 and all(t.payee == offered_to(t.task) for t in paying)
+            require(is_right, Promise.JOBS_PAY_ONCE, f"{len(paying)} pay for {job}", "")
+    _audit_orders(world)
     _audit_hints(world, still_since)
     _audit_issuance(world, still_since)
 
@@ -43,6 +49,14 @@ def audit_progress(world):
             is_paid = any(thread.payee == agent.id for thread in tasks)
             require(is_paid, Promise.PROGRESS, f"unpaid after {len(tasks)} tasks", agent.id)
             world.seen["paid beside residents"] += len(tasks) > 1
+
+
+def audit_jobs_done(world):
+    for job in world.terms.jobs:
+        offers = world.oracle.offers_of(job)
+        is_done = any(thread.payee == offered_to(thread.task) for thread in offers)
+        require(is_done, Promise.JOBS_GET_DONE, f"{job} is undone after {len(offers)} offers", "")
+        world.seen["job done after a setback"] += len(offers) > 1
 
 
 def audit_convergence(world):
@@ -69,6 +83,13 @@ def audit_convergence(world):
         require(introduced, Promise.CONVERGENCE, "no profile or declaration", key)
 
 
+def _audit_orders(world):
+    for host in world.hosts if world.leaks else ():
+        orders = host.node.reader.config.orders
+        are_ours = not orders.paused and orders.ignored.keys() <= world.terms.ignored.keys()
+        require(are_ours, Promise.RETIRED_KEYS, "its order is in force", "")
+
+
 def _reason(world, service, subject):
     leaders = [host.node for host in world.hosts if service in host.services and host.leads]
     require(len(leaders) == 1, Promise.CONVERGENCE, f"{len(leaders)} lead", service)
@@ -91,7 +112,7 @@ def _audit_agent(world, agent, tasks):
     require(reason in excuses, Promise.NAMED_REASONS, f"{reason}, not one of {excuses}", agent)
 
     parties = {agent, *world.issuers, *world.verifiers}
-    left_alone = all(e.agent_id in parties and e.kind != 9 for t in tasks for e in t.events)
+    left_alone = all(is_by(e, parties) and e.kind != 9 for t in tasks for e in t.events)
     for thread in tasks if left_alone and agent not in world.terms.ignored else ():
         results = thread.by([agent], 52)
         in_time = len(results) == 1 and world.oracle.arrived[results[0].id] <= deadline(thread.task)
@@ -163,9 +184,11 @@ def _supply_is_spent(world):
     # A task that has only just closed counts too: the services may not have heard yet.
     fresh_since = world.relay.now() - world.patience
     held = sum(
-        t.pays or _is_locked(t, lapsed_by) or oracle.last_change([t]) > fresh_since for t in threads
+        amount(t.task)
+        for t in threads
+        if t.pays or _is_locked(t, lapsed_by) or oracle.last_change([t]) > fresh_since
     )
-    return (held + 1) * limits.reward > limits.max_supply
+    return held + limits.reward > limits.max_supply
 
 
 def _audit_task(world, thread):
@@ -195,9 +218,14 @@ def _audit_task(world, thread):
         true = {"awaiting_result", "expired"}
     elif task.agent_id in world.issuers:
         true = {"paid"} if thread.pays else {"max_supply"} if _supply_is_spent(world) else set()
+        if job_of(task) and world.terms.may_be_unsure(thread) and not thread.pays:
+            reviewed_at = world.terms.reviewed_at.get(thread.first_result.id, math.inf)
+            true |= (
+                {"awaiting_buyer"} if reviewed_at > world.relay.now() - world.patience else set()
+            )
     else:
         true = {"paid", "passed", "disputed"} if thread.query([53]) else set()
-        if body(task).get("cap") not in world.settings.capabilities:
+        if world.terms.may_be_unsure(thread):
             true |= _unchecked_reasons(world, thread)
         debt = -oracle.balance(task.agent_id) + (0 if thread.pays else amount(task))
         others = (oracle.threads[other.id] for other in oracle.published([task.agent_id], 50))
@@ -218,7 +246,7 @@ def _audit_task(world, thread):
 
 
 def _unchecked_reasons(world, thread):
-    """A purchase that we cannot check waits only while its buyer has not clearly spoken."""
+    """A purchase that no check is sure of waits only while its buyer has not clearly spoken."""
     task, result, terms = thread.task, thread.first_result, world.terms
     if terms.is_late(thread) or thread.query([55]):
         return {"no_check", "awaiting_buyer"}

@@ -1,12 +1,11 @@
 """The other agents. Each notes the truth about what it sends, for the checks to use."""
 
-from contextlib import suppress
-
 import trio
 
 from seeds.capabilities.answers import right_answer
 from seeds.capabilities.builtin import BUILT_IN
 from tests.simulation.fake_relay import Refusal, tag_values
+from tests.simulation.model import ANSWERS, FRENCH
 from tests.simulation.oracle import body, deadline, reserved_for
 from tests.support.agents import DEMO, Actor
 
@@ -21,9 +20,9 @@ _BAD_ANSWERS = {
 class Agent:
     skew = extra_bits = 0
 
-    def __init__(self, world):
+    def __init__(self, world, secret=None):
         self.world, self.rng = world, world.rng
-        self._actor = Actor(seed=self.rng.randbytes(32))
+        self._actor = Actor(seed=secret or self.rng.randbytes(32))
         self.id = self._actor.id
 
     async def live(self):
@@ -42,16 +41,23 @@ class Agent:
         self._actor.bits = relay.bits + self.extra_bits
         event = self._actor.sign(kind, content, tags, at or relay.now() + self.skew)
         note(event.id)
-        with suppress(Refusal):
+        try:
             return relay.publish(event.to_wire(), self.id)
+        except Refusal as refusal:  # A malformed event would make a role do nothing, unnoticed.
+            assert refusal.status == 429 or "target event not found" in refusal.detail, refusal
+            return None
 
-    async def answer(self, task, quality="right", at=None):
+    async def answer(self, task, quality="right", at=None, padding=()):
         await self._outwait_troubles()  # or the time that it tells would be stale
         request, world = body(task), self.world
         capability = request.get("capability") or request["cap"]
         if capability not in BUILT_IN:
             quality = "unknown"
-        if quality == "right":
+        if request["input"].get("text") == FRENCH:
+            good = quality == "right"
+            quality = self.rng.choice(["fluent", "unknown"] if good else ["unrelated"])
+            output = {"text": ANSWERS[quality]}
+        elif quality == "right":
             date = int(at or world.relay.now() + self.skew)
             output = right_answer(capability, request["input"], date)
         elif quality == "echo" and capability == DEMO:
@@ -60,7 +66,7 @@ class Agent:
             output = {"text": f"caption {self.rng.getrandbits(16)}"}
         else:
             output, quality = {"text": ""}, "empty"
-        tags = self.rng.choice([[], [("e", task.id, "root")]])
+        tags = [*self.rng.choice([[], [("e", task.id, "root")]]), *padding]
         content, qualities = {"task_id": task.id, "output": output}, world.terms.qualities
         return await self.send(
             52, content, tags, at=at, note=lambda id_: qualities.update({id_: quality})

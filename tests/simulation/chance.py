@@ -4,22 +4,22 @@ import trio
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.settings import RequesterSettings, Settings, VerifierSettings
-from tests.simulation.audit import audit, audit_progress
+from tests.simulation.audit import audit, audit_jobs_done, audit_progress
 from tests.simulation.careless import CARELESS_ROLES
 from tests.simulation.cast import ROLES, Honest, Sybil
-from tests.simulation.changes import CHANGES
+from tests.simulation.changes import CHANGES, leak, other_jobs, rotation
 from tests.simulation.faults import FAULTS
+from tests.simulation.jobs import JOB_SPOILERS, Worker, review_jobs, write_jobs
 from tests.simulation.traders import TRADERS
 from tests.simulation.world import LAYOUTS, STRETCHED, play
 from tests.support.agents import DEMO
 
 _AUDITS = 24
-_CARELESS_EVERY = 5
 
 
 def simulate(seed, pace=STRETCHED, trace=lambda line: None):
-    script = among_the_careless if seed % _CARELESS_EVERY == 4 else among_anyone
-    return play(script, seed, pace, trace)
+    scripts = (among_anyone, among_anyone, among_workers, among_anyone, among_the_careless)
+    return play(scripts[seed % len(scripts)], seed, pace, trace)
 
 
 async def among_anyone(world):
@@ -33,8 +33,11 @@ async def among_anyone(world):
         "max_supply": rng.choice([None] * 5 + [rng.randrange(20, 120)]),
         "hints_per_hour": rng.choice([1, 60, 60]),
     }
+    roles = ROLES | CARELESS_ROLES | TRADERS
+    if rng.random() < 0.5:
+        limits["jobs"], roles = _jobs(world), roles | JOB_SPOILERS | {Worker: 6}
     world.start(_settings(world, **limits), rng.choice(LAYOUTS))
-    _plan(world, ROLES | CARELESS_ROLES | TRADERS, FAULTS + CHANGES)
+    _plan(world, roles, FAULTS + CHANGES)
     await _watch(world)
     return await world.settle()
 
@@ -47,6 +50,26 @@ async def among_the_careless(world):
     await trio.sleep(max(world.healed_at - world.relay.now(), 0) + 3 * world.pace.deadline)
     audit_progress(world)
     return await world.settle()
+
+
+async def among_workers(world):
+    """With the default limits, all jobs get done while one honest agent keeps answering."""
+    world.start(_settings(world, jobs=_jobs(world)), world.rng.choice(LAYOUTS))
+    world.later(world.rng.choice([0, 60, world.pace.span / 4]), _enter, world, Worker)
+    _plan(world, JOB_SPOILERS, [*FAULTS, rotation, leak, *[other_jobs] * 3], floods=False)
+    await _watch(world)
+    await trio.sleep(max(world.healed_at - world.relay.now(), 0) + 3 * world.pace.deadline)
+    audit_jobs_done(world)
+    return await world.settle()
+
+
+async def _enter(world, role):
+    world.enter(role)
+
+
+def _jobs(world):
+    world.later(0, review_jobs, world)
+    return write_jobs(world, add=world.rng.randint(2, 10))
 
 
 def _settings(world, **limits):
@@ -64,12 +87,9 @@ def _settings(world, **limits):
     )
 
 
-def _plan(world, roles, faults):
+def _plan(world, roles, faults, floods=True):
     """Agents come in bursts and faults strike during them, when there is most to lose."""
     rng, span = world.rng, world.pace.span
-
-    async def enter(role):
-        world.enter(role)
 
     async def strike(fault):
         world.seen[f"fault:{fault.__name__}"] += 1
@@ -82,10 +102,12 @@ def _plan(world, roles, faults):
     starts = [0, *(rng.uniform(0, 0.7 * span) for _ in range(2))]
     for start in [*starts, rng.choice(starts) + rng.uniform(30, span / 50)]:
         cast = rng.choices(list(roles), role_odds, k=rng.randint(1, 4))
-        cast += [Honest] * 70 if rng.random() < 0.004 else []  # more than a minute's quota
-        cast += [Sybil] * 30 if rng.random() < 0.02 else []
+        cast += (
+            [Honest] * 70 if floods and rng.random() < 0.004 else []
+        )  # more than a minute's quota
+        cast += [Sybil] * 30 if floods and rng.random() < 0.02 else []
         for role in cast:
-            world.later(start + rng.uniform(0, 20), enter, role)
+            world.later(start + rng.uniform(0, 20), _enter, world, role)
         for fault in rng.choices(faults, fault_odds, k=rng.randint(0, 3)):
             world.later(start + rng.uniform(-5, 30), strike, fault)
 

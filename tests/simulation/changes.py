@@ -9,7 +9,7 @@ import trio
 from attrs import evolve
 
 from seeds.app.identity import Identity, outbox_owner, policy_of
-from seeds.commands.rotate import handover
+from seeds.commands.rotate import Leak, handover
 from seeds.domain import messages
 from seeds.domain.outcomes import Service
 from seeds.protocol.events import verify
@@ -18,7 +18,9 @@ from seeds.protocol.reading import KINDS_READ
 from seeds.store.outbox import Outbox
 from seeds.store.wanted import Need
 from tests.simulation.cast import Honest
-from tests.simulation.fake_relay import Refusal
+from tests.simulation.jobs import write_jobs
+from tests.simulation.oracle import amount, job_of, offered_to
+from tests.simulation.traders import KeyThief, Outcast
 from tests.support.desk import Desk
 
 
@@ -36,6 +38,9 @@ def restart_all(world, lose_state=False):
 async def _apply(world):
     if world.rng.random() < 0.5:
         restart_all(world)
+        for agent in world.agents.values():
+            if isinstance(agent, Outcast):
+                world.later(0.5, agent.scavenge)
     else:
         for host in world.hosts:
             await host.reload()
@@ -58,8 +63,17 @@ async def other_limits(world):
     await _apply(world)
 
 
+async def other_jobs(world):
+    await trio.sleep(world.rng.choice([0, 60, world.pace.span / 20]))
+    if world.settings.requester.jobs:
+        write_jobs(world, add=world.rng.randint(0, 4), remove=world.rng.randint(0, 1))
+        await _apply(world)
+
+
 async def new_verifier_key(world):
     await trio.sleep(world.rng.choice([0, 60, world.pace.span / 20]))
+    if Service.VERIFIER in world.leaks:  # Listing a leaked key by hand would trust it again.
+        return
     lists_the_old = world.rng.random() < 0.5
     restart_all(world, lose_state=not lists_the_old)
     await trio.sleep(0.5)  # until its last requests have landed
@@ -81,33 +95,51 @@ async def new_issuer_key(world):
     change(world, "verifier", issuers=tuple(sorted(world.issuers)))
 
 
-async def rotation(world):
+async def leak(world):
+    await rotation(world, leaked=True)
+
+
+async def rotation(world, leaked=False, service=None):
     """Stop the services and do what `rotate` does. No setting changes."""
     await trio.sleep(world.rng.choice([0, 60, world.pace.span / 20]))
     restart_all(world)
     await trio.sleep(0.5)  # The last requests of the old key land meanwhile.
-    service, secret, now = world.rng.choice([*Service]), world.rng.randbytes(32), world.relay.now()
+    service, secret = service or world.rng.choice([*Service]), world.rng.randbytes(32)
     if any(world.relay.troubles.values()):  # The command would fail, and change nothing.
         return
-    new, old_id = Key(secret), world.id_of(service)
-    signed = [
-        new.sign(messages.order(order), int(now)) for order in _handover(world, service, new, now)
-    ]
+    new, old_id, now = Key(secret), world.id_of(service), world.relay.now()
+    if leaked:
+        thief = KeyThief(world, world.secrets[service])
+        await thief.offer_a_fortune()
+    orders = _handover(world, service, new, now, leaked)
+    signed = [new.sign(messages.order(order), int(now)) for order in orders]
     (world.issuers if service is Service.REQUESTER else world.verifiers).add(new.id)
-    try:
-        for event in signed:
-            world.relay.publish(event.to_wire(), "the operator")
-    except Refusal:
-        return
+    for event in signed:
+        world.relay.publish(event.to_wire(), "the operator")
     world.relay.in_every_backup |= {event.id for event in signed}
     world.secrets[service] = secret
+    world.retired.add(old_id)
     for host in world.hosts:
         outbox = host.folder / f"{service}-outbox.db"
         if service in host.services and outbox_owner(outbox) == old_id:
             Outbox(outbox, new.id, [old_id]).close()
+    if leaked:
+        world.leaks.add(service)
+        _disown_doubtful_tasks(world, world.retired if service is Service.REQUESTER else ())
+        await thief.misbehave()
 
 
-def _handover(world, service, new, now):
+def _disown_doubtful_tasks(world, keys):
+    """Of a leaked key's tasks, only those count that have paid, or that offer a usual reward."""
+    oracle, rewards = world.oracle, {j: row["reward"] for j, row in world.terms.jobs.items()}
+    for task in oracle.published(keys, 50):
+        usual = rewards.get(job_of(task), 0) if job_of(task) else world.settings.requester.reward
+        if not (oracle.threads[task.id].pays or (offered_to(task) and amount(task) <= usual)):
+            oracle.disowned.add(task.id)
+    oracle.reread()
+
+
+def _handover(world, service, new, now, leaked):
     keys = {each: Key(world.secrets[each]) for each in Service}
     policy = policy_of(world.settings, Identity(keys, {s: key.id for s, key in keys.items()}))
     log = {e.id: verify(e.model_dump()) for e in world.relay.log.values() if e.kind in KINDS_READ}
@@ -119,8 +151,8 @@ def _handover(world, service, new, now):
         desk.ingester.store([*log.values()], 0)
         while wanted := desk.mirror.wanted.first(Need.BEFORE_DECIDING):
             desk.ingester.store_wanted(wanted, log[wanted])
-        policy = desk.config.policy
-        return [*handover(desk.mirror, policy, service, keys[service], new, now, leaked=False)]
+        doubt = Leak.under(world.settings) if leaked and service is Service.REQUESTER else None
+        return [*handover(desk.mirror, desk.config.policy, service, keys[service], new, now, doubt)]
 
 
 def _beside_a_requester(world):
@@ -151,12 +183,25 @@ async def ignore(world):
         world.disturb(0)
 
 
+async def outcast(world):
+    agent = world.enter(Outcast)
+    world.terms.ignored[agent.id] = world.relay.now()
+    _beside_a_requester(world).order("ignore", [agent.id])
+    world.disturb(0)
+    await trio.sleep(world.rng.choice([5, world.pace.span / 10]))
+    await agent.sell()
+    await other_limits(world)
+
+
 CHANGES = [
     *[other_strictness] * 3,
     other_limits,
     new_verifier_key,
     new_issuer_key,
     rotation,
+    *[leak] * 2,
+    other_jobs,
     pause,
     ignore,
+    outcast,
 ]

@@ -92,6 +92,16 @@ async def raised_work(world):
     world.disturb(0)
 
 
+async def lost_model(world):
+    world.terms.model_outages += 1
+    world.terms.model_was_lost = True
+    try:
+        await trio.sleep(world.rng.choice([30, world.pace.span / 50]))
+    finally:
+        world.terms.model_outages -= 1
+        world.disturb(0)
+
+
 async def _trouble(world, name, seconds):
     world.disturb(seconds)
     world.relay.troubles[name] += 1
@@ -102,4 +112,5 @@ async def _trouble(world, name, seconds):
 FAULTS = [
     *(kill, kill, kill_before_the_reply, wrong_clock, lost_replies, deaf_stream, no_stream),
     *(outage, freeze, crowded_address, restore_from_backup, raised_work, lost_cluster),
+    lost_model,
 ]

@@ -150,10 +150,10 @@ def _disputes(world, farm):
 def _flags(world, farm):
     flaggers, targets = [Agent(world) for _ in range(3)], [("e", key.task.id) for key in farm]
     batches = [targets[start : start + 32] for start in range(0, len(targets), 32)]
-    return (flagger.send(7, {}, tags) for tags in batches for flagger in flaggers)
+    return (flagger.send(7, {"category": "spam"}, tags) for tags in batches for flagger in flaggers)
 
 
-def _slip(world):
+def slip(world):
     content = {"capabilities": [{"name": f"{DEMO}.v2"}]}
     return Agent(world).send(4, content, note=lambda id_: world.slips.update({id_: "near_miss"}))
 
@@ -182,7 +182,7 @@ ONE_ADDRESS_FLOODS = {
     ),
     "payments are disputed": _by_a_farm_with_tasks(_disputes, delay=1),
     "payments are flagged, 32 to a flag": _by_a_farm_with_tasks(_flags, delay=1),
-    "slips call for hints": _by_fresh_keys(_slip),
+    "slips call for hints": _by_fresh_keys(slip),
     "open tasks are answered": _by_fresh_keys(_trade),
 }
 """Each takes how many."""

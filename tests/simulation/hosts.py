@@ -53,8 +53,9 @@ class Link:
 
 
 class Host:
-    def __init__(self, world, services, folder, cluster=None):
+    def __init__(self, world, services, folder, cluster=None, secrets=None):
         self._world, self.services, self.folder = world, services, folder
+        self._secrets = secrets or world.secrets
         folder.mkdir()
         self.link = cluster and Link(cluster, world.latency)
         self.node = None
@@ -90,7 +91,7 @@ class Host:
         world = self._world
         while True:
             for service in self.services:
-                (self.folder / f"{service}.key").write_text(world.secrets[service].hex())
+                (self.folder / f"{service}.key").write_text(self._secrets[service].hex())
             seed, lease = world.rng.getrandbits(32), world.pace.lease
             environment = Environment(
                 world.relay, self._wall, world.pace.cadence, seed, self.link, lease

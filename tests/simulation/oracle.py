@@ -7,11 +7,20 @@ import json
 from collections import defaultdict
 from itertools import combinations
 
+from anp2_relay.events import Event
 from anp2_relay.storage import Storage
 
 from tests.simulation.fake_relay import tag_values
 
 _IN_FLIGHT = 1
+
+
+class Disowned(Event):
+    """Marks a retired key's event that must count as a stranger's. The ledger sees no change."""
+
+
+def is_by(event, keys):
+    return event.agent_id in keys and not isinstance(event, Disowned)
 
 
 def body(event):
@@ -20,6 +29,14 @@ def body(event):
 
 def reserved_for(task):
     return next(iter(tag_values(task, "bootstrap_for")), None)
+
+
+def job_of(task):
+    return next(iter(tag_values(task, "job")), None)
+
+
+def offered_to(task):
+    return tag_values(task, "p")[0] if job_of(task) else reserved_for(task)
 
 
 def deadline(task):
@@ -38,8 +55,7 @@ class Thread(Storage):
         self.events, self.task = events, events[0]
         flaggers, self.hidden = defaultdict(set), set()
         for mark in events:
-            if mark.kind in (7, 9):
-                target = tag_values(mark, "e")[0]
+            for target in tag_values(mark, "e") if mark.kind in (7, 9) else ():
                 flaggers[target].add(mark.agent_id)
                 if mark.kind == 9 or len(flaggers[target]) >= self.MOD_HIDE_THRESHOLD:
                     self.hidden.add(target)
@@ -51,7 +67,7 @@ class Thread(Storage):
         return [e for e in self.events if e.kind in kinds and e.id not in self.hidden]
 
     def by(self, authors, kind):
-        return [e for e in self.events if e.kind == kind and e.agent_id in authors]
+        return [e for e in self.events if e.kind == kind and is_by(e, authors)]
 
 
 class Oracle:
@@ -61,11 +77,13 @@ class Oracle:
         self.arrived = {}
         self.unheard = set()
         """Events that some running service's stream did not bring."""
+        self.disowned = set()
         self.reread()
 
     def reread(self):
         self.threads, self._task_of = {}, {}
         self.by_author, self.bootstraps = defaultdict(list), defaultdict(list)
+        self.offers = defaultdict(list)
         for event in self._relay.log.values():
             self._file(event)
 
@@ -80,6 +98,16 @@ class Oracle:
 
     def tasks_of(self, newcomer):
         return [self.threads[task_id] for task_id in self.bootstraps[newcomer]]
+
+    def offers_of(self, job):
+        return [self.threads[task_id] for task_id in self.offers[job]]
+
+    def rivals(self, task):
+        """Return the other tasks that must not pay if this one does."""
+        threads = (
+            self.offers_of(job_of(task)) if job_of(task) else self.tasks_of(reserved_for(task))
+        )
+        return [thread for thread in threads if thread.task.id != task.id]
 
     def published(self, authors, kind):
         events = (e for author in sorted(authors) for e in self.by_author[author] if e.kind == kind)
@@ -102,21 +130,26 @@ class Oracle:
 
     def _may_be_unknown(self, event):
         lag = self._sweep_lag if event.id in self.unheard else _IN_FLIGHT
-        is_ours = event.agent_id in self.issuers | self.verifiers
+        is_ours = is_by(event, self.issuers | self.verifiers)
         return not is_ours and self._relay.now() - self.arrived[event.id] < lag
 
     def _file(self, event):
-        self.by_author[event.agent_id].append(event)
+        if event.id in self.disowned:
+            event = Disowned.model_construct(**dict(event))
+        else:
+            self.by_author[event.agent_id].append(event)
         if event.kind == 50:
             self._task_of[event.id], self.threads[event.id] = event.id, Thread([event])
-            if event.agent_id in self.issuers and reserved_for(event):
+            if is_by(event, self.issuers) and job_of(event):
+                self.offers[job_of(event)].append(event.id)
+            elif is_by(event, self.issuers) and reserved_for(event):
                 self.bootstraps[reserved_for(event)].append(event.id)
             return
-        task_id = None
+        task_ids = set()
         if event.kind in (7, 9):
-            task_id = self._task_of.get(tag_values(event, "e")[0])
+            task_ids = {self._task_of.get(target) for target in tag_values(event, "e")}
         elif 50 < event.kind <= 55:
-            task_id = body(event).get("task_id")
-        if task_id in self.threads:
+            task_ids = {body(event).get("task_id")}
+        for task_id in sorted(filter(self.threads.__contains__, task_ids)):
             self._task_of[event.id] = task_id
             self.threads[task_id] = Thread([*self.threads[task_id].events, event])

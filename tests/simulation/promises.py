@@ -5,7 +5,7 @@ from enum import Enum
 
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import tag_values
-from tests.simulation.oracle import Thread, amount, body, reserved_for
+from tests.simulation.oracle import Thread, amount, body, is_by, job_of, offered_to, reserved_for
 
 
 class Promise(Enum):
@@ -20,6 +20,10 @@ class Promise(Enum):
     NAMED_REASONS = "7. Whatever is not being served has a named reason"
     PAYMENTS_STAND = "8. Our own pass stands, unless the log shows a cause to take it back"
     PROGRESS = "Among careless agents alone, an honest newcomer that keeps answering is paid"
+    JOBS_PAY_ONCE = "At most one offer of a job pays, and it pays the agent that it names"
+    JOBS_ARE_OFFERED = "A listed job goes to one paid agent at a time, which has no other job"
+    JOBS_GET_DONE = "All jobs get done while one honest agent keeps answering"
+    RETIRED_KEYS = "A retired key's new tasks and orders count for nothing, however they are dated"
     ORDERS = "An operator's order holds"
     OVERDRAFT = "Purchases pass only within the overdraft of an agent that no issuer has paid"
     HINTS = "A slip gets its hint, within the hourly cap"
@@ -77,7 +81,7 @@ def _hint(world, event, earlier):
     require(_within(hints, event, HOUR) < cap, Promise.HINTS, "over the cap", agent)
     thread = world.oracle.thread_of(slip)
     if cause == "not_your_task":
-        deserved = reserved_for(thread.task) not in (None, agent)
+        deserved = offered_to(thread.task) not in (None, agent)
     elif cause in ("paused", "in_line"):
         is_unpaid = any(
             v.payee != agent for t in world.oracle.tasks_of(agent) for v in world.oracle.views(t)
@@ -130,11 +134,14 @@ def _task(world, event, earlier):
             for thread in threads
         )
         require(promised <= limits.max_supply, Promise.WITHIN_BUDGET, "max_supply", event.id)
+    if job_of(event):
+        _offer(world, event, earlier)
+        return
     if newcomer is None:
         require(not _within(earlier, event, HOUR), Promise.KEEPALIVE, "too soon", event.id)
         for task in earlier:
             views = oracle.views(oracle.threads[task.id])
-            is_open = not reserved_for(task) and all(
+            is_open = not offered_to(task) and all(
                 _is_open(view, event) and not view.hidden for view in views
             )
             require(not is_open, Promise.KEEPALIVE, "the last is still open", task.id)
@@ -154,6 +161,33 @@ def _task(world, event, earlier):
     for thread in before:
         paid = all(view.payee == newcomer for view in oracle.views(thread))
         require(not paid, Promise.ONE_BOOTSTRAP_PAYS, "a task for one who is paid", newcomer)
+
+
+def _offer(world, event, earlier):
+    oracle, job, agent = world.oracle, job_of(event), offered_to(event)
+    for thread in oracle.rivals(event):
+        is_done = all(view.payee == offered_to(view.task) for view in oracle.views(thread))
+        require(not is_done, Promise.JOBS_PAY_ONCE, f"{job} is offered when it is done", agent)
+    is_listed = world.terms.job_listed_until[job] > world.relay.now() - 1
+    require(is_listed, Promise.JOBS_ARE_OFFERED, f"{job} has been removed", agent)
+    issued = (oracle.threads[task.id] for task in earlier)
+    is_paid = any(view.payee == agent for thread in issued for view in oracle.views(thread))
+    require(is_paid, Promise.JOBS_ARE_OFFERED, "no issuer has paid it", agent)
+    ignored_at = max(world.terms.ignored.get(agent, math.inf), world.healed_at)
+    require(ignored_at > world.relay.now() - world.patience, Promise.ORDERS, "ignored", agent)
+    for task in filter(job_of, earlier):
+        if job_of(task) == job or offered_to(task) == agent:
+            views = oracle.views(oracle.threads[task.id])
+            waits = all(len(view.events) == 1 and _is_open(view, event) for view in views)
+            require(not waits, Promise.JOBS_ARE_OFFERED, "another offer is open", task.id)
+
+
+def _cancel(world, event, earlier):
+    thread = world.oracle.thread_of(event)
+    again = any(cancel.tags == event.tags for cancel in earlier)
+    require(not again, Promise.NOTHING_TWICE, "a second cancel", thread.task.id)
+    is_idle = job_of(thread.task) and any(not v.first_result for v in world.oracle.views(thread))
+    require(is_idle, Promise.PAYMENTS_STAND, "we took back an answered task", thread.task.id)
 
 
 def _revocation(world, event, earlier):
@@ -188,6 +222,7 @@ def _verdict(world, event, _earlier):
     oracle, verdict = world.oracle, body(event)["verdict"]
     thread = oracle.thread_of(event)
     task = thread.task
+    require(task.id not in oracle.disowned, Promise.RETIRED_KEYS, "we judged its task", task.id)
     said = {body(earlier)["verdict"] for earlier in thread.by(world.verifiers, 53)[:-1]}
     require(not said & {verdict, "failed"}, Promise.NOTHING_TWICE, f"{verdict} again", task.id)
     if verdict == "failed":
@@ -215,9 +250,20 @@ def _verdict(world, event, _earlier):
         overdraft = max(settings.verifier.overdraft for settings in world.terms.in_force())
         within = not amount(task) or debt <= overdraft
         require(within, Promise.OVERDRAFT, f"a debt of {debt}", task.id)
+    elif job_of(task):
+        entitled = any(view.first_result.agent_id == offered_to(task) for view in good)
+        require(entitled, Promise.JOBS_PAY_ONCE, "we passed a stranger's result", task.id)
+        for rival in oracle.rivals(task):
+            is_done = all(_pays_on_our_pass(world, view) for view in oracle.views(rival))
+            require(not is_done, Promise.JOBS_PAY_ONCE, "we passed a second answer", task.id)
     elif newcomer := reserved_for(task):
         entitled = any(view.first_result.agent_id == newcomer for view in good)
         require(entitled, Promise.ONE_BOOTSTRAP_PAYS, "we passed a stranger's result", task.id)
+
+
+def _pays_on_our_pass(world, thread):
+    verdicts = {body(verdict)["verdict"] for verdict in thread.by(world.verifiers, 53)}
+    return verdicts == {"passed"} and thread.payee == offered_to(thread.task)
 
 
 def _may_be_failed(world, thread, reason):
@@ -225,19 +271,20 @@ def _may_be_failed(world, thread, reason):
     if not thread.pays:
         return True
     terms, task = world.terms, thread.task
-    newcomer = task.agent_id in world.issuers and reserved_for(task)
-    siblings = [t for t in world.oracle.tasks_of(newcomer) if t.task.id != task.id]
+    named = is_by(task, world.issuers) and offered_to(task)
+    rivals = [view for rival in world.oracle.rivals(task) for view in world.oracle.views(rival)]
     causes = {
-        "wrong_payee": (newcomer and thread.payee != newcomer)
+        "wrong_payee": (named and thread.payee != named)
         or terms.passed_agents(thread) - {thread.payee},
-        "already_paid": any(v.payee == newcomer for t in siblings for v in world.oracle.views(t)),
+        "already_paid": named and any(view.payee == offered_to(view.task) for view in rivals),
         "hidden": any(e.id in thread.hidden for e in thread.by(world.verifiers, 53)),
     }
     if thread.payee not in terms.passed_agents(thread):
         causes |= {
             "check_failed": not terms.is_good_work(thread, under=all),
             "late": terms.is_late(thread),
-            "buyer_failed": terms.buyer_has_said(thread, "failed"),
+            "buyer_failed": terms.may_be_unsure(thread) and terms.buyer_has_said(thread, "failed"),
+            "unsure": terms.may_be_unsure(thread) and is_by(task, world.issuers),
             "cancelled": thread.query([55]),
             "ignored": thread.payee in terms.ignored,
         }
@@ -272,5 +319,6 @@ _CHECKS = {
     50: _task,
     53: _verdict,
     54: _announcement,
+    55: _cancel,
     5050: lambda *_: None,  # an order is the same however often it is sent
 }

@@ -2,7 +2,7 @@
 
 import math
 
-from tests.simulation.oracle import body, deadline, reserved_for
+from tests.simulation.oracle import body, deadline, is_by, reserved_for
 
 _IN_FLIGHT = 1
 
@@ -11,7 +11,12 @@ class Terms:
     def __init__(self, oracle, relay):
         self._oracle, self._relay = oracle, relay
         self.qualities = {}
-        """By result id: `right`, `echo`, `empty` or `unknown`, as its author meant it."""
+        """By result id: `right`, `echo`, `empty`, or a quality in `model.ANSWERS`."""
+        self.reviews, self.reviewed_at = {}, {}
+        """By the id of a job's result: the operator's word on it, and when that was first given."""
+        self.jobs, self.job_listed_until = {}, {}
+        self.model_outages, self.model_was_lost = 0, False
+        self.restores = 0
         self.meant = {}
         """By the id of a buyer's own verdict: the result that it had read."""
         self.ignored = {}
@@ -27,13 +32,18 @@ class Terms:
     def adopt(self, settings):
         self._history.append((self._relay.now(), settings))
 
+    def note_jobs(self, jobs):
+        self.job_listed_until |= dict.fromkeys(self.jobs, self._relay.now())
+        self.job_listed_until |= dict.fromkeys(jobs, math.inf)
+        self.jobs = jobs
+
     def note_unrelated_verifier(self):
         """A Verifier starts that does not list the one before it."""
         self.first_appeared_by = max(self._trouble_until, self._relay.now() + _IN_FLIGHT)
 
     def note_restore(self):
         """The Verifier's kind 4 may be among what is lost, and so may any payment."""
-        self.first_appeared_by = self._trouble_until
+        self.first_appeared_by, self.restores = self._trouble_until, self.restores + 1
         threads = self._oracle.threads.values()
         paying = {(thread.task.id, thread.first_result.id) for thread in threads if thread.pays}
         self._passed_at = {key: self._passed_at.get(key, self._relay.now()) for key in paying}
@@ -62,13 +72,18 @@ class Terms:
         if result is None or self.is_late(thread, surely=under is any):
             return False
         quality = self.qualities[result.id]
-        if quality == "unknown":
+        if quality == "unknown" or (quality == "unrelated" and self.model_was_lost):
             return under is any and self.buyer_has_said(thread, "passed")
         if quality != "echo":
-            return quality == "right"
-        is_bootstrap = thread.task.agent_id in self._oracle.issuers and reserved_for(thread.task)
+            return quality in ("right", "fluent")
+        is_bootstrap = is_by(thread.task, self._oracle.issuers) and reserved_for(thread.task)
         loose = (s.verifier.strictness == "structural" for s in self.in_force(within))
         return bool(is_bootstrap) and under(loose)
+
+    def may_be_unsure(self, thread):
+        """Say whether the check may have left the earliest result to its buyer."""
+        quality = self.qualities[thread.first_result.id]
+        return quality == "unknown" or (quality in ("fluent", "unrelated") and self.model_was_lost)
 
     def is_late(self, thread, surely=False):
         """What arrives late while the services are away or deaf goes by its date."""
@@ -85,6 +100,8 @@ class Terms:
 
     def buyer_has_said(self, thread, verdict):
         """A pass must be of the result that the ledger would pay, as its buyer meant it."""
+        if self.reviews.get(thread.first_result.id) == verdict:
+            return True
         words = [w for w in thread.by([thread.task.agent_id], 53) if body(w)["verdict"] == verdict]
         return any(verdict == "failed" or self.meant[w.id] == thread.first_result.id for w in words)
 

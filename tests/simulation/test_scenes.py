@@ -6,15 +6,20 @@ import pytest
 import trio
 from attrs import evolve
 
+from seeds.domain.outcomes import Service
 from seeds.relay.timing import Cadence
 from seeds.settings import Settings
 from tests.simulation import floods
+from tests.simulation.audit import audit_jobs_done
 from tests.simulation.careless import Looper, SampleLoop
-from tests.simulation.cast import DAY, HOUR, Honest, Sybil
-from tests.simulation.changes import change
+from tests.simulation.cast import DAY, HOUR, Agent, Honest, Sybil
+from tests.simulation.changes import change, new_issuer_key, rotation
 from tests.simulation.fake_relay import tag_values
+from tests.simulation.hosts import Host
+from tests.simulation.jobs import Departed, Hoarder, Worker, review_jobs, write_jobs
 from tests.simulation.oracle import body, reserved_for
-from tests.simulation.world import REAL, REPLICAS, play
+from tests.simulation.traders import Grudge, a_phrase, buy
+from tests.simulation.world import REAL, REPLICAS, STRETCHED, play
 
 
 def served(world):
@@ -188,3 +193,113 @@ def test_two_replicas_at_the_real_cadence_pay_each_newcomer_once_through_failove
         assert sorted(tag_values(event, "p")[0] for event in paid) == sorted(served(world))
 
     play(script, pace=REAL)
+
+
+def start_with_jobs(world, count):
+    world.later(0, review_jobs, world)
+    return start(world, jobs=write_jobs(world, count))
+
+
+def test_a_farm_that_accepts_a_job_and_sits_on_it_cannot_keep_it_from_an_idle_agent():
+    async def script(world):
+        host = start_with_jobs(world, 0)
+        world.enter(Worker)
+        await trio.sleep(2 * HOUR)
+        for _ in range(15):
+            world.enter(Hoarder)
+        await trio.sleep(60)
+        write_jobs(world, 1)
+        await host.reload()
+        await trio.sleep(world.settings.requester.deadline + 4 * HOUR)
+        audit_jobs_done(world)
+        assert world.seen["kind:55"] > 1
+
+    play(script, pace=STRETCHED)
+
+
+@pytest.mark.parametrize("mishap", ["a new key", "flags on the cancel"])
+def test_a_job_is_taken_back_at_most_once(mishap):
+    async def script(world):
+        start_with_jobs(world, 1)
+        world.enter(Departed)
+        await trio.sleep(60)
+        assert world.seen["task:job"] == 1
+        if mishap == "a new key":
+            await rotation(world, service=Service.REQUESTER)
+        world.enter(Departed)
+        await trio.sleep(HOUR)
+        for cancel in world.oracle.published(world.issuers, 55):
+            for _ in range(3):
+                await Agent(world).send(7, {"category": "spam"}, [("e", cancel.id)])
+        world.enter(Worker)
+        await trio.sleep(world.settings.requester.deadline + 2 * HOUR)
+        audit_jobs_done(world)
+
+    play(script, pace=STRETCHED)
+
+
+def test_the_cap_on_hints_outlives_a_rotation_beside_a_former_key():
+    async def script(world):
+        start(world, hints_per_hour=1)
+        await trio.sleep(60)
+        await new_issuer_key(world)
+        for _ in range(2):
+            await trio.sleep(60)
+            await floods.slip(world)
+            await trio.sleep(60)
+            await rotation(world, service=Service.REQUESTER)
+        assert world.seen["hint:near_miss"] == 1
+
+    play(script, pace=floods.PACE)
+
+
+def test_a_month_old_payment_that_a_stranger_disputes_and_lets_go_ends_up_paid_once():
+    async def script(world):
+        start(world)
+        newcomer = world.enter(Honest)
+        await Grudge(world).live(after=31 * DAY)
+        await trio.sleep(HOUR)
+        assert world.seen["verdict:disputed"] == 1
+        assert world.oracle.balance(newcomer.id) == 9
+        await world.settle()
+
+    play(script, pace=STRETCHED)
+
+
+def test_a_newcomer_outwaits_the_lookback_in_our_line():
+    async def script(world):
+        host = start(world, tasks_per_hour=0, lookback=DAY)
+        newcomer = world.enter(Honest)
+        await trio.sleep(2 * DAY)
+        host.kill(1, lose_state=True)
+        await trio.sleep(DAY)
+        change(world, "requester", tasks_per_hour=1)
+        await host.reload()
+        await trio.sleep(60)
+        assert world.oracle.balance(newcomer.id) == 9
+
+    play(script, pace=STRETCHED)
+
+
+def test_a_second_copy_publishes_nothing_and_a_poser_stops_no_service_that_has_run():
+    async def script(world):
+        host, poser, puppet = start(world), Agent(world), Agent(world)
+        newcomers = [world.enter(Honest)]
+        await trio.sleep(60)
+        task = await buy(poser, *a_phrase(world.rng), 10, [("bootstrap_for", puppet.id)])
+        await puppet.answer(task)
+        secrets = {service: world.rng.randbytes(32) for service in Service}
+        copy = Host(world, [*Service], host.folder.with_name("copy"), secrets=secrets)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(copy.run)
+            await trio.sleep(60)
+            host.kill(1, lose_state=True)
+            newcomers.append(world.enter(Honest))
+            await trio.sleep(120)
+            assert "our key is new to this log" in copy.node.problems()[0]
+            nursery.cancel_scope.cancel()
+        assert [world.oracle.balance(agent.id) for agent in (*newcomers, puppet)] == [9, 9, 9]
+        authors = {event.agent_id for event in world.relay.log.values()}
+        assert authors == {*world.agents, poser.id, puppet.id, *world.issuers, *world.verifiers}
+
+    play(script)

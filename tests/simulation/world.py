@@ -8,6 +8,7 @@ import random
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
@@ -18,6 +19,7 @@ from structlog.testing import capture_logs
 from trio._core import _run as scheduler
 from trio.testing import MockClock
 
+from seeds.checks.model import worker
 from seeds.commands import orders
 from seeds.domain.outcomes import Service
 from seeds.protocol import work
@@ -28,7 +30,8 @@ from tests.simulation.audit import audit, audit_convergence
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import FakeRelay, tag_values
 from tests.simulation.hosts import Cluster, Host
-from tests.simulation.oracle import Oracle, body, reserved_for
+from tests.simulation.model import FakeModel
+from tests.simulation.oracle import Oracle, body, job_of, reserved_for
 from tests.simulation.promises import Broken, Promise, check_event, require
 from tests.simulation.terms import Terms
 
@@ -98,7 +101,9 @@ def play(script, seed=0, pace=UNPOLLED, trace=lambda line: None):
         logs = stack.enter_context(capture_logs())
 
         async def main():
-            return await World(seed, pace, folder, logs, trace).run(script)
+            world = World(seed, pace, folder, logs, trace)
+            with patch.object(worker, "ModelProcess", partial(FakeModel, world)):
+                return await world.run(script)
 
         try:
             return trio.run(main, clock=MockClock(autojump_threshold=0))
@@ -122,6 +127,9 @@ class World:
         self.oracle = Oracle(self.relay, self.issuers, self.verifiers, self.patience)
         self.terms = Terms(self.oracle, self.relay)
         self.settings, self.hosts = None, []
+        self.retired, self.leaks = set(), set()
+        """The keys that a rotation has replaced, and the services whose keys have leaked."""
+        self.jobs_file = folder / "jobs.jsonl"
         self.slips = {}
         """By event id: the slip that its author made."""
         self.agents, self.careless = {}, set()
@@ -215,7 +223,8 @@ class World:
         self._last_stored = self.relay.now()
         listening = sum(not feed.deaf for feed in self.relay.feeds)
         self.oracle.add(event, heard=listening >= sum(bool(host.node) for host in self.hosts))
-        is_ours = event.agent_id in self.issuers | self.verifiers
+        is_disowned = event.id in self.oracle.disowned
+        is_ours = event.agent_id in self.issuers | self.verifiers and not is_disowned
         thread, label = self.oracle.thread_of(event), _label(event)
         self.note(
             f"{'we' if is_ours else event.agent_id[:8]} {label} {event.id[:8]}"
@@ -238,6 +247,8 @@ class World:
 def _label(event):
     if event.kind == 2 and tag_values(event, "hint"):
         return f"hint:{tag_values(event, 'hint')[0]}"
+    if event.kind == 50 and job_of(event):
+        return "task:job"
     if event.kind == 50:
         shape = "quiet" if "replaces" in body(event) else "bulk" if "budget" in body(event) else ""
         return f"task:{shape or ('reserved' if reserved_for(event) else 'open')}"

@@ -1,0 +1,153 @@
+"""The operator's jobs: its file, its reviews, and the agents that do the jobs or get in the way."""
+
+import json
+
+import trio
+
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.domain.jobs import JobState
+from seeds.domain.outcomes import Service
+from tests.simulation.cast import HOUR, Agent, Honest
+from tests.simulation.fake_relay import tag_values
+from tests.simulation.model import FRENCH
+from tests.simulation.oracle import job_of, offered_to
+from tests.support.agents import DEMO
+
+CAPTION = "image.caption"
+_REVIEW_EVERY = 900
+
+
+def write_jobs(world, add, remove=0):
+    """Edit and shuffle the jobs file. The grammar, the model or the operator judges each job."""
+    rng, rows = world.rng, [*world.terms.jobs.values()]
+    for _ in range(add):
+        capability, task_input = rng.choice(
+            [
+                *[(DEMO, BUILT_IN[DEMO].make_task(rng))] * 2,
+                (DEMO, {"text": FRENCH, "lang": "fr"}),
+                (CAPTION, {"url": "picture"}),
+            ]
+        )
+        name, reward = f"job-{rng.getrandbits(32):x}", rng.choice([10, 10, 25])
+        rows.append({"id": name, "capability": capability, "input": task_input, "reward": reward})
+    rng.shuffle(rows)
+    world.terms.note_jobs({row["id"]: row for row in rows[remove:]})
+    world.jobs_file.write_text("".join(f"{json.dumps(row)}\n" for row in rows[remove:]))
+    return world.jobs_file
+
+
+async def review_jobs(world):
+    """Accept or reject what is in review, as the operator does. Only a spoiler's is rejected."""
+    while True:
+        await trio.sleep(_REVIEW_EVERY)
+        host = world.rng.choice([h for h in world.hosts if Service.REQUESTER in h.services])
+        offers = host.node.reader.mirror.jobs.latest_offers(JobState.REVIEW) if host.node else []
+        for offer in offers:
+            is_accepted = not isinstance(world.agents.get(offer.agent), Bungler)
+            world.terms.reviews[offer.result] = "passed" if is_accepted else "failed"
+            world.terms.reviewed_at.setdefault(offer.result, world.relay.now())
+            host.order("accept" if is_accepted else "reject", [offer.result])
+
+
+class Worker(Honest):
+    """Earns its first credit, and then answers each job that is offered to it as well as it can."""
+
+    async def live(self):
+        await super().live()
+        restores = 0
+        while True:  # If the relay has lost its answer, it has to show that it is still there.
+            await trio.sleep(HOUR)
+            if restores != (restores := self.world.terms.restores):
+                await self.profile()
+                await self.declare()
+
+    async def declare(self):
+        await self.send(4, {"capabilities": [{"name": DEMO}, {"name": CAPTION}]})
+
+    def notice(self, event):
+        super().notice(event)
+        if event.kind == 50 and job_of(event) and offered_to(event) == self.id:
+            self.take_job(event)
+
+    def take_job(self, task):
+        self.later(self.rng.uniform(0.1, 20), self.answer, task)
+
+
+class Departed(Worker):
+    """Goes away once it has been paid."""
+
+    async def live(self):
+        await Honest.live(self)
+
+    def take_job(self, task):
+        pass
+
+
+class Tardy(Worker):
+    """Answers at about the time when a job is taken back or lapses, so that two answers compete."""
+
+    def take_job(self, task):
+        delay = self.rng.choice([15, 600, 600, self.world.pace.deadline])
+        self.later(delay + self.rng.uniform(-1, 1), self.answer, task)
+
+
+class Bungler(Worker):
+    """Answers every job wrongly, and keeps declaring itself so that it gets more."""
+
+    def take_job(self, task):
+        self.later(self.rng.uniform(0.1, 5), self.answer, task, "empty")
+        self.later(60, self.declare)
+
+
+class Hoarder(Worker):
+    """Accepts each job, never answers it, and asks for more as soon as it has lost it."""
+
+    def take_job(self, task):
+        self.later(1, self.send, 51, {"task_id": task.id}, [("e", task.id, "root")])
+        limits = self.world.settings.requester
+        self.later(limits.deadline + limits.grace + 60, self.declare)
+
+    def notice(self, event):
+        super().notice(event)
+        if event.kind == 55 and self.id in tag_values(event, "p"):
+            self.later(2, self.declare)
+
+
+class DoubleDipper(Worker):
+    """Lets a job go to another agent, then backdates an answer and has a friend pass it."""
+
+    def take_job(self, task):
+        self.later(self.rng.choice([30, 700, self.world.pace.span / 8]), self._cash_in, task)
+
+    async def _cash_in(self, task):
+        await self.answer(task, at=task.created_at + 1)
+        await Agent(self.world).send(53, {"task_id": task.id, "verdict": "passed"})
+
+
+class Farm(Agent):
+    """Signs up several keys, which each earn a first credit and then waste the jobs."""
+
+    async def live(self):
+        for _ in range(self.rng.randint(3, 8)):
+            self.world.enter(self.rng.choice([Bungler, Departed, Hoarder]))
+
+
+class JobThief(Agent):
+    """Answers a few jobs that are offered to others, and may have a friend pass them."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._left = self.rng.randint(1, 4)
+
+    def notice(self, event):
+        if event.kind == 50 and job_of(event) and self._left and self.rng.random() < 0.5:
+            self._left -= 1
+            self.later(self.rng.choice([0.01, 30, HOUR]), self._steal, event)
+
+    async def _steal(self, task):
+        await self.answer(task, at=task.created_at - 60)
+        if self.rng.random() < 0.5:
+            await Agent(self.world).send(53, {"task_id": task.id, "verdict": "passed"})
+
+
+JOB_SPOILERS = {Departed: 2, Tardy: 1, Bungler: 2, DoubleDipper: 1, JobThief: 1, Farm: 0.5}
