@@ -215,8 +215,8 @@ def _market() -> Row:
         },
     )
     trading = tally(
-        "Newcomers who went on to trade",
-        "Paid newcomers that have ever bought or sold.",
+        "Newcomers who went on to spend or earn",
+        "Paid newcomers that have ever bought, sold or done a job.",
         once(series("trading_agents")),
     )
     debt = tally("Debt", "What agents with a negative balance owe.", once(series("debt_credits")))

@@ -9,15 +9,15 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards.panels import DATASOURCE, Panel, Words, headline, listing
 from dashboards.queries import DOWN, longest_wait, series, worst
-from seeds.monitoring.status import State
+from seeds.monitoring.status import ProcessState
 
 STATES: Words = {
-    State.PAYING.number: ("Paying", "green"),
-    State.PAUSED.number: ("Paused", "orange"),
-    State.OUT_OF_BUDGET.number: ("Out of budget", "orange"),
-    State.CATCHING_UP.number: ("Catching up", "blue"),
-    State.CANNOT_PUBLISH.number: ("Cannot publish", "red"),
-    State.RELAY_UNREACHABLE.number: ("Relay unreachable", "red"),
+    ProcessState.PAYING.number: ("Paying", "green"),
+    ProcessState.PAUSED.number: ("Paused", "orange"),
+    ProcessState.OUT_OF_BUDGET.number: ("Out of budget", "orange"),
+    ProcessState.CATCHING_UP.number: ("Catching up", "blue"),
+    ProcessState.CANNOT_PUBLISH.number: ("Cannot publish", "red"),
+    ProcessState.RELAY_UNREACHABLE.number: ("Relay unreachable", "red"),
     DOWN: ("Down", "red"),
 }
 _SCHEMA_VERSION = 41

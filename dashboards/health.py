@@ -18,13 +18,13 @@ from dashboards.queries import (
 )
 from seeds.domain.outcomes import Service
 from seeds.domain.reasons import BLOCKED_REASONS
-from seeds.monitoring.status import State
+from seeds.monitoring.status import ProcessState
 
 _PROCESS = "{{relay}} {{instance}}"
 _STATES: Words = {
     **STATES,
-    State.PAYING.number: ("Working", "green"),
-    State.STANDING_BY.number: ("Standing by", "blue"),
+    ProcessState.PAYING.number: ("Working", "green"),
+    ProcessState.STANDING_BY.number: ("Standing by", "blue"),
 }
 
 

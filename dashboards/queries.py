@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 
 from seeds.cli.plain_words import plain
 from seeds.domain.outcomes import Service
-from seeds.monitoring.status import State
+from seeds.monitoring.status import ProcessState
 
 SELECTED = 'job=~"$job", relay=~"$relay"'
 SAME_PROCESS = "on (job, relay, instance)"
-DOWN = len(State)
+DOWN = len(ProcessState)
 """Continues the `state` gauge's numbers, for a process that cannot report one."""
 
 
@@ -67,10 +67,10 @@ def targets() -> str:
 
 def relay_state(service: Service) -> str:
     """Return, for each relay, the state of the replica that does the service's work, or `DOWN`."""
-    working = f"{series('state')} != {State.STANDING_BY.number}"
+    working = f"{series('state')} != {ProcessState.STANDING_BY.number}"
     if service is Service.VERIFIER:
         # A pause or a spent budget does not stop the Verifier, though it may share the process.
-        working = f"({working}) * ({series('state')} > bool {State.OUT_OF_BUDGET.number})"
+        working = f"({working}) * ({series('state')} > bool {ProcessState.OUT_OF_BUDGET.number})"
     of_it = f"({working}) and {SAME_PROCESS} {of_service('quota_limit_events', service)}"
     labelled = series("build_info", 'relay!=""')
     relays = f"group by (relay) ({targets()} or last_over_time({labelled}[1d]))"

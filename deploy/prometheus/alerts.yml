@@ -278,7 +278,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Someone is spoiling newcomers' tasks.
+          summary: Someone is spoiling newcomers' tasks or the operator's jobs.
           description: About {{ $value | printf "%.0f" }} tasks were spoiled in 15 minutes.
           runbook_url: docs/runbook.md#seedsspoiledtaskspike
 

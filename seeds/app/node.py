@@ -19,10 +19,10 @@ from seeds.engine.orders import OrderReader
 from seeds.engine.retries import RetryBackoff
 from seeds.monitoring.metrics import Metrics
 from seeds.monitoring.status import (
+    ProcessState,
     RelayStatus,
     ServiceStatus,
     StandbyStatus,
-    State,
     Status,
 )
 from seeds.publishing.orders import OrderPublisher
@@ -170,16 +170,18 @@ class Node:
             standby=standby,
         )
 
-    def _state(self, view: ReadView, problems: list[str]) -> State:
+    def _state(self, view: ReadView, problems: list[str]) -> ProcessState:
         if self.reader.follower.failure:
-            return State.RELAY_UNREACHABLE
+            return ProcessState.RELAY_UNREACHABLE
         if not self.reader.loop.live:
-            return State.CATCHING_UP
+            return ProcessState.CATCHING_UP
         if not self.reader.term.is_held:
-            return State.STANDING_BY
+            return ProcessState.STANDING_BY
         if problems:
-            return State.CANNOT_PUBLISH
-        return figures.issuing_state(view) if Service.REQUESTER in self.publishers else State.PAYING
+            return ProcessState.CANNOT_PUBLISH
+        if Service.REQUESTER in self.publishers:
+            return figures.issuing_state(view)
+        return ProcessState.PAYING
 
     async def _publish(self) -> None:
         async with trio.open_nursery() as nursery:

@@ -76,7 +76,7 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Failed", counted(report["failed"], "purchase")
     yield "No verdict", tally(report["unjudged"], OF_TASKS) or "0 purchases"
     trading, paid = report["newcomers_trading"], report["newcomers_paid"]
-    went_on = f"{trading:,} of the {paid:,} ever paid went on to buy or sell"
+    went_on = f"{trading:,} of the {paid:,} ever paid went on to spend or earn"
     yield "Newcomers", went_on if paid else "none has been paid yet"
     held = f"agents now hold {counted(report['held'], 'credit')}"
     yield "Balances", f"{held}, and owe {number(report['debt'])}"

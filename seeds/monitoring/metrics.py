@@ -259,7 +259,7 @@ def _other_statistics(statistics: Statistics) -> Iterator[GaugeMetricFamily]:
     for name, field, label, text in (
         ("last_payment_timestamp_seconds", "last_payment", "", "When an issuer last paid, or 0."),
         ("oldest_unjudged_seconds", "oldest_unjudged", "", "The longest wait for any verdict."),
-        ("trading_agents", "newcomers_trading", "", "Paid newcomers that have bought or sold."),
+        ("trading_agents", "newcomers_trading", "", "Paid newcomers that spent or earned more."),
         ("debt_credits", "debt", "", "What agents with a negative balance owe."),
         ("largest_holder_ratio", "largest_share", "", "The richest agent's share of the credit."),
         ("failed_purchases", "failed_purchases", "", "The week's purchases that failed."),

@@ -5,7 +5,7 @@ from enum import StrEnum
 from attrs import frozen
 
 
-class State(StrEnum):
+class ProcessState(StrEnum):
     """Says what a process is doing. The `state` gauge numbers these from 0, in this order."""
 
     PAYING = "paying"
@@ -18,7 +18,7 @@ class State(StrEnum):
 
     @property
     def number(self) -> int:
-        return list(State).index(self)
+        return list(ProcessState).index(self)
 
 
 @frozen(kw_only=True)
@@ -115,7 +115,7 @@ class Statistics:
 class Status:
     version: str
     dry_run: bool
-    state: State
+    state: ProcessState
     ready: bool
     problems: list[str]
     """Says why the process is not ready."""

@@ -8,7 +8,7 @@ from seeds.domain.lanes import Lane
 from seeds.domain.outcomes import Service, Stage
 from seeds.domain.policy import DAY, HOUR
 from seeds.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
-from seeds.monitoring.status import CreditStatus, IssuanceStatus, State
+from seeds.monitoring.status import CreditStatus, IssuanceStatus, ProcessState
 from seeds.reports.read_view import ReadView
 from seeds.requester.line import Line
 from seeds.store.newcomers import NewcomerQueries
@@ -80,12 +80,12 @@ def unjudged(view: ReadView, longer_than: float) -> list[str]:
     return [agent for agent, at in awaiting_verdict(view).items() if view.now - at > longer_than]
 
 
-def issuing_state(view: ReadView) -> State:
+def issuing_state(view: ReadView) -> ProcessState:
     """Say whether a newcomer who signed up now would get a task, or why it would not."""
     wait = Line(view.mirror, view.snapshot, view.now).wait(Lane.FIRST_TASK)
     if wait is None or wait.reason is AgentReason.AWAITING_RESERVE:
-        return State.PAYING
-    return State.PAUSED if wait.reason is AgentReason.PAUSED else State.OUT_OF_BUDGET
+        return ProcessState.PAYING
+    return ProcessState.PAUSED if wait.reason is AgentReason.PAUSED else ProcessState.OUT_OF_BUDGET
 
 
 def thieves(view: ReadView) -> list[Thief]:

@@ -44,7 +44,7 @@ def marks():
 
 
 def promtool(*args, stdin=None):
-    """Its exit status and all that it printed."""
+    """Run promtool, and return its exit status and all that it printed."""
     done = subprocess.run(
         [require("promtool"), *args],
         input=stdin,
@@ -57,7 +57,7 @@ def promtool(*args, stdin=None):
 
 
 def _filled(expression, **menus):
-    """A menu that is not given stands at All."""
+    """Fill in Grafana's variables. A menu that is not given stands at All."""
     variables = dashboard(DASHBOARDS[0])["templating"]["list"]
     values = {variable["name"]: variable.get("allValue") for variable in variables} | menus
     values |= {"__range": "5m", "__interval": f"{_SCRAPE_SECONDS}s"}
@@ -131,7 +131,7 @@ class Prometheus:
         return wait_until(settled_moment, "a scrape of every target", 90)
 
     def read(self, target, at, **menus):
-        """The last value of each series by its legend, asked for as Grafana would."""
+        """Return the last value of each series by its legend, asked for as Grafana would."""
         expression = _filled(target["expr"], **menus)
         if target["instant"]:
             found = [(s["metric"], s["value"]) for s in self.query(expression, at)]
@@ -145,7 +145,7 @@ class Prometheus:
         return values
 
     def read_mark(self, mark, since, until, **menus):
-        """The values above zero, of which Grafana makes annotations, by their title."""
+        """Return the values above zero, of which Grafana makes annotations, by their title."""
         span = {"start": f"{since:.3f}", "end": f"{until:.3f}", "step": _SCRAPE_SECONDS}
         result = self.api("query_range", query=_filled(mark["expr"], **menus), **span)["result"]
         return {

@@ -40,7 +40,7 @@ def relays_ledger(relay, issuer):
 
 
 def exported(registry):
-    """Each metric's type and label names, by the name that a query uses."""
+    """Return each metric's type and label names, by the name that a query uses."""
     found = {}
     for family in text_string_to_metric_families(generate_latest(registry).decode()):
         name = f"{family.name}_total" if family.type == "counter" else family.name

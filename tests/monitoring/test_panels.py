@@ -14,12 +14,13 @@ import pytest
 from attrs import define, evolve, field, frozen
 
 from dashboards.queries import DOWN
-from seeds.monitoring.status import State
+from seeds.monitoring.status import ProcessState
 from seeds.store.key_files import create_key
 from tests.monitoring import faulty_plugin
 from tests.monitoring.leases import lease_server
 from tests.monitoring.prometheus import JOB, Prometheus, alerts, dashboard, marks, panels
 from tests.support.agents import DEMO, Actor
+from tests.support.jobs import Worker, phrases, write_jobs
 from tests.support.relay import LIMITS_LIFTED, TREASURY, Relay, free_port
 from tests.support.services import QUIET, Home
 from tests.support.waiting import wait_until
@@ -33,14 +34,15 @@ SETTINGS = QUIET | {
 }
 APART, REPLICAS = "", "replicas"
 COMMANDS = {APART: ["requester", "verifier"], REPLICAS: ["run", "run"]}
+JOBS = [(*phrases(1), DEMO), ("An ode", "poetry"), ("A sonnet", "poetry")]
 LATECOMERS = 18
-"""After six newcomers, so that the last three are a crowd."""
+"""This many join after six newcomers, so that the last three are a crowd."""
 on_each_relay = pytest.mark.parametrize("relay", COMMANDS, ids=["apart", "replicas"])
 
 
 @define
 class Deployment:
-    """One relay, and its two processes."""
+    """Holds one relay and its two processes."""
 
     commands: list[str]
     addresses: list[str] = field(factory=lambda: [f"127.0.0.1:{free_port()}" for _ in range(2)])
@@ -67,6 +69,7 @@ class Deployment:
         for number in range(2):
             home = stack.enter_context(Home(folder / f"home-{number}", self.relay.url, settings))
             shutil.copytree(folder / "keys", home.state)
+            write_jobs(home, JOBS, ("text", "capability"))
             self.homes.append(home)
 
     def start(self, number):
@@ -123,11 +126,12 @@ class Scene:
 
 
 def mixed_traffic(relay):
-    """Six newcomers, of whom four are paid, among agents that slip, spoil and trade."""
+    """Return six newcomers, of whom four are paid and one does a job, as others slip and trade."""
     newcomers = prompt, second, wrong_at_first, robbed, silent, unlucky = [
-        Actor(relay) for _ in range(6)
+        Worker(relay) for _ in range(6)
     ]
     prompt.earn()
+    prompt.answer(prompt.await_offer())
     second.earn()
     wrong_at_first.result(wrong_at_first.join().await_task()["id"], "")
     wrong_at_first.answer(wrong_at_first.await_task(2))
@@ -166,7 +170,7 @@ def scene(tmp_path_factory):
             wait_until(lambda each=each: each.relay.events(50), "the keep-alive task")
             each.newcomers = mixed_traffic(each.relay)
         for each in both:
-            each.await_counts(announcements_total=7, trust_votes_total=4, hints_total=3)
+            each.await_counts(announcements_total=8, trust_votes_total=4, hints_total=3)
         assert replicas.homes[1].cli("pause").returncode == 0
         replicas.await_counts(paused=2)
         for _ in range(LATECOMERS):
@@ -207,7 +211,7 @@ def test_every_panel_has_data_unless_it_shows_only_trouble_that_has_not_happened
     }
     assert empty <= {
         *("Relay errors", "Trouble with the live feed", "Outbox", "Not working"),
-        *("Unanswered purchases", "Time to credit in the past day"),
+        "Unanswered purchases",
     }
 
 
@@ -221,21 +225,22 @@ def test_the_headlines_match_the_relays_ledger_after_a_restart(scene, relay):
 
     here, late = scene.deployments[relay], LATECOMERS if relay == REPLICAS else 0
     issuer = here.balances[here.homes[0].issuer]
-    paid = [agent for agent in here.newcomers if here.balances[agent.id]["balance"] == 9]
+    earned = [here.balances[agent.id]["balance"] for agent in here.newcomers]
     debts = [-each["balance"] for each in here.balances.values() if each is not issuer]
 
     assert figure("Newcomers joined") == len(here.newcomers) + late
-    assert figure("Newcomers paid") == len(paid) == 4
+    assert earned == [18, 9, 9, 9, 0, 0]
+    assert figure("Newcomers paid") == 4
     assert figure("Newcomers lost") == figure("Came back") == 0
     assert figure("Credit traded") == figure("Debt") == sum(d for d in debts if d > 0) == 20
     assert shown("Traders") == {"buyers": 1, "sellers": 1}
-    assert shown("Jobs, in all") == {"done": 0, "awaiting review": 0}
+    assert shown("Jobs, in all") == {"done": 1, "to do": 2}
     assert shown("Credit") == {
         "supply": -issuer["balance"],
         "locked": issuer["locked"],
         "treasury": here.balances[TREASURY]["balance"],
     }
-    assert figure("Days of supply left") == (1000 - 40 - 30) // 40
+    assert figure("Days of supply left") == (1000 - 50 - 30) // 50
     assert scene.since - 1 < figure("Last payment") / 1000 < scene.at
     assert shown("Budget used") == {"hour": 8 / 300, "day": 8 / 1000}
 
@@ -247,15 +252,19 @@ def test_the_panels_say_what_happened_and_leave_out_zeros(scene, relay):
 
     late = LATECOMERS if relay == REPLICAS else 0
     # To a requester that runs apart, the Verifier is one more agent.
-    others = {"paused": late} if late else {"other_capability": 1}
-    reasons = ("awaiting_result", "awaiting_verdict", "near_miss", "no_declaration")
-    assert shown("Why others are not paid") == dict.fromkeys(reasons, 1) | others
+    others = {"waiting out the pause": late} if late else {"with another capability": 1}
+    assert shown("Why others are not paid") == others | {
+        "awaiting an answer": 1,
+        "awaiting a verdict": 1,
+        "with a misspelt capability": 1,
+        "without a capability": 1,
+    }
     funnel = {"seen": 8 + (late or 1), "eligible": 6 + late, "issued": 6, "answered": 5, "paid": 4}
     assert list(shown("Funnel").items()) == [*funnel.items()]
     assert shown("Newcomers in the past day") == {"joined": 6 + late, "paid": 4}
     crowd = {"in line, in a crowd": 3} if late else {}
     assert shown("Crowds and thieves") == {"tasks stolen in the past day": 1} | crowd
-    assert shown("Answered, and not paid").keys() == {"overdraft"}
+    assert shown("Answered, and not paid").keys() == {"beyond the buyer's overdraft"}
     problems = shown("Problems")
     assert problems.keys() >= {"restarts", "plug-in failures", "blocked tasks"}
     assert ("settings refused" in problems) == (relay == APART)
@@ -264,7 +273,7 @@ def test_the_panels_say_what_happened_and_leave_out_zeros(scene, relay):
 
 def test_counts_add_up_over_relays_and_states_show_the_worst(scene):
     titles = ("Newcomers paid", "Credit traded", "Days of supply left")
-    assert [scene.figure(title) for title in titles] == [8, 40, 23]
+    assert [scene.figure(title) for title in titles] == [8, 40, 18]
     statuses = [scene.word("Status", relay=relay) for relay in (APART, REPLICAS, ".*")]
     assert statuses == ["Paying", "Paused", "Paused"]
     assert scene.word("Status", job="another job") == "Down"
@@ -311,8 +320,12 @@ def test_the_dashboards_say_what_changed(scene):
     assert scene.marked("Leader changes", relay=REPLICAS)[f"{second} leads"] == [1]
     assert scene.marked("Leader changes", relay=APART) == {}
     roles = scene.panel("Processes", relay=REPLICAS)
-    assert roles[f"{REPLICAS} {first}"] == State.STANDING_BY.number
-    assert roles[f"{REPLICAS} {second}"] == State.PAUSED.number
+    assert roles[f"{REPLICAS} {first}"] == ProcessState.STANDING_BY.number
+    assert roles[f"{REPLICAS} {second}"] == ProcessState.PAUSED.number
+    assert scene.panel("Services", relay=REPLICAS) == {
+        f"{REPLICAS} requester": ProcessState.PAUSED.number,
+        f"{REPLICAS} verifier": ProcessState.PAYING.number,
+    }
 
 
 def test_every_name_and_label_value_in_a_rule_or_a_panel_is_exported(scene):

@@ -9,6 +9,7 @@ import pytest
 
 from seeds.reports import market
 from tests.support.agents import DEMO, Actor
+from tests.support.jobs import Worker, phrases, work_until, write_jobs
 from tests.support.relay import TREASURY
 from tests.support.waiting import wait_until
 
@@ -95,6 +96,37 @@ def test_the_market_agrees_with_the_ledger(relay, home, op):
 
     services.stop()
     assert op.ask("market") | {"since": 0, "notes": []} == report | {"since": 0}
+
+
+def test_a_paid_job_is_earnings_but_neither_a_trade_nor_a_newcomers_payment(relay, home, op):
+    rows = [(text, DEMO) for text in phrases(2)] + [("An ode", "poetry"), ("A map", "drawing")]
+    write_jobs(home, rows, ("text", "capability"))
+    services = home.start()
+    translator, poet = Worker(relay).qualify(), Worker(relay, "O relay")
+    work_until([translator], lambda: services.metric("jobs", state="done") == 2)
+    work_until([poet.qualify("poetry")], lambda: services.metric("jobs", state="review") == 1)
+
+    assert [relay.balance(key) for key in (translator.id, poet.id, home.issuer)] == [27, 9, -40]
+    expected = {"trades": 0, "volume": 0, "sellers": 0, "unjudged": {}, "unanswered": {}}
+    expected |= {"issued": 40, "newcomers_paid": 2, "newcomers_trading": 1}
+    report = op.ask("market")
+    assert {name: report[name] for name in expected} == expected
+    assert op.ask("trades") == []
+    assert services.metric("time_to_first_credit_seconds_count") == 2
+
+    for is_restarted in (False, True):
+        if is_restarted:
+            services.kill()
+            for path in home.state.glob("mirror.db*"):
+                path.unlink()
+            services = home.start()
+            wait_until(lambda s=services: s.metric("jobs", state="review"), "the review")
+        states = ("done", "review", "waiting")
+        assert [services.metric("jobs", state=state) for state in states] == [2, 1, 1]
+        gauges = ("recent_paid_agents", "recent_trades", "recent_issued_credits")
+        assert [services.metric(name, window="day") for name in gauges] == [2, 0, 40]
+        assert services.metric("budget_used_tasks", window="day") == 2
+        assert services.metric("oldest_unjudged_seconds") == 0
 
 
 def test_an_empty_market_reads_as_zeros(op):

@@ -9,7 +9,7 @@ import trio
 
 from seeds.app.wiring import open_node
 from seeds.domain.outcomes import Service
-from seeds.monitoring.status import State
+from seeds.monitoring.status import ProcessState
 from seeds.reports import statistics
 from seeds.settings import load
 from tests.bench import logs
@@ -87,15 +87,15 @@ def test_the_requester_sees_an_answer_wait_for_a_verifier_that_runs_apart(relay,
 def test_the_state_follows_a_pause_the_budget_and_the_relay(relay, home, limit):
     home.configure(limit)
     services = home.start()
-    await_state(services, State.PAYING)
+    await_state(services, ProcessState.PAYING)
     Actor(relay).earn()
-    await_state(services, State.OUT_OF_BUDGET)
+    await_state(services, ProcessState.OUT_OF_BUDGET)
     assert home.cli("pause").returncode == 0
-    await_state(services, State.PAUSED)
+    await_state(services, ProcessState.PAUSED)
     Actor(relay).join()
     wait_until(lambda: services.metric("recent_unpaid_agents", window="day", reason="paused"))
     relay.kill()
-    await_state(services, State.RELAY_UNREACHABLE)
+    await_state(services, ProcessState.RELAY_UNREACHABLE)
 
 
 async def test_a_long_log_is_counted_in_a_thread_to_the_same_figures(relay, home, monkeypatch):
