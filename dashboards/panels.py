@@ -59,8 +59,10 @@ def tally(
     title: str, description: str, queries: str | Mapping[str, str], colour: str = "blue"
 ) -> stat.Panel:
     """Show one count, dimmed if it is zero, or a few side by side without those that are zero."""
-    shown = queries if isinstance(queries, str) else _above_zero(queries)
-    return headline(title, description, shown, steps=[(0, _DIM), (1, colour)])
+    steps = [(0, _DIM), (1, colour)]
+    if isinstance(queries, str):
+        return headline(title, description, queries, steps=steps)
+    return headline(title, description, _above_zero(queries), steps=steps, text_size=26)
 
 
 def listing(
