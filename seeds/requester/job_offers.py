@@ -125,7 +125,6 @@ class JobOffers:
         tries_others = trials < rules.MAX_TRIALS or not index.anyone_delivered_since(
             capability, recent_from
         )
-
         signs = {o: sign for o, sign in signs.items() if self._may_take_back(o, snapshot)}
 
         soonest = now + PROMPT  # Who counts as being here changes with time alone.
@@ -134,14 +133,12 @@ class JobOffers:
                 break
             is_barred = False
             for job in chain(retries, [new] if new else []):
-                may_at = rules.may_have_from(provider.agent, tried.get(job.id, ()), snapshot.policy)
+                may_at = self._may_have_from(provider, tried.get(job.id, ()), snapshot)
                 if may_at <= now:
                     return self._offer(job, provider, tried.get(job.id, ()), snapshot, now)
                 soonest, is_barred = min(soonest, may_at), True
             for offer, (alive_at, _) in signs.items():
-                may_at = rules.may_have_from(
-                    provider.agent, index.offers_of_job(offer.job), snapshot.policy
-                )
+                may_at = self._may_have_from(provider, index.offers_of_job(offer.job), snapshot)
                 due = max(may_at, rules.taken_back_from(offer, alive_at, provider, now))
                 if due <= now:
                     return _cancel(offer)
@@ -149,6 +146,13 @@ class JobOffers:
             if not is_barred:  # No agent further down could have more than this one can.
                 break
         return soonest - now
+
+    def _may_have_from(
+        self, provider: Provider, tries: Sequence[Offer], snapshot: Snapshot
+    ) -> float:
+        # One agent more than the job has had is enough to show whether any has yet to try it.
+        some = self._mirror.jobs.available(tries[-1].capability, len(tries) + 1) if tries else ()
+        return rules.may_have_from(provider.agent, tries, some, snapshot.policy)
 
     def _offer(
         self, job: Job, provider: Provider, tries: Sequence[Offer], snapshot: Snapshot, now: float

@@ -113,9 +113,10 @@ class Jobs:
         sql = f"SELECT 1 {_AVAILABLE} AND agent = ?2 AND NOT is_busy"
         return bool(self._db.run(sql, (capability, agent)))
 
-    def available(self, capability: str) -> set[str]:
+    def available(self, capability: str, limit: int = -1) -> set[str]:
         """Return the agents that can take such a job, now or when they have finished another."""
-        return {agent for (agent,) in self._db.run(f"SELECT agent {_AVAILABLE}", (capability,))}
+        rows = self._db.run(f"SELECT agent {_AVAILABLE} LIMIT ?2", (capability, limit))
+        return {agent for (agent,) in rows}
 
     def last_signs(self, capability: str, agent: str) -> tuple[float, float]:
         """Return when the agent last showed life, and when it last delivered."""

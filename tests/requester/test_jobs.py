@@ -291,3 +291,19 @@ def test_audit_passes_while_a_retired_key_has_an_offer_open(fresh, op):
     _rotate("requester", "--leaked")(fresh)
     fresh.start().drain()
     op.run("audit")
+
+
+@pytest.mark.slow
+def test_an_agent_that_let_a_job_lapse_is_passed_over_until_it_shows_life(fresh, op):
+    worker = Worker(fresh.start().relay).qualify()
+    put_up(fresh, 1)
+    fresh.home.configure({"requester.deadline": "3s", "requester.grace": "0s"})
+    op.run("reload")
+    worker.answered.add(worker.await_offer()["id"])
+    wait_until(lambda: states(op) == {"job-000": "waiting"})
+    fresh.home.configure({"requester.deadline": "1h"})
+    op.run("reload")
+    fresh.drain()
+    assert len(worker.offers()) == 1
+    worker.declare()
+    work_until([worker], lambda: done(fresh) == 1)

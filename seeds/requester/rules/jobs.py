@@ -118,7 +118,9 @@ def track_record(offers: Sequence[Offer]) -> TrackRecord:
     )
 
 
-def may_have_from(agent: str, tries: Sequence[Offer], policy: Policy) -> float:
+def may_have_from(
+    agent: str, tries: Sequence[Offer], available: Collection[str], policy: Policy
+) -> float:
     """Return when this agent may be offered a job with these earlier offers, or infinity if never.
 
     The delay lets another agent have the job first, and keeps a spoiler from using up our quota.
@@ -128,7 +130,8 @@ def may_have_from(agent: str, tries: Sequence[Offer], policy: Policy) -> float:
         return -math.inf
     if len(own) >= policy.max_tasks or any(offer.state == OfferState.FAILED for offer in own):
         return math.inf
-    if own[-1].state == OfferState.LAPSED:  # This outlasts a round of all who have had the job.
+    if own[-1].state == OfferState.LAPSED and set(available) - {offer.agent for offer in tries}:
+        # This outlasts a round of all who have had the job, so a farm cannot keep it from others.
         return own[-1].changed_at + PROMPT * len(tries)
     return own[-1].changed_at + cooling_off(len(own) - 1)
 
@@ -137,7 +140,7 @@ def is_given_up(tries: Sequence[Offer], available: Collection[str], policy: Poli
     """Say whether a waiting job has had its tries, and no available agent may have it again."""
     if len(tries) < policy.max_attempts or len(available) > len(tries):
         return False
-    return all(may_have_from(agent, tries, policy) == math.inf for agent in available)
+    return all(may_have_from(agent, tries, available, policy) == math.inf for agent in available)
 
 
 def may_keep(offer: Offer, tries: Sequence[Offer], has_delivered: bool) -> bool:
