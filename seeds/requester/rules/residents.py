@@ -7,7 +7,7 @@ can only win it by polling first. We time that task to its polls.
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from seeds.domain.lanes import PROMPT
 from seeds.domain.records import Submission
@@ -16,6 +16,7 @@ from seeds.requester.rules.attempts import Attempt, AttemptOutcome
 
 _SAMPLE_PERIOD = 15
 _LONGEST_PERIOD = 300
+_FULL_TRIES = 5
 _ONE_POLL = 1.0  # Results that are closer than this came from the same poll.
 # A task goes out this many seconds before the newcomer's poll. Each try has another lead, because
 # a resident may happen to poll within any one of them.
@@ -24,6 +25,8 @@ _LEADS = (0.5, 0.25, 1.0, 0.35, 2.0)
 
 def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> bool:
     """Say whether the newcomer's next task should have the quiet shape."""
+    if _deserves_a_second_quiet_task(attempts, submissions):
+        return True
     if not attempts or any(attempt.outcome is AttemptOutcome.OPEN for attempt in attempts):
         return False
     last = attempts[-1]
@@ -31,6 +34,15 @@ def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> 
         # It acts like the sample loop, but it may still see quiet tasks, so we try one.
         return thefts(attempts) > 1 and not any(attempt.quiet for attempt in attempts)
     return bool(last.task.thief) or (last.quiet and last.outcome is not AttemptOutcome.OVERLOOKED)
+
+
+def _deserves_a_second_quiet_task(
+    attempts: Sequence[Attempt], submissions: Sequence[Submission]
+) -> bool:
+    """Say whether it may have missed its one quiet task by chance, and full ones keep failing."""
+    since = [*takewhile(lambda attempt: not attempt.quiet, reversed(attempts))]
+    has_had_one = sum(attempt.quiet for attempt in attempts) == 1
+    return has_had_one and thefts(since) >= _FULL_TRIES and not _answers_others_tasks(submissions)
 
 
 def overlooked_from(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> float:

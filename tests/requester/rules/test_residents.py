@@ -22,6 +22,10 @@ from tests.support.builders import (
 QUIET = {"quiet": True}
 
 
+def attempts(bootstraps):
+    return newcomer(bootstraps).attempts(snapshot().policy, NOW + 9)
+
+
 def told(bootstraps, now, **facts):
     facts, rules = newcomer(bootstraps, **facts), snapshot()
     owed = hints.owed(facts, decide_agent(facts, rules, now), rules, now)
@@ -38,6 +42,13 @@ def test_after_an_overlooked_task_the_full_shape_is_tried_and_no_attempt_is_used
     past = [stolen(), *[task(NOW + 2, request=QUIET)] * 3]
     outcome = decide(past, NOW + 700)
     assert (outcome.action, outcome.quiet) == ("issue", False)
+
+
+def test_a_missed_quiet_task_is_tried_once_more_when_full_ones_keep_being_stolen():
+    missed = [stolen(), task(NOW + 2, request=QUIET)]
+    shapes = [residents.is_quiet(attempts(missed + [stolen()] * n), []) for n in (4, 5)]
+    assert shapes == [False, True]
+    assert not residents.is_quiet(attempts(missed + [stolen()] * 5), [answer_to_anothers(NOW)])
 
 
 def test_one_who_answers_others_tasks_gets_a_full_task_while_the_quiet_one_is_open():
