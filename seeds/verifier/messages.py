@@ -82,7 +82,7 @@ def buyer_hint(task: Settlement, cause: Notice) -> Draft:
         text = (
             'Ask again with no "cap_wanted" or "cap" tag and no "cap" field. Keep "capability" in '
             'the content and the "t" tag, and name a provider in a "p" tag. Careless bots overlook '
-            f"such a task. A wrong answer closed task {task.id}, so you pay nothing for it."
+            f"such a task. A bad answer closed task {task.id}, so you pay nothing for it."
         )
     links = (("e", task.id, "root"), ("e", task.id, "reply"), ("purchase", task.id))
     return Draft(Kind.REPLY, text, (*links, ("p", task.thread.task.author), ("hint", cause)))

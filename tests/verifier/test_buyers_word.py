@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.support.agents import DEMO
 from tests.support.network import BAD, GOOD, ago
 from tests.support.shell import Operator
 from tests.support.waiting import wait_until
@@ -108,6 +109,17 @@ def test_a_buyer_whose_task_an_echo_spoiled_is_told_how_to_ask_quietly(net):
     assert '"cap_wanted"' in hint["content"][:PREVIEW]
     net.drain()
     assert (net.hints(loud), net.hints(quiet), net.balances(bot)) == ([hint], [], [0])
+
+
+@pytest.mark.parametrize("ground", ["buyer_failed", "not_accepted"])
+def test_so_is_a_buyer_whose_task_an_echo_spoiled_without_failing_a_check(net, ground):
+    buyer, capability = net.actor(), UNCHECKED if ground == "buyer_failed" else DEMO
+    task = buyer.request(capability=capability, tags=[("cap_wanted", capability)]).id
+    if ground == "not_accepted":
+        net.actor().publish(51, {"task_id": task}, [("e", task, "root")])
+    say(buyer, task, "failed", net.actor().result(task, {"text": "BONJOUR TOUT LE MONDE"}).id)
+    wait_until(lambda: any(["hint", "purchase_spoiled"] in h["tags"] for h in net.hints(buyer)))
+    assert net.verdicts(task) == [f"failed: {ground}"]
 
 
 @pytest.mark.parametrize(

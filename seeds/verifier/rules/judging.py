@@ -44,6 +44,7 @@ ANNOUNCE_WITHIN = DAY
 # tell us, so the task is decided again after this many seconds.
 _SIBLING_RECHECK = 60
 _DISPUTED = (State.FAILED, State.DISPUTED)
+_SPOILED_BY_A_SELLER = (TaskReason.CHECK_FAILED, TaskReason.BUYER_FAILED, TaskReason.NOT_ACCEPTED)
 
 
 def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
@@ -184,7 +185,7 @@ def _follow_up(
         lane = announcement_lane(facts, snapshot)
         return Outcome(disposition, Action.ANNOUNCE, lane, due=too_late_at)
 
-    was_spoiled = ours[-1].body.reason == TaskReason.CHECK_FAILED and not task.pays
+    was_spoiled = ours[-1].body.reason in _SPOILED_BY_A_SELLER and not task.pays
     has_buyer = task.origin is Origin.BOUGHT and task.id not in task.thread.disowned
     if was_spoiled and has_buyer and request.tagged:
         return _tell_buyer(Notice.PURCHASE_SPOILED, settled, facts, snapshot, now)
