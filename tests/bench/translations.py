@@ -30,6 +30,7 @@ from seeds.checks.model.process import ModelProcess
 from seeds.checks.request import CheckRequest
 from tests.bench.scale import memory
 from tests.capabilities.checking import outcome
+from tests.checks.test_model_worker import workers
 from tests.support.agents import Actor
 from tests.support.network import open_network
 from tests.support.waiting import wait_until
@@ -91,11 +92,11 @@ def beside_a_pile(rows):
             net.relay.post(event)
         behind, waiting = time_newcomers(net), net.standing("tasks", "checking")
         wait_until(lambda: not net.standing("tasks", "checking"), "the pile", timeout=600)
-        (worker,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        (worker,) = workers(net)
         print(f"\nA newcomer was paid in {alone:.2f} s alone, and in {behind:.2f} s")
         print(f"behind at least {waiting:.0f} purchases that awaited the model.")
-        ours, workers = (memory(each, "VmHWM") for each in (pid, worker))
-        print(f"The services took {ours:.0f} MB, and the worker {workers:.0f} MB.")
+        ours, theirs = (memory(each, "VmHWM") for each in (pid, worker))
+        print(f"The services took {ours:.0f} MB, and the worker {theirs:.0f} MB.")
 
 
 def main():
