@@ -31,7 +31,7 @@ def print_csv(rows: Sequence[JobRow]) -> None:
 
 
 def show(rows: Sequence[JobRow]) -> None:
-    width = max((len(row.job) for row in rows), default=3)
+    width = max([len("Job"), *(len(row.job) for row in rows)])
     template = f"%-{width}s  %-8s  %-{_SHOWN}s  %s"
     say(template % ("Job", "State", "Input", "Answer"), "bold")
     cells = (
