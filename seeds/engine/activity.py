@@ -20,7 +20,7 @@ from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import Defect, Event
-from seeds.protocol.reading import Reading
+from seeds.store.events import Arrival
 
 _IDS_PER_LINE = 100  # A longer line would be split by journald.
 _REPEAT_AFTER = 600
@@ -97,10 +97,11 @@ class ActivityLog:
     def caught_up(self) -> None:
         self._is_cold = False
 
-    def read(self, event: Event, reading: Reading) -> None:
-        self._metrics.events_by_kind[event.kind].inc()
-        if not reading.well_formed:
-            self._metrics.events_rejected.labels(Defect.BAD_CONTENT).inc()
+    def read(self, arrivals: Collection[Arrival]) -> None:
+        for kind, count in Counter(arrival.event.kind for arrival in arrivals).items():
+            self._metrics.events_by_kind[kind].inc(count)
+        if malformed := sum(not arrival.reading.well_formed for arrival in arrivals):
+            self._metrics.events_rejected.labels(Defect.BAD_CONTENT).inc(malformed)
 
     def record(self, changes: Iterable[StateChange], live: bool) -> None:
         for change in () if self._is_cold else changes:

@@ -17,7 +17,7 @@ from seeds.protocol.events import Event, Kind
 from seeds.protocol.reading import Reading, read
 from seeds.relay.timing import Clock
 from seeds.store.contents import Contents
-from seeds.store.events import Filing
+from seeds.store.events import Arrival, Filing
 from seeds.store.mirror import Mirror
 from seeds.store.work_items import ItemKey
 
@@ -37,16 +37,19 @@ class Ingester:
     _clock: Clock
 
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
+        """Store the events and reconcile their keys. All take each step together, for speed."""
         now, mirror, filings = self._clock.now(), self._mirror, []
         served = self._config.policy.capabilities
+        arrivals = [
+            Arrival(event, read(event, served), min(max(event.created_at, arrived_after), now))
+            for event in events
+        ]
         with mirror.transaction(bulk=not self._loop.live):
-            for event in events:
-                reading = read(event, served)
-                seen_at = min(max(event.created_at, arrived_after), now)
-                seq = mirror.events.add(event, reading, seen_at)
-                if seq is not None:
-                    self._activity.read(event, reading)
-                    filings += self._file(event, reading, seq, seen_at)
+            added = mirror.events.add(arrivals)
+            self._activity.read(added.values())
+            is_moderated = any(map(mirror.events.count, (Kind.FLAG, Kind.REVOCATION)))
+            for seq, arrival in added.items():
+                filings += self._file(arrival, seq, is_moderated)
             self._loop.reconcile(self._keys(filings))
 
     def store_rejected(self, claimed_id: str, kind: int) -> bool:
@@ -100,13 +103,18 @@ class Ingester:
             await trio.lowlevel.checkpoint()
         self._loop.wake()
 
+    async def rest(self) -> None:
+        """Let other tasks run between two calls to `store`."""
+        await self._mirror.db.rest()
+
     def forget_the_log(self) -> None:
         self._loop.suspend()
         self._mirror.forget_the_log(self._config.policy.present_keys)
         self._config.forget_verifier_since()
 
-    def _file(self, event: Event, reading: Reading, seq: int, seen_at: float) -> list[Filing]:
+    def _file(self, arrival: Arrival, seq: int, is_moderated: bool) -> list[Filing]:
         """Update what depends on a new event, and return the events to be reconciled."""
+        event, reading, seen_at = arrival
         mirror, body = self._mirror, reading.body
         if isinstance(body, Mark):
             return mirror.moderation.add(event, body.targets, seen_at)
@@ -117,7 +125,6 @@ class Ingester:
         # A catch-up goes back in time, so once the cache is full it holds the newest.
         if reading.role in _CHECKED and (self._loop.live or not self._contents.is_full):
             self._contents.put(event.id, event.content)
-        is_moderated = mirror.events.count(Kind.FLAG) or mirror.events.count(Kind.REVOCATION)
         if is_moderated and mirror.moderation.is_marked(event.id):
             mirror.moderation.apply(event.id)
         self._take_order(event, reading)

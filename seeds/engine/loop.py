@@ -90,7 +90,6 @@ class ReconcileLoop:
         If we were suspended again during the sweep, ask for another.
         """
         await self.reconcile_deferred(rescans=False)  # A rescan can go on beside live work.
-        self._mirror.db.end_catch_up()
         if suspensions == self.suspensions:
             self.live = True
             self._activity.caught_up()
@@ -100,8 +99,8 @@ class ReconcileLoop:
 
     async def reconcile_deferred(self, *, rescans: bool = True) -> None:
         while self._reconcile_some(_KEYS_PER_TURN_CATCHING_UP, rescans, bulk=True):
-            await trio.lowlevel.checkpoint()
-        self._mirror.db.commit()
+            await self._mirror.db.rest()
+        await self._mirror.db.end_bulk()
 
     async def run(self) -> None:
         """Reconcile the keys whose timers have fallen due, and those that were put off."""

@@ -10,8 +10,6 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import trio
-
 from seeds.monitoring.logs import log
 from seeds.monitoring.metrics import Metrics
 from seeds.protocol.events import (
@@ -44,6 +42,7 @@ class Sink(Protocol):
     def store_rejected(self, claimed_id: str, kind: int) -> bool: ...
     def store_wanted(self, event_id: str, event: Event | None) -> None: ...
     async def store_trust(self, scores: Mapping[str, float]) -> None: ...
+    async def rest(self) -> None: ...
     def forget_the_log(self) -> None: ...
 
 
@@ -139,7 +138,7 @@ class Receiver:
                 turn, unread = unread[:size], unread[size:]
                 checking.append(self.signatures.submit([*filter(None, map(self._with_id, turn))]))
             self._store_swept(self._signed(checking.popleft()), arrived_after)
-            await trio.lowlevel.checkpoint()
+            await self._sink.rest()
 
     def _with_id(self, raw: Any) -> Event | None:
         """Return the event if its shape and id are right. Its signature is still unchecked."""

@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import trio
+
 from seeds.errors import Fatal, SetupError
 
 FORMAT_VERSION = 3
@@ -18,7 +20,9 @@ _DAMAGE_IN_WORDS = ("no such table", "Could not decode to UTF-8")
 _PASSING = (sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT)
 LOCK_WAIT = 30
 """Gives the seconds for which we wait while another program, such as a backup, locks a file."""
-_BULK_COMMIT_EVERY = 1
+_BULK_COMMIT_AFTER, _BULK_COMMIT_WITHIN = 1, 15
+_JOURNAL_PAGES = 6000
+_LONG_JOURNAL_BYTES = 64 << 20
 _REBUILD = "Stop the services and delete it: it is rebuilt from the relay, and the keys stay"
 
 Steps = Mapping[int, Callable[["Database"], None]]
@@ -39,6 +43,8 @@ class Database:
         self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
         self.in_transaction = False
         self._commit_by = 0.0
+        self._bulk_since: float | None = None
+        self._is_journal_long = False
         with self._explaining():
             self._connection = _connect(path, read_only)
         try:
@@ -46,10 +52,8 @@ class Database:
             if not read_only:
                 self.run("PRAGMA journal_mode = WAL")
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                self.run("PRAGMA cache_size = -24000")
                 # A short journal is overwritten in place, which syncs faster than one that grows.
-                # A long one saves a catch-up from copying the same pages again and again.
-                self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else 40000}")
+                self.run(f"PRAGMA wal_autocheckpoint = {100 if durable else _JOURNAL_PAGES}")
                 self.run("PRAGMA journal_size_limit = 32000000")
                 self._bring_up_to_date(schema, steps or {})
         except BaseException:
@@ -59,11 +63,6 @@ class Database:
     def close(self) -> None:
         with closing(self._connection), suppress(sqlite3.Error):
             self._connection.commit()  # What a bulk transaction loses is only read again.
-
-    def end_catch_up(self) -> None:
-        """Give up the large cache and the long journal, which only a catch-up needs."""
-        self.run("PRAGMA cache_size = -2000")
-        self.run("PRAGMA wal_autocheckpoint = 6000")
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:
@@ -105,30 +104,50 @@ class Database:
     def transaction(self, *, bulk: bool = False) -> Iterator[None]:
         """Run the block as one transaction, or as part of the one under way. Never await in it.
 
-        A commit writes every page that has changed, which makes many small commits slow. So `bulk`
-        transactions share one commit a second, and a crash may undo the last of them, whole.
+        Ids are random, so a second of a catch-up changes most pages of every index, and a commit
+        writes them all. So `bulk` transactions share their commits, which come less often as the
+        file grows. A crash may undo the last few seconds of them, whole. Call `rest` between them,
+        and `end_bulk` after the last.
         """
         if self.in_transaction:
             yield
             return
         if not self._connection.in_transaction:
+            if bulk:
+                self._plan_bulk_commit()
             self.run(self._begin)
-            self._commit_by = time.monotonic() + _BULK_COMMIT_EVERY
         self.in_transaction = True
         try:
             yield
             if not bulk or time.monotonic() > self._commit_by:
-                self.run("COMMIT")
+                self._commit()
         except BaseException:
             self._connection.rollback()
             raise
         finally:
             self.in_transaction = False
 
-    def commit(self) -> None:
-        """Commit any bulk transactions that are waiting."""
-        with self._explaining():
-            self._connection.commit()
+    async def rest(self) -> None:
+        """Let other tasks run, and meanwhile copy the journal into the file if it has grown long.
+
+        Copying waits for the disk, which would hold up the endpoints, so a thread does it.
+        """
+        await trio.lowlevel.checkpoint()
+        if self._is_journal_long:
+            await trio.to_thread.run_sync(self._checkpoint, abandon_on_cancel=True)
+            # The journal starts again only if it is all copied, and others may have added to it.
+            self._commit()
+            self.run("PRAGMA wal_checkpoint")
+            self._is_journal_long = False
+
+    async def end_bulk(self) -> None:
+        """Commit the bulk transactions, and give up the large cache and the long journal."""
+        self._commit()
+        if self._is_journal_long:
+            await self.rest()
+        self._bulk_since = None
+        self.run("PRAGMA cache_size = -2000")
+        self.run(f"PRAGMA wal_autocheckpoint = {_JOURNAL_PAGES}")
 
     def recall(self, name: str, default: Any = None) -> Any:
         row = self.one("SELECT value FROM meta WHERE name = ?", (name,))
@@ -138,7 +157,8 @@ class Database:
             raise self.damaged(f"its {name} is unreadable") from error
 
     def remember(self, name: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+        with self.transaction():  # A command may be waiting for it, so it joins no bulk commit.
+            self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
 
     def copy_to(self, path: Path) -> None:
         with self._explaining(), closing(sqlite3.connect(path)) as copy:
@@ -156,6 +176,27 @@ class Database:
 
     def damaged(self, detail: str) -> SetupError:
         return SetupError(f"{self.path} is corrupt ({detail}). {_REBUILD}")
+
+    def _plan_bulk_commit(self) -> None:
+        now = time.monotonic()
+        if self._bulk_since is None:
+            self._bulk_since = now
+            self.run("PRAGMA cache_size = -24000")
+            self.run("PRAGMA wal_autocheckpoint = 0")
+        span = max((now - self._bulk_since) / 2, _BULK_COMMIT_AFTER)
+        self._commit_by = now + min(span, _BULK_COMMIT_WITHIN)
+
+    def _commit(self) -> None:
+        with self._explaining():
+            self._connection.commit()
+        if self._bulk_since is not None:
+            with suppress(OSError):
+                journal = self.path.with_name(f"{self.path.name}-wal")
+                self._is_journal_long = journal.stat().st_size > _LONG_JOURNAL_BYTES
+
+    def _checkpoint(self) -> None:
+        with self._explaining(), closing(_connect(self.path, read_only=False)) as connection:
+            connection.execute("PRAGMA wal_checkpoint")
 
     def _bring_up_to_date(self, schema: str, steps: Steps) -> None:
         """Create or migrate the tables in one transaction, so that a kill changes nothing."""

@@ -1,6 +1,7 @@
 """Adds events to the mirror, and answers what the sweep asks about those that it has."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from seeds.protocol.bodies import Role
@@ -22,6 +23,12 @@ class Stub(NamedTuple):
     created_at: int
 
 
+class Arrival(NamedTuple):
+    event: Event
+    reading: Reading
+    seen_at: float
+
+
 class Filing(NamedTuple):
     role: int
     subject: str | None
@@ -35,23 +42,21 @@ class Events:
         self._tallies = tallies
         self._pretended = pretended
 
-    def add(self, event: Event, reading: Reading, seen_at: float) -> int | None:
-        """Store the event and return its number in order of arrival, or None if we had it."""
-        seq = self._db.insert(
-            """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
-               body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (event.id, event.kind, event.agent_id, event.created_at, seen_at, *_columns(reading)),
-        )
-        if seq is None:
-            return None
-        if event.id not in self._pretended:
-            self._tallies.add(f"events:{event.kind}", 1)
-        if self.rejected(event.kind):
-            sql = "DELETE FROM rejected WHERE id = ? AND kind = ?"
-            self._tallies.add(
-                f"rejected:{event.kind}", -self._db.change(sql, (event.id, event.kind))
-            )
-        return seq
+    def add(self, arrivals: Iterable[Arrival]) -> dict[int, Arrival]:
+        """Store the events, and return those that are new by their number in order of arrival."""
+        sql = """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
+                 body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+        rows = [(_row(*arrival), arrival) for arrival in arrivals]
+        added = {seq: arrival for row, arrival in rows if (seq := self._db.insert(sql, row))}
+        by_kind: defaultdict[int, list[str]] = defaultdict(list)
+        for event, _, _ in added.values():
+            by_kind[event.kind].append(event.id)
+        for kind, ids in by_kind.items():
+            self._tallies.add(f"events:{kind}", sum(i not in self._pretended for i in ids))
+            for event_id in ids if self.rejected(kind) else ():
+                sql = "DELETE FROM rejected WHERE id = ? AND kind = ?"
+                self._tallies.add(f"rejected:{kind}", -self._db.change(sql, (event_id, kind)))
+        return added
 
     def reread(self, event_id: str, reading: Reading) -> None:
         sql = "UPDATE events SET role = ?, subject = ?, body = ? WHERE id = ?"
@@ -136,6 +141,10 @@ class Events:
         """Return the ids with this prefix, among the events about tasks."""
         sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
         return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
+
+
+def _row(event: Event, reading: Reading, seen_at: float) -> tuple[object, ...]:
+    return event.id, event.kind, event.agent_id, event.created_at, seen_at, *_columns(reading)
 
 
 def _columns(reading: Reading) -> tuple[int, str | None, str | None]:

@@ -70,6 +70,8 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._recent: _Recent | None = None
+        self._unsaved: dict[str, Account] = {}
+        """Holds the accounts that this transaction has changed. Most tasks change the same two."""
 
     def add_task(self, seq: int, event: Event, request: Request) -> None:
         amount = None if request.amount is None else hex(request.amount)
@@ -141,6 +143,7 @@ class Ledger:
     def unpost_all(self) -> None:
         self._db.run("UPDATE tasks SET payee = NULL, paid_at = NULL, locked_until = NULL")
         self._db.run("DELETE FROM accounts")
+        self._unsaved.clear()
         self._recent = None
 
     def entry(self, task_id: str) -> LedgerEntry | None:
@@ -159,6 +162,8 @@ class Ledger:
         )
 
     def account(self, agent: str) -> Account:
+        if agent in self._unsaved:
+            return self._unsaved[agent]
         row = self._db.one(
             "SELECT balance, verified_tasks, spent FROM accounts WHERE agent = ?", (agent,)
         )
@@ -275,13 +280,19 @@ class Ledger:
             yield from (task_id for _, task_id in rows)
             rows = self._db.run(sql, (rows[-1][0], _BATCH))
 
+    def save(self) -> None:
+        """Write the accounts that have changed. Call this before each transaction ends."""
+        if self._unsaved:
+            rows = [
+                (agent, hex(account.balance), account.verified_tasks, hex(account.spent))
+                for agent, account in self._unsaved.items()
+            ]
+            self._db.run_many("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)", rows)
+            self._unsaved.clear()
+
     def _add_to_account(self, agent: str, change: Account) -> None:
-        account = self.account(agent) + change
-        self._db.run(
-            "INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)",
-            (agent, hex(account.balance), account.verified_tasks, hex(account.spent)),
-        )
+        self._unsaved[agent] = self.account(agent) + change
 
     def _entries(self, clauses: str, *values: str) -> list[LedgerEntry]:
-        rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values), key=lambda row: row[:2])
-        return [LedgerEntry(row[1], row[2], row[3], row[4], Posted(*row[5:])) for row in rows]
+        rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values))
+        return [LedgerEntry(row[1], row[2], row[3], row[4], Posted._make(row[5:])) for row in rows]

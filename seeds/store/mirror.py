@@ -53,13 +53,14 @@ class Mirror:
 
     @contextmanager
     def transaction(self, *, bulk: bool = False) -> Iterator[None]:
-        """Run the block as `Database.transaction` does, and save the running counts with it."""
+        """Run the block as `Database.transaction` does, and save the counts and accounts too."""
         if self.db.in_transaction:
             yield
             return
         with self.db.transaction(bulk=bulk):
             yield
             self._tallies.save()
+            self.ledger.save()
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
         """Record the policy, and have whatever it changes worked out again."""

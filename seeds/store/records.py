@@ -6,6 +6,7 @@ Every query here seeks an index and takes a few rows.
 import json
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
+from operator import itemgetter
 from typing import Any
 
 from seeds.domain.records import Agent, Hidden, Record, Thread
@@ -38,6 +39,15 @@ _BODIES: Mapping[int, Any] = {
     Role.NOTICE: bodies.Hint,
     Role.BUYER_HINT: bodies.Hint,
 }
+_LIST_IN_THREAD: Mapping[int, str] = {
+    Role.ACCEPT: "accepts",
+    Role.RESULT: "results",
+    Role.PASSED: "verdicts",
+    Role.FAILED: "verdicts",
+    Role.PAYMENT: "payments",
+    Role.CANCEL: "cancels",
+}
+_DATE_AND_ID = itemgetter(1, 2)
 _SELECT = """SELECT role, created_at, id, author, seen_at, body, hidden, marked_at, subject
     FROM events"""
 _IN_THREAD = f"role BETWEEN {min(THREAD_ROLES):d} AND {max(THREAD_ROLES):d}"
@@ -120,17 +130,9 @@ class Records:
         thread = Thread(self._record(rows[0]))
         if len(rows) > WHOLE_THREAD:
             rows = self._excerpt(thread.task, verifiers)
-        lists: Mapping[int, list[Any]] = {
-            Role.ACCEPT: thread.accepts,
-            Role.RESULT: thread.results,
-            Role.PASSED: thread.verdicts,
-            Role.FAILED: thread.verdicts,
-            Role.PAYMENT: thread.payments,
-            Role.CANCEL: thread.cancels,
-        }
-        for row in sorted(rows, key=lambda row: row[1:3]):
-            if row[0] in lists:
-                lists[row[0]].append(self._record(row))
+        for row in sorted(rows, key=_DATE_AND_ID):
+            if name := _LIST_IN_THREAD.get(row[0]):
+                getattr(thread, name).append(self._record(row))
         return thread
 
     def agent(self, agent_id: str, issuers: Collection[str]) -> tuple[Agent, list[SubmissionRow]]:

@@ -9,6 +9,7 @@ import pytest
 from seeds.errors import Fatal
 from seeds.protocol.reading import KINDS_READ, read
 from seeds.store import database
+from seeds.store.events import Arrival
 from seeds.store.mirror import Mirror
 from tests.support.agents import DEMO, Actor
 from tests.support.waiting import wait_until
@@ -26,7 +27,7 @@ def test_little_is_kept_of_an_event_that_is_full_of_junk(tmp_path, kind):
     tags = [("e", f"{number:064x}", "result") for number in range(32)]
     event = Actor(bits=0).sign(kind, content, tags)
     with closing(Mirror.open(tmp_path / "mirror.db")) as mirror:
-        mirror.events.add(event, read(event), 0)
+        mirror.events.add([Arrival(event, read(event), 0)])
         assert len(mirror.db.one("SELECT body FROM events")[0] or "") < 3000
 
 
