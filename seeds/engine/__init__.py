@@ -1,1 +1,1 @@
-"""Storing events and reconciling the keys that they touch. It knows neither service."""
+"""Stores events and reconciles the keys that they touch. It knows neither service."""

@@ -1,4 +1,4 @@
-"""The log lines and counters that tell an operator what happened to whom.
+"""Writes the log lines and counters that tell an operator what happened to whom.
 
 Every line about an agent has its full id, so a search for that id finds all that happened to it.
 """

@@ -1,4 +1,4 @@
-"""The settings and orders in force, from which each decision takes its frozen snapshot."""
+"""Holds the settings and orders in force, from which each decision takes its frozen snapshot."""
 
 import math
 from collections.abc import Iterable, Sequence

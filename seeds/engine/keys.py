@@ -1,4 +1,4 @@
-"""Applying to the mirror the changes of keys that the log records."""
+"""Applies to the mirror the changes of keys that the log records."""
 
 from collections.abc import Collection, Iterable
 
@@ -17,7 +17,8 @@ def adopt(mirror: Mirror, configured: Policy, services: Collection[Service]) -> 
     before = run[0] if (run := last_run(mirror.db)) else policy
     with mirror.transaction():
         mirror.adopt(policy, services)
-        if policy.verifier and policy.verifier != before.verifier:  # Its orders were not kept.
+        # A new Verifier's earlier orders were dropped as a stranger's, so they are read again.
+        if policy.verifier and policy.verifier != before.verifier:
             unread = mirror.events.ids_by(policy.verifier, Role.ORDER)
             mirror.wanted.add(unread, Need.BEFORE_DECIDING)
         if (before.retired, before.present_keys) != (policy.retired, policy.present_keys):

@@ -1,4 +1,4 @@
-"""Putting the orders that commands leave in the state folder into force."""
+"""Puts the orders that commands leave in the state folder into force."""
 
 import math
 from contextlib import suppress

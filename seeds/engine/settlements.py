@@ -1,4 +1,4 @@
-"""Reading a task from the mirror as the ledger reads it."""
+"""Reads a task from the mirror as the ledger reads it."""
 
 from collections.abc import Sequence
 

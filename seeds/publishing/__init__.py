@@ -1,1 +1,1 @@
-"""Signing each event once, storing it, and resending it within the relay's quota."""
+"""Signs each event once, stores it, and resends it within the relay's quota."""

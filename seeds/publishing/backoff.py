@@ -1,4 +1,4 @@
-"""Deciding when a key may try again after a failed request, and when it counts as stuck.
+"""Decides when a key may try again after a failed request, and when it counts as stuck.
 
 A failing event backs off by itself. The whole key slows down only when several fail. Times are on
 trio's clock.

@@ -1,4 +1,4 @@
-"""Keeping a process from publishing while the log casts doubt on its keys.
+"""Keeps a process from publishing while the log casts doubt on its keys.
 
 - A second copy with an empty state folder makes new keys, and would pay every newcomer again. So a
   key that is new to the log waits while another key has paid newcomers there. A key that has

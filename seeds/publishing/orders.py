@@ -1,4 +1,4 @@
-"""Taking the operator's orders from the state folder to the log.
+"""Takes the operator's orders from the state folder to the log.
 
 An order is the same however often it is signed, so any replica may send it, leader or not. Orders
 use the key's quota at a slow pace, which leaves room for newcomers' tasks. Only a pause or a resume

@@ -1,4 +1,4 @@
-"""Staying inside the relay's limit for one key, so that a newcomer never waits long for a slot.
+"""Keeps one key inside the relay's limit, so that a newcomer never waits long for a slot.
 
 The relay counts whole seconds, so its "minute" lasts 61. A slot is held from the request until 61
 seconds after the answer, which is safe however long the request took.

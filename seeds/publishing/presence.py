@@ -1,4 +1,4 @@
-"""Publishing each key's profile, declaration and health beat."""
+"""Publishes each key's profile, declaration and health beat."""
 
 import math
 from collections.abc import Callable, Collection

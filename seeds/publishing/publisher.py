@@ -1,4 +1,4 @@
-"""Getting one key's events onto the log, each exactly once.
+"""Gets one key's events onto the log, each exactly once.
 
 The relay stores a repeated event only once, but it takes a newly signed copy for a new event. So
 the publisher signs an event once, saves it in the outbox, and sends those same bytes until the log

@@ -1,4 +1,4 @@
-"""Choosing a key's next event from its sources, and telling them what became of each."""
+"""Chooses a key's next event from its sources, and tells them what became of each."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Signing with one key, and noticing when another process signs with it too."""
+"""Signs with one key, and notices when another process signs with it too."""
 
 import math
 from collections import deque

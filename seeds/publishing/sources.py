@@ -1,4 +1,4 @@
-"""What a service gives its publisher: sources of events, and the events that they want sent."""
+"""Defines the sources of events that a service gives its publisher, and what they return."""
 
 from collections.abc import Collection
 from typing import Protocol

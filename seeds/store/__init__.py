@@ -1,1 +1,1 @@
-"""The state folder: keys, the mirror of the log, the outboxes and operator controls."""
+"""Keeps the state folder, which holds the keys, the mirror of the log, outboxes and orders."""

@@ -1,4 +1,4 @@
-"""Store what the checks found, and the lines of tasks whose results await a check."""
+"""Stores what the checks found, and the lines of tasks whose results await a check."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The content of recent tasks and results, which only a check needs.
+"""Keeps the content of recent tasks and results, which only a check needs.
 
 It is a cache in memory, so no stranger's content is kept for good. A miss is fetched by id.
 """
@@ -7,7 +7,7 @@ import sys
 from collections import OrderedDict
 
 MAX_BYTES = 4 << 20
-_ENTRY_BYTES = 200  # its id and its slot
+_ENTRY_BYTES = 200  # This is what an entry's id and slot take.
 
 
 class Contents:

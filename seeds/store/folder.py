@@ -1,4 +1,4 @@
-"""The state folder: where each file lives, and who may run in it."""
+"""Says where each file of the state folder lives, and lets each service run in it only once."""
 
 import fcntl
 import json

@@ -1,4 +1,4 @@
-"""Files through which commands reach the services: orders, and requests to reload.
+"""Reads and writes the files through which commands send orders, and ask for a reload.
 
 An order's file stays until the log has the order, so it holds through an outage and a restart.
 """
@@ -66,7 +66,7 @@ class Inbox:
             return sorted(path.name for path in self._folder.path.iterdir())
 
     def _write(self, name: str, text: str) -> str:
-        """Write the file whole or not at all, so that the services can read it even after root."""
+        """Write the file whole or not at all. The services can read it even if root wrote it."""
         draft = self._folder.path / f".{name}"
         with self._folder.writing():
             with draft.open("x") as file:

@@ -1,4 +1,4 @@
-"""Look at a state folder as a start would, without changing it."""
+"""Looks at a state folder as a start would, without changing it."""
 
 import os
 from collections.abc import Iterator

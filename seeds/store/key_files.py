@@ -1,4 +1,4 @@
-"""Key files: 64 hex digits, the Ed25519 seed, as `anp2-client` writes them."""
+"""Reads and writes key files. As in `anp2-client`, each holds an Ed25519 seed in 64 hex digits."""
 
 import os
 import re

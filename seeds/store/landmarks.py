@@ -1,4 +1,4 @@
-"""What a mirror knows about the relay that it was read from. The mirror may be in any format."""
+"""Reads what a mirror of any format knows about the relay that it came from."""
 
 from typing import NamedTuple
 

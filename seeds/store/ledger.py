@@ -1,4 +1,4 @@
-"""Our ledger, kept in step one task at a time: post a settlement, and only the difference moves.
+"""Keeps our ledger one task at a time. Posting a task again moves only the difference.
 
 A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
 credit, as it does on the relay. But its `requester` has a mark before the id, so that no query

@@ -1,4 +1,4 @@
-"""The queries behind the lists of agents and payments."""
+"""Holds the queries behind the lists of agents and payments."""
 
 from collections.abc import Collection, Iterator
 from typing import Any

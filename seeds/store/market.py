@@ -1,4 +1,4 @@
-"""The queries about trade between agents.
+"""Holds the queries about trade between agents.
 
 A purchase is a task whose requester is no issuer, and a trade is a purchase that the ledger pays.
 Most queries here scan a whole table, so a service runs them in a thread once the log is long.

@@ -1,4 +1,4 @@
-"""The queries about how newcomers have fared since some moment, for the dashboards."""
+"""Counts how newcomers have fared since some moment, for the dashboards."""
 
 from collections.abc import Collection
 

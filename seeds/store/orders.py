@@ -1,4 +1,4 @@
-"""The operator's orders: those on the log, and those given here that have yet to reach it.
+"""Stores the operator's orders, both those on the log and those that have yet to reach it.
 
 An order on the log has one row for each key that signed it, so that no key can overwrite another's.
 That row's id is the order's id, a space and the key.

@@ -1,4 +1,4 @@
-"""One key's signed events that the log does not yet have.
+"""Stores one key's signed events until the log has them.
 
 An event is on disk before it is first sent, so after any crash the same bytes can be sent again.
 """

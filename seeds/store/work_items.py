@@ -91,8 +91,6 @@ class WorkItems:
                     self._tallies.add(f"lane:{item.lane:d}:{item.reason}", change)
                     self._tallies.add(f"line:{item_type:d}", change)
 
-    # Counts
-
     def count(self, item_type: ItemType, reason: str) -> int:
         return self._tallies[f"case:{item_type:d}:{reason}"]
 
@@ -106,8 +104,6 @@ class WorkItems:
         sql = "SELECT min(waiting_since) FROM cases WHERE topic = ? AND waiting_since IS NOT NULL"
         since: float | None = self._db.one(sql, (item_type,))[0]
         return since
-
-    # The lines
 
     def first(
         self, item_type: ItemType, skip: Collection[str] = (), after: int = -1
@@ -139,8 +135,6 @@ class WorkItems:
         sql = f"{_OTHERS_IN_LANE} AND merit = ? AND (rank, subject) < (?, ?)"
         earlier: int = self._db.one(sql, (ItemType.AGENT, lane, agent, merit, rank, agent))[0]
         return self.outworking(agent, lane, merit) + earlier
-
-    # What to look at again
 
     def undecided(self) -> int:
         """Count the keys that a catch-up, an order or a change of settings has yet to reach."""

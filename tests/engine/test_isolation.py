@@ -31,14 +31,16 @@ class Bug:
     """Makes a step raise for the first subject that reaches it once the bug is armed."""
 
     def __init__(self, monkeypatch, owner, name, subject_of):
-        self.is_armed, self._victim, self.struck_at = False, None, []
+        self.is_armed, self._victim, self.tries = False, None, []
         real = getattr(owner, name)
 
         def step(*args):
             if self.is_armed:
                 self._victim = self._victim or subject_of(*args)
                 if subject_of(*args) == self._victim:
-                    self.struck_at.append(trio.current_time())
+                    # A check is run on the spot and then by its worker, which is one try.
+                    if trio.current_time() > max(self.tries, default=0) + 0.1:
+                        self.tries.append(trio.current_time())
                     raise ZeroDivisionError("a bug")
             return real(*args)
 
@@ -68,9 +70,9 @@ def test_a_failing_decision_is_logged_counted_and_retried_while_others_are_paid(
 
         lines = [line for line in world.logs if "a decision failed" in line["event"]]
         counted = host.node.metrics.decision_failures.collect()[0].samples[0].value
-        assert len(lines) == counted == len(bug.struck_at)
+        assert len(lines) == counted == len(bug.tries)
         assert all("ZeroDivisionError" in str(line) for line in lines)
-        pauses = [later - earlier for earlier, later in pairwise(bug.struck_at)]
+        pauses = [later - earlier for earlier, later in pairwise(bug.tries)]
         assert len(pauses) < 20, "it is retried too often"
         assert pauses[0] <= 1.1 and LONGEST_DELAY / 2 < pauses[-1] <= LONGEST_DELAY + 1
 

@@ -3,11 +3,13 @@
 import signal
 import sys
 from contextlib import closing
+from threading import current_thread
 
 import pytest
 from attrs import evolve
 
 from seeds.relay import signatures
+from seeds.store import database
 from seeds.store.database import Database
 from seeds.store.mirror import Mirror
 from tests.bench import logs
@@ -53,10 +55,29 @@ def test_an_ordinary_transaction_is_committed_at_once_with_the_bulk_ones_before_
     with closing(Mirror.open(tmp_path / "mirror.db")) as mirror:
         with mirror.transaction(bulk=True):
             mirror.db.remember("first", 1)
-        with mirror.transaction():
-            mirror.db.remember("second", 2)
+        mirror.db.remember("second", 2)
         with closing(Database(mirror.db.path)) as reader:
             assert (reader.recall("first"), reader.recall("second")) == (1, 2)
+
+
+async def test_a_long_journal_is_copied_in_a_thread_and_starts_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_BULK_COMMIT_WITHIN", 0)
+    monkeypatch.setattr(database, "_LONG_JOURNAL_BYTES", 33 << 20)
+    threads, checkpoint = [], Database._checkpoint
+    monkeypatch.setattr(
+        Database, "_checkpoint", lambda db: threads.append(current_thread()) or checkpoint(db)
+    )
+    with closing(Mirror.open(tmp_path / "mirror.db")) as mirror:
+        for number in range(80):
+            with mirror.transaction(bulk=True):
+                mirror.db.remember(str(number), "x" * (1 << 20))
+            await mirror.db.rest()
+            assert (tmp_path / "mirror.db-wal").stat().st_size < 35 << 20
+        await mirror.db.end_bulk()
+        with closing(Database(mirror.db.path)) as reader:
+            assert reader.one("SELECT count(*) FROM meta") == (80,)
+    assert len(threads) == 2
+    assert current_thread() not in threads
 
 
 @pytest.mark.slow
