@@ -1,8 +1,9 @@
-"""Making sure that a state folder is used only with the relay that it came from.
+"""Make sure that a state folder is used only with the relay that it came from.
 
 A relay has no id, so we know it by its log: it must have one of the oldest events in the mirror.
-That holds at a new address, and after a restore from a backup. A relay that has lost its whole log
-is accepted at the same address, unless it has a past that we never saw.
+That holds at a new address, and after a restore from a backup. A relay with none of those events is
+accepted only at the same address, and only if it has no event from before the mirror was last
+complete.
 """
 
 from seeds.errors import SetupError

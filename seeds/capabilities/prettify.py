@@ -122,7 +122,10 @@ def _dump(value: object, depth: int, order: Callable[[Iterable[str]], list[str]]
 
 def _expectation(source: str | None) -> Expectation:
     def is_whole(text: str) -> bool:
-        """Tell an answer from JSON that wraps one, which nests more JSON than the task does."""
+        """Tell whether the text is the answer itself, and not a wrapper around it.
+
+        A wrapper is a code fence, or JSON that nests more JSON than the task's input does.
+        """
         if "```" in text and not text.lstrip().startswith(("{", "[", '"')):
             return False
         return _count_nested(text) <= _count_nested(source or "")

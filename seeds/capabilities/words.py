@@ -34,7 +34,10 @@ def fold(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """List the folded words. In a script with no spaces, each character counts as a word."""
+    """List the text's words in lower case and without accents.
+
+    In a script with no spaces, each character counts as a word.
+    """
     folded = fold(text)
     return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
 

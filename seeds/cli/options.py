@@ -82,7 +82,7 @@ def timeout(text: str) -> Callable[[Command], Command]:
 
 
 def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
-    """Parse a time, and return a function that places it given the relay's present time."""
+    """Parse a time such as `7d`, and return a function from the relay's time to Unix seconds."""
     from seeds.settings import duration
 
     if text is None:

@@ -141,7 +141,10 @@ def _undecided(db: Database) -> int:
 def _wait(
     mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
 ) -> bool:
-    """Wait until none is left, and give up once the count has stood still for `patience`."""
+    """Wait until `left` counts no orders, and return whether that happened.
+
+    Give up if the count has not fallen for `patience` seconds, or after `at_most` in all.
+    """
     started = moved = time.monotonic()
     with closing(Database(mirror)) as db:
         least = count = left(db)

@@ -63,7 +63,10 @@ class Leak:
         return cls(settings.requester.reward, {job.id: job.reward for job in read_jobs(settings)})
 
     def spares(self, task: Settlement) -> bool:
-        """Say whether the task has paid, or is a bootstrap or a listed job at its usual reward."""
+        """Say whether a task of the leaked key still counts as ours.
+
+        It does if it has paid, or is a bootstrap or listed job at no more than its usual reward.
+        """
         request = task.thread.task.body
         usual = {Origin.BOOTSTRAP: self._reward, Origin.JOB: self._job_rewards.get(request.job, -1)}
         return task.pays or (request.amount or 0) <= usual.get(task.origin, -1)

@@ -30,7 +30,8 @@ from seeds.store.outbox import load_entries
 
 _CANDIDATES_SHOWN = 5
 _SURELY_AN_ID = 8
-_MAPPED_BYTES = 1 << 30  # A list reads most pages once, which is a quarter faster from a map.
+# Listing commands read most pages once, which is a quarter faster with memory mapping.
+_MAPPED_BYTES = 1 << 30
 
 
 class SeveralAgents(SetupError):

@@ -12,7 +12,10 @@ from seeds.domain.reasons import AgentReason
 from seeds.domain.records import QueuePosition
 
 PROMPT = 600
-"""A newcomer that is running now answers its task, or is robbed of it, within this many seconds."""
+"""An agent that is running now answers a task within this many seconds.
+
+A later answer has a lower priority, and a job that is unanswered for longer may be taken back.
+"""
 
 
 class Pace(IntEnum):

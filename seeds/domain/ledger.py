@@ -171,10 +171,9 @@ def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = Non
 
 
 def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> bool:
-    """Judge by the result's date and by its arrival, since a date is only its author's claim.
+    """Say whether the result is dated after the deadline, or arrived after deadline and grace.
 
-    For what came while we were away, `seen_at` is the earliest that it can have arrived, so that
-    goes by its date.
+    If it came while we were away, `seen_at` is its earliest possible arrival, so its date decides.
     """
     deadline = task.body.deadline
     if deadline is None:

@@ -102,7 +102,10 @@ def with_rotations(policy: Policy, book: Book) -> Policy:
 
 
 def restating(known: Orders, wanted: Orders) -> Iterator[tuple[Verb, list[str], int]]:
-    """Yield the verb, agents and task count of each order that turns `known` into `wanted`."""
+    """Yield the orders that a new key must give so that the old key's orders still hold.
+
+    Each is a verb, its ids and a task count. Applied to `known`, they give `wanted`.
+    """
     if known.paused != wanted.paused:
         yield Verb.PAUSE if wanted.paused else Verb.RESUME, [], 0
     reviews = wanted.reviews.items() - known.reviews.items()

@@ -171,7 +171,7 @@ class _Throttle:
 class _Client:
     stream: trio.SocketStream
     awaited_since: float
-    """This is infinite while the client waits for us, and not we for it."""
+    """Says when we began to wait for the client. It is infinite while the client waits for us."""
     scope: trio.CancelScope = Factory(trio.CancelScope)
 
     def start_waiting(self) -> None:

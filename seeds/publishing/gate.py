@@ -76,7 +76,10 @@ class Gate:
         return None
 
     def _replaced_issuers(self) -> dict[str, set[str]]:
-        """Return the claims to our issuers' places, if the TaskRequester runs elsewhere."""
+        """Map each replaced issuer to the keys that claim to be its successor.
+
+        The map is empty if the TaskRequester runs in this process.
+        """
         if Service.REQUESTER in self._ids:
             return {}
         issuers = self._config.policy.present_issuers

@@ -44,7 +44,8 @@ class Pacer:
         """Start the count afresh from the key's recent events, whichever process sent them."""
         dates = events.dates_by([key], relay_time - RATE_WINDOW - 2)
         ages = [max(relay_time - date - 2, 0) for date in dates if date < relay_time + RATE_WINDOW]
-        beats = [0.0] * min(2, limit // 10) if ages else []  # Beats leave no trace on the log.
+        # Health beats use quota but are not on the log, so assume that up to two were just sent.
+        beats = [0.0] * min(2, limit // 10) if ages else []
         self._sent = sorted(trio.current_time() - age for age in ages + beats)
 
     def used(self, now: float) -> int:

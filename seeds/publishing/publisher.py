@@ -44,7 +44,8 @@ _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR:
 """Gives the seconds after each failure during which the request may still reach the relay."""
 _ASK_AGAIN = 1
 _SWEEP_FIRST = 0.5  # A refusal may mean that the relay's clock has moved.
-_DECISION_STANDS_FOR = 0.05  # The trip to the relay makes any decision this old.
+# An event that has waited fewer seconds than this is sent without being decided again.
+_DECISION_STANDS_FOR = 0.05
 _ABOUT_THE_KEY = (Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.RATE_LIMITED)
 
 
@@ -224,7 +225,8 @@ class Publisher:
             self.backoff.succeeded(error_before)
             if entry.event.kind == Kind.BEAT:
                 self._scheduler.published(entry)
-            elif entry.event.id in self.outbox.entries:  # The echo has not come yet.
+            elif entry.event.id in self.outbox.entries:
+                # The stream has not yet brought this event back, so store it ourselves.
                 self._accepted(entry.event)
         finally:
             self.pacer.answered(trio.current_time(), counted=counted)

@@ -341,7 +341,7 @@ def _page_params(query: Query, limit: int) -> dict[str, str | int]:
 
 
 def _setting(sent: trio.Event | None) -> dict[str, object]:
-    """Return the request extensions that set `sent` once only the answer is awaited."""
+    """Return httpx extensions that set `sent` once the whole request has been written."""
 
     async def trace(step: str, _details: object) -> None:
         if sent is not None and step.endswith("receive_response_headers.started"):

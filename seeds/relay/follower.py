@@ -141,7 +141,8 @@ class Follower:
         if catching_up or was_asked_for or health.events != self._balanced_total:
             balanced = await self.sweep.balance(health.events, self._cadence.sweep)
             self._balanced_total = health.events if balanced else None
-        self._receiver.release_results(gaps)  # What a whole search has not found must not stop us.
+        # Store the withheld results even if the sweep left some events missing.
+        self._receiver.release_results(gaps)
         if balanced:
             self.sweep.mark_complete(started)
         await self._refresh_trust()

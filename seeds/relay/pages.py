@@ -12,7 +12,7 @@ from seeds.protocol.events import Defect, load_json
 from seeds.relay.large_events import PARSED_AT_ONCE, EventReader
 
 _PIECE_BYTES = 32 << 10
-# An event holds no object, and a quote inside a string is escaped, so this is only between two.
+# This matches only between two events, as no event nests an object and strings escape quotes.
 _BETWEEN = re.compile(rb'\}\s{0,32},\s{0,32}(?=\{\s{0,32}"\w{1,20}"\s{0,32}:)')
 _LONGEST_BETWEEN = 160
 

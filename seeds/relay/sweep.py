@@ -72,9 +72,10 @@ class Sweep:
         self._scanned_at = started
 
     async def balance(self, at_least: int, scan_every: float) -> bool:
-        """Fetch what we lack, and return False if the next sweep must search again.
+        """Fetch the events that the relay has counted and the mirror lacks.
 
-        `at_least` is the relay's total from `/health`. A lower one from `/stats` reveals a cache.
+        Return False if the next sweep must search again. `at_least` is the total from `/health`. If
+        `/stats` gives a lower total, its answer came from a cache.
         """
         short = await self._shortfall(at_least)
         if not short:

@@ -98,7 +98,8 @@ class AgentDecisions:
             return None
         if old and old.position:  # It had grown too old, and has come back.
             since = declared_at(agent) or since
-        # A sweep finds the newest first. Ranked by date, each would be the first of its crowd.
+        # A sweep finds the newest sign-ups first. If they were ranked by date, none would see the
+        # earlier ones, and no crowd would be detected.
         is_new = batch.live and batch.now - since < CROWD_SPAN
         return QueuePosition(
             since, agents.next_rank(batch.now) if is_new else agents.rank_of(since), bits=0

@@ -38,7 +38,7 @@ class JobBoard:
         return self._cursors[capability] == len(jobs)
 
     def never_offered(self, capability: str) -> Iterator[Job]:
-        """Yield such jobs from the next few rows. Jobs go out in order, so the rest can wait."""
+        """Yield the jobs that have never been offered, among this capability's next few rows."""
         start = self._cursors[capability]
         jobs = self.by_capability[capability][start : start + _SKIPS_PER_TURN]
         return (job for job in jobs if self._index.state_of(job.id) is None)

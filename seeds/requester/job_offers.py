@@ -127,7 +127,8 @@ class JobOffers:
         )
         signs = {o: sign for o, sign in signs.items() if self._may_take_back(o, snapshot)}
 
-        soonest = now + PROMPT  # Who counts as being here changes with time alone.
+        # Look again by then, since an agent stops counting as active as time passes.
+        soonest = now + PROMPT
         for provider in index.idle_providers(capability, recent_from):
             if provider.delivered_at < recent_from and not tries_others:
                 break
@@ -143,7 +144,8 @@ class JobOffers:
                 if due <= now:
                     return _cancel(offer)
                 soonest, is_barred = min(soonest, due), is_barred or may_at > now
-            if not is_barred:  # No agent further down could have more than this one can.
+            if not is_barred:
+                # Nothing was withheld from this agent, so later agents would find no work either.
                 break
         return soonest - now
 

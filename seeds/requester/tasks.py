@@ -200,5 +200,8 @@ def seconds_to_wait(wait: Wait, now: float) -> float:
 
 
 def fresh_for(lifetime: int) -> float:
-    """A task that reaches the log late must still leave most of its time to answer."""
+    """Return the seconds for which a signed task may be resent before it is signed afresh.
+
+    This is at most half its lifetime, so that the agent still has time to answer.
+    """
     return min(_FRESH_FOR, lifetime / 2)

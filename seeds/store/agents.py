@@ -55,7 +55,7 @@ class Agents:
         return sum(self._tallies[f"stage:{later:d}"] for later in Stage if later >= stage)
 
     def rank_of(self, moment: float) -> float:
-        """Return the moment on a clock that, unlike the relay's, is never set back."""
+        """Convert a time on the relay's clock to a rank in line, which never goes backwards."""
         return moment + self._tallies["rank:lost"]
 
     def next_rank(self, now: float) -> float:

@@ -62,7 +62,7 @@ class Jobs:
         return sorted(found, key=lambda offer: (offer.issued_at, offer.changed_at, offer.task))
 
     def state_of(self, job: str) -> JobState | None:
-        """Return None for a job that has never been offered."""
+        """Return the job's state, or None if it has never been offered."""
         row = self._db.one("SELECT state FROM jobs WHERE id = ?", (job,))
         return JobState(row[0]) if row else None
 
@@ -97,9 +97,10 @@ class Jobs:
         )
 
     def idle_providers(self, capability: str, recent_from: float) -> Iterator[Provider]:
-        """Yield those that have delivered lately, then those alive lately, and then the rest.
+        """Yield the agents that offer this capability and are free to take a job.
 
-        Within each group they take turns, so the one whose last offer is oldest comes first.
+        Recent deliverers come first, then recently active agents, and then the rest. Within each
+        group, the agent whose last offer is oldest comes first.
         """
         sql = f"""SELECT agent, alive_at, delivered_at {_AVAILABLE} AND NOT is_busy
                   ORDER BY delivered_at < ?2, alive_at < ?2, offered_at, delivered_at,

@@ -28,7 +28,7 @@ def landmarks(db: Database) -> Landmarks:
 
 
 def keep_address(db: Database, address: str | None = None) -> None:
-    """Record the relay's address, or else the last run's before new settings replace it."""
+    """Save the relay's address. If none is given, save the one that the last run used."""
     if (address := address or _address(db)) != db.recall("relay"):
         db.remember("relay", address)
 

@@ -17,7 +17,7 @@ from seeds.store.database import Database, placeholders
 WHOLE_THREAD = 32
 """Gives the number of events above which only an excerpt of a thread is read."""
 _FEW = 4
-# Verdicts of the requester, the payee and the treasury do not count, so of four keys one does.
+# Keep verdicts from four keys: the ledger ignores at most three (requester, payee and treasury).
 _VOICES = 4
 
 SubmissionRow = tuple[Record[bodies.ResultBody | bodies.MalformedResult], str | None]

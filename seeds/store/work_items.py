@@ -126,7 +126,7 @@ class WorkItems:
         return heads
 
     def outworking(self, agent: str, lane: Lane, merit: int) -> int:
-        """Count the other agents in this lane that have more merit."""
+        """Count the other agents in this lane whose proof of work exceeds `merit` bits."""
         sql = f"{_OTHERS_IN_LANE} AND merit > ?"
         count: int = self._db.one(sql, (ItemType.AGENT, lane, agent, merit))[0]
         return count

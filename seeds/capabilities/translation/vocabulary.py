@@ -26,7 +26,7 @@ def _the(nouns: str) -> str:
 
 
 def _the_or_some(nouns: str) -> str:
-    """Word nouns that need an article in French but not in English: "he brought photos"."""
+    """Build a wording in which the English nouns may drop their article: "he brought photos"."""
     return f"(the|that|those) ({nouns})|{nouns}"
 
 

@@ -71,7 +71,10 @@ class ModelWorker:
         return self._mirror.checks.first_requested(line) if self._loop.live else None
 
     async def _wait_until_needed(self) -> None:
-        """Wait for a task. After a failure, go on trying without one, so that doctor stays true."""
+        """Wait until a task needs the model, or return at once if the last load failed.
+
+        Retrying with no task in line keeps `doctor` from reporting a failure that has passed.
+        """
         while True:
             work_available = self._work_available.upcoming
             has_failed = self._loop.live and self._mirror.checks.model_failure()

@@ -73,7 +73,8 @@ def _outcome(
         return AttemptOutcome.ANSWERED, now
 
     own_results = [r for r in thread.results if r.author == request.body.reserved_for]
-    # After a hidden pass the Verifier speaks again. After a hidden failure it may not.
+    # A failure that flags have hidden spoils the task, since the Verifier may not repeat it. A
+    # hidden pass is left out, because the Verifier follows it with another verdict.
     failures = (verdict for verdict in thread.verdicts if verdict.body.verdict == "failed")
     marked = [r for r in (*own_results[:1], *failures) if r.hidden is Hidden.FLAGGED]
     if request.hidden or marked:

@@ -129,9 +129,9 @@ def _slips_in(
 
 
 def _waits(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot) -> Iterator[Message]:
-    """Tell an agent in line that it must wait: at once in a pause, or else after ten minutes.
+    """Yield a hint that the agent must wait, due at once in a pause or else after ten minutes.
 
-    A crowd is left out, since its hints would use up the hourly cap. Our profile speaks to it.
+    Agents in a bulk lane get none, as they would use up the hourly cap.
     """
     since = outcome.waiting_since
     if outcome.action is None or since is None or outcome.lane in BULK_LANES:

@@ -100,7 +100,7 @@ def _state(
 def track_record(offers: Sequence[Offer]) -> TrackRecord:
     """Sum up an agent's latest offers, given oldest first.
 
-    It is passed over after one lapse or several wrong answers in a row, until it shows new life.
+    After one lapse or several wrong answers in a row, it gets no job until it is active again.
     """
     if not offers:
         return TrackRecord()
@@ -131,7 +131,7 @@ def may_have_from(
     if len(own) >= policy.max_tasks or any(offer.state == OfferState.FAILED for offer in own):
         return math.inf
     if own[-1].state == OfferState.LAPSED and set(available) - {offer.agent for offer in tries}:
-        # This outlasts a round of all who have had the job, so a farm cannot keep it from others.
+        # Wait until all earlier takers could have had a turn, so that a farm cannot hog the job.
         return own[-1].changed_at + PROMPT * len(tries)
     return own[-1].changed_at + cooling_off(len(own) - 1)
 

@@ -190,7 +190,7 @@ def _is_too_old(facts: AgentFacts, attempts: Sequence[Attempt], policy: Policy, 
     for attempt in attempts:
         was_robbed = attempt.had_paid or attempt.outcome is AttemptOutcome.SPOILED
         dates.append(max(attempt.issued_at, attempt.ends_at) if was_robbed else attempt.issued_at)
-    # Having told it to wait is on the log, so that holds even after the mirror is lost.
+    # Our hint to wait is on the log, so it proves that the agent was in line if the mirror is lost.
     last_task_at = attempts[-1].issued_at if attempts else 0
     was_told_to_wait = any(
         hint.body.cause in (HintCause.PAUSED, HintCause.IN_LINE) and hint.created_at > last_task_at

@@ -12,8 +12,8 @@ from seeds.domain.records import Hidden
 def must_revoke(task: Settlement, policy: Policy, now: float) -> bool:
     """Say whether a task of ours pays only because flags have hidden our `failed` verdict.
 
-    Apart from the Verifier we do not know its key, so any hidden failure counts. That gives a
-    stranger no new power, since its failure would void the task if it left that visible.
+    If the Verifier runs in another process, we do not know its key, so any hidden failure counts. A
+    stranger gains nothing by that, since its visible failure would void the task anyway.
     """
     request = task.thread.task
     if not task.pays or request.author != policy.requester:

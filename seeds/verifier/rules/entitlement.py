@@ -45,7 +45,10 @@ def fault(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | None
 
 
 def _untimely(task: Settlement) -> TaskReason | None:
-    """Return what came between a task and its result: the deadline, an accept or a cancel."""
+    """Return why the result came too late to be paid, or None if it came in time.
+
+    It missed the deadline, another agent had accepted the task, or the task was cancelled.
+    """
     result = task.result
     assert result is not None
     if task.is_late:
@@ -64,10 +67,10 @@ def _untimely(task: Settlement) -> TaskReason | None:
 
 
 def _payee_is_ignored(task: Settlement, snapshot: Snapshot) -> bool:
-    """Apply `ignore` orders to whatever was not yet paid when they were given.
+    """Say whether the task must fail because the operator ignores its payee.
 
-    The setting `requester.ignore` is not on the log, so it takes nothing back. It also names the
-    operator's own bots, which may sell their work like anyone else.
+    An `ignore` order fails any task that had not passed when the order was given. The setting
+    `requester.ignore` fails only unpaid bootstraps, so house bots can still sell.
     """
     ordered_at = snapshot.orders.ignored.get(task.payee or "")
     if ordered_at is not None:

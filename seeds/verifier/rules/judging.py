@@ -151,7 +151,10 @@ def _obstacle_to_passing(facts: TaskFacts, snapshot: Snapshot, now: float) -> Ou
 def _review_pass(
     facts: TaskFacts, ours: list[Record[Verdict]], snapshot: Snapshot, now: float
 ) -> TaskReason | Outcome | None:
-    """Return the ground for voiding a task that we passed or inherited, or None if it stands."""
+    """Look again at a task that we passed, or that had passed before our Verifier first ran.
+
+    Return the ground for voiding it, or an outcome if it has lost its result, or None if it stands.
+    """
     task = facts.task
     if not task.thread.results and task.state is State.OPEN and visible(ours):
         return _unanswered(task, now)
@@ -202,7 +205,10 @@ def _follow_up(
 def _tell_buyer(
     cause: Notice, outcome: Outcome, facts: TaskFacts, snapshot: Snapshot, now: float
 ) -> Outcome:
-    """Add a hint to this outcome, once for each purchase in credit and cause, within a day."""
+    """Add a hint for the buyer to this outcome, unless it has had one for this cause.
+
+    Only a purchase in credit gets a hint, and only within a day of its result.
+    """
     task = facts.task
     if not snapshot.policy.hints_per_hour or cause in facts.told_buyer or task.result is None:
         return outcome
