@@ -172,7 +172,8 @@ class Receiver:
             self._withheld |= {e.id: (e, arrived_after) for e in events if e.kind == Kind.RESULT}
             events = [event for event in events if event.kind != Kind.RESULT]
         self._sink.store(events, arrived_after)
-        if len(self._withheld) > _MAX_WITHHELD:  # So many are better taken as a catch-up.
+        if len(self._withheld) > _MAX_WITHHELD:
+            # These would take too much memory, so we store them and decide after the sweep.
             self._decisions.suspend()
             self._store_withheld()
 

@@ -1,7 +1,7 @@
-"""The Lease on a Kubernetes API server, through lightkube, which only a standby needs.
+"""Reads and writes the Lease on a Kubernetes API server. Only a standby needs lightkube.
 
-Errors are in our own words. A parser's may quote the kubeconfig and a proxy's the request, and
-both hold the token.
+Errors are in our own words, because a library's message may quote the kubeconfig or the request,
+and both hold the token.
 """
 
 import math
@@ -30,12 +30,12 @@ class KubernetesLease:
             config = _find_cluster(variables)
             proxy = _proxy_for(config.cluster.server, variables)
             self._client = AsyncClient(config, namespace, trust_env=False, proxy=proxy)
-        except Exception as error:  # a kubeconfig can be wrong in any way that YAML allows
+        except Exception as error:  # A kubeconfig can be wrong in any way that YAML allows.
             why = _fault_in_kubeconfig(error)
             raise SetupError(f"standby.lease is set, and no cluster is found: {why}") from None
         self._name = name
         self._stored = self._absent()
-        """As last seen, so that a write keeps the labels and the count of transitions."""
+        """We keep the Lease as last seen, so that a write preserves its labels and its counts."""
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -67,7 +67,7 @@ class KubernetesLease:
             if (verb, error.response.status_code) != ("get", 404):
                 raise self._refusal(verb, error.response.status_code) from None
             answer = self._absent()
-        except Exception as error:  # lightkube passes on those of HTTP, TLS, files and its parser
+        except Exception as error:  # lightkube lets HTTP, TLS, file and parser errors through.
             raise LeaseError(f"cannot reach the API server ({type(error).__name__})") from None
         else:
             if not (answer.metadata and answer.metadata.resourceVersion):
@@ -97,7 +97,7 @@ class KubernetesLease:
 
 
 def _find_cluster(variables: Mapping[str, str]) -> SingleConfig:
-    """KUBECONFIG comes first, as for kubectl. lightkube would prefer the pod's own account."""
+    """Try KUBECONFIG first, as kubectl does. lightkube would prefer the pod's own account."""
     if files := [file for file in variables.get("KUBECONFIG", "").split(os.pathsep) if file]:
         config = KubeConfig.from_file(next(filter(os.path.isfile, files), files[0])).get()
     else:
@@ -111,7 +111,7 @@ def _find_cluster(variables: Mapping[str, str]) -> SingleConfig:
 
 
 def _proxy_for(server: str, variables: Mapping[str, str]) -> str | None:
-    """By the relay's rules, but like kubectl with no regard for ALL_PROXY."""
+    """Choose a proxy as we do for the relay, but ignore ALL_PROXY, as kubectl does."""
     variables = {name: value for name, value in variables.items() if name.lower() != "all_proxy"}
     name = proxy_variable(httpx.URL(server), variables)
     return name and (variables[name] if "://" in variables[name] else f"http://{variables[name]}")

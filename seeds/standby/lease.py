@@ -1,4 +1,4 @@
-"""Leader election on a Lease, as client-go does it.
+"""Elects a leader through a Kubernetes Lease, by the rules of client-go.
 
 - Expiry is judged on the observer's own clock: a Lease is free once we have watched it stand
   unchanged for its whole duration.
@@ -30,7 +30,7 @@ _BEHIND_FOR = 2
 _LAST_REQUESTS_LAND = 1 / 15
 
 _RELEASED = 1
-"""The duration that marks a release, as in client-go."""
+"""A Lease with no holder and this duration was released on purpose, as in client-go."""
 _MISMATCH = "the lease's holder runs other services than we do; give each its own standby.lease"
 
 
@@ -47,19 +47,22 @@ class Lease:
     holder: str | None
     duration: float
     version: str | None
-    """None if the Lease does not exist yet."""
+    """This is None if the Lease does not exist yet."""
 
 
 class LeaseApi(Protocol):
     async def read(self) -> Lease: ...
 
     async def write(self, last_read: Lease, holder: str | None, duration: float) -> Lease:
-        """Only if it is still as it was read."""
+        """Write the Lease, or raise `Conflict` if it has changed since `last_read`."""
 
 
 @frozen
 class Deadline:
-    """On two clocks: trio's stands still while the host is suspended, and the wall's can be set."""
+    """Holds one moment by two clocks, because neither can be trusted alone.
+
+    Trio's clock stands still while the host is suspended, and the wall clock can be set back.
+    """
 
     by_trio: float
     by_wall: float
@@ -67,7 +70,7 @@ class Deadline:
 
 @define(eq=False)
 class Term:
-    """Until when this process may publish. With no Lease, for ever."""
+    """Says until when this process may publish. A process that uses no Lease always may."""
 
     _wall: Callable[[], float]
     _ends: float = math.inf
@@ -91,7 +94,7 @@ class Term:
 class Election:
     _api: LeaseApi
     _name: str
-    """`host/services/chance`, so that a restart is a new candidate."""
+    """The name is `host/services/random`. The random part makes a restart a new candidate."""
     _term: Term
     _loop: ReconcileLoop
     _signals: Signals
@@ -99,19 +102,19 @@ class Election:
     problem: str | None = field(init=False, default=None)
     _seen: Lease = field(init=False, default=Lease(None, 0, None))
     _free_at: float = field(init=False, default=-math.inf)
-    """When every other replica must have stopped, unless the Lease changes first."""
+    """We may take the Lease from this time on, unless it changes first."""
 
     @property
     def holder(self) -> str | None:
         return self._seen.holder
 
     async def run(self, lead: Callable[[], Awaitable[None]]) -> None:
-        """Runs `lead` whenever the Lease is ours, and cancels it when that is in doubt."""
+        """Run `lead` whenever the Lease is ours, and cancel it when that is in doubt."""
         while True:
             try:
                 ends_at = await self._acquire()
                 log.info("we hold the lease", holder=self._name)
-                self._loop.suspend()  # the last leader's events must be read before we sign any
+                self._loop.suspend()  # We must read the last leader's events before we sign any.
                 self._signals.resync_needed.fire()
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(lead)
@@ -139,7 +142,7 @@ class Election:
             with self._attempt():
                 try:
                     ends_at, pause = await self._renew(), _RENEW_EVERY
-                except Conflict:  # a new label causes one too, and so does a lost answer
+                except Conflict:  # A new label causes a conflict too, and so does a lost answer.
                     if (await self._ask(self._api.read())).holder != self._name:
                         return
         log.warning("giving up the lease, as we cannot catch up with the relay")
@@ -152,7 +155,7 @@ class Election:
         return until.by_trio
 
     async def _release(self) -> None:
-        """So that the next leader need not wait for the Lease to expire."""
+        """Give the Lease up, so that the next leader need not wait for it to expire."""
         with trio.CancelScope(shield=True), suppress(LeaseError):
             if self.holder == self._name:
                 await trio.sleep(self._duration * _LAST_REQUESTS_LAND)
@@ -170,14 +173,17 @@ class Election:
         if lease != self._seen:
             if lease.holder == self._name or lease == Lease(None, _RELEASED, lease.version):
                 self._free_at = -math.inf
-            elif lease.holder or self._seen.version:  # a blank one is free only at first sight
+            elif lease.holder or self._seen.version:  # A blank Lease is free only at first sight.
                 self._free_at = trio.current_time() + max(lease.duration, self._duration)
             self._seen = lease
         return lease
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
-        """Judges a read and its write together, so that a Role that allows one is reported once."""
+        """Report on a read and its write together.
+
+        Otherwise a Role that allows only the read would log trouble and recovery at every try.
+        """
         try:
             yield
         except Conflict:

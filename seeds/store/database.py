@@ -211,7 +211,8 @@ class Database:
                 self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
         if self.format:
-            with suppress(Fatal):  # It needs room for a copy, and is only there to give space back.
+            # VACUUM only gives disk space back, so we go on if there is no room for its copy.
+            with suppress(Fatal):
                 self.run("VACUUM")
         self.format = FORMAT_VERSION
 
