@@ -20,6 +20,9 @@ _SLACK = 120  # for a timer to fire and its event to land
 
 
 def audit(world):
+    bugs = [line for line in world.logs if "a decision failed" in line["event"]]
+    require(not bugs, Promise.CONVERGENCE, f"a decision raised: {bugs[:1]}", "")
+    _audit_orders(world)
     oracle, still_since = world.oracle, world.relay.now() - world.patience
     for agent, events in list(oracle.by_author.items()):
         tasks = oracle.tasks_of(agent)
@@ -35,7 +38,6 @@ def audit(world):
             paying = [t for t in offers if t.pays and not _is_beyond_repair(world, t)]
             is_right = len(paying) <= 1 and all(t.payee == offered_to(t.task) for t in paying)
             require(is_right, Promise.JOBS_PAY_ONCE, f"{len(paying)} pay for {job}", "")
-    _audit_orders(world)
     _audit_hints(world, still_since)
     _audit_issuance(world, still_since)
 

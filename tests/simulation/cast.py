@@ -206,7 +206,7 @@ class Patron(Agent):
 
     async def live(self, depth=2):
         friend = Patron(self.world)
-        if depth and self.rng.random() < 0.3:  # Credit from a purchase must not give it standing.
+        if depth and self.rng.random() < 0.6:  # Credit from a purchase must not give it standing.
             self.later(60, friend.live, depth - 1)
         for _ in range(self.rng.randint(1, 4)):
             capability = self.rng.choice(self.world.settings.capabilities)

@@ -7,7 +7,7 @@ from seeds.settings import RequesterSettings, Settings, VerifierSettings
 from tests.simulation.audit import audit, audit_jobs_done, audit_progress
 from tests.simulation.careless import CARELESS_ROLES
 from tests.simulation.cast import ROLES, Honest, Sybil
-from tests.simulation.changes import CHANGES, leak, other_jobs, rotation
+from tests.simulation.changes import CHANGES, leak, other_jobs, pause, rotation
 from tests.simulation.faults import FAULTS
 from tests.simulation.jobs import JOB_SPOILERS, Worker, review_jobs, write_jobs
 from tests.simulation.traders import TRADERS
@@ -55,8 +55,8 @@ async def among_the_careless(world):
 async def among_workers(world):
     """With the default limits, all jobs get done while one honest agent keeps answering."""
     world.start(_settings(world, jobs=_jobs(world)), world.rng.choice(LAYOUTS))
-    world.later(world.rng.choice([0, 60, world.pace.span / 4]), _enter, world, Worker)
-    _plan(world, JOB_SPOILERS, [*FAULTS, rotation, leak, *[other_jobs] * 3], floods=False)
+    world.later(world.rng.choice([0, 60, 900, world.pace.span / 4]), _enter, world, Worker)
+    _plan(world, JOB_SPOILERS, [*FAULTS, rotation, leak, *[pause, other_jobs] * 2], floods=False)
     await _watch(world)
     await trio.sleep(max(world.healed_at - world.relay.now(), 0) + 3 * world.pace.deadline)
     audit_jobs_done(world)

@@ -163,12 +163,13 @@ async def pause(world):
     if world.terms.paused[0] == math.inf:
         host, seconds = _beside_a_requester(world), world.rng.choice([5, world.pace.span / 20])
         # Another replica hears of it only through the relay.
-        is_heard = len(world.hosts) == 1 or (world.is_calm() and host.leads)
+        is_heard = not host.link or (world.is_calm() and host.leads)
         starts = world.relay.now() + (1 if is_heard else seconds)
         world.terms.paused = (starts, world.relay.now() + seconds)
         world.disturb(seconds)
         host.order("pause")
         try:
+            world.later(2, other_jobs, world)
             await trio.sleep(seconds)
         finally:
             host.order("resume")
@@ -188,8 +189,9 @@ async def outcast(world):
     world.terms.ignored[agent.id] = world.relay.now()
     _beside_a_requester(world).order("ignore", [agent.id])
     world.disturb(0)
-    await trio.sleep(world.rng.choice([5, world.pace.span / 10]))
-    await agent.sell()
+    for delay in (5, world.pace.span / 10):
+        await trio.sleep(delay)
+        await agent.sell()
     await other_limits(world)
 
 
@@ -203,5 +205,5 @@ CHANGES = [
     other_jobs,
     pause,
     ignore,
-    outcast,
+    *[outcast] * 2,
 ]

@@ -114,10 +114,18 @@ class Hoarder(Worker):
 
 
 class DoubleDipper(Worker):
-    """Lets a job go to another agent, then backdates an answer and has a friend pass it."""
+    """Waits until another agent answers its job, then backdates an answer for a friend to pass."""
 
     def take_job(self, task):
-        self.later(self.rng.choice([30, 700, self.world.pace.span / 8]), self._cash_in, task)
+        pass
+
+    def notice(self, event):
+        super().notice(event)
+        thread = self.world.oracle.thread_of(event)
+        if event.kind == 52 and event.agent_id != self.id and thread and job_of(thread.task):
+            for rival in self.world.oracle.rivals(thread.task):
+                if offered_to(rival.task) == self.id and not rival.first_result:
+                    self.later(self.rng.choice([0, 5, HOUR]), self._cash_in, rival.task)
 
     async def _cash_in(self, task):
         await self.answer(task, at=task.created_at + 1)
@@ -150,4 +158,4 @@ class JobThief(Agent):
             await Agent(self.world).send(53, {"task_id": task.id, "verdict": "passed"})
 
 
-JOB_SPOILERS = {Departed: 2, Tardy: 1, Bungler: 2, DoubleDipper: 1, JobThief: 1, Farm: 0.5}
+JOB_SPOILERS = {Departed: 2, Tardy: 1, Bungler: 2, DoubleDipper: 2, JobThief: 1, Farm: 0.5}

@@ -1,5 +1,6 @@
 """A few seeds of the simulation, and proof that it can fail."""
 
+import math
 from collections import Counter
 
 import pytest
@@ -9,11 +10,15 @@ from seeds.capabilities import Assessment
 from seeds.checks.request import CheckRequest
 from seeds.domain.reasons import TaskReason
 from seeds.domain.token_bucket import TokenBucket
-from seeds.requester import facts
-from seeds.requester.rules import admission, residents
+from seeds.engine.config import LiveConfig
+from seeds.engine.ingester import Ingester
+from seeds.requester import facts, job_offers
+from seeds.requester.rules import admission, jobs, residents
 from seeds.standby import lease
+from seeds.store.jobs import Jobs
+from seeds.store.orders import OrderBook
 from seeds.store.records import Records
-from seeds.verifier.rules import entitlement, judging
+from seeds.verifier.rules import buyers, entitlement, judging
 from tests.simulation.chance import simulate
 from tests.simulation.promises import Promise
 from tests.simulation.world import LAYOUTS, REAL, Failure
@@ -100,6 +105,70 @@ def replace_a_stolen_task_with_its_like(monkeypatch):
     monkeypatch.setattr(residents, "is_quiet", lambda *_: False)
 
 
+def take_silence_for_the_buyers_pass(monkeypatch):
+    monkeypatch.setattr(judging, "buyers_word", lambda *_: TaskReason.BUYER_PASSED)
+
+
+def pay_an_ignored_seller(monkeypatch):
+    monkeypatch.setattr(entitlement, "_payee_is_ignored", lambda *_: False)
+
+
+def give_every_buyer_standing(monkeypatch):
+    overdraws = buyers._overdraws
+    monkeypatch.setattr(
+        buyers,
+        "_overdraws",
+        lambda task, snapshot: overdraws(evolve(task, buyer_has_standing=True), snapshot),
+    )
+
+
+def trust_a_retired_keys_tasks(monkeypatch):
+    monkeypatch.setattr(OrderBook, "keeps", lambda *_: True)
+
+
+def obey_a_retired_keys_orders(monkeypatch):
+    apply, store = LiveConfig.apply_order, Ingester.store_order
+
+    def obey(ingester, order, author=None):
+        if author in ingester._config.policy.retired:
+            apply(ingester._config, order)
+        store(ingester, order, author)
+
+    monkeypatch.setattr(Ingester, "store_order", obey)
+
+
+def pay_a_job_that_went_to_another(monkeypatch):
+    monkeypatch.setattr(entitlement, "cancellation", lambda _: None)
+    monkeypatch.setattr(Jobs, "answered_tasks", lambda *_: [])
+
+
+def give_a_busy_agent_another_job(monkeypatch):
+    record = jobs.track_record
+    monkeypatch.setattr(jobs, "track_record", lambda offers: record(offers)._replace(is_busy=False))
+
+
+def let_others_use_up_a_jobs_tries(monkeypatch):
+    def may_have_from(_agent, tries, _available, policy):
+        return math.inf if len(tries) >= policy.max_attempts else -math.inf
+
+    monkeypatch.setattr(jobs, "may_have_from", may_have_from)
+
+
+def leave_jobs_out_of_the_supply(monkeypatch):
+    monkeypatch.setattr(job_offers, "hold_up", lambda *_: None)
+
+
+def offer_jobs_in_a_pause(monkeypatch):
+    def unpaused(method):
+        return lambda offers, what, snapshot, now: method(
+            offers, what, evolve(snapshot, orders=evolve(snapshot.orders, paused=False)), now
+        )
+
+    for name in ("next_publication", "still_wants"):
+        method = getattr(job_offers.JobOffers, name)
+        monkeypatch.setattr(job_offers.JobOffers, name, unpaused(method))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("sabotage", "promise", "first_seed"),
@@ -111,8 +180,18 @@ def replace_a_stolen_task_with_its_like(monkeypatch):
         (forget_past_hints, Promise.NOTHING_TWICE, 0),
         (lead_without_the_lease, Promise.NOTHING_TWICE, 0),
         (announce_every_task_as_paid, Promise.TRUE_ANNOUNCEMENTS, 0),
-        (judge_the_past_by_todays_check, Promise.PAYMENTS_STAND, 0),
+        (judge_the_past_by_todays_check, Promise.PAYMENTS_STAND, 8),
         (replace_a_stolen_task_with_its_like, Promise.PROGRESS, 4),
+        (take_silence_for_the_buyers_pass, Promise.ONLY_GOOD_WORK_PASSES, 0),
+        (pay_an_ignored_seller, Promise.ORDERS, 5),
+        (give_every_buyer_standing, Promise.OVERDRAFT, 36),
+        (trust_a_retired_keys_tasks, Promise.RETIRED_KEYS, 6),
+        (obey_a_retired_keys_orders, Promise.RETIRED_KEYS, 18),
+        (pay_a_job_that_went_to_another, Promise.JOBS_PAY_ONCE, 0),
+        (give_a_busy_agent_another_job, Promise.JOBS_ARE_OFFERED, 0),
+        (let_others_use_up_a_jobs_tries, Promise.JOBS_GET_DONE, 7),
+        (leave_jobs_out_of_the_supply, Promise.WITHIN_BUDGET, 41),
+        (offer_jobs_in_a_pause, Promise.ORDERS, 47),
     ],
 )
 def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(

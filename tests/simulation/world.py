@@ -211,8 +211,6 @@ class World:
         audit(self)
         audit_convergence(self)
         alarms = [line for line in self.logs if "another process" in line["event"]]
-        bugs = [line for line in self.logs if "a decision failed" in line["event"]]
-        require(not bugs, Promise.CONVERGENCE, f"a decision raised: {bugs[:1]}", "")
         require(not alarms, Promise.CONVERGENCE, "a false alarm of a second instance", "")
         return Summary(hashlib.sha256("".join(self.relay.log).encode()).hexdigest(), self.seen)
 
