@@ -75,6 +75,17 @@ def test_the_issuer_revokes_a_stolen_task_whose_failure_flags_have_hidden(fresh,
     assert len(fresh.relay.events(9, fresh.home.issuer)) == 1
 
 
+def test_a_purchase_that_flags_have_made_to_pay_is_announced_as_it_stands(net):
+    buyer, seller = net.actor(), net.actor()
+    task = buyer.request().id
+    seller.result(task, BAD)
+    net.await_announcement(task, "refund")
+    net.actor().verdict(task, "passed")
+    net.hide(net.relay.events(53, net.home.verifier, ("e", task))[0]["id"])
+    net.await_announcement(task, "release")
+    assert (net.verdicts(task), net.balances(seller)) == (["failed: check_failed"], [9])
+
+
 @pytest.mark.parametrize("loses_state", [False, True])
 def test_a_restart_with_other_settings_shelters_no_strangers_pass(fresh, loses_state):
     cheat, honest = fresh.actor(), fresh.actor()

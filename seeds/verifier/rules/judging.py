@@ -180,11 +180,9 @@ def _follow_up(
 
     announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
     disposition = TaskReason.RELEASE if task.pays else TaskReason.REFUND
-    if (
-        request.amount is not None
-        and announced[-1:] != [disposition]
-        and not (failed and task.pays)
-    ):
+    # Flags have hidden our `failed`, and the issuer's revocation will soon undo the payment.
+    will_be_revoked = failed and task.pays and task.origin.is_funded_by_us
+    if request.amount is not None and announced[-1:] != [disposition] and not will_be_revoked:
         lane = announcement_lane(facts, snapshot)
         return Outcome(disposition, Action.ANNOUNCE, lane, due=too_late_at)
 
