@@ -39,6 +39,7 @@ class _Completed(click.types.StringParamType):
 
 
 _SELDOM = 1_000_000  # Imports and long lists make many objects, but no garbage to collect.
+_AFTER_A_PAGE = 20_000  # Nor does a page of events, which a catch-up reads several times a second.
 _DAY = 86400
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _SETTING_OF_FLAG = {
@@ -153,6 +154,7 @@ def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[C
                 # The services take these signals over later, and then read the settings again.
                 signal.signal(signal.SIGHUP, lambda *_: None)
                 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+                gc.set_threshold(_AFTER_A_PAGE)
             else:
                 gc.set_threshold(_SELDOM)
                 logs.set_level("critical")

@@ -7,7 +7,6 @@ halves, has passed it.
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping
 from enum import IntEnum, StrEnum
 from itertools import chain
@@ -23,8 +22,7 @@ MAX_BACKDATING = 7 * 86400
 MAX_POSTDATING = 300
 PROOF_BYTES = 128
 
-_ID = re.compile(r"[0-9a-f]{64}")
-_SIGNATURE = re.compile(r"[0-9a-f]{128}")
+_HEX_DIGITS = b"0123456789abcdef"
 _MAX_INTEGER = 2**53 - 1
 # RFC 8785 differs from this encoder only in the order of keys, in fractions and in larger integers.
 # What is hashed for an id has none of those.
@@ -119,7 +117,17 @@ def is_from_the_future(own_date: int, now: float) -> bool:
 
 def is_id(value: object) -> TypeGuard[str]:
     """Say whether this is an event id or an agent id, as the relay spells them."""
-    return isinstance(value, str) and _ID.fullmatch(value) is not None
+    return _is_hex(value, 64)
+
+
+def _is_hex(value: object, length: int) -> TypeGuard[str]:
+    """Say whether this is that many lower-case hex digits. A regular expression is slower."""
+    return (
+        isinstance(value, str)
+        and len(value) == length
+        and value.isascii()
+        and not value.encode().translate(None, _HEX_DIGITS)
+    )
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
@@ -228,10 +236,9 @@ def _envelope(raw: object) -> Event:
         event_id, author, sig, content = get("id"), get("agent_id"), get("sig"), get("content")
         created_at, kind, tags = get("created_at"), get("kind"), get("tags")
         if (
-            is_id(event_id)
-            and is_id(author)
-            and isinstance(sig, str)
-            and _SIGNATURE.fullmatch(sig)
+            _is_hex(event_id, 64)
+            and _is_hex(author, 64)
+            and _is_hex(sig, 128)
             and isinstance(content, str)
             and type(created_at) is int
             and type(kind) is int

@@ -147,6 +147,7 @@ class Follower:
             self.sweep.mark_complete(started)
         await self._refresh_trust()
         if catching_up:
+            self._receiver.signatures.close()
             await self.fetch_wanted(Need.BEFORE_DECIDING)
             await self._decisions.resume(suspensions)
             if self._decisions.live:

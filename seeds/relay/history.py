@@ -5,7 +5,8 @@ a second that fills a page is split by kind, topic and author. What still cannot
 up later, in the counts.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -33,24 +34,25 @@ class History:
 
     async def scan(self, query: Query, arrived_after: float) -> None:
         untaken: list[Any] = []
+        take = partial(self._receiver.take_page, arrived_after=arrived_after, checking=deque())
         while query.until >= query.since:
-            page = await self._fetch_while_taking(query, untaken, arrived_after)
+            page = await self._fetch_while_taking(query, untaken, partial(take, is_last=False))
             untaken, oldest = page.rest, page.oldest
             if page.length < PAGE:
                 break
             if oldest >= query.until:
-                await self._receiver.take_page(untaken, arrived_after)
+                await take(untaken)
                 untaken, oldest = [], query.until - 1
                 for part in self._parts(evolve(query, since=query.until)):
                     await self.scan(part, arrived_after)
             query = evolve(query, until=oldest)
-        await self._receiver.take_page(untaken, arrived_after)
+        await take(untaken)
 
     async def _fetch_while_taking(
-        self, query: Query, previous: list[Any], arrived_after: float
+        self, query: Query, previous: list[Any], take: Callable[[list[Any]], Awaitable[None]]
     ) -> Page:
         """Fetch a page, and store the previous one while the relay builds it."""
-        sent, take = trio.Event(), partial(self._receiver.take_page, arrived_after=arrived_after)
+        sent = trio.Event()
 
         async def take_once_asked() -> None:
             await sent.wait()
