@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import trio
-
 from seeds.errors import Fatal, SetupError
 
 FORMAT_VERSION = 3
@@ -132,6 +130,8 @@ class Database:
 
         Copying waits for the disk, which would hold up the endpoints, so a thread does it.
         """
+        import trio  # Commands that only read the file start sooner without it.
+
         await trio.lowlevel.checkpoint()
         if self._is_journal_long:
             await trio.to_thread.run_sync(self._checkpoint, abandon_on_cancel=True)

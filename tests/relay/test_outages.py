@@ -63,7 +63,8 @@ def test_a_relay_restored_from_a_backup_is_read_afresh(relay, home, tmp_path, we
     copy_database(relay.db, tmp_path / "backup.db")
     services = home.start()
     answer_all(paid_and_forgotten)
-    wait_until(lambda: len(relay.events(54)) == 3)
+    # An announcement that the relay had not yet acknowledged would be sent again after the restore.
+    wait_until(lambda: [line["kind"] for line in services.logs("published")].count(54) == 2)
 
     if we_are == "stopped":
         services.stop()

@@ -61,7 +61,8 @@ def kill(step, kind):
     )
     after(Key, "sign", note_signed)
     after(Outbox, "add", lambda entry, _: reached("stored", entry.event.kind))
-    after(Events, "add", lambda event, _: if_ours("echoed", [event]))  # inside the transaction
+    # This step is inside the transaction, and the next is after it.
+    after(Events, "add", lambda arrivals, _: if_ours("echoed", [a.event for a in arrivals]))
     after(Ingester, "store", lambda events, _: if_ours("mirrored", events))
 
 
