@@ -118,6 +118,7 @@ def test_the_past_holds_and_the_old_issuer_key_counts_for_nothing(net, op, flags
     assert net.services.status()["credit"]["locked"] == 0
 
 
+@pytest.mark.slow
 def test_what_a_thief_offered_or_dated_ahead_before_the_rotation_is_undone(net, op):
     net.services.stop()
     thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
@@ -131,6 +132,7 @@ def test_what_a_thief_offered_or_dated_ahead_before_the_rotation_is_undone(net, 
     assert (net.relay.verdicts(stolen), net.balances(puppet)) == ([], [0])
 
 
+@pytest.mark.slow
 def test_a_thief_saves_no_offer_by_retiring_a_key_of_its_own(net):
     net.services.stop()
     thief, second, puppet = thief_of(net.home, "requester", net.relay), net.actor(), net.actor()
@@ -142,6 +144,7 @@ def test_a_thief_saves_no_offer_by_retiring_a_key_of_its_own(net):
     assert (net.relay.verdicts(stolen), net.balances(puppet)) == ([], [0])
 
 
+@pytest.mark.slow
 def test_a_job_in_review_outlives_a_leak_and_waits_for_the_operator_alone(net, op):
     write_jobs(net.home, [("ode", "To a fence", "write.poem")], ("id", "text", "capability"))
     op.run("reload")
@@ -159,6 +162,7 @@ def test_a_job_in_review_outlives_a_leak_and_waits_for_the_operator_alone(net, o
     assert (net.balances(poet), len(poet.offers())) == ([18], 1)
 
 
+@pytest.mark.slow
 def test_a_disowned_task_that_we_had_failed_brings_its_key_no_hint(net):
     thief = thief_of(net.home, "requester", net.relay)
     task = thief.request(tags=[("cap_wanted", "transform.text.demo")]).id
@@ -173,6 +177,7 @@ def test_a_disowned_task_that_we_had_failed_brings_its_key_no_hint(net):
     assert net.hints(thief) == []
 
 
+@pytest.mark.slow
 def test_credit_that_a_thief_moves_with_a_friend_uses_none_of_our_supply(net):
     net.services.stop()
     thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
@@ -183,6 +188,7 @@ def test_credit_that_a_thief_moves_with_a_friend_uses_none_of_our_supply(net):
     assert net.services.status()["credit"]["supply"] == 10
 
 
+@pytest.mark.slow
 def test_a_payment_that_the_leaked_key_revokes_is_made_good_once(net):
     paid = paid_newcomer(net)
     net.services.stop()
@@ -197,6 +203,7 @@ def test_a_payment_that_the_leaked_key_revokes_is_made_good_once(net):
 
 
 @pytest.mark.parametrize("mirror", ["kept", "lost"])
+@pytest.mark.slow
 def test_a_leaked_verifier_keys_earlier_passes_stand_and_its_new_ones_do_not(net, mirror):
     paid, cheat = paid_newcomer(net), net.actor().join()
     task = cheat.await_task()
@@ -216,6 +223,7 @@ def test_a_leaked_verifier_keys_earlier_passes_stand_and_its_new_ones_do_not(net
     assert net.balances(paid, cheat) == [9, 0]
 
 
+@pytest.mark.slow
 def test_a_leaked_verifier_key_that_revokes_its_verdicts_gains_and_spoils_nothing(net):
     paid, robbed, robber = paid_newcomer(net), net.actor().join(), net.actor()
     stolen = robbed.await_task()["id"]
@@ -232,6 +240,7 @@ def test_a_leaked_verifier_key_that_revokes_its_verdicts_gains_and_spoils_nothin
     assert (net.balances(paid, robbed, robber), len(paid.tasks())) == ([9, 9, 0], 1)
 
 
+@pytest.mark.slow
 def test_listing_a_retired_key_in_the_settings_gives_it_no_power_back(net):
     net.services.stop()
     thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
@@ -245,6 +254,7 @@ def test_listing_a_retired_key_in_the_settings_gives_it_no_power_back(net):
     assert net.relay.verdicts(stolen) == []
 
 
+@pytest.mark.slow
 def test_a_relay_restored_to_before_the_rotation_is_told_of_it_again(net, tmp_path):
     paid, relay = paid_newcomer(net), net.relay
     net.services.stop()
@@ -262,6 +272,7 @@ def test_a_relay_restored_to_before_the_rotation_is_told_of_it_again(net, tmp_pa
     assert (net.balances(paid), len(paid.tasks())) == ([9], 1)
 
 
+@pytest.mark.slow
 def test_a_verifier_that_runs_apart_follows_the_issuer_and_no_thief(relay, home, tmp_path):
     requester = home.start("requester")
     with Home(tmp_path / "apart", relay.url, QUIET | {"verifier.issuers": [home.issuer]}) as apart:
@@ -284,6 +295,7 @@ def test_a_verifier_that_runs_apart_follows_the_issuer_and_no_thief(relay, home,
         assert net.balances(*newcomers, puppet) == [9, 9, 9, 9, 0]
 
 
+@pytest.mark.slow
 def test_a_verifier_with_a_new_key_follows_the_issuer_again(relay, home, tmp_path):
     home.start("requester").stop()
     with Home(tmp_path / "apart", relay.url, QUIET | {"verifier.issuers": [home.issuer]}) as apart:
@@ -297,6 +309,7 @@ def test_a_verifier_with_a_new_key_follows_the_issuer_again(relay, home, tmp_pat
         assert net.balances(first, paid_newcomer(net)) == [9, 9]
 
 
+@pytest.mark.slow
 def test_a_verifier_that_finds_two_claims_waits_until_it_is_told(relay, home, tmp_path):
     home.start("requester").stop()
     thief, puppet = thief_of(home, "requester", relay), Actor(relay)
@@ -314,6 +327,7 @@ def test_a_verifier_that_finds_two_claims_waits_until_it_is_told(relay, home, tm
         assert relay.balance(newcomer.id) == 9
 
 
+@pytest.mark.slow
 def test_a_standbys_folder_refuses_the_old_key_and_accepts_the_new(net, tmp_path):
     paid = paid_newcomer(net)
     net.services.stop()
@@ -331,6 +345,7 @@ def test_a_standbys_folder_refuses_the_old_key_and_accepts_the_new(net, tmp_path
         assert len(paid.tasks()) == 1
 
 
+@pytest.mark.slow
 def test_a_key_that_is_managed_elsewhere_is_left_for_the_operator(relay, home, tmp_path):
     old, mounted = Actor(), tmp_path / "requester.key"
     mounted.symlink_to(write_key(secret := tmp_path / "secret" / "key", old))
@@ -350,6 +365,7 @@ def test_a_key_that_is_managed_elsewhere_is_left_for_the_operator(relay, home, t
 
 
 @pytest.mark.parametrize("step", ["the retirement", "the key file", "the state"])
+@pytest.mark.slow
 def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, monkeypatch, step):
     paid, forgiven, send = paid_newcomer(net), net.actor(), direct_orders.send_orders
     op.run("ignore", forgiven.id)
@@ -378,6 +394,7 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, m
     assert (net.balances(paid_newcomer(net), paid), len(paid.tasks())) == ([9, 9], 1)
 
 
+@pytest.mark.slow
 def test_rotate_changes_nothing_beside_a_service_or_without_the_relay(net):
     before = net.home.issuer
     assert "must be stopped" in run_rotate(net.home, "requester", status=2)
@@ -388,6 +405,7 @@ def test_rotate_changes_nothing_beside_a_service_or_without_the_relay(net):
     assert not list(net.home.state.glob("*next*"))
 
 
+@pytest.mark.slow
 def test_a_retirement_without_the_old_keys_consent_retires_nothing(net):
     stranger = net.actor()
     forged = retirement(Service.REQUESTER, net.actor().key, stranger.id)

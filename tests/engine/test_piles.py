@@ -13,6 +13,8 @@ from tests.support import generated
 from tests.support.builders import NOW, policy
 from tests.support.desk import Desk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def desk(tmp_path):

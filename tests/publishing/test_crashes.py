@@ -14,6 +14,8 @@ from tests.support.fault_checks import answer_all, assert_paid_once, join
 from tests.support.launcher import STEPS, program
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("KILLS", "15"))
 
 
@@ -53,7 +55,6 @@ def keep_arriving(relay, stop):
     return newcomers, waiting
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(200 + 10 * KILLS)
 def test_kills_at_random_moments_under_load_lose_and_repeat_nothing(relay, home):
     home.configure({"requester.tasks_per_hour": 10**6, "requester.tasks_per_day": 10**6})

@@ -12,6 +12,8 @@ from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.services import QUIET, Home
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def ids_posted(proxy, kind):
     return [r.event["id"] for r in proxy.seen("POST") if r.event["kind"] == kind]
@@ -127,7 +129,6 @@ def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 
-@pytest.mark.slow
 def test_a_key_alone_on_the_relay_has_two_requests_under_way(relay, home, proxy):
     newcomers, released, held = join(relay, 30), threading.Event(), []
 
@@ -181,7 +182,6 @@ def test_a_429_pauses_the_whole_key(relay, home, proxy, retry_after, least_pause
     assert len(during_the_pause) <= 1  # the one that was under way beside it
 
 
-@pytest.mark.slow
 def test_a_relay_with_a_lower_limit_than_ours_gets_no_retry_storm(tmp_path):
     limits = {"RATE_LIMIT_MAX_EVENTS": 8, "RATE_LIMIT_WINDOW_SEC": 2}
     with Relay(tmp_path / "relay", limits) as relay, Home(tmp_path, relay.url, QUIET) as home:

@@ -12,6 +12,8 @@ from tests.support.agents import DEMO, Actor
 from tests.support.fault_checks import answer_all, assert_paid_once, assert_served_once, join
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 DAY = 86400
 
 
@@ -52,7 +54,6 @@ def test_a_backdated_event_that_the_stream_missed_is_found(relay, home, proxy):
     assert_paid_once(relay, home, [newcomer])
 
 
-@pytest.mark.slow
 def test_a_backlog_of_many_pages_is_read_whole_and_then_idling_costs_nothing(relay, home, proxy):
     now = time.time()
     backlog = chatter(4500, now, step=0.3)
@@ -82,7 +83,6 @@ def test_a_backlog_of_many_pages_is_read_whole_and_then_idling_costs_nothing(rel
     assert not [r for r in proxy.requests if r.path.endswith("/credit") or "/task/" in r.path]
 
 
-@pytest.mark.slow
 def test_seven_hundred_newcomers_dated_in_one_second_each_get_one_task(relay, home):
     home.configure({"requester.tasks_per_hour": 1000, "requester.reserve": 0})
     second, crowd = int(time.time()) - 60, [Actor(bits=0) for _ in range(700)]
@@ -97,7 +97,6 @@ def test_seven_hundred_newcomers_dated_in_one_second_each_get_one_task(relay, ho
     assert sorted(reserved) == sorted(actor.id for actor in [*crowd, sentinel])
 
 
-@pytest.mark.slow
 def test_a_second_with_more_than_a_page_of_one_kind_is_split_by_author(relay, home):
     home.configure({"requester.tasks_per_hour": 0})
     second, crowd = int(time.time()) - 60, [Actor(bits=0) for _ in range(1100)]
@@ -123,7 +122,6 @@ def test_a_gap_that_cannot_be_fetched_is_reported_and_not_searched_again(relay, 
     assert services.status()["relay"]["missing_events"] == 200
 
 
-@pytest.mark.slow
 def test_a_long_search_of_old_events_does_not_hold_up_a_newcomer(relay, home, proxy):
     services = home.start()
     release = threading.Event()

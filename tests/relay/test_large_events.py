@@ -9,6 +9,8 @@ from tests.support.agents import DEMO, Actor
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 PADDING = ["x"] + ["x" * 1000] * 9000
 
 
@@ -73,7 +75,6 @@ def test_a_result_waits_while_the_sweep_looks_for_one_that_the_stream_lost(
     assert_only_the_newcomer_is_paid(relay, home, task, newcomer, thief)
 
 
-@pytest.mark.slow
 def test_large_events_of_every_kind_count_as_they_do_in_the_ledger(relay, home):
     services, buyer, seller, judge = home.start(), *(Actor(relay) for _ in range(3))
     padding = PADDING[:1200]
@@ -99,7 +100,6 @@ def test_large_events_of_every_kind_count_as_they_do_in_the_ledger(relay, home):
     assert agrees(home.start())
 
 
-@pytest.mark.slow
 def test_a_large_task_and_result_are_looked_up_for_their_check(relay, home):
     buyer, seller = Actor(relay), Actor(relay)
     asked = {"cap": DEMO, "input": {"text": "merci"}}

@@ -13,6 +13,8 @@ from seeds.relay.large_events import EventReader, LargeEventParser
 from seeds.relay.pages import PageReader
 from tests.support.agents import Actor
 
+pytestmark = pytest.mark.slow
+
 AUTHOR = Actor(seed=bytes(32))
 STYLES = st.sampled_from([{"ensure_ascii": False}, {"indent": 1}, {"sort_keys": True}])
 

@@ -12,6 +12,8 @@ from tests.support.launcher import program
 from tests.support.proxy import HTML_PAGE
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_we_wait_unready_for_a_relay_that_is_down_at_the_start(relay, home):
     newcomers = join(relay, 2)

@@ -13,6 +13,8 @@ from seeds.relay.large_events import MAX_KEPT_BYTES
 from seeds.relay.pages import PageReader
 from seeds.settings import RelaySettings
 
+pytestmark = pytest.mark.slow
+
 LIKE_A_BOUNDARY = ['},{"id":', "},{", '"},{"kind":1', "}, {\n", "\\", "é\u2028"]
 
 
