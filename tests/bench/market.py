@@ -39,7 +39,7 @@ def market(folder):
     """Measure a log that is half newcomers, and half purchases of the past week."""
     events = itertools.chain(logs.history(LARGE // 2), purchases(LARGE // 2))
     with deployment(folder, events) as (_, home):
-        _, process = start(home)
+        process = start(home).process
         yield from measure(home, process)
 
 
