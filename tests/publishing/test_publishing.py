@@ -69,8 +69,9 @@ def test_a_stale_task_that_is_still_on_its_way_is_not_replaced(relay, home, prox
     late = []
 
     def give_up_but_deliver_later(request):
-        late.append(threading.Timer(2.5, proxy.forward, [request]))
-        late[0].start()
+        timer = threading.Timer(2.5, proxy.forward, [request])
+        timer.start()
+        late.append(timer)
         return Reply(502, HTML_PAGE)
 
     newcomer = Actor(relay)
