@@ -38,8 +38,10 @@ class _Completed(click.types.StringParamType):
         return [CompletionItem(incomplete, type=self._sort)]
 
 
-_SELDOM = 1_000_000  # Imports and long lists make many objects, but no garbage to collect.
-_AFTER_A_PAGE = 20_000  # Nor does a page of events, which a catch-up reads several times a second.
+# Imports, long lists and pages of events make many objects but no cycles, so collecting garbage
+# as often as Python does by default only wastes time.
+_COMMAND_GC_THRESHOLD = 1_000_000
+_SERVICE_GC_THRESHOLD = 20_000
 _DAY = 86400
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _SETTING_OF_FLAG = {
@@ -154,9 +156,9 @@ def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[C
                 # The services take these signals over later, and then read the settings again.
                 signal.signal(signal.SIGHUP, lambda *_: None)
                 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-                gc.set_threshold(_AFTER_A_PAGE)
+                gc.set_threshold(_SERVICE_GC_THRESHOLD)
             else:
-                gc.set_threshold(_SELDOM)
+                gc.set_threshold(_COMMAND_GC_THRESHOLD)
                 logs.set_level("critical")
             from seeds.settings import loader
 

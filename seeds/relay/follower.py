@@ -147,7 +147,7 @@ class Follower:
             self.sweep.mark_complete(started)
         await self._refresh_trust()
         if catching_up:
-            self._receiver.signatures.close()
+            self._receiver.signatures.close()  # This frees its memory before the decisions begin.
             await self.fetch_wanted(Need.BEFORE_DECIDING)
             await self._decisions.resume(suspensions)
             if self._decisions.live:

@@ -180,7 +180,8 @@ def _follow_up(
 
     announced = [p.body.disposition for p in task.thread.payments if p.author in policy.verifiers]
     disposition = TaskReason.RELEASE if task.pays else TaskReason.REFUND
-    # Flags have hidden our `failed`, and the issuer's revocation will soon undo the payment.
+    # If flags hide our `failed` on an issuer's task, the TaskRequester revokes that task. A release
+    # would be untrue by the time that it landed.
     will_be_revoked = failed and task.pays and task.origin.is_funded_by_us
     if request.amount is not None and announced[-1:] != [disposition] and not will_be_revoked:
         lane = announcement_lane(facts, snapshot)
