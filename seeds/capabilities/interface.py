@@ -52,6 +52,11 @@ class Assessment:
     """True if the answer is known and this is it, as opposed to only looking right."""
     sure: bool = field(default=True, validator=validators.instance_of(bool))
     """False if the check cannot tell right from wrong, which leaves the decision to the buyer."""
+    by_model: bool = False
+    """True if the finding rests on the language model, which filters junk and is no judge.
+
+    The payer's word outranks such a finding, and such a pass is published as `plausible`.
+    """
 
     @sure.validator
     def _require_sure_to_pass(self, _: object, sure: bool) -> None:
