@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests often wait on a relay rather than on the CPU, so more workers than cores pays. A file stays
 # on one worker, so that its module's fixtures are built once.
 PYTEST := $(BIN)/pytest -n 4 --dist loadfile
-PURE_TESTS := $(addprefix tests/,requester/rules verifier/rules domain capabilities)
+PURE_TESTS := $(addprefix tests/,requester/rules verifier/rules core/domain capabilities)
 
 .PHONY: demo check quick-tests test test-slow test-all compiled lint check-deploy
 .PHONY: dashboards bench failover soak simulate clean

@@ -17,9 +17,9 @@ from dashboards.queries import (
     total,
     worst,
 )
-from seeds.cli.plain_words import OF_AGENTS, OF_TASKS
-from seeds.domain.outcomes import Service, Stage
-from seeds.domain.reasons import AGENT_REASONS, TASK_REASONS
+from seeds.cli.printing import OF_AGENTS, OF_TASKS
+from seeds.core.domain.outcomes import Service, Stage
+from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS
 
 _NO_CEILING, _NOT_SHRINKING = -1, -2
 

@@ -9,7 +9,7 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards.panels import DATASOURCE, Panel, Words, headline, listing
 from dashboards.queries import DOWN, longest_wait, series, worst
-from seeds.monitoring.status import ProcessState
+from seeds.app.status import ProcessState
 
 STATES: Words = {
     ProcessState.PAYING.number: ("Paying", "green"),

@@ -16,9 +16,9 @@ from dashboards.queries import (
     total,
     worst,
 )
-from seeds.domain.outcomes import Service
-from seeds.domain.reasons import BLOCKED_REASONS
-from seeds.monitoring.status import ProcessState
+from seeds.app.status import ProcessState
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.reasons import BLOCKED_REASONS
 
 _PROCESS = "{{relay}} {{instance}}"
 _STATES: Words = {

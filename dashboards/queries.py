@@ -6,9 +6,9 @@ each relay, and then summed over the relays.
 
 from collections.abc import Iterable, Mapping
 
-from seeds.cli.plain_words import plain
-from seeds.domain.outcomes import Service
-from seeds.monitoring.status import ProcessState
+from seeds.app.status import ProcessState
+from seeds.cli.printing import plain
+from seeds.core.domain.outcomes import Service
 
 SELECTED = 'job=~"$job", relay=~"$relay"'
 SAME_PROCESS = "on (job, relay, instance)"

@@ -4,11 +4,11 @@ import re
 import shlex
 
 from seeds import VERSION
-from seeds.cli.main import cli
-from seeds.domain.jobs import JobState
-from seeds.domain.orders import Verb
-from seeds.domain.reasons import AgentReason, BlockedReason, HintCause, Notice, TaskReason
+from seeds.core.domain.jobs import JobState
+from seeds.core.domain.orders import Verb
+from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause, Notice, TaskReason
 from seeds.settings import DEFINITIONS
+from tests.support.shell import COMMANDS
 from tests.support.tools import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
@@ -30,7 +30,7 @@ def test_the_tables_of_rules_name_only_real_reasons():
 
 
 def test_every_hint_and_notice_is_documented():
-    page = (ROOT / "docs" / "capabilities.md").read_text()
+    page = (ROOT / "docs" / "hints.md").read_text()
     assert [cause for cause in (*HintCause, *Notice) if f"`{cause}`" not in page] == []
 
 
@@ -60,12 +60,12 @@ def test_every_command_line_parses():
     typed = [shlex.split(line, comments=True) for line in lines if not line.startswith("starts ")]
     assert len(typed) > 80
     for name, *args in typed:
-        cli.commands[name].make_context(name, args + ["from xargs"] * (name == "reissue"))
+        COMMANDS[name].make_context(name, args + ["from xargs"] * (name == "reissue"))
 
 
 def test_the_reference_has_every_command_and_flag():
     page = (ROOT / "docs" / "operating.md").read_text()
-    for name, command in cli.commands.items():
+    for name, command in COMMANDS.items():
         flags = [flag for option in command.params for flag in option.opts if "--" in flag]
         assert [word for word in (f"`{name}", *flags) if word not in page] == []
 

@@ -4,10 +4,9 @@ import httpx
 import trio
 from attrs import evolve
 
-from seeds.monitoring.metrics import Metrics
-from seeds.protocol.events import Draft, Event
-from seeds.protocol.keys import Key
-from seeds.relay.client import RelayClient
+from seeds.core.metrics import Metrics
+from seeds.core.relay.client import RelayClient
+from seeds.protocol.events import Draft, Event, Key
 from seeds.settings import RelaySettings
 
 

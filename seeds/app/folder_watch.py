@@ -13,7 +13,7 @@ from pathlib import Path
 import trio
 from attrs import evolve
 
-from seeds.relay.timing import Cadence
+from seeds.core.relay.timing import Cadence
 
 _SLOW_POLL = 3
 _IN_MOVED_TO, _IN_CREATE = 0x80, 0x100

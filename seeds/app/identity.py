@@ -7,16 +7,16 @@ from pathlib import Path
 from attrs import frozen
 
 from seeds import VERSION
-from seeds.domain.outcomes import Service
-from seeds.domain.policy import Policy
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.core.logs import log
+from seeds.core.store.database import Database
+from seeds.core.store.folder import StateFolder
+from seeds.core.store.key_files import create_key, read_key, throwaway_key
+from seeds.core.store.mirror import last_run
 from seeds.errors import SetupError
-from seeds.monitoring.logs import log
-from seeds.protocol.keys import Key
+from seeds.protocol.events import Key
 from seeds.settings import Settings
-from seeds.store.database import Database
-from seeds.store.folder import StateFolder
-from seeds.store.key_files import create_key, read_key, throwaway_key
-from seeds.store.mirror import last_run
 
 
 @frozen

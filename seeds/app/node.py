@@ -7,39 +7,33 @@ import trio
 from attrs import Factory, field, frozen
 
 from seeds import VERSION
+from seeds.app import figures
+from seeds.app.explain import explain
+from seeds.app.lease import Election, Term
 from seeds.app.reloader import Reloader
-from seeds.checks.workers import CheckWorkers
-from seeds.domain.outcomes import Service
-from seeds.engine.activity import ActivityLog
-from seeds.engine.config import LiveConfig
-from seeds.engine.ingester import Ingester
-from seeds.engine.isolation import FaultIsolation
-from seeds.engine.loop import ReconcileLoop
-from seeds.engine.orders import OrderReader
-from seeds.engine.retries import RetryBackoff
-from seeds.monitoring.metrics import Metrics
-from seeds.monitoring.status import (
-    ProcessState,
-    RelayStatus,
-    ServiceStatus,
-    StandbyStatus,
-    Status,
-)
-from seeds.publishing.orders import OrderPublisher
-from seeds.publishing.publisher import Publisher
-from seeds.relay import heartbeat
-from seeds.relay.client import RelayClient
-from seeds.relay.follower import Follower
-from seeds.relay.receiver import Receiver
-from seeds.relay.timing import Cadence, Clock, Signals
-from seeds.reports import figures
-from seeds.reports.explain import explain
-from seeds.reports.read_view import ReadView, not_ready
-from seeds.reports.statistics import StatisticsCounter
-from seeds.requester.job_board import JobBoard
+from seeds.app.statistics import StatisticsCounter
+from seeds.app.status import ProcessState, RelayStatus, ServiceStatus, StandbyStatus, Status
+from seeds.core.checks.workers import CheckWorkers
+from seeds.core.domain.outcomes import Service
+from seeds.core.engine.activity import ActivityLog
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.ingester import Ingester
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.order_reader import OrderReader
+from seeds.core.engine.retries import RetryBackoff
+from seeds.core.metrics import Metrics
+from seeds.core.publishing.order_sender import OrderPublisher
+from seeds.core.publishing.publisher import Publisher
+from seeds.core.read_view import ReadView, not_ready
+from seeds.core.relay import heartbeat
+from seeds.core.relay.client import RelayClient
+from seeds.core.relay.follower import Follower
+from seeds.core.relay.receiver import Receiver
+from seeds.core.relay.timing import Cadence, Clock, Signals
+from seeds.core.store.mirror import Mirror
+from seeds.jobs.board import JobBoard
 from seeds.requester.task_inputs import TaskInputPool
-from seeds.standby.lease import Election, Term
-from seeds.store.mirror import Mirror
 
 _CHECKED_BEFORE_START_BYTES = 64 << 20
 

@@ -10,20 +10,20 @@ import trio
 from attrs import Factory, asdict, define, evolve, field, frozen
 
 from seeds.app.identity import Identity, load_key, policy_of
-from seeds.checks.installed import require_installed
-from seeds.domain.jobs import Job
-from seeds.domain.outcomes import Service
-from seeds.engine.config import LiveConfig
-from seeds.engine.loop import ReconcileLoop
+from seeds.capabilities.plugins import require_installed
+from seeds.core import logs
+from seeds.core.domain.jobs import Job
+from seeds.core.domain.outcomes import Service
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.logs import log
+from seeds.core.metrics import Metrics
+from seeds.core.store.database import Database
+from seeds.core.store.inbox import Inbox
 from seeds.errors import Fatal, SetupError, printable
-from seeds.monitoring import logs
-from seeds.monitoring.logs import log
-from seeds.monitoring.metrics import Metrics
-from seeds.requester.job_board import JobBoard
-from seeds.requester.jobs_file import read_jobs
+from seeds.jobs.board import JobBoard
+from seeds.jobs.file import read_jobs
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
-from seeds.store.database import Database
-from seeds.store.inbox import Inbox
 
 _JOBS_PER_TURN = 100
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from attrs import evolve
 
 from seeds.app.identity import outbox_owner
-from seeds.domain.orders import RETIRE
+from seeds.core.domain.orders import RETIRE
+from seeds.core.relay.client import PAGE, Query, RelayClient
+from seeds.core.relay.responses import RelayError
 from seeds.errors import Fatal
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import InvalidEvent, Kind, verify
 from seeds.protocol.reading import read
-from seeds.relay.client import PAGE, Query, RelayClient
-from seeds.relay.responses import RelayError
 
 
 async def retired_owners(

@@ -7,17 +7,18 @@ from contextlib import asynccontextmanager, closing
 
 import trio
 
+from seeds.app import endpoints, systemd
+from seeds.app.gauges import with_gauges
 from seeds.app.node import Node
 from seeds.app.reloader import refuse_an_emptied_file
 from seeds.app.wiring import open_node
-from seeds.domain.outcomes import Service
-from seeds.engine.activity import ActivityLog
-from seeds.monitoring import endpoints, systemd
-from seeds.monitoring.logs import log
-from seeds.requester.job_board import JobBoard
+from seeds.core.domain.outcomes import Service
+from seeds.core.engine.activity import ActivityLog
+from seeds.core.logs import log
+from seeds.core.store.folder import LockHolder, StateFolder
+from seeds.core.store.inspection import network_file_system
+from seeds.jobs.board import JobBoard
 from seeds.settings import Settings
-from seeds.store.folder import LockHolder, StateFolder
-from seeds.store.inspection import network_file_system
 
 _QUIET_FOR = 0.5
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -34,7 +35,7 @@ async def serving(node: Node) -> AsyncIterator[str]:
             StateFolder(settings.state_dir).sign_in(service, holder)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(node.run)
-            registry = node.metrics.with_gauges(node.status)
+            registry = with_gauges(node.metrics, node.status)
             pages = (node.status, node.problems, node.explain)
             nursery.start_soon(endpoints.serve, listener, registry, *pages)
             yield address

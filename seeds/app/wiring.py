@@ -17,62 +17,61 @@ import httpx
 import trio
 from attrs import evolve, frozen
 
+from seeds.app import lease
 from seeds.app.dry_run import DryRunClient, DryRunKey
 from seeds.app.folder_watch import open_watch
 from seeds.app.identity import identify, policy_of
+from seeds.app.lease import Election, LeaseApi, Term
 from seeds.app.node import Node, Reader
 from seeds.app.reloader import Reloader
 from seeds.app.retired_keys import retired_owners
-from seeds.app.same_relay import CheckingFollower
-from seeds.checks.installed import require_installed
-from seeds.checks.runner import CheckRunner
-from seeds.checks.workers import CheckWorkers
-from seeds.domain.outcomes import Service
-from seeds.domain.policy import Policy
-from seeds.domain.snapshot import Snapshot
-from seeds.engine.activity import ActivityLog
-from seeds.engine.config import LiveConfig
-from seeds.engine.ingester import Ingester
-from seeds.engine.isolation import FaultIsolation
-from seeds.engine.loop import ReconcileLoop
-from seeds.engine.orders import OrderReader
-from seeds.engine.reconciler import Reconciler
-from seeds.engine.retries import RetryBackoff
+from seeds.capabilities.plugins import require_installed
+from seeds.core.checks.runner import CheckRunner
+from seeds.core.checks.workers import CheckWorkers
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.snapshot import Snapshot
+from seeds.core.engine.activity import ActivityLog
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.ingester import Ingester
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.order_reader import OrderReader
+from seeds.core.engine.reconciler import Reconciler
+from seeds.core.engine.retries import RetryBackoff
+from seeds.core.metrics import Metrics
+from seeds.core.publishing.backoff import PublishBackoff
+from seeds.core.publishing.gate import Gate
+from seeds.core.publishing.order_sender import OrderPublisher, OrderSender
+from seeds.core.publishing.pacer import Pacer
+from seeds.core.publishing.presence import Presence
+from seeds.core.publishing.publisher import Publisher
+from seeds.core.publishing.scheduler import PublishScheduler
+from seeds.core.publishing.signer import Signer
+from seeds.core.publishing.sources import EventSource
+from seeds.core.relay.client import RelayClient
+from seeds.core.relay.follower import Follower
+from seeds.core.relay.history import History
+from seeds.core.relay.receiver import Receiver
+from seeds.core.relay.same_relay import CheckingFollower
+from seeds.core.relay.timing import Cadence, Clock, Signals
+from seeds.core.store.checks import Contents
+from seeds.core.store.folder import StateFolder, scratch_folder
+from seeds.core.store.inbox import Inbox
+from seeds.core.store.landmarks import keep_address
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.outbox import Outbox
 from seeds.errors import SetupError
-from seeds.monitoring.metrics import Metrics
-from seeds.protocol.keys import Key
-from seeds.publishing.backoff import PublishBackoff
-from seeds.publishing.gate import Gate
-from seeds.publishing.orders import OrderPublisher, OrderSender
-from seeds.publishing.pacer import Pacer
-from seeds.publishing.presence import Presence
-from seeds.publishing.publisher import Publisher
-from seeds.publishing.scheduler import PublishScheduler
-from seeds.publishing.signer import Signer
-from seeds.publishing.sources import EventSource
-from seeds.relay.client import RelayClient
-from seeds.relay.follower import Follower
-from seeds.relay.history import History
-from seeds.relay.receiver import Receiver
-from seeds.relay.timing import Cadence, Clock, Signals
+from seeds.jobs.board import JobBoard
+from seeds.jobs.file import read_jobs
+from seeds.jobs.offers import JobOffers
+from seeds.protocol.events import Key
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.hinter import Hinter
-from seeds.requester.job_board import JobBoard
-from seeds.requester.job_offers import JobOffers
-from seeds.requester.jobs_file import read_jobs
 from seeds.requester.line import Line
-from seeds.requester.revocations import Revocations
 from seeds.requester.task_inputs import TaskInputPool
-from seeds.requester.tasks import Bootstraps, KeepAlives
+from seeds.requester.tasks import Bootstraps, KeepAlives, Revocations
 from seeds.settings import Settings, StandbySettings
-from seeds.standby import lease
-from seeds.standby.lease import Election, LeaseApi, Term
-from seeds.store.contents import Contents
-from seeds.store.folder import StateFolder, scratch_folder
-from seeds.store.inbox import Inbox
-from seeds.store.landmarks import keep_address
-from seeds.store.mirror import Mirror
-from seeds.store.outbox import Outbox
 from seeds.verifier.decisions import TaskDecisions
 from seeds.verifier.verdicts import Verdicts
 
@@ -324,7 +323,7 @@ def _unpaced(load: Callable[[], Settings]) -> Settings:
 @asynccontextmanager
 async def open_lease(standby: StandbySettings) -> AsyncIterator[LeaseApi]:
     try:
-        from seeds.standby.kubernetes import KubernetesLease
+        from seeds.app.kubernetes import KubernetesLease
     except ImportError:
         raise SetupError("standby.lease needs the extra anp2-seeds[standby]: install it") from None
     async with aclosing(KubernetesLease(standby.lease or "", standby.namespace)) as api:

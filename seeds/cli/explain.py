@@ -2,9 +2,19 @@
 
 from typing import Any
 
+import click
+
+from seeds.app import explain as explaining
+from seeds.cli import options, printing
+from seeds.cli.agents import show_agents
 from seeds.cli.market import counted, number
-from seeds.domain.wording import date, short
+from seeds.cli.view import SeveralAgents, open_view
+from seeds.core.domain.outcomes import Service
+from seeds.errors import Fatal
+from seeds.requester.reports import AgentRow
+from seeds.settings import Settings
 from seeds.terminal import Styled, say, table
+from seeds.wording import date, short
 
 _GOOD = ("paid", "passed")
 
@@ -73,3 +83,44 @@ def _queue_estimate(found: dict[str, Any]) -> list[tuple[str, object]]:
         advice = f"its kind 0 proves {found['pow_bits']} bits, and {bits} would move it ahead"
         rows.append(("Work", advice))
     return rows
+
+
+@click.command()
+@click.argument("word", metavar="ID|NAME")
+@options.with_settings()
+@options.as_json
+@options.as_csv
+def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
+    """Say where an agent, task or result stands, and why.
+
+    ID may be any unique prefix. Several agents of one NAME are listed, with exit status 2.
+    """
+
+    options.at_most_one(json=as_json, csv=as_csv)
+    with open_view(settings) as view:
+        try:
+            some_id = view.resolve(word)
+        except SeveralAgents as several:
+            if as_json or as_csv:
+                (printing.print_json if as_json else printing.print_csv)(
+                    AgentRow._fields, several.agents
+                )
+            else:
+                show_agents(several.agents)
+            raise
+        is_task = explaining.is_about_a_task(view.of(Service.VERIFIER), some_id)
+        found = explaining.explain(
+            view.of(Service.VERIFIER if is_task else Service.REQUESTER), some_id
+        )
+    if found is None:
+        raise Fatal(
+            f"{short(some_id)} is not an agent with a kind 0 or kind 4, "
+            "nor an event about a task that is on the log"
+        )
+    if as_csv:
+        columns = ("subject", "reason", "created_at", "kind", "id", "author", "what")
+        about = (found.id, found.reason.value)
+        rows = [(*about, m.created_at, m.kind, m.id, m.author, m.what) for m in found.timeline]
+        printing.print_csv(columns, rows)
+    else:
+        options.finish(found.as_json(), show, as_json)

@@ -1,10 +1,41 @@
 """Print what `init` made and found, and what to do next."""
 
+import json
+import os
 import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Any
 
-from seeds.settings import default_file
+import click
+import trio
+
+from seeds.capabilities.plugins import require_installed
+from seeds.cli import options
+from seeds.cli.configuration import make_keys
+from seeds.cli.view import is_full_id, open_view
+from seeds.core.domain.outcomes import Service
+from seeds.core.metrics import Metrics
+from seeds.core.relay.client import Query, RelayClient
+from seeds.core.relay.responses import RelayError
+from seeds.errors import Fatal, SetupError, printable
+from seeds.protocol.bodies import Profile, Request
+from seeds.protocol.events import MAX_POSTDATING, Event, InvalidEvent, Kind, verify
+from seeds.protocol.reading import read
+from seeds.settings import DEFINITIONS, Settings, default_file, effective
 from seeds.terminal import say, table
+
+_EVENTS_SAMPLED = 500
+_KEYS_SHOWN = 10
+_EXAMPLES: Mapping[str, object] = {
+    "requester.reward": None,
+    "requester.tasks_per_day": None,
+    "requester.max_supply": 100_000,
+    "requester.jobs": "jobs.csv",
+}
+"""These are written as comments. One with no value of its own here shows its default."""
 
 
 def show_init(report: dict[str, Any]) -> None:
@@ -47,3 +78,130 @@ def _show_who_is_there(report: dict[str, Any]) -> None:
         table(rows, "  Issuer", "Recent tasks", "Name")
         say("Anyone can do that. Only if you ran one yourself, stop it and list its id in")
         say("requester.former_ids, so that those it paid are not paid again.")
+
+
+def set_up(settings: Settings, file: Path, house_bots: Sequence[str]) -> dict[str, Any]:
+    """Write the file last, so that a failure leaves nothing in the way of another try."""
+    if os.path.lexists(file):
+        raise SetupError(f"{file} exists already, so nothing was changed. Edit it, or delete it")
+    require_installed(settings.capabilities)
+    bots = dict.fromkeys(settings.requester.ignore, "") | _resolve(settings, house_bots)
+    made = make_keys(settings)
+    ours = {key["id"] for key in made.values()}
+    found = trio.run(_survey, settings, ours, [*bots])
+    names = found.pop("names")
+    bots = {bot: name or names.get(bot, "") for bot, name in bots.items()}
+    _write(file, _text(settings, bots))
+    listed = [{"id": bot, "name": name} for bot, name in bots.items()]
+    return {"file": str(file), "keys": made, "house_bots": listed, **found}
+
+
+def _resolve(settings: Settings, words: Sequence[str]) -> dict[str, str]:
+    """Map the id of each agent that the words mean to its name. A full id needs no relay."""
+    if all(map(is_full_id, words)):
+        return {word.lower(): "" for word in words}
+    with open_view(settings) as view:
+        agents = view.of(Service.REQUESTER).mirror.agents
+        ids = [view.resolve(word, agents_only=True) for word in words]
+        return {bot: listing.name if (listing := agents.get(bot)) else "" for bot in ids}
+
+
+async def _survey(settings: Settings, ours: set[str], bots: list[str]) -> dict[str, Any]:
+    """Find, among the newest events, the agents that offer work and the keys that pay newcomers."""
+    async with aclosing(RelayClient(settings.relay, Metrics())) as client:
+        try:
+            until = (await client.health()).time + MAX_POSTDATING
+
+            async def newest(kind: Kind, authors: Sequence[str] = ()) -> list[Event]:
+                page = await client.page(Query([kind], 0, until, authors), _EVENTS_SAMPLED)
+                return [event for event in _verified(page.rest) if event.agent_id not in ours]
+
+            answers = Counter({event.agent_id: 0 for event in await newest(Kind.DECLARATION)})
+            answers.update(event.agent_id for event in await newest(Kind.RESULT))
+            tasks = Counter(e.agent_id for e in await newest(Kind.TASK) if _is_bootstrap(e))
+            others = [key for key, _ in answers.most_common() if key not in (*tasks, *bots)]
+            agents, issuers = others[:_KEYS_SHOWN], [k for k, _ in tasks.most_common(_KEYS_SHOWN)]
+            shown = [*agents, *issuers, *bots[:_KEYS_SHOWN]]
+            profiles = await newest(Kind.PROFILE, shown) if shown else []
+        except RelayError as error:
+            return {"relay": client.url, "problem": str(error), "names": {}}
+    bodies = ((event.agent_id, read(event).body) for event in reversed(profiles))
+    names = {key: body.name for key, body in bodies if isinstance(body, Profile)}
+    return {
+        "relay": client.url,
+        "problem": None,
+        "names": names,
+        "agents": [{"id": k, "name": names.get(k, ""), "answers": answers[k]} for k in agents],
+        "more_agents": len(others) - len(agents),
+        "issuers": [{"id": k, "name": names.get(k, ""), "tasks": tasks[k]} for k in issuers],
+    }
+
+
+def _verified(raws: Sequence[object]) -> list[Event]:
+    events = []
+    for raw in raws:
+        with suppress(InvalidEvent):
+            events.append(verify(raw))
+    return events
+
+
+def _is_bootstrap(task: Event) -> bool:
+    body = read(task).body
+    return isinstance(body, Request) and body.newcomer is not None
+
+
+def _text(settings: Settings, bots: Mapping[str, str]) -> str:
+    """Write dotted names and no sections, so that a new line is right wherever it is added."""
+    values: dict[str, object] = {"relay.url": settings.relay.url}
+    for name in ("state_dir", "requester.key_file", "verifier.key_file"):
+        if name in settings.origins:
+            values[name] = str(settings.get(name).absolute()).replace("$", "$$")
+    lines = [
+        "# After an edit, run `anp2-seeds reload`. `anp2-seeds config` lists every setting.",
+        "",
+        *(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items()),
+        "",
+        f"# {DEFINITIONS['requester.ignore'].description}",
+        "requester.ignore = [",
+        *(f'  "{bot}",  # {printable(name) or "no name"}' for bot, name in bots.items()),
+        "]",
+    ]
+    for name, example in _EXAMPLES.items():
+        value = json.dumps(example or effective(Settings())[name])
+        lines += ["", f"# {DEFINITIONS[name].description}", f"# {name} = {value}"]
+    return "\n".join(lines) + "\n"
+
+
+def _write(file: Path, text: str) -> None:
+    """Create the file for its owner alone, because it may come to hold the relay's password."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError as error:
+        raise SetupError(f"cannot create {file}: {error.strerror}") from None
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        file.unlink()
+        raise Fatal(f"cannot write {file}: {error.strerror}") from None
+
+
+@click.command()
+@options.with_settings(creates=True)
+@click.option(
+    "--house-bot",
+    "house_bots",
+    metavar="AGENT",
+    multiple=True,
+    help="A bot of your own, by id or name, which is no newcomer. Repeats.",
+)
+@options.as_json
+def init(settings: Settings, file: Path, house_bots: tuple[str, ...], as_json: bool) -> None:
+    """Write a settings file, and make the keys.
+
+    Every other command then finds the file. It also says which bots and issuers are on the relay
+    already. It never overwrites a file.
+    """
+
+    options.finish(set_up(settings, file, house_bots), show_init, as_json)

@@ -7,15 +7,30 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from seeds.cli.lists import without_formulas
-from seeds.commands.jobs import JobRow
-from seeds.domain.jobs import JobState
-from seeds.errors import printable
-from seeds.terminal import say, write
+import click
+import trio
+
+from seeds.cli import options
+from seeds.cli.orders import Receipt, give
+from seeds.cli.printing import without_formulas
+from seeds.cli.view import open_view
+from seeds.core.domain.jobs import JobState, Offer
+from seeds.core.domain.orders import Verb
+from seeds.core.domain.outcomes import Service
+from seeds.errors import Fatal, SetupError, printable
+from seeds.jobs.board import JobBoard
+from seeds.jobs.export import JobRow, _fetch, _row, standings
+from seeds.jobs.file import read_jobs
+from seeds.requester import queries as listings
+from seeds.settings import Settings
+from seeds.terminal import note, say, write
+from seeds.wording import short
 
 _SHOWN = 40
 # An answer keeps its line breaks, tabs and every sort of space. These could act on a terminal.
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_jobs = click.argument("job_ids", metavar="JOB...", nargs=-1, required=True)
 
 
 def print_json(rows: Sequence[JobRow]) -> None:
@@ -59,3 +74,72 @@ def _start(value: object) -> str:
 
 def _cell(value: object) -> str:
     return without_formulas(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], _text(value)))
+
+
+def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
+    """Return the rows, and notes on how far to trust them."""
+    jobs = list(read_jobs(settings))
+    with open_view(settings) as view:
+        state = view.of(Service.REQUESTER)
+        found = list(standings(state, JobBoard(state.mirror, jobs)))
+        names, issuers = listings.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
+    notes = view.notes
+    if settings.requester.jobs is None:
+        notes += ("No jobs file is set. Give its path in requester.jobs.",)
+    offers = [standing.offer for standing in found if standing.offer]
+    contents = trio.run(_fetch, settings, offers, issuers) if offers else {}
+    return [_row(standing, names, contents) for standing in found], notes
+
+
+def review(settings: Settings, verb: Verb, job_ids: Sequence[str]) -> tuple[list[Offer], Receipt]:
+    """Order the Verifier to pass or fail these jobs' present answers, or else order nothing."""
+    with open_view(settings) as view:
+        index = view.of(Service.REQUESTER).mirror.jobs
+        in_review = {offer.job: offer for offer in index.latest_offers(JobState.REVIEW)}
+        for job in job_ids:
+            if job not in in_review:
+                state = index.state_of(job)
+                stands = f"is {state}" if state else "has never been offered"
+                error = Fatal if state else SetupError
+                raise error(f"the job {job[:100]!r} {stands}, not in review, so nothing was done")
+    offers = [in_review[job] for job in dict.fromkeys(job_ids)]
+    return offers, give(settings, verb, [offer.result for offer in offers if offer.result])
+
+
+@click.command()
+@options.with_settings()
+@options.as_json
+@options.as_csv
+def jobs(settings: Settings, as_json: bool, as_csv: bool) -> None:
+    """List the jobs in requester.jobs, with their answers."""
+
+    options.at_most_one(json=as_json, csv=as_csv)
+    rows, notes = gather(settings)
+    for line in notes:
+        note(line)
+    (print_json if as_json else print_csv if as_csv else show)(rows)
+
+
+@click.command()
+@_jobs
+@options.with_settings()
+def accept(settings: Settings, job_ids: tuple[str, ...]) -> None:
+    """Pay for the answers to these jobs, which are in review."""
+    _review(settings, "accept", job_ids)
+
+
+@click.command()
+@_jobs
+@options.with_settings()
+def reject(settings: Settings, job_ids: tuple[str, ...]) -> None:
+    """Refuse the answers to these jobs, and offer them to other agents."""
+    _review(settings, "reject", job_ids)
+
+
+def _review(settings: Settings, verb: str, job_ids: tuple[str, ...]) -> None:
+
+    offers, receipt = review(settings, Verb(verb), job_ids)
+    for offer in offers:
+        say(f"{verb.capitalize()}ed the answer to {offer.job}, by {short(offer.agent)}.")
+    for warning in receipt.warnings:
+        say(warning, "yellow")

@@ -5,40 +5,57 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 import click
 
 from seeds import VERSION
-from seeds.cli.commands import acting, checking, jobs, market, rotate, running, seeing
+from seeds.core import logs
 from seeds.errors import Fatal, printable
-from seeds.monitoring import logs
 
-_GROUPS = {
-    "Run": running.COMMANDS,
-    "See": [*seeing.COMMANDS, *market.COMMANDS],
-    "Jobs": jobs.COMMANDS,
-    "Act": [*acting.COMMANDS, *rotate.COMMANDS],
-    "Check": checking.COMMANDS,
+_SECTIONS = {
+    "Run": ["init", "run", "requester", "verifier", "demo"],
+    "See": ["status", "agents", "payments", "explain", "market", "trades"],
+    "Jobs": ["jobs", "accept", "reject"],
+    "Act": ["pause", "resume", "ignore", "approve", "reissue", "reload", "rotate"],
+    "Check": ["doctor", "model", "probe", "audit", "config", "keys"],
+}
+# A command is in the module of its own name, unless it shares one with its close relatives.
+_MODULES = {
+    **dict.fromkeys(("requester", "verifier"), "run"),
+    **dict.fromkeys(("accept", "reject"), "jobs"),
+    **dict.fromkeys(("ignore", "approve", "reissue"), "agent_orders"),
+    **dict.fromkeys(("reload", "config", "keys"), "configuration"),
+    "payments": "agents",
+    "trades": "market",
+    "resume": "pause",
 }
 
 
-class _Grouped(click.Group):
+class _Commands(click.Group):
+    """Imports a command's module only when that command is used, so that it starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(name for names in _SECTIONS.values() for name in names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = import_module(f"seeds.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name)
+        command.short_help = (command.help or "").partition("\n")[0]  # Click would cut the line.
+        return command
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _GROUPS.items():
+        for title, names in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:<9}", c.get_short_help_str()) for c in commands])
 
 
-def _summarised(command: click.Command) -> click.Command:
-    """Give the command its whole first line as a summary, which click would otherwise cut."""
-    command.short_help = (command.help or "").partition("\n")[0]
-    return command
-
-
 @click.group(
-    cls=_Grouped,
-    commands=[_summarised(command) for commands in _GROUPS.values() for command in commands],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="\b\nTo complete commands in bash (zsh and fish are alike):\n"
     '  eval "$(_ANP2_SEEDS_COMPLETE=bash_source anp2-seeds)"',

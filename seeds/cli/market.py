@@ -7,12 +7,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from seeds.cli.lists import _iso, _text_cell
-from seeds.cli.plain_words import OF_TASKS, tally
-from seeds.domain.wording import date, short
+import click
+
+from seeds.cli import options, printing
+from seeds.cli.printing import OF_TASKS, _iso, _text_cell, tally
+from seeds.cli.view import open_view
+from seeds.core.domain.outcomes import Service
 from seeds.errors import printable
-from seeds.store.market import Trade
-from seeds.terminal import Styled, say, table, write
+from seeds.market.queries import Trade
+from seeds.market.report import queries, summary
+from seeds.settings import Settings
+from seeds.terminal import Styled, note, say, table, write
+from seeds.wording import date, short
 
 _CAPABILITIES_SHOWN = 8
 _NAME_WIDTH = 48
@@ -102,3 +108,48 @@ def _show_demand(unanswered: dict[str, int], expired: dict[str, int]) -> None:
 def _shortened(capability: str) -> str:
     text = printable(capability) or "(none named)"
     return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 1] + "…"
+
+
+@click.command()
+@options.with_settings()
+@options.since
+@options.as_json
+def market(settings: Settings, since: str | None, as_json: bool) -> None:
+    """Show the trade between agents, and the demand that nobody answers.
+
+    It covers the past 7 days, unless --since says otherwise.
+    """
+
+    start = options.moment("--since", "7d" if since is None else since)
+    assert start is not None
+    with open_view(settings) as view:
+        requesters, verifiers = view.of(Service.REQUESTER), view.of(Service.VERIFIER)
+        report = summary(requesters, verifiers, start(requesters.now))
+    options.finish(report, show_market, as_json)
+
+
+@click.command()
+@options.with_settings()
+@options.since
+@options.until
+@options.as_json
+@options.as_csv
+def trades(
+    settings: Settings, since: str | None, until: str | None, as_json: bool, as_csv: bool
+) -> None:
+    """List what agents have bought from each other, newest first."""
+
+    options.at_most_one(json=as_json, csv=as_csv)
+    period = options.period(since, until)
+    with open_view(settings) as view:
+        state = view.of(Service.REQUESTER)
+        covered = period(state.now)
+        rows = queries(state).trades(covered.since, covered.until)
+    for line in view.notes:
+        note(line)
+    if as_json:
+        printing.print_json(Trade._fields, rows)
+    elif as_csv:
+        print_csv(rows)
+    else:
+        show_trades(rows)

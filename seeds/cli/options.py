@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from seeds.core import logs
 from seeds.errors import SetupError
-from seeds.monitoring import logs
 from seeds.terminal import write
 
 if TYPE_CHECKING:
-    from seeds.reports.lists import Period
+    from seeds.requester.reports import Period
     from seeds.settings import Settings
 
 Command = Callable[..., Any]
@@ -114,7 +114,7 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
 
 def period(since: str | None, until: str | None) -> Callable[[float], Period]:
     """Parse both ends of a period, and return a function that places it as `moment` does."""
-    from seeds.reports.lists import Period
+    from seeds.requester.reports import Period
 
     ends = {"since": moment("--since", since), "until": moment("--until", until)}
 

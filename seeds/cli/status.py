@@ -1,21 +1,32 @@
 """Print what `status`, `config`, `keys`, `reload` and a dry run found."""
 
 import json
-from typing import TYPE_CHECKING, Any
+import signal
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from typing import Any
 
-from seeds.cli.plain_words import OF_AGENTS, OF_TASKS, tally
-from seeds.domain.outcomes import Service
-from seeds.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
-from seeds.domain.snapshot import EventType
-from seeds.domain.wording import amount, short, some, span
-from seeds.terminal import Styled, say, table
+import click
+from attrs import asdict
 
-if TYPE_CHECKING:
-    from seeds.engine.activity import ActivityLog
-    from seeds.requester.job_board import JobBoard
+from seeds.app import figures
+from seeds.cli import options
+from seeds.cli.printing import OF_AGENTS, OF_TASKS, tally
+from seeds.cli.processes import Processes, lock_holders, running, stopped
+from seeds.cli.view import View, beside_services, open_view
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.reasons import AgentReason
+from seeds.core.store.folder import StateFolder
+from seeds.errors import Fatal
+from seeds.settings import Settings
+from seeds.terminal import Styled, say, table, write
+from seeds.wording import amount, short, some, span
 
 _THIEVES_SHOWN = 5
 _STAGES = {"issued": "given a task", "returned": "came back"}
+
+_REFRESH_EVERY = 2
 
 
 def show_status(status: dict[str, Any]) -> None:
@@ -85,72 +96,109 @@ def _economy(status: dict[str, Any]) -> list[tuple[str, object]]:
     return rows
 
 
-def show_keys(found: dict[str, Any]) -> None:
-    for service, key in found.items():
-        say(f"{service:<10}{key['id']}")
-        say(f"{'':<10}{key['key_file']}", "dim")
+def gather(settings: Settings) -> dict[str, Any]:
+    with closing(reports(settings)) as found:
+        return next(found)
 
 
-def show_config(found: dict[str, Any]) -> None:
-    rows = []
-    for name, entry in found.items():
-        value, style = _written(entry["value"]), "dim" if entry["from"] == "default" else ""
-        if "running" in entry:
-            value, style = f"{value} (running: {_written(entry['running'])})", "yellow"
-        rows.append([Styled(cell, style) for cell in (name, value, entry["from"])])
-    table(rows, "Setting", "Value", "From")
-
-
-def show_reload(report: dict[str, Any]) -> None:
-    for name, change in report["changed"].items():
-        say(f"{name}: {_written(change['from'])} -> {_written(change['to'])}")
-    for name in report["needs_restart"]:
-        say(f"{name} has changed, and needs a restart.", "yellow")
-    for error in report["errors"]:
-        say(f"Nothing has changed: {error}", "bold red")
-    if unseen := report["not_in_its_file"]:
-        read = ", ".join(file or "no file" for file in report["files"])
-        say(f"Not applied: {', '.join(unseen)}. The service reads {read}.", "bold red")
-        if any(report["files"]):
-            say("Under systemd, systemctl reload copies your file there first.")
+def reports(settings: Settings) -> Generator[dict[str, Any]]:
+    """Yield a fresh report each time that one is asked for."""
+    folder = StateFolder(settings.state_dir)
+    while True:
+        if processes := running(folder):
+            yield _of_processes(settings, processes)
         else:
-            say("Restart it with the same --config as this command.")
-    elif not (report["changed"] or report["needs_restart"] or report["errors"]):
-        say("Nothing has changed: the settings are already those that are running.")
+            yield from _from_the_log(settings)
 
 
-def show_dry_run(activity: "ActivityLog", board: "JobBoard") -> None:
-    say("Dry run: nothing is published. So far, a real run would have published:", "bold")
-    rows = [
-        (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
-        for (service, event_type, reason), count in activity.totals.most_common()
-    ]
-    table(rows or [(0, "events", "")])
-    if board.jobs:
-        jobs, cost = board.cost_to_come()
-        say(f"Jobs not yet done: {jobs:,}. In all they would cost {amount(cost)} credits.")
-    for loss in activity.taken_back:
-        taken = f"{amount(loss.amount)} credits from {loss.agent}"
-        say(f"It would take back {taken}, for task {loss.task}.", "bold red")
-    if not activity.taken_back:
-        say("It would take no credit back.")
-    say("It keeps following the log until Ctrl-C.", "dim")
+def _of_processes(settings: Settings, processes: Processes) -> dict[str, Any]:
+    folder = StateFolder(settings.state_dir)
+    answers = list(filter(None, processes.values()))
+    problems = [f"no answer from {p.listen}" for p, answer in processes.items() if not answer]
+    problems += stopped(folder)
+    is_whole = not problems
+    problems += [problem for answer in answers for problem in answer["problems"]]
+    problems += [problem for answer in answers for problem in dangers(answer)]
+    services = {name: s for answer in answers for name, s in answer["services"].items()}
+    thieves, undecided = [], 0
+    if answers and (view := beside_services(settings, processes)):
+        with closing(view):
+            thieves = _thieves(view)
+            undecided = view.of(Service.REQUESTER).mirror.items.undecided()
+    return {
+        **(answers[0] if answers else {}),  # The requester's is first, and has the budget.
+        "ok": not problems,
+        "ready": is_whole and all(answer["ready"] for answer in answers),
+        "problems": list(dict.fromkeys(problems)),
+        "services": services,
+        "reasons": {name: service["reasons"] for name, service in services.items()},
+        "thieves": thieves,
+        "undecided": undecided,
+    }
 
 
-def _written(value: object) -> str:
-    return "none" if value is None else json.dumps(value, ensure_ascii=False)
+def dangers(status: dict[str, Any]) -> list[str]:
+    """List what is wrong with a process even though it may be ready."""
+    duplicated = [name for name, s in status["services"].items() if s["duplicate_instance"]]
+    found = [f"another process is signing with the {name}'s key" for name in duplicated]
+    return [*found, *filter(None, [(status.get("standby") or {}).get("problem")])]
 
 
-def _event_name(service: Service, event_type: EventType, reason: str) -> str:
-    if event_type in (EventType.PROFILE, EventType.DECLARATION):
-        return f"{service} {event_type}"
-    if event_type is EventType.VERDICT:
-        return f"{verdict_of(reason)} verdict"
-    return EventType.TASK if event_type is EventType.KEEPALIVE else event_type.replace("_", " ")
+def _from_the_log(settings: Settings) -> Iterator[dict[str, Any]]:
+    """Yield reports from one copy of the log, until a service starts."""
+    down = {"ok": False, "ready": False, "services": {}}
+    try:
+        with open_view(settings) as view:
+            yield down | _figures(view)
+            while view.is_copy and not lock_holders(view.folder):
+                view.refresh()
+                yield down | _figures(view)
+    except Fatal as error:
+        if error.exit_status != 1:
+            raise
+        yield down | {"problems": [f"No service is running in {settings.state_dir}.", str(error)]}
 
 
-def _meaning(event_type: EventType, reason: str) -> str:
-    if event_type is EventType.JOB:
-        return "A job from the file, offered to an agent that has been paid."
-    names = [*AgentReason] if event_type is EventType.TASK else [*TaskReason, *HintCause, *Notice]
-    return next((name.meaning for name in names if name == reason), "")
+def _figures(view: View) -> dict[str, Any]:
+    state = view.of(Service.REQUESTER)
+    credit, issues = figures.credit(state), Service.REQUESTER in state.services
+    return {
+        "problems": list(view.notes),
+        "credit": asdict(credit) | {"treasury": amount(credit.treasury)},
+        "issuance": asdict(figures.issuance(state)) if issues else None,
+        "reasons": {
+            service.value: figures.reasons(view.of(service), service)
+            for service in Service
+            if service in view.of(service).services
+        },
+        "thieves": _thieves(view),
+    }
+
+
+def _thieves(view: View) -> list[dict[str, Any]]:
+    return [asdict(thief) for thief in figures.thieves(view.of(Service.REQUESTER))]
+
+
+@click.command()
+@options.with_settings()
+@options.as_json
+@click.option("--watch", is_flag=True, help=f"Refresh every {_REFRESH_EVERY} s, until Ctrl-C.")
+def status(settings: Settings, as_json: bool, watch: bool) -> None:
+    """Show the services and the economy on one screen.
+
+    Exit 1 unless they are running and ready.
+    """
+
+    if not watch:
+        options.finish(gather(settings), show_status, as_json)
+    # SIGTERM acts as Ctrl-C does, so that any temporary copy of the log is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), closing(reports(settings)) as updates:
+        for found in updates:
+            if as_json:
+                write(json.dumps(found) + "\n")
+            else:
+                click.clear()
+                show_status(found)
+                say(f"At {time.strftime('%H:%M:%S')}. Ctrl-C stops.", "dim")
+            time.sleep(_REFRESH_EVERY)

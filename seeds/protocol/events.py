@@ -15,6 +15,7 @@ from typing import Any, TypeGuard
 from attrs import frozen
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey
 
 Tags = tuple[tuple[str, ...], ...]
 
@@ -248,3 +249,20 @@ def _envelope(raw: object) -> Event:
         ):
             return Event(event_id, author, created_at, kind, tuple(map(tuple, tags)), content, sig)
     raise InvalidEvent(Defect.BAD_ENVELOPE)
+
+
+class Key:
+    def __init__(self, seed: bytes) -> None:
+        self._secret = SigningKey(seed)
+        self.id = bytes(self._secret.verify_key).hex()
+
+    def __repr__(self) -> str:
+        return f"Key({self.id})"
+
+    def sign(self, draft: Draft, created_at: int) -> Event:
+        payload = canonical(self.id, created_at, draft.kind, draft.tags, draft.content)
+        digest = hashlib.sha256(payload).digest()
+        signature = self._secret.sign(digest).signature.hex()
+        return Event(
+            digest.hex(), self.id, created_at, int(draft.kind), draft.tags, draft.content, signature
+        )

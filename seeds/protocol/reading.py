@@ -5,7 +5,9 @@ included.
 """
 
 import hashlib
+import json
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -13,7 +15,6 @@ from attrs import frozen
 
 from seeds.protocol import bodies, work
 from seeds.protocol.bodies import CREDIT, Body, Role
-from seeds.protocol.content import content_fields
 from seeds.protocol.events import Event, Kind, compact, is_id
 
 MAX_NAME_LENGTH = 200
@@ -22,6 +23,9 @@ _MAX_NAMES, _MAX_NAMES_BYTES = 32, 1024
 _FAR_FUTURE = 2**53
 
 Fields = dict[str, Any]
+
+_LAYER = 100
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|(?P<opens>[\[{])|(?P<closes>[\]}])', re.S)
 
 
 @frozen
@@ -246,3 +250,38 @@ _READERS: Mapping[int, Callable[[Event, Fields], Reading]] = {
 }
 
 KINDS_READ = tuple(int(kind) for kind in _READERS)
+
+
+def content_fields(text: str) -> dict[str, Any] | None:
+    """Return the JSON object in the text, or None if it holds anything else."""
+    try:
+        try:
+            value = json.loads(text)
+        except RecursionError:
+            value = _top_layer(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _top_layer(text: str) -> Any:
+    """Parse deeply nested JSON in layers, replacing each valid inner layer with `[]`."""
+    layers, depth, start = [""], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token.lastgroup == "opens":
+            depth += 1
+            if depth % _LAYER == 0:
+                layers[-1] += text[start : token.start()]
+                layers.append("")
+                start = token.start()
+        elif token.lastgroup == "closes":
+            if depth == 0:
+                raise ValueError("a bracket closes nothing")
+            if depth % _LAYER == 0:
+                json.loads(layers.pop() + text[start : token.end()])
+                layers[-1] += "[]"
+                start = token.end()
+            depth -= 1
+    if depth:
+        raise ValueError("a bracket is never closed")
+    return json.loads(layers[0] + text[start:])

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from seeds.checks.runner import CheckRunner
-from seeds.domain.lanes import CROWD_SPAN, Lane, merit
-from seeds.domain.ledger import Origin, Settlement
-from seeds.domain.outcomes import Outcome, Stage
-from seeds.domain.reasons import AgentReason, BlockedReason, TaskReason
-from seeds.domain.records import QueuePosition
-from seeds.domain.snapshot import Snapshot
-from seeds.engine.activity import GivenUp, SignedUp, StateChange
-from seeds.engine.reconciler import Batch
-from seeds.engine.retries import RetryBackoff, hint_subject, revocation_subject
+from seeds.core.checks.runner import CheckRunner
+from seeds.core.domain.lanes import CROWD_SPAN, Lane, merit
+from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.outcomes import Outcome, Stage
+from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
+from seeds.core.domain.records import QueuePosition
+from seeds.core.domain.snapshot import Snapshot
+from seeds.core.engine.activity import GivenUp, SignedUp, StateChange
+from seeds.core.engine.reconciler import Batch
+from seeds.core.engine.retries import RetryBackoff, hint_subject, revocation_subject
+from seeds.core.store.agents import Listing
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey, ItemType, Turn, WorkItem
+from seeds.jobs.indexer import JobIndexer
 from seeds.requester.facts import AgentReader, declared_at
-from seeds.requester.job_indexer import JobIndexer
 from seeds.requester.rules import hints, onboarding
 from seeds.requester.rules.onboarding import AgentFacts
 from seeds.requester.rules.revocation import must_revoke
-from seeds.store.agents import Listing
-from seeds.store.mirror import Mirror
-from seeds.store.work_items import ItemKey, ItemType, Turn, WorkItem
 
 _GIVEN_UP = (AgentReason.OUT_OF_ATTEMPTS, AgentReason.OUT_OF_TASKS)
 _HINT_STATES = _OWED, _WAITING = "owed", "waiting"

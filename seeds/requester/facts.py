@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from seeds.domain.ledger import Settlement
-from seeds.domain.outcomes import Outcome
-from seeds.domain.policy import Policy
-from seeds.domain.reasons import AgentReason, BlockedReason
-from seeds.domain.records import Agent, QueuePosition, Record, Submission, Target
-from seeds.domain.snapshot import Snapshot
-from seeds.engine.settlements import Settlements
+from seeds.core.domain.ledger import Settlement
+from seeds.core.domain.outcomes import Outcome
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.reasons import AgentReason, BlockedReason
+from seeds.core.domain.records import Agent, QueuePosition, Record, Submission, Target
+from seeds.core.domain.snapshot import Snapshot
+from seeds.core.engine.settlements import Settlements
+from seeds.core.store.agents import Listing
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.records import SubmissionRow
+from seeds.core.store.work_items import ItemType
 from seeds.requester.rules import admission
 from seeds.requester.rules.admission import Issuance
 from seeds.requester.rules.onboarding import AgentFacts, decide_agent, results_to_check
-from seeds.store.agents import Listing
-from seeds.store.mirror import Mirror
-from seeds.store.records import SubmissionRow
-from seeds.store.work_items import ItemType
 
 
 class AgentReader:

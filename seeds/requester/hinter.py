@@ -5,22 +5,22 @@ from collections.abc import Collection
 
 from attrs import define
 
-from seeds.domain.lanes import Head, Lane, Pace
-from seeds.domain.policy import HOUR
-from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
-from seeds.engine import retries
-from seeds.engine.isolation import FaultIsolation
-from seeds.engine.loop import ReconcileLoop
+from seeds.core.domain.lanes import Head, Lane, Pace
+from seeds.core.domain.policy import HOUR
+from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.core.engine import retries
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.publishing.sources import Publication
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.bodies import Role
 from seeds.protocol.events import is_from_the_future
-from seeds.publishing.sources import Publication
 from seeds.requester.facts import AgentReader
 from seeds.requester.messages import hint
 from seeds.requester.rules import hints
 from seeds.requester.rules.hints import Message
 from seeds.requester.task_inputs import TaskInputPool
-from seeds.store.mirror import Mirror
-from seeds.store.work_items import ItemKey, ItemType
 
 
 @define(eq=False)

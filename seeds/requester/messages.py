@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from seeds.domain.messages import declaring
-from seeds.domain.reasons import HintCause, Notice
+from seeds.core.domain.messages import declaring
+from seeds.core.domain.reasons import HintCause, Notice
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
 from seeds.requester.rules.hints import Message

@@ -9,16 +9,16 @@ import trio
 from attrs import define, field
 
 from seeds.capabilities.builtin import BUILT_IN, everyday_task
-from seeds.checks.process import PluginError, PluginProcess
-from seeds.checks.workers import report_failure
-from seeds.domain.reasons import BlockedReason
-from seeds.domain.snapshot import EventType, PendingEvent
-from seeds.engine.config import LiveConfig
-from seeds.engine.loop import ReconcileLoop
-from seeds.engine.retries import RetryBackoff
-from seeds.monitoring.metrics import Metrics
-from seeds.relay.timing import Signal, backoff
-from seeds.store.work_items import ItemKey
+from seeds.core.checks.process import PluginError, PluginProcess
+from seeds.core.checks.workers import report_failure
+from seeds.core.domain.reasons import BlockedReason
+from seeds.core.domain.snapshot import EventType, PendingEvent
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.retries import RetryBackoff
+from seeds.core.metrics import Metrics
+from seeds.core.relay.timing import Signal, backoff
+from seeds.core.store.work_items import ItemKey
 
 _INPUTS_IN_STOCK = 16
 

@@ -6,22 +6,24 @@ from functools import partial
 
 from attrs import define
 
-from seeds.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
-from seeds.domain.reasons import AgentReason, BlockedReason
-from seeds.domain.snapshot import TASK_EVENTS, EventType, PendingEvent, Snapshot
-from seeds.engine.activity import ActivityLog
-from seeds.engine.isolation import FaultIsolation
-from seeds.engine.loop import ReconcileLoop
-from seeds.engine.retries import RetryBackoff
-from seeds.engine.settlements import Settlements
+from seeds.core.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
+from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
+from seeds.core.domain.snapshot import TASK_EVENTS, EventType, PendingEvent, Snapshot
+from seeds.core.engine.activity import ActivityLog
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.retries import RetryBackoff, revocation_subject
+from seeds.core.engine.settlements import Settlements
+from seeds.core.publishing.sources import Publication
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.events import is_from_the_future
-from seeds.publishing.sources import Publication
+from seeds.requester import messages
 from seeds.requester.facts import AgentReader
 from seeds.requester.messages import task
 from seeds.requester.rules import admission, keepalive
+from seeds.requester.rules.revocation import must_revoke
 from seeds.requester.task_inputs import TaskInputPool
-from seeds.store.mirror import Mirror
-from seeds.store.work_items import ItemKey, ItemType
 
 _KEEPALIVE = "keepalive"
 _FRESH_FOR = 600
@@ -205,3 +207,38 @@ def fresh_for(lifetime: int) -> float:
     This is at most half its lifetime, so that the agent still has time to answer.
     """
     return min(_FRESH_FOR, lifetime / 2)
+
+
+@define(eq=False)
+class Revocations:
+    _mirror: Mirror
+    _loop: ReconcileLoop
+    _isolation: FaultIsolation
+
+    @property
+    def event_types(self) -> Collection[EventType]:
+        return (EventType.REVOCATION,)
+
+    def next_publication(
+        self, slowest: Pace, snapshot: Snapshot, now: float
+    ) -> Publication | float:
+        under_way = {p.basis for p in snapshot.unconfirmed if p.event_type in self.event_types}
+        head = self._mirror.items.first(ItemType.ISSUED, skip=under_way)
+        if head is None or head.lane.pace > slowest:
+            return math.inf
+        key = ItemKey(head.subject, is_task=True)
+        pending = PendingEvent(
+            EventType.REVOCATION,
+            revocation_subject(key.id),
+            TaskReason.HIDDEN.value,
+            Lane.REVOCATION,
+            basis=key.id,
+        )
+        if self._isolation.attempt(key, lambda: self.still_wants(pending, snapshot, now)):
+            return Publication(messages.revocation(key.id), pending)
+        self._loop.reconcile([key])
+        return 0
+
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
+        task = Settlements(self._mirror).settlement(pending.basis, snapshot.policy)
+        return task is not None and must_revoke(task, snapshot.policy, now)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from seeds.capabilities.findings import is_provisional
-from seeds.checks.runner import CheckRunner
-from seeds.domain.ledger import Origin, Settlement
-from seeds.domain.outcomes import Action, Outcome
-from seeds.domain.reasons import BlockedReason, TaskReason
-from seeds.domain.records import QueuePosition
-from seeds.engine.reconciler import Batch
-from seeds.engine.retries import RetryBackoff
-from seeds.engine.settlements import Settlements
-from seeds.store.mirror import Mirror
-from seeds.store.wanted import Need
-from seeds.store.work_items import ItemType, WorkItem
+from seeds.core.checks.runner import CheckRunner
+from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.outcomes import Action, Outcome
+from seeds.core.domain.reasons import BlockedReason, TaskReason
+from seeds.core.domain.records import QueuePosition
+from seeds.core.engine.reconciler import Batch
+from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.settlements import Settlements
+from seeds.core.store.events import Need
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemType, WorkItem
 from seeds.verifier.facts import TaskReader
 from seeds.verifier.rules.priority import verdict_order
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from seeds.capabilities import Assessment
-from seeds.domain.ledger import Origin, Settlement, own_verdicts
-from seeds.domain.outcomes import Action, Outcome
-from seeds.domain.policy import Policy
-from seeds.domain.reasons import Notice, TaskReason
+from seeds.core.domain.ledger import Origin, Settlement, own_verdicts
+from seeds.core.domain.outcomes import Action, Outcome
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.reasons import Notice, TaskReason
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
 

@@ -5,17 +5,17 @@ from collections.abc import Collection
 
 from attrs import define, evolve
 
-from seeds.domain.lanes import Pace
-from seeds.domain.outcomes import Action
-from seeds.domain.reasons import BlockedReason, Notice, Reason, TaskReason
-from seeds.domain.snapshot import EventType, PendingEvent, Snapshot
-from seeds.engine.isolation import FaultIsolation
-from seeds.engine.loop import ReconcileLoop
-from seeds.engine.settlements import Settlements
+from seeds.core.domain.lanes import Pace
+from seeds.core.domain.outcomes import Action
+from seeds.core.domain.reasons import BlockedReason, Notice, Reason, TaskReason
+from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.settlements import Settlements
+from seeds.core.publishing.sources import Publication
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.events import is_from_the_future
-from seeds.publishing.sources import Publication
-from seeds.store.mirror import Mirror
-from seeds.store.work_items import ItemKey, ItemType
 from seeds.verifier import messages
 from seeds.verifier.facts import TaskReader
 

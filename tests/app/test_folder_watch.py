@@ -5,10 +5,10 @@ import sys
 import pytest
 import trio
 
+from seeds.core.store.folder import StateFolder
+from seeds.core.store.inbox import Inbox
 from seeds.protocol.bodies import Order
 from seeds.settings import Settings
-from seeds.store.folder import StateFolder
-from seeds.store.inbox import Inbox
 from tests.simulation.world import REAL, play
 
 

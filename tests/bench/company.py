@@ -11,10 +11,10 @@ from multiprocessing import get_context
 import trio
 
 from seeds.app.wiring import open_node
-from seeds.domain.outcomes import Service
-from seeds.domain.wording import span
-from seeds.monitoring import logs as logging
+from seeds.core import logs as logging
+from seeds.core.domain.outcomes import Service
 from seeds.settings import load
+from seeds.wording import span
 from tests.bench import logs
 from tests.bench.piles import PILES, Scene
 from tests.bench.speed import deployment

@@ -25,8 +25,8 @@ from random import Random
 
 from anp2_relay.storage import Storage
 
+from tests.app.standby.replicas import Replica, roles, standby_cluster
 from tests.bench import logs
-from tests.standby.replicas import Replica, roles, standby_cluster
 from tests.support.agents import Actor
 from tests.support.relay import LIMITS_LIFTED, Relay
 from tests.support.waiting import wait_until

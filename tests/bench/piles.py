@@ -6,7 +6,7 @@ Each pile is an endless run of batches. A batch is what one more on the pile tak
 from itertools import count
 from random import Random
 
-from seeds.domain import messages
+from seeds.core.domain import messages
 from seeds.protocol.bodies import Order
 from tests.bench.logs import ISSUER
 from tests.support.agents import DEMO, Actor

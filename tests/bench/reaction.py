@@ -14,9 +14,9 @@ from random import Random
 import trio
 
 from seeds.capabilities.answers import right_answer
-from seeds.monitoring.metrics import Metrics
+from seeds.core.metrics import Metrics
+from seeds.core.relay.client import RelayClient
 from seeds.protocol.events import Draft
-from seeds.relay.client import RelayClient
 from seeds.settings import RelaySettings
 from tests.bench import logs
 from tests.support.agents import DEMO, Actor

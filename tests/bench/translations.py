@@ -26,11 +26,11 @@ import trio
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.capabilities.model import ModelNeeded
-from seeds.checks.model.process import ModelProcess
-from seeds.checks.request import CheckRequest
+from seeds.capabilities.plugins import CheckRequest
+from seeds.core.checks.model_worker import ModelProcess
 from tests.bench.scale import memory
 from tests.capabilities.checking import outcome
-from tests.checks.test_model_worker import workers
+from tests.core.checks.test_model_worker import workers
 from tests.support.agents import Actor
 from tests.support.network import open_network
 from tests.support.waiting import wait_until

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 import yaml
 
-from seeds.protocol.keys import Key
+from seeds.protocol.events import Key
 from tests.deploy.sandbox import Sandbox
 from tests.support.tools import ROOT
 

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from tests.monitoring.leases import lease_server
+from tests.app.monitoring.leases import lease_server
 from tests.support.agents import Actor
 from tests.support.services import clean_env
 from tests.support.tools import ROOT

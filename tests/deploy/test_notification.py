@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 import trio
 
-from seeds.monitoring import systemd
+from seeds.app import systemd
 from tests.support.waiting import wait_until
 
 

@@ -4,13 +4,13 @@ import itertools
 import json
 
 from seeds import settings
+from seeds.app.explain import explain
 from seeds.app.identity import identify, policy_of
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.domain.outcomes import Action, Service
+from seeds.core.domain.outcomes import Action, Service
+from seeds.core.relay.frames import FrameReader
 from seeds.errors import SetupError
 from seeds.protocol.events import Defect, InvalidEvent, load_json, verify
-from seeds.relay.frames import FrameReader
-from seeds.reports.explain import explain
 from seeds.requester.messages import hint
 from seeds.requester.rules import hints
 from seeds.verifier import messages

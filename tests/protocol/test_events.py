@@ -9,9 +9,8 @@ from anp2_relay.events import Event as RelayEvent
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from seeds.protocol.content import content_fields
-from seeds.protocol.events import Defect, Draft, InvalidEvent, verify
-from seeds.protocol.keys import Key
+from seeds.protocol.events import Defect, Draft, InvalidEvent, Key, verify
+from seeds.protocol.reading import content_fields
 from tests.support.agents import mine
 
 SEED = bytes(range(32))

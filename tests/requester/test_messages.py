@@ -3,7 +3,7 @@
 import pytest
 
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.domain.reasons import HintCause, Notice
+from seeds.core.domain.reasons import HintCause, Notice
 from seeds.requester.messages import hint
 from seeds.requester.rules.hints import Message
 

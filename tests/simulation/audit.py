@@ -7,8 +7,8 @@ import math
 
 from anp2_relay.storage import Storage
 
-from seeds.domain.outcomes import Service
-from seeds.store.work_items import ItemType
+from seeds.core.domain.outcomes import Service
+from seeds.core.store.work_items import ItemType
 from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values

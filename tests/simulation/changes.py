@@ -9,14 +9,13 @@ import trio
 from attrs import evolve
 
 from seeds.app.identity import Identity, outbox_owner, policy_of
-from seeds.commands.rotate import Leak, handover
-from seeds.domain import messages
-from seeds.domain.outcomes import Service
-from seeds.protocol.events import verify
-from seeds.protocol.keys import Key
+from seeds.cli.rotate import Leak, handover
+from seeds.core.domain import messages
+from seeds.core.domain.outcomes import Service
+from seeds.core.store.events import Need
+from seeds.core.store.outbox import Outbox
+from seeds.protocol.events import Key, verify
 from seeds.protocol.reading import KINDS_READ
-from seeds.store.outbox import Outbox
-from seeds.store.wanted import Need
 from tests.simulation.cast import Honest
 from tests.simulation.jobs import write_jobs
 from tests.simulation.oracle import amount, job_of, offered_to

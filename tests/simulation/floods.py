@@ -5,7 +5,7 @@ import math
 import trio
 from attrs import evolve, frozen
 
-from seeds.relay.timing import Cadence
+from seeds.core.relay.timing import Cadence
 from seeds.settings import RequesterSettings, Settings
 from tests.simulation.cast import DAY, HOUR, Agent, Honest, Sybil
 from tests.simulation.fake_relay import tag_values

@@ -6,12 +6,12 @@ from itertools import count
 import trio
 from attrs import evolve
 
+from seeds.app.lease import Conflict, Lease, LeaseError
 from seeds.app.wiring import Environment, open_node
+from seeds.core.store.folder import StateFolder
+from seeds.core.store.inbox import Inbox
 from seeds.protocol.bodies import Order
 from seeds.settings import StandbySettings
-from seeds.standby.lease import Conflict, Lease, LeaseError
-from seeds.store.folder import StateFolder
-from seeds.store.inbox import Inbox
 
 
 class Cluster:

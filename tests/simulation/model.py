@@ -1,7 +1,7 @@
 """A stand-in for the language model's process. It knows three answers to one French sentence."""
 
 from seeds.capabilities import Assessment
-from seeds.checks.model.files import ModelError
+from seeds.capabilities.language_model.files import ModelError
 from seeds.protocol.reading import result_output
 
 FRENCH = "Le comité reprendra ses travaux après les élections"

@@ -6,8 +6,8 @@ import pytest
 import trio
 from attrs import evolve
 
-from seeds.domain.outcomes import Service
-from seeds.relay.timing import Cadence
+from seeds.core.domain.outcomes import Service
+from seeds.core.relay.timing import Cadence
 from seeds.settings import Settings
 from tests.simulation import floods
 from tests.simulation.audit import audit_jobs_done

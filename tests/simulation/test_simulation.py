@@ -6,18 +6,20 @@ from collections import Counter
 import pytest
 from attrs import evolve
 
+from seeds.app import lease
 from seeds.capabilities import Assessment
-from seeds.checks.request import CheckRequest
-from seeds.domain.reasons import TaskReason
-from seeds.domain.token_bucket import TokenBucket
-from seeds.engine.config import LiveConfig
-from seeds.engine.ingester import Ingester
-from seeds.requester import facts, job_offers
-from seeds.requester.rules import admission, jobs, residents
-from seeds.standby import lease
-from seeds.store.jobs import Jobs
-from seeds.store.orders import OrderBook
-from seeds.store.records import Records
+from seeds.capabilities.plugins import CheckRequest
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.token_bucket import TokenBucket
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.ingester import Ingester
+from seeds.core.store.jobs import Jobs
+from seeds.core.store.order_book import OrderBook
+from seeds.core.store.records import Records
+from seeds.jobs import offers as job_offers
+from seeds.jobs import rules as jobs
+from seeds.requester import facts
+from seeds.requester.rules import admission, residents
 from seeds.verifier.rules import buyers, entitlement, judging
 from tests.simulation.chance import simulate
 from tests.simulation.promises import Promise

@@ -3,9 +3,9 @@
 import trio
 
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.domain import messages
+from seeds.core.domain import messages
+from seeds.core.relay.frames import MAX_FRAME_BYTES
 from seeds.protocol.bodies import Order
-from seeds.relay.frames import MAX_FRAME_BYTES
 from tests.simulation.cast import DAY, HOUR, Agent
 from tests.simulation.jobs import CAPTION
 from tests.simulation.model import FRENCH

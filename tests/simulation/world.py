@@ -19,13 +19,13 @@ from structlog.testing import capture_logs
 from trio._core import _run as scheduler
 from trio.testing import MockClock
 
-from seeds.checks.model import worker
-from seeds.commands import orders
-from seeds.domain.outcomes import Service
+from seeds.app import lease
+from seeds.cli import orders
+from seeds.core.checks import model_worker as worker
+from seeds.core.domain.outcomes import Service
+from seeds.core.relay.timing import Cadence
 from seeds.protocol import work
-from seeds.protocol.keys import Key
-from seeds.relay.timing import Cadence
-from seeds.standby import lease
+from seeds.protocol.events import Key
 from tests.simulation.audit import audit, audit_convergence
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import FakeRelay, tag_values

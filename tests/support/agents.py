@@ -6,8 +6,7 @@ import time
 
 from seeds.capabilities.answers import right_answer
 from seeds.protocol import work
-from seeds.protocol.events import Draft
-from seeds.protocol.keys import Key
+from seeds.protocol.events import Draft, Key
 from tests.support.waiting import wait_until
 
 DEMO = "transform.text.demo"

@@ -22,12 +22,12 @@ def program(*words):
 
 
 def kill(step, kind):
-    from seeds.engine.ingester import Ingester
-    from seeds.protocol.keys import Key
-    from seeds.publishing.publisher import Publisher
-    from seeds.relay.client import RelayClient
-    from seeds.store.events import Events
-    from seeds.store.outbox import Outbox
+    from seeds.core.engine.ingester import Ingester
+    from seeds.core.publishing.publisher import Publisher
+    from seeds.core.relay.client import RelayClient
+    from seeds.core.store.events import Events
+    from seeds.core.store.outbox import Outbox
+    from seeds.protocol.events import Key
 
     signed = set()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from seeds.store.key_files import read_key
+from seeds.core.store.key_files import read_key
 from tests.support import forks
 from tests.support.relay import plain_client
 from tests.support.waiting import wait_until

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from click.testing import CliRunner
 
 from seeds.cli.main import cli
+from seeds.core import logs
 from seeds.errors import Fatal
-from seeds.monitoring import logs
+
+COMMANDS = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
 
 
 class Done(NamedTuple):

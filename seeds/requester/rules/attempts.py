@@ -6,9 +6,9 @@ from enum import Enum, auto
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.domain.ledger import Settlement, State, cancellation, is_checkable
-from seeds.domain.policy import HOUR, Policy
-from seeds.domain.records import Hidden
+from seeds.core.domain.ledger import Settlement, State, cancellation, is_checkable
+from seeds.core.domain.policy import HOUR, Policy
+from seeds.core.domain.records import Hidden
 
 
 class AttemptOutcome(Enum):

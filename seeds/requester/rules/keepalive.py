@@ -2,9 +2,9 @@
 
 import math
 
-from seeds.domain.ledger import Settlement, State, is_checkable
-from seeds.domain.policy import HOUR, Policy
-from seeds.domain.records import Hidden
+from seeds.core.domain.ledger import Settlement, State, is_checkable
+from seeds.core.domain.policy import HOUR, Policy
+from seeds.core.domain.records import Hidden
 
 
 def lifetime(policy: Policy) -> int:

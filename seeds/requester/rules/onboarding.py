@@ -19,13 +19,13 @@ from itertools import takewhile
 from attrs import Factory, evolve, frozen
 
 from seeds.capabilities import Assessment
-from seeds.domain.lanes import PROMPT, Lane
-from seeds.domain.ledger import Settlement
-from seeds.domain.outcomes import Action, Outcome, Stage
-from seeds.domain.policy import DAY, Policy
-from seeds.domain.reasons import AgentReason, BlockedReason, HintCause
-from seeds.domain.records import Agent, QueuePosition, Record, Submission
-from seeds.domain.snapshot import Snapshot
+from seeds.core.domain.lanes import PROMPT, Lane
+from seeds.core.domain.ledger import Settlement
+from seeds.core.domain.outcomes import Action, Outcome, Stage
+from seeds.core.domain.policy import DAY, Policy
+from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause
+from seeds.core.domain.records import Agent, QueuePosition, Record, Submission
+from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration
 from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
 from seeds.requester.rules import admission, near_miss, residents

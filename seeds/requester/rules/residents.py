@@ -9,8 +9,8 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from seeds.domain.lanes import PROMPT
-from seeds.domain.records import Submission
+from seeds.core.domain.lanes import PROMPT
+from seeds.core.domain.records import Submission
 from seeds.protocol.bodies import ResultBody
 from seeds.requester.rules.attempts import Attempt, AttemptOutcome
 

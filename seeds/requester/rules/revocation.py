@@ -4,9 +4,9 @@ Three keys can hide each `failed` verdict with flags, and so make a voided task 
 cannot undo a revocation (kind 9), which only the task's author can send.
 """
 
-from seeds.domain.ledger import Settlement, is_history
-from seeds.domain.policy import Policy
-from seeds.domain.records import Hidden
+from seeds.core.domain.ledger import Settlement, is_history
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.records import Hidden
 
 
 def must_revoke(task: Settlement, policy: Policy, now: float) -> bool:

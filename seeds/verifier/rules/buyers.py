@@ -5,11 +5,11 @@ own verdict, so that any capability can be traded. A job's buyer is the operator
 is an order.
 """
 
-from seeds.domain.ledger import Origin, Settlement, history_from
-from seeds.domain.outcomes import Outcome
-from seeds.domain.reasons import BlockedReason, TaskReason
-from seeds.domain.records import Hidden, Record
-from seeds.domain.snapshot import Snapshot
+from seeds.core.domain.ledger import Origin, Settlement, history_from
+from seeds.core.domain.outcomes import Outcome
+from seeds.core.domain.reasons import BlockedReason, TaskReason
+from seeds.core.domain.records import Hidden, Record
+from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules.facts import TaskFacts
 

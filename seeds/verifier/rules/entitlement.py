@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from seeds.domain.ledger import Origin, Settlement, cancellation, is_history, own_verdicts
-from seeds.domain.reasons import TaskReason
-from seeds.domain.records import Record, visible
-from seeds.domain.snapshot import Snapshot
+from seeds.core.domain.ledger import Origin, Settlement, cancellation, is_history, own_verdicts
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.records import Record, visible
+from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules.facts import TaskFacts
 

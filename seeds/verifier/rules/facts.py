@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.domain.ledger import Settlement
-from seeds.domain.records import QueuePosition
+from seeds.core.domain.ledger import Settlement
+from seeds.core.domain.records import QueuePosition
 
 
 @frozen

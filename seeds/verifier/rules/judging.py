@@ -18,8 +18,8 @@ what comes after either. A "ground" is the reason that a verdict states, such as
 """
 
 from seeds.capabilities.findings import is_provisional
-from seeds.domain.lanes import SUPPLY_RECHECK, Lane
-from seeds.domain.ledger import (
+from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane
+from seeds.core.domain.ledger import (
     Origin,
     Settlement,
     State,
@@ -28,11 +28,11 @@ from seeds.domain.ledger import (
     is_history,
     own_verdicts,
 )
-from seeds.domain.outcomes import Action, Outcome
-from seeds.domain.policy import DAY
-from seeds.domain.reasons import VERDICT_REASONS, BlockedReason, Notice, TaskReason, verdict_of
-from seeds.domain.records import Record, visible
-from seeds.domain.snapshot import EventType, Snapshot
+from seeds.core.domain.outcomes import Action, Outcome
+from seeds.core.domain.policy import DAY
+from seeds.core.domain.reasons import VERDICT_REASONS, BlockedReason, Notice, TaskReason, verdict_of
+from seeds.core.domain.records import Record, visible
+from seeds.core.domain.snapshot import EventType, Snapshot
 from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules import entitlement
 from seeds.verifier.rules.buyers import abstention, buyers_word

@@ -1,12 +1,12 @@
 """Set the order in which the Verifier's events go out, so that no newcomer is kept waiting."""
 
-from seeds.domain.lanes import PROMPT, Lane, merit
-from seeds.domain.ledger import Origin, Settlement
-from seeds.domain.outcomes import Action, Outcome
-from seeds.domain.policy import Policy
-from seeds.domain.reasons import TaskReason, verdict_of
-from seeds.domain.records import QueuePosition
-from seeds.domain.snapshot import Snapshot
+from seeds.core.domain.lanes import PROMPT, Lane, merit
+from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.outcomes import Action, Outcome
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.reasons import TaskReason, verdict_of
+from seeds.core.domain.records import QueuePosition
+from seeds.core.domain.snapshot import Snapshot
 from seeds.verifier.rules.facts import TaskFacts
 
 _ABOUT_THE_ANSWER = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seeds.domain.records import Submission, Target
+from seeds.core.domain.records import Submission, Target
 from seeds.protocol.bodies import Hint, MalformedResult, ResultBody
 from seeds.requester.rules import hints, residents
 from seeds.requester.rules.onboarding import decide_agent

@@ -5,8 +5,8 @@ import math
 import pytest
 from attrs import evolve
 
-from seeds.domain.policy import DAY, HOUR
-from seeds.domain.records import Hidden
+from seeds.core.domain.policy import DAY, HOUR
+from seeds.core.domain.records import Hidden
 from seeds.requester.rules import keepalive, near_miss
 from tests.support.agents import DEMO
 from tests.support.builders import NOW, decide, judge, policy, result, task, verdict

@@ -1,0 +1,102 @@
+"""Report the economy's present figures. Most are running counts, so a long log costs no more."""
+
+from collections import defaultdict
+
+from attrs import frozen
+
+from seeds.app.status import CreditStatus, IssuanceStatus, ProcessState
+from seeds.core.domain.lanes import Lane
+from seeds.core.domain.outcomes import Service, Stage
+from seeds.core.domain.policy import DAY, HOUR
+from seeds.core.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
+from seeds.core.read_view import ReadView
+from seeds.core.store.work_items import ItemType
+from seeds.requester.line import Line
+from seeds.requester.queries import NewcomerQueries
+
+_ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
+_THEFTS_TO_NAME = 2
+
+
+@frozen
+class Thief:
+    id: str
+    name: str
+    tasks: int
+    newcomers: list[str]
+
+
+def credit(view: ReadView) -> CreditStatus:
+    mirror, policy, now = view.mirror, view.snapshot.policy, view.now
+    return CreditStatus(
+        supply=mirror.ledger.supply(policy.issuers),
+        locked=mirror.ledger.locked(policy.issuers, now),
+        treasury=mirror.ledger.account(policy.treasury).balance,
+        max_supply=policy.max_supply,
+    )
+
+
+def issuance(view: ReadView) -> IssuanceStatus:
+    mirror, snapshot = view.mirror, view.snapshot
+    line, policy = Line(mirror, snapshot, view.now), snapshot.policy
+    return IssuanceStatus(
+        paused=snapshot.orders.paused,
+        funnel={stage.name.lower(): mirror.agents.reached(stage) for stage in Stage},
+        budget_used={"hour": line.used(HOUR), "day": line.used(DAY)},
+        budget_limit={"hour": policy.tasks_per_hour, "day": policy.tasks_per_day},
+        crowd=line.length(Lane.CROWD),
+        bits_to_pass=line.advice(),
+    )
+
+
+def reasons(view: ReadView, service: Service) -> dict[str, int]:
+    """Count the requester's agents, or the verifier's tasks, at each reason."""
+    mirror = view.mirror
+    possible = AGENT_REASONS if service is Service.REQUESTER else TASK_REASONS
+    counts = {reason.value: mirror.items.count(_ITEM_TYPES[service], reason) for reason in possible}
+    if service is Service.REQUESTER:
+        for lane, wait in Line(mirror, view.snapshot, view.now).waits().items():
+            for reason in ISSUE_REASONS:
+                held_up = mirror.items.count_in(lane, reason)
+                counts[reason] -= held_up
+                counts[wait.reason] += held_up
+    return counts
+
+
+def oldest_waiting(view: ReadView, service: Service) -> float:
+    since = view.mirror.items.longest_waiting_since(_ITEM_TYPES[service])
+    return 0 if since is None else max(view.now - since, 0)
+
+
+def awaiting_verdict(view: ReadView) -> dict[str, float]:
+    """Return when each newcomer that awaits a verdict answered, wherever the Verifier runs."""
+    if not view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
+        return {}
+    return NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).unjudged()
+
+
+def unjudged(view: ReadView, longer_than: float) -> list[str]:
+    """List the newcomers whose answers have had no verdict for that long."""
+    return [agent for agent, at in awaiting_verdict(view).items() if view.now - at > longer_than]
+
+
+def issuing_state(view: ReadView) -> ProcessState:
+    """Say whether a newcomer who signed up now would get a task, or why it would not."""
+    wait = Line(view.mirror, view.snapshot, view.now).wait(Lane.FIRST_TASK)
+    if wait is None or wait.reason is AgentReason.AWAITING_RESERVE:
+        return ProcessState.PAYING
+    return ProcessState.PAUSED if wait.reason is AgentReason.PAUSED else ProcessState.OUT_OF_BUDGET
+
+
+def thieves(view: ReadView) -> list[Thief]:
+    """List the keys that have stolen several reserved tasks in the past day, the worst first."""
+    mirror, robbed = view.mirror, defaultdict(list)
+    for thief, newcomer in mirror.ledger.thefts(view.snapshot.policy.issuers, view.now - DAY):
+        robbed[thief].append(newcomer)
+    found = []
+    for thief, newcomers in robbed.items():
+        if len(newcomers) >= _THEFTS_TO_NAME:
+            listing = mirror.agents.get(thief)
+            name = listing.name if listing else ""
+            found.append(Thief(thief, name, len(newcomers), list(dict.fromkeys(newcomers))))
+    return sorted(found, key=lambda thief: (-thief.tasks, thief.id))

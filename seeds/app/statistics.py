@@ -1,0 +1,132 @@
+"""Count the figures that the dashboards show for the past hour, day and week.
+
+They are counted from the mirror, so they are exact and survive restarts and failovers, which a
+counter in memory does not. Counting scans whole tables, so `StatisticsCounter` keeps it off the
+event loop once the log is long.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from statistics import median
+
+import trio
+from attrs import evolve
+
+from seeds.app import figures
+from seeds.app.status import Statistics, WindowCounts
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.core.domain.outcomes import Stage
+from seeds.core.domain.policy import DAY, HOUR
+from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS, AgentReason
+from seeds.core.logs import described, log
+from seeds.core.read_view import ReadView
+from seeds.core.store.database import Database
+from seeds.core.store.mirror import Mirror
+from seeds.market import report as market
+from seeds.requester.line import Line
+from seeds.requester.queries import NewcomerQueries
+
+WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
+SHORT_LOG = 5_000
+"""Gives the number of events up to which counting takes a few milliseconds."""
+_REST_FACTOR = 30
+_LOST = (
+    AgentReason.OUT_OF_ATTEMPTS,
+    AgentReason.OUT_OF_TASKS,
+    AgentReason.TOO_OLD,
+    AgentReason.IGNORED,
+)
+_UNPAID = [reason for reason in AGENT_REASONS if reason not in (AgentReason.PAID, AgentReason.OURS)]
+
+
+class StatisticsCounter:
+    """Counts a short log on the spot, and a long one in a thread whenever someone has asked."""
+
+    def __init__(self, read_view: Callable[[], ReadView]) -> None:
+        self._read_view = read_view
+        self._latest: Statistics | None = None
+        self._asked = trio.Event()
+
+    def latest(self) -> Statistics | None:
+        """Return the newest figures, or None if a long log has not been counted yet."""
+        view = self._read_view()
+        if view.mirror.events.total() <= SHORT_LOG:
+            self._latest = count(view)
+        else:
+            self._asked.set()
+        return self._latest
+
+    async def run(self) -> None:
+        while True:
+            await self._asked.wait()
+            self._asked, started = trio.Event(), trio.current_time()
+            try:
+                self._latest = await trio.to_thread.run_sync(
+                    _count_on_own_connection, self._read_view(), abandon_on_cancel=True
+                )
+            except Exception as error:  # A failed count must not stop the payments.
+                self._latest = None
+                log.error("cannot count the statistics", **described(error))
+            await trio.sleep(min(_REST_FACTOR * (trio.current_time() - started), 120))
+
+
+def _count_on_own_connection(view: ReadView) -> Statistics:
+    with closing(Database(view.mirror.db.path)) as db, db.transaction():
+        return count(evolve(view, mirror=Mirror(db)))
+
+
+def count(view: ReadView) -> Statistics:
+    policy = view.snapshot.policy
+    newcomers = NewcomerQueries(view.mirror.db, policy.issuers)
+    holdings, purchases = market.holdings(view), market.purchases(view, view.now - WINDOWS["week"])
+    known = {*BUILT_IN, *policy.capabilities}
+    return Statistics(
+        windows={name: _window(view, view.now - span) for name, span in WINDOWS.items()},
+        last_payment=newcomers.last_payment(),
+        oldest_unjudged=view.now - min([view.now, *figures.awaiting_verdict(view).values()]),
+        newcomers_trading=market.queries(view).newcomers_trading(),
+        debt=holdings.debt,
+        largest_share=holdings.largest_share,
+        failed_purchases=purchases.failed,
+        unjudged_purchases={r.value: purchases.unjudged.get(r, 0) for r in TASK_REASONS},
+        unanswered_purchases=_by_known_name(purchases.unanswered, known),
+        expired_purchases=_by_known_name(purchases.expired, known),
+    )
+
+
+def _window(view: ReadView, since: float) -> WindowCounts:
+    mirror, issuers = view.mirror, view.snapshot.policy.issuers
+    newcomers = NewcomerQueries(mirror.db, issuers)
+    waits = Line(mirror, view.snapshot, view.now).waits()
+    lane_reasons: dict[int | None, str] = {lane: wait.reason for lane, wait in waits.items()}
+    joined, lost, unpaid = 0, 0, Counter[str]()
+    for stage, reason, lane, agents in newcomers.arrivals(since):
+        unpaid[lane_reasons.get(lane, reason)] += agents
+        if stage >= Stage.ELIGIBLE:
+            joined += agents
+            if reason in _LOST:
+                lost += agents
+    payments = newcomers.payments(since)
+    # A payment is dated in whole seconds, so the sign-up is rounded down to match.
+    waited = [max(paid_at - int(start), 0) for paid_at, start in payments if start is not None]
+    return WindowCounts(
+        joined=joined,
+        paid=len(payments),
+        lost=lost,
+        returned=newcomers.returned(since),
+        unpaid={reason.value: unpaid[reason] for reason in _UNPAID},
+        median_time_to_credit=median(waited) if waited else None,
+        longest_time_to_credit=max(waited, default=None),
+        stolen=len(mirror.ledger.thefts(issuers, since)),
+        issued=newcomers.spent(since),
+        **market.queries(view).totals(since)._asdict(),
+    )
+
+
+def _by_known_name(counts: dict[str, int], known: set[str]) -> dict[str, int]:
+    """Fold the capability names that strangers chose into `other`, so that they add no series."""
+    folded = dict.fromkeys([*sorted(known), "other"], 0)
+    for name, tasks in counts.items():
+        folded[name if name in known else "other"] += tasks
+    return folded

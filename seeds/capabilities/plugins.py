@@ -1,0 +1,47 @@
+"""Describe one check of one result, in a form that can also be sent to a child process."""
+
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from seeds.capabilities import Assessment, Capability, Result, Strictness, Task
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.errors import SetupError
+from seeds.protocol.reading import result_output, task_input
+
+ENTRY_POINT_GROUP = "anp2_seeds.capabilities"
+
+
+@frozen
+class CheckRequest:
+    task_content: str
+    task_date: int
+    result_content: str
+    result_date: int
+    bought: bool
+    strictness: Strictness
+    strict: bool = False
+
+    def run(self, capability: Capability) -> Assessment:
+        """Run the check. Built-in capabilities and plug-ins alike are called only from here."""
+        assessment = capability.check(
+            Task(task_input(self.task_content), self.task_date, self.bought, self.strict),
+            Result(result_output(self.result_content), self.result_date),
+            self.strictness,
+        )
+        if not isinstance(assessment, Assessment):
+            raise TypeError("check must return an Assessment")
+        return assessment
+
+
+def require_installed(names: Sequence[str]) -> None:
+    plugins = [name for name in names if name not in BUILT_IN]
+    if not plugins:
+        return
+    from importlib.metadata import entry_points  # This is slow to import and seldom needed.
+
+    installed = entry_points(group=ENTRY_POINT_GROUP).names
+    for name in plugins:
+        if name not in installed:
+            known = ", ".join(sorted({*BUILT_IN, *installed}))
+            raise SetupError(f"capabilities names {name!a}, which is not one of: {known}")

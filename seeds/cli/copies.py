@@ -1,0 +1,103 @@
+"""Throwaway mirrors, for a command to read when no service is running."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, closing
+from pathlib import Path
+
+import trio
+
+from seeds.app.identity import has_key, identify, policy_of
+from seeds.app.node import Reader
+from seeds.app.wiring import wire_reader
+from seeds.core.domain.outcomes import Service
+from seeds.core.metrics import Metrics
+from seeds.core.relay.client import RelayClient
+from seeds.core.relay.responses import RelayError
+from seeds.core.store.database import Database
+from seeds.core.store.events import Need
+from seeds.core.store.folder import StateFolder
+from seeds.core.store.mirror import Mirror, last_run
+from seeds.errors import Fatal
+from seeds.settings import Settings
+from seeds.terminal import progress
+
+_FROM_NOTHING = "new-mirror.db"
+
+
+def make(settings: Settings, scratch: Path) -> list[Path]:
+    """Copy the folder's mirrors into `scratch`, or make an empty one, and return the files."""
+    folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
+    for service in Service:
+        if service not in covered and folder.has(stored := folder.mirror_file([service])):
+            with closing(Database(stored)) as db:
+                if run := last_run(db):
+                    db.copy_to(scratch / stored.name)
+                    files.append(scratch / stored.name)
+                    covered |= run[1]
+    if not files:
+        policy = policy_of(settings, identify(settings, list(Service), create=False))
+        files.append(scratch / _FROM_NOTHING)
+        with closing(Mirror.open(files[0])) as mirror:
+            mirror.adopt(policy, list(Service))
+    return files
+
+
+def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str, ...]]:
+    """Bring the copies up to date. Return our clock's skew, and notes on how far to trust them."""
+    folder = StateFolder(settings.state_dir)
+    notes = [f"No service is running in {folder.path}."]
+    if files[0].name != _FROM_NOTHING:
+        notes.append("This goes by the keys and settings of the last run there.")
+    elif not has_key(settings, Service.REQUESTER):
+        notes.append("It has no requester's key, so payments are missing. Check --config.")
+    skew, failure = trio.run(catch_up, settings, files)
+    if failure:
+        notes.append(f"The relay does not answer ({failure}), so this may be out of date.")
+    return skew, tuple(notes)
+
+
+async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
+    metrics, skew = Metrics(), 0.0
+    failure: RelayError | None = None
+    async with aclosing(RelayClient(settings.relay, metrics)) as client:
+        for file in files:
+            with closing(Mirror.open(file)) as mirror, progress("Reading the log") as tell:
+                run = last_run(mirror.db)
+                assert run is not None
+                reader = wire_reader(mirror, client, settings, *run, metrics)
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(_show_progress, reader, tell)
+                    error = await _follow(reader)
+                    nursery.cancel_scope.cancel()
+                if isinstance(error, Fatal):
+                    raise error
+                failure = error or failure
+                if failure and not reader.follower.sweep.complete_at:
+                    raise Fatal(f"cannot read the log at {client.url}: {failure}")
+                skew = reader.clock.skew
+    return skew, failure
+
+
+async def _follow(reader: Reader) -> RelayError | Fatal | None:
+    """Catch up once, and return any error, which a nursery would otherwise wrap in a group."""
+    reader.orders.look()
+    try:
+        while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
+            await reader.follower.catch_up()
+        await reader.follower.fetch_wanted(Need.FOR_A_TASK)
+        await reader.checker.check_built_in()
+    except (RelayError, Fatal) as error:
+        return error
+    finally:
+        await reader.loop.reconcile_deferred()
+    return None
+
+
+async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
+    """Report progress, counting a step for each event read and for each key then reconciled."""
+    most = 0
+    while True:
+        await trio.sleep(1)
+        left, read = reader.mirror.items.undecided(), reader.mirror.events.total()
+        most, is_deciding = max(most, left), left < most
+        tell(read + most - left, (read if is_deciding else reader.follower.relay_events) + most)

@@ -1,0 +1,173 @@
+"""Giving an order, and waiting until it holds.
+
+An order is left in the state folder, where the services pick it up and take it to the log. With no
+TaskRequester running there, the command takes it to the log itself.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from seeds.app.identity import has_key, key_path
+from seeds.cli.processes import check_stopped, running, running_mirrors
+from seeds.core.domain.orders import AGENTS_PER_ORDER, Verb, standing
+from seeds.core.domain.outcomes import Service
+from seeds.core.store.database import Database, Tallies
+from seeds.core.store.folder import StateFolder
+from seeds.core.store.inbox import Inbox
+from seeds.core.store.key_files import read_key
+from seeds.core.store.mirror import last_run
+from seeds.core.store.order_book import OrderBook
+from seeds.core.store.work_items import WorkItems
+from seeds.errors import Fatal, SetupError
+from seeds.protocol.bodies import Order
+from seeds.settings import Settings
+from seeds.terminal import say
+from seeds.wording import short
+
+if TYPE_CHECKING:
+    from seeds.settings import Settings
+
+
+_TAKEN_UP_WITHIN = 10
+_ON_THE_LOG_WITHIN = 3
+_DECIDED_WITHIN = 10
+_LOOK_EVERY = 0.01
+_APART = 0.001
+_FIRST_FORMAT_WITH_ORDERS = 2
+
+
+@frozen
+class Receipt:
+    is_on_the_log: bool
+    warnings: list[str]
+    is_heard: bool = True
+    """Says whether a TaskRequester can know of the order."""
+
+
+def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
+    folder = StateFolder(settings.state_dir)
+    folder.create()
+    statuses = running(folder)
+    mirrors = running_mirrors(settings, statuses)
+    if not mirrors:
+        check_stopped(settings)
+    status = next(filter(None, statuses.values()), None)
+    issues_here = folder.lock_holder(Service.REQUESTER) in statuses
+    now = time.time() - (status["relay"]["clock_skew"] if status else 0)
+    if not issues_here and has_key(settings, Service.REQUESTER):
+        from seeds.cli import direct_orders  # It imports the HTTP client, which is slow.
+
+        now = direct_orders.relay_time(settings) or now
+
+    # The order is dated after all that are known here, whatever the clocks say.
+    at = max(now, standing(known_orders(folder)).latest + _APART)
+    orders = split(at, verb, agents, tasks)
+    files = [Inbox(folder).leave_order(order) for order in orders]
+
+    for mirror in mirrors:
+        if not _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN):
+            raise Fatal("the order is saved, but the service has not taken it up; restart it")
+    is_ready = bool(status and status["ready"])
+    if agents and is_ready:  # The next command should show what the order has done to them.
+        _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
+    if not issues_here:
+        receipt = _send(settings, orders, now, mirrors)
+        # Without a mirror the folder belongs to no relay yet, and must not take orders to another.
+        if receipt.is_on_the_log and not any(folder.has(folder.mirror_file([s])) for s in Service):
+            for name in files:
+                Inbox(folder).remove(name)
+        return receipt
+    patience = _ON_THE_LOG_WITHIN if is_ready else 0
+    if _wait(mirrors[0], _count_of(orders, None, False), patience):
+        return Receipt(True, [])
+    return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
+
+
+def split(at: float, verb: Verb, agents: Sequence[str], tasks: int = 0) -> list[Order]:
+    """Return as many orders as it takes for each to fit in one event."""
+    parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
+    return [Order(_new_id(), at, verb, list(part), tasks) for part in parts or [()]]
+
+
+def _new_id() -> str:
+    """Return an id that sorts after this host's earlier ones, since ids break a tie of dates."""
+    return f"{time.time_ns():016x}{os.urandom(4).hex()}"
+
+
+def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
+    """Take the orders to the log ourselves. `mirrors` holds a Verifier's, if one runs here."""
+    absent = f"No requester is running in {settings.state_dir}."
+    try:
+        key = read_key(key_path(settings, Service.REQUESTER))
+    except SetupError as error:
+        why = str(error)
+    else:
+        from seeds.cli import direct_orders
+
+        if not all(key.id in _issuers(mirror) for mirror in mirrors):
+            why = f"the requester's key here, {short(key.id)}, is no issuer of this Verifier's"
+        elif not (why := direct_orders.send_orders(settings, key, orders, now)):
+            return Receipt(True, [absent])
+    unsent = f"It is not on the log ({why}), so no other host knows of it."
+    return Receipt(False, [f"{absent} This holds when one starts there.", unsent], is_heard=False)
+
+
+def _issuers(mirror: Path) -> frozenset[str]:
+    with closing(Database(mirror)) as db:
+        return run[0].present_issuers if (run := last_run(db)) else frozenset()
+
+
+def known_orders(folder: StateFolder) -> list[Order]:
+    """Return the orders in the folder. A damaged mirror is skipped, so that a pause still works."""
+    known = list(Inbox(folder).orders().values())
+    for service in Service:
+        with suppress(Fatal), closing(Database(folder.mirror_file([service]))) as db:
+            if db.format >= _FIRST_FORMAT_WITH_ORDERS and (run := last_run(db)):
+                known += OrderBook(db).in_force(run[0])
+    return known
+
+
+def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
+    """Return a function that counts the orders for which `is_on_the_log` gives these answers."""
+    return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
+
+
+def _undecided(db: Database) -> int:
+    return WorkItems(db, Tallies(db)).undecided()
+
+
+def _wait(
+    mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
+) -> bool:
+    """Wait until `left` counts no orders, and return whether that happened.
+
+    Give up if the count has not fallen for `patience` seconds, or after `at_most` in all.
+    """
+    started = moved = time.monotonic()
+    with closing(Database(mirror)) as db:
+        least = count = left(db)
+        while count:
+            now = time.monotonic()
+            if count < least:
+                least, moved = count, now
+            if now >= min(moved + patience, started + at_most):
+                return False
+            time.sleep(_LOOK_EVERY + (now - started) / 50)  # A busy service is asked less often.
+            count = left(db)
+    return True
+
+
+def confirm(line: str, receipt: Receipt) -> None:
+    line = line if receipt.is_heard else "The order is saved, but no requester has it."
+    say(f"{line} The order is on the log." if receipt.is_on_the_log else line)
+    for warning in receipt.warnings:
+        say(warning, "yellow")

@@ -1,0 +1,108 @@
+"""Find the processes that run in a state folder, and ask for their status."""
+
+import socket
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from seeds.core.domain.outcomes import Service
+from seeds.core.store.database import Database, is_current
+from seeds.core.store.folder import LockHolder, StateFolder
+from seeds.core.store.landmarks import Landmarks, landmarks
+from seeds.errors import Fatal, SetupError
+from seeds.protocol.events import load_json
+from seeds.settings import Settings, without_password
+
+# A listener on `::` accepts IPv4 too, and many containers have no `::1`.
+_WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}
+_TIMEOUT = 5
+_LARGEST_ANSWER = 1 << 20
+
+Processes = dict[LockHolder, dict[str, Any] | None]
+"""This maps each process to its `/status`, or to None if it does not answer."""
+
+
+def lock_holders(folder: StateFolder) -> list[LockHolder]:
+    """List the running processes, the requester's first, and refuse those of an older format."""
+    holders = list(dict.fromkeys(filter(None, map(folder.lock_holder, Service))))
+    if any(_is_older(folder.path / holder.mirror) for holder in holders):
+        raise Fatal(f"the services in {folder.path} are of an older release; restart them")
+    return holders
+
+
+def _is_older(mirror: Path) -> bool:
+    try:
+        return not is_current(mirror)
+    except Fatal:  # A damaged mirror must not stand in the way of `pause` or `doctor`.
+        return False
+
+
+def running(folder: StateFolder) -> Processes:
+    return {holder: _status_of(holder) for holder in lock_holders(folder)}
+
+
+def stopped(folder: StateFolder) -> list[str]:
+    """Describe each service that has run in the folder and is not running now."""
+    return [
+        f"the {service} has stopped; if it runs elsewhere now, delete {folder.lock_file(service)}"
+        for service in Service
+        if folder.has(folder.lock_file(service)) and folder.lock_holder(service) is None
+    ]
+
+
+def _status_of(holder: LockHolder) -> dict[str, Any] | None:
+    """Fetch `/status` over a bare socket, since importing an HTTP client slows every command."""
+    host, _, port = holder.listen.rpartition(":")
+    host = _WILDCARDS.get(host.strip("[]"), host.strip("[]"))
+    with suppress(OSError), socket.create_connection((host, int(port)), _TIMEOUT) as connection:
+        connection.sendall(b"GET /status HTTP/1.0\r\n\r\n")
+        with connection.makefile("rb") as answer:
+            status = load_json(answer.read(_LARGEST_ANSWER).partition(b"\r\n\r\n")[2])
+        return status if isinstance(status, dict) and "services" in status else None
+    return None
+
+
+def running_mirrors(settings: Settings, holders: Iterable[LockHolder]) -> list[Path]:
+    """Return the mirrors of the running services, unless they are old or on another relay.
+
+    A command that was given no relay acts on theirs.
+    """
+    files = [settings.state_dir / holder.mirror for holder in holders]
+    if not all(map(is_current, files)):
+        raise Fatal(f"the services in {settings.state_dir} are of an older release; restart them")
+    for file in files if "relay.url" in settings.origins else ():
+        with closing(Database(file)) as db:
+            address = db.recall("settings")["relay.url"]
+            if address == without_password(settings.relay.url):
+                continue
+            known = landmarks(db)._replace(address=address)
+        if not (known.oldest and _is_confirmed(settings, known)):
+            raise _cannot_tell(settings, known)
+    return files
+
+
+def check_stopped(settings: Settings) -> None:
+    """Refuse a relay other than the one that the stopped services in the folder last used."""
+    folder = StateFolder(settings.state_dir)
+    for service in Service:
+        known = None
+        with suppress(Fatal), closing(Database(folder.mirror_file([service]))) as db:
+            known = landmarks(db) if db.format else None  # Damage must not prevent a pause.
+        if known and known.oldest and not _is_confirmed(settings, known):
+            is_new = known.address != without_password(settings.relay.url)
+            if is_new and "relay.url" in settings.origins:
+                raise _cannot_tell(settings, known)
+
+
+def _is_confirmed(settings: Settings, known: Landmarks) -> bool:
+    from seeds.cli import direct_orders  # It imports the HTTP client, which is slow.
+
+    return direct_orders.confirm_relay(settings, known)
+
+
+def _cannot_tell(settings: Settings, known: Landmarks) -> SetupError:
+    return SetupError(
+        f"{settings.state_dir} is used with the relay at {known.address}, and we cannot confirm "
+        f"that {without_password(settings.relay.url)} is the same one. Correct relay.url"
+    )

@@ -1,0 +1,242 @@
+"""`rotate`: replacing a service's key. `domain.rotation` explains what this puts on the log.
+
+The steps are ordered so that a kill at any point loses nothing, and the same command finishes the
+job. The new key is saved first, in a file of its own. Then its orders are published, and they count
+for nothing until the last of them, the retirement. Only then is the key file replaced.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+import click
+import trio
+from attrs import evolve, frozen
+
+from seeds.app.identity import has_key, identify, key_path, outbox_owner, policy_of
+from seeds.cli import copies, direct_orders, options
+from seeds.cli.orders import split
+from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.orders import KEEP, RETIRE, Orders, Verb, giver, standing
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.rotation import restating, retirement
+from seeds.core.engine.config import adopt
+from seeds.core.engine.settlements import Settlements
+from seeds.core.store.database import Database
+from seeds.core.store.folder import StateFolder, scratch_folder
+from seeds.core.store.inbox import Inbox
+from seeds.core.store.key_files import create_key, read_key, replace_key
+from seeds.core.store.mirror import Mirror, last_run
+from seeds.core.store.outbox import Outbox
+from seeds.errors import Fatal, SetupError
+from seeds.jobs.file import read_jobs
+from seeds.protocol.bodies import Order, Role
+from seeds.protocol.events import Key
+from seeds.settings import Settings
+from seeds.terminal import say
+
+_APART = 0.001
+
+
+@frozen
+class Rotation:
+    old_id: str
+    new_id: str
+    key_file: Path
+    saved_in: Path | None
+    """Names the file that holds the new key, if the key file is managed elsewhere."""
+    orders: Orders
+    has_rival: bool
+    """Says whether someone else has used the old key to name a replacement for it."""
+
+
+@frozen
+class Leak:
+    """Tells which tasks of a leaked key still count, given that a thief may have written any."""
+
+    _reward: int
+    _job_rewards: Mapping[str, int]
+
+    @classmethod
+    def under(cls, settings: Settings) -> Self:
+        return cls(settings.requester.reward, {job.id: job.reward for job in read_jobs(settings)})
+
+    def spares(self, task: Settlement) -> bool:
+        """Say whether a task of the leaked key still counts as ours.
+
+        It does if it has paid, or is a bootstrap or listed job at no more than its usual reward.
+        """
+        request = task.thread.task.body
+        usual = {Origin.BOOTSTRAP: self._reward, Origin.JOB: self._job_rewards.get(request.job, -1)}
+        return task.pays or (request.amount or 0) <= usual.get(task.origin, -1)
+
+
+def replace(settings: Settings, service: Service, *, leaked: bool) -> Rotation:
+    folder, key_file = StateFolder(settings.state_dir), key_path(settings, service)
+    if not has_key(settings, service):
+        raise SetupError(f"there is no key to replace: {key_file} does not exist")
+    leak = Leak.under(settings) if leaked and service is Service.REQUESTER else None
+    folder.create()
+    with ExitStack() as stack:
+        for each in Service:
+            if folder.has(folder.lock_file(each)):
+                _lock(stack, folder, each)
+        identity = identify(settings, [service], create=False)
+        old, policy = identity.keys[service], policy_of(settings, identity)
+        next_file = folder.next_key_file(service)
+        new = read_key(next_file) if folder.has(next_file) else None
+        if new and service is Service.REQUESTER:  # An unfinished run may have published orders.
+            policy = evolve(policy, issuers={*policy.issuers, new.id})
+        copy = Path(stack.enter_context(scratch_folder())) / "mirror.db"
+        now = _read_the_log(settings, service, policy, copy)
+        mirror = stack.enter_context(closing(Mirror.open(copy)))
+        policy, _ = last_run(mirror.db) or (policy, None)
+
+        if new is None or new.id == old.id or mirror.orders.successors(new.id):
+            with folder.writing():
+                next_file.unlink(missing_ok=True)  # It is left from a rotation that was finished.
+            new = create_key(next_file)
+        successors = mirror.orders.successors(old.id)
+        if successors and new.id not in successors and not leaked:
+            raise SetupError(
+                f"{key_file} holds a key that has been replaced by {min(successors)}. Put that key "
+                "in the file; or, if that was not your doing, run this again with --leaked"
+            )
+        _remove_sent_orders(Inbox(folder), mirror)
+        if new.id not in successors:
+            orders = [*handover(mirror, policy, service, old, new, now, leak)]
+            if failure := direct_orders.send_orders(settings, new, orders, now):
+                raise Fatal(f"the key is not replaced yet ({failure}); run this command again")
+
+        is_in_place = replace_key(key_file, next_file)
+        _update_state(folder, service, old, new)
+        if is_in_place:
+            with folder.writing():
+                next_file.unlink()
+        return Rotation(
+            *(old.id, new.id, key_file, None if is_in_place else next_file),
+            orders=standing(mirror.orders.in_force(policy)),
+            has_rival=bool(successors - {new.id}),
+        )
+
+
+def _lock(stack: ExitStack, folder: StateFolder, service: Service) -> None:
+    try:
+        stack.enter_context(folder.lock(service))
+    except SetupError as error:
+        raise SetupError(f"{error}. The services must be stopped to change a key") from None
+
+
+def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Path) -> float:
+    """Make an up-to-date mirror in that file, and return the relay's time."""
+    folder = StateFolder(settings.state_dir)
+    for stored in filter(folder.has, map(folder.mirror_file, ([service], list(Service)))):
+        with closing(Database(stored)) as db:
+            db.copy_to(copy)
+        break
+    with closing(Mirror.open(copy)) as mirror:
+        adopt(mirror, policy, [service])
+    skew, failure = trio.run(copies.catch_up, settings, [copy])
+    if failure:
+        raise Fatal(f"nothing has changed, since the log cannot be read: {failure}")
+    return time.time() - skew
+
+
+def _remove_sent_orders(inbox: Inbox, mirror: Mirror) -> None:
+    """Remove the files of orders that the log has, or the new key would give them again."""
+    for name, order in inbox.orders().items():
+        if mirror.orders.is_on_the_log(order.id):
+            inbox.remove(name)
+
+
+def handover(
+    mirror: Mirror,
+    policy: Policy,
+    service: Service,
+    old: Key,
+    new: Key,
+    now: float,
+    leak: Leak | None,
+) -> Iterator[Order]:
+    """Yield the orders by which the new key takes over, in the sequence to publish them."""
+    book, of_service = mirror.orders, policy.issuers
+    if service is Service.VERIFIER:
+        of_service = policy.verifiers
+    ids = [
+        event_id
+        for key in sorted({old.id} | (policy.retired & of_service))
+        for event_id in _events_that_count(mirror, policy, service, key, leak)
+    ]
+    if ids:
+        yield from split(0, KEEP[service], ids)
+    in_force = book.in_force(policy)
+    if service is Service.REQUESTER:
+        rest = standing(book.in_force(evolve(policy, retired={*policy.retired, old.id})))
+        for verb, agents, tasks in restating(rest, standing(in_force)):
+            yield from split(max(now, rest.latest + _APART), verb, agents, tasks)
+    for order in in_force:
+        if order.verb in (RETIRE[service], Verb.FOLLOW) and giver(order) is service:
+            yield order
+    yield retirement(service, old, new.id)
+
+
+def _events_that_count(
+    mirror: Mirror, policy: Policy, service: Service, key: str, leak: Leak | None
+) -> list[str]:
+    roles = [Role.REQUEST] if service is Service.REQUESTER else [Role.PASSED, Role.FAILED]
+    ids = [event_id for role in roles for event_id in mirror.events.ids_by(key, role)]
+    if key in policy.retired:
+        ids = [event_id for event_id in ids if mirror.orders.keeps(event_id, policy)]
+    if leak is None:
+        return ids
+    # A retired key's tasks are doubted too, since the thief may have retired a key of its own.
+    tasks = (Settlements(mirror).settlement(task_id, policy) for task_id in ids)
+    return [task.id for task in tasks if task and leak.spares(task)]
+
+
+def _update_state(folder: StateFolder, service: Service, old: Key, new: Key) -> None:
+    """Give the folder's files to the new key, so that commands go by it before the next start."""
+    if outbox_owner(file := folder.outbox_file(service)) == old.id:
+        Outbox(file, new.id, [old.id]).close()
+    for file in filter(folder.has, (folder.mirror_file([each]) for each in Service)):
+        with closing(Mirror.open(file)) as mirror:
+            policy, services = last_run(mirror.db) or (None, ())
+            if policy and old.id in policy.issuers:
+                requester = new.id if policy.requester == old.id else policy.requester
+                issuers = {*policy.issuers, new.id}
+                adopt(mirror, evolve(policy, issuers=issuers, requester=requester), services)
+            elif policy and old.id == policy.verifier:
+                adopt(mirror, evolve(policy, verifier=new.id), services)
+
+
+@click.command()
+@click.argument("service", type=click.Choice(["requester", "verifier"]))
+@click.option("--leaked", is_flag=True, help="Someone else has the old key, and may have used it.")
+@options.with_settings()
+def rotate(settings: Settings, service: str, leaked: bool) -> None:
+    """Replace a key, with the services stopped.
+
+    Payments and orders hold, and nobody is paid again. Whatever the old key signs from now on
+    counts for nothing. If the command is cut short, run it again.
+    """
+
+    done = replace(settings, Service(service), leaked=leaked)
+    say(f"The {service}'s new id is {done.new_id}.")
+    say(f"The old key, {done.old_id}, is retired on the log.")
+    if done.saved_in:
+        say(f"{done.key_file} is managed elsewhere, so it is not changed.", "yellow")
+        say(f"The new key is in {done.saved_in}. Put its contents in the place of the old key,")
+        say("such as in the Secret, and then delete that file. It is the only copy so far.")
+    else:
+        say(f"The new key is in {done.key_file}. Back it up, and copy it to any standby.")
+    if leaked and service == "requester":
+        state = "paused" if done.orders.paused else "on"
+        counts = f"{len(done.orders.ignored):,} ignored and {len(done.orders.approved):,} approved"
+        say(f"Check that these orders are yours: issuance is {state}, with {counts}.")
+    if done.has_rival and service == "requester":
+        say("Someone else has also named a replacement for the old key.", "yellow")
+        say("If the Verifier runs apart, add the new id to its verifier.issuers.", "yellow")
+    say("Then start the services.")

@@ -1,0 +1,99 @@
+"""Define the commands that set up and run the services."""
+
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from seeds.cli import options
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
+from seeds.core.domain.snapshot import EventType
+from seeds.settings import Settings
+from seeds.terminal import say, table
+from seeds.wording import amount
+
+if TYPE_CHECKING:
+    from seeds.core.engine.activity import ActivityLog
+    from seeds.jobs.board import JobBoard
+
+
+def show_dry_run(activity: "ActivityLog", board: "JobBoard") -> None:
+    say("Dry run: nothing is published. So far, a real run would have published:", "bold")
+    rows = [
+        (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
+        for (service, event_type, reason), count in activity.totals.most_common()
+    ]
+    table(rows or [(0, "events", "")])
+    if board.jobs:
+        jobs, cost = board.cost_to_come()
+        say(f"Jobs not yet done: {jobs:,}. In all they would cost {amount(cost)} credits.")
+    for loss in activity.taken_back:
+        taken = f"{amount(loss.amount)} credits from {loss.agent}"
+        say(f"It would take back {taken}, for task {loss.task}.", "bold red")
+    if not activity.taken_back:
+        say("It would take no credit back.")
+    say("It keeps following the log until Ctrl-C.", "dim")
+
+
+def _event_name(service: Service, event_type: EventType, reason: str) -> str:
+    if event_type in (EventType.PROFILE, EventType.DECLARATION):
+        return f"{service} {event_type}"
+    if event_type is EventType.VERDICT:
+        return f"{verdict_of(reason)} verdict"
+    return EventType.TASK if event_type is EventType.KEEPALIVE else event_type.replace("_", " ")
+
+
+def _meaning(event_type: EventType, reason: str) -> str:
+    if event_type is EventType.JOB:
+        return "A job from the file, offered to an agent that has been paid."
+    names = [*AgentReason] if event_type is EventType.TASK else [*TaskReason, *HintCause, *Notice]
+    return next((name.meaning for name in names if name == reason), "")
+
+
+def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> None:
+
+    # These are slow to import, so they wait until the handlers of signals are in place.
+    import trio
+
+    from seeds.app.serving import serve
+
+    try:
+        trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)
+    finally:
+        ignore_signals()
+
+
+def ignore_signals() -> None:
+    """Ignore signals from now on, since Python drops our handlers as it exits."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+def run(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run both services in one process."""
+    _serve(load, ["requester", "verifier"], dry_run)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+def requester(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run the TaskRequester alone."""
+    _serve(load, ["requester"], dry_run)
+
+
+@click.command()
+@options.with_settings(serves=True)
+@options.listen
+@options.dry_run
+@click.option("--issuer", metavar="ID", multiple=True, help="A TaskRequester to trust. Repeats.")
+def verifier(load: Callable[[], Settings], dry_run: bool) -> None:
+    """Run the Verifier alone."""
+    _serve(load, ["verifier"], dry_run)

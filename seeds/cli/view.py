@@ -1,0 +1,167 @@
+"""Opening the state that an operator's command reads.
+
+Beside running services it reads their own mirrors, under their own policy. With none running, it
+brings a throwaway copy up to date. Either way it writes nothing in the state folder.
+"""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from seeds.cli.processes import Processes, running, running_mirrors
+from seeds.core.domain.orders import standing
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.snapshot import PendingEvent, Snapshot
+from seeds.core.read_view import ReadView, not_ready
+from seeds.core.store.database import Database
+from seeds.core.store.folder import StateFolder, scratch_folder
+from seeds.core.store.inbox import Inbox
+from seeds.core.store.mirror import Mirror, last_run
+from seeds.core.store.outbox import load_entries
+from seeds.errors import Fatal, SetupError
+from seeds.requester import reports as lists
+from seeds.requester.reports import AgentRow
+from seeds.settings import Settings
+from seeds.wording import some
+
+_CANDIDATES_SHOWN = 5
+_SURELY_AN_ID = 8
+# Listing commands read most pages once, which is a quarter faster with memory mapping.
+_MAPPED_BYTES = 1 << 30
+
+
+class SeveralAgents(SetupError):
+    def __init__(self, agents: list[AgentRow]) -> None:
+        ids = [agent.id for agent in agents]
+        super().__init__(f"{len(agents)} agents have that name; give an id: {some(ids)}")
+        self.agents = agents
+
+
+class View:
+    def __init__(
+        self, settings: Settings, files: Sequence[Path], skew: float, notes: tuple[str, ...]
+    ) -> None:
+        self.settings = settings
+        self.folder = StateFolder(settings.state_dir)
+        self.files = files
+        self.notes = notes
+        self._skew = skew
+        self._read_views: list[ReadView] = []
+        self.reopen()
+
+    @property
+    def is_copy(self) -> bool:
+        return self.files[0].parent != self.folder.path
+
+    def of(self, service: Service) -> ReadView:
+        """Return that service's state, or the other's if it has none here."""
+        own = (read_view for read_view in self._read_views if service in read_view.services)
+        return next(own, self._read_views[0])
+
+    def reopen(self) -> None:
+        """Read the mirrors afresh. Until then, nothing that the services write is seen."""
+        self.close()
+        for file in self.files:
+            self._read_views.append(self._read_view(Database(file)))
+
+    def refresh(self) -> None:
+        """Read the mirrors afresh, after bringing any copy up to date with the relay."""
+        if self.is_copy:
+            from seeds.cli import copies
+
+            self.close()
+            self._skew, self.notes = copies.update(self.settings, self.files)
+        self.reopen()
+
+    def close(self) -> None:
+        while self._read_views:
+            self._read_views.pop().mirror.close()
+
+    def resolve(self, word: str, *, agents_only: bool = False) -> str:
+        """Return the id that the word means, as a unique prefix or as an agent's name."""
+        word, view = word.strip(), self.of(Service.REQUESTER)
+        if is_full_id(word):
+            return word.lower()
+        if not word:
+            raise SetupError("give an id, the start of one, or an agent's name")
+        ids = []
+        if re.fullmatch(r"[0-9a-fA-F]+", word):
+            ids = lists.agent_ids_starting(view, word.lower(), _CANDIDATES_SHOWN)
+            if not agents_only:
+                ids += view.mirror.events.ids_starting(word.lower(), _CANDIDATES_SHOWN)
+        # A stranger can take the start of another's id as its name, so that id comes first.
+        named = [] if ids and len(word) >= _SURELY_AN_ID else lists.named(view, word)
+        if len(named) > 1:
+            raise SeveralAgents(named)
+        # On a long log, a name such as Ada starts many ids.
+        matches = sorted({*(agent.id for agent in named), *(() if named and ids[1:] else ids)})
+        if len(matches) == 1:
+            return matches[0]
+        if named:
+            raise SetupError(
+                f"{word} is a name, and also starts an id; give one of {some(matches)}"
+            )
+        if matches:
+            shown = ", ".join(match[: len(word) + 8] for match in matches[:_CANDIDATES_SHOWN])
+            raise SetupError(f"more than one id starts with {word}, such as {shown}")
+        what = "no agent" if agents_only else "nothing"
+        raise Fatal(f"{what} on the log has the name {_quoted(word)}, or an id that starts so")
+
+    def _read_view(self, db: Database) -> ReadView:
+        db.run(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
+        db.run("BEGIN")
+        run = last_run(db)
+        if run is None:
+            raise db.damaged("it names no policy")
+        (policy, services), mirror = run, Mirror(db)
+        given = [*mirror.orders.in_force(policy), *Inbox(self.folder).orders().values()]
+        unconfirmed = [] if self.is_copy else self._unconfirmed(mirror, services)
+        since = db.recall("verifier_since") or math.inf
+        snapshot = Snapshot(policy, standing(given), unconfirmed, since)
+        per_minute = db.recall("settings")["relay.events_per_minute"]
+        return ReadView(
+            mirror, services, snapshot, time.time() - self._skew, per_minute, self.notes
+        )
+
+    def _unconfirmed(self, mirror: Mirror, services: frozenset[Service]) -> list[PendingEvent]:
+        entries = []
+        for service in services:
+            with closing(Database(self.folder.outbox_file(service))) as db:
+                entries += load_entries(db)
+        return [entry.pending for entry in entries if not mirror.events.has(entry.event.id)]
+
+
+def beside_services(settings: Settings, processes: Processes | None = None) -> View | None:
+    """Return a view of the services that are running in the state folder, if any are."""
+    folder = StateFolder(settings.state_dir)
+    processes = processes or running(folder)
+    if not (files := running_mirrors(settings, processes)):
+        return None
+    statuses = list(filter(None, processes.values()))
+    notes = not_ready(dict.fromkeys(p for status in statuses for p in status["problems"]))
+    return View(settings, files, statuses[0]["relay"]["clock_skew"] if statuses else 0, notes)
+
+
+@contextmanager
+def open_view(settings: Settings) -> Iterator[View]:
+    with ExitStack() as stack:
+        view = beside_services(settings)
+        if view is None:
+            from seeds.cli import copies  # It imports both services, which is slow.
+
+            scratch = Path(stack.enter_context(scratch_folder()))
+            files = copies.make(settings, scratch)
+            view = View(settings, files, *copies.update(settings, files))
+        yield stack.enter_context(closing(view))
+
+
+def is_full_id(word: str) -> bool:
+    return re.fullmatch(r"[0-9a-fA-F]{64}", word) is not None
+
+
+def _quoted(word: str) -> str:
+    """Quote the word, and shorten any long run of hex digits, which may be a secret key."""
+    return repr(re.sub(r"([0-9a-fA-F]{12})[0-9a-fA-F]{8,}", r"\1…", word)[:200])

@@ -1,0 +1,199 @@
+"""Work through the results that need the model, in a line of their own that no newcomer joins.
+
+The model's process starts when that line has a task in it, and leaves when it has been idle.
+While the model cannot be had, each result is saved as unsure, so that its buyer can settle it, and
+its task moves to a second line. Both lines are on disk. Once the model loads, the tasks in the
+second line lose their unsure findings and are decided again.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+
+import trio
+from attrs import asdict, define, field
+
+from seeds.capabilities import Assessment
+from seeds.capabilities.findings import needs_checking
+from seeds.capabilities.language_model import files
+from seeds.capabilities.language_model.files import ModelError
+from seeds.capabilities.model import ModelNeeded
+from seeds.capabilities.plugins import CheckRequest
+from seeds.core.checks.process import ChildProcess, PluginError
+from seeds.core.domain.ledger import Settlement, own_verdicts
+from seeds.core.domain.outcomes import Service
+from seeds.core.engine.config import LiveConfig
+from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.settlements import Settlements
+from seeds.core.logs import log
+from seeds.core.metrics import Metrics
+from seeds.core.relay.timing import Signal, backoff, wait
+from seeds.core.store.checks import FOR_THE_MODEL, WITHOUT_THE_MODEL
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey
+
+IDLE_SECONDS = 60
+PATIENCE_SECONDS = 60
+LONGEST_RETRY_DELAY = 120
+
+NO_MODEL = Assessment.unsure("The language model that reads this answer is not available.")
+UNREADABLE = Assessment.unsure("The language model could not read this answer.")
+
+Judge = Callable[[str, CheckRequest], Awaitable[Assessment]]
+"""Checks a result, given its capability's name."""
+
+FETCH_TIMEOUT = 3600
+CHECK_TIMEOUT = 120
+
+
+class ModelProcess(ChildProcess):
+    def __init__(self, model: str | None) -> None:
+        super().__init__("seeds.capabilities.language_model.host", model or "")
+        self.model = model
+
+    async def load(self) -> None:
+        """Start the process and wait until it has fetched and loaded the model."""
+        files.own_folder(self.model)
+        try:
+            await self.start()
+            failure = (await self.exchange({"call": "describe"}, FETCH_TIMEOUT)).get("failure")
+        except PluginError as error:
+            failure = f"the model's process failed, perhaps for lack of memory: {error}"
+        if failure:
+            await self.aclose()
+            raise files.ModelError(failure)
+
+    async def check(self, capability: str, request: CheckRequest) -> Assessment:
+        message = {"call": "check", "capability": capability, "check": asdict(request)}
+        try:
+            return Assessment(**await self.exchange(message, CHECK_TIMEOUT))
+        except PluginError as error:
+            raise files.ModelError(str(error)) from None
+
+
+@define(eq=False)
+class ModelWorker:
+    _mirror: Mirror
+    _loop: ReconcileLoop
+    _config: LiveConfig
+    _work_available: Signal
+    _metrics: Metrics
+    _take: Callable[[str, Judge], Awaitable[None]]
+    """Checks a task's result with that judge, saves the finding and takes the task out of line."""
+    _failures: int = field(default=0, init=False)
+    _failed_on: CheckRequest | None = field(default=None, init=False)
+
+    async def run(self) -> None:
+        if Service.VERIFIER not in self._config.services:
+            while True:  # Only a verdict is worth the model's memory.
+                await self._leave_to_buyers()
+        while True:
+            await self._wait_until_needed()
+            async with aclosing(ModelProcess(self._config.policy.model)) as process:
+                if await self._load(process):
+                    await self._recheck()
+                    await self._serve(process)
+            if self._failures:
+                with trio.move_on_after(backoff(self._failures, 2, LONGEST_RETRY_DELAY)):
+                    await self._leave_to_buyers()
+
+    def _next(self, line: str) -> str | None:
+        return self._mirror.checks.first_requested(line) if self._loop.live else None
+
+    async def _wait_until_needed(self) -> None:
+        """Wait until a task needs the model, or return at once if the last load failed.
+
+        Retrying with no task in line keeps `doctor` from reporting a failure that has passed.
+        """
+        while True:
+            work_available = self._work_available.upcoming
+            has_failed = self._loop.live and self._mirror.checks.model_failure()
+            if has_failed or self._next(FOR_THE_MODEL) or self._next(WITHOUT_THE_MODEL):
+                return
+            await work_available.wait()
+
+    async def _load(self, process: ModelProcess) -> bool:
+        """Load the model and note how that went. A long download keeps no buyer waiting."""
+        checks, failure, loading = self._mirror.checks, None, trio.CancelScope()
+
+        async def lose_patience() -> None:
+            await trio.sleep(0 if self._failures else PATIENCE_SECONDS)
+            await self._leave_to_buyers()
+            loading.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(lose_patience)
+            try:
+                with loading:
+                    await process.load()
+            except ModelError as error:
+                failure = str(error)
+            nursery.cancel_scope.cancel()
+        if loading.cancelled_caught:  # The settings name another model now.
+            return False
+        if failure is None:
+            log.info("loaded the model")
+        elif not self._failures or failure != checks.model_failure():
+            log.error("cannot have the model, so buyers decide for now", error=failure)
+        self._failures = self._failures + 1 if failure else 0
+        checks.note_model_failure(failure)
+        return failure is None
+
+    async def _leave_to_buyers(self) -> None:
+        """Save each result in line as unsure, until the settings name another model."""
+        checks, model = self._mirror.checks, self._config.policy.model
+        while model == self._config.policy.model:
+            work_available = self._work_available.upcoming
+            if task_id := self._next(FOR_THE_MODEL):
+                task = self._settlement(task_id)
+                with self._mirror.transaction():
+                    checks.withdraw(task_id)
+                    if task and task.result and needs_checking(checks.of(task.result.id)):
+                        checks.save(task.result.id, NO_MODEL)
+                        checks.request(task_id, WITHOUT_THE_MODEL, rank=0)
+                    self._loop.reconcile([ItemKey(task_id, is_task=True)])
+                await trio.lowlevel.checkpoint()
+            else:
+                await work_available.wait()
+        self._failures = 0
+
+    async def _recheck(self) -> None:
+        """Have the results that the model missed checked again, unless a verdict is already out."""
+        checks = self._mirror.checks
+        while task_id := checks.first_requested(WITHOUT_THE_MODEL):
+            task = self._settlement(task_id)
+            with self._mirror.transaction():
+                checks.withdraw(task_id)
+                if task and task.result and not own_verdicts(task, self._config.policy):
+                    checks.discard(task.result.id)
+                    self._loop.reconcile([ItemKey(task_id, is_task=True)])
+            await trio.lowlevel.checkpoint()
+
+    async def _serve(self, process: ModelProcess) -> None:
+        """Check results until none has come for a while, or the process must be replaced."""
+
+        async def judge(capability: str, request: CheckRequest) -> Assessment:
+            try:
+                return await process.check(capability, request)
+            except ModelError as error:
+                log.error("the model failed on a result", error=str(error))
+                self._metrics.decision_failures.inc()
+                await process.aclose()
+            # The process may have been killed from outside, so only a second failure is final.
+            if request == self._failed_on:
+                return UNREADABLE
+            self._failed_on = request
+            raise ModelNeeded
+
+        idle_at = trio.current_time() + IDLE_SECONDS
+        while process.is_running and process.model == self._config.policy.model:
+            work_available = self._work_available.upcoming
+            if task_id := self._next(FOR_THE_MODEL):
+                await self._take(task_id, judge)
+                idle_at = trio.current_time() + IDLE_SECONDS
+            elif trio.current_time() < idle_at:
+                await wait(work_available, idle_at - trio.current_time())
+            else:
+                return
+
+    def _settlement(self, task_id: str) -> Settlement | None:
+        return Settlements(self._mirror).settlement(task_id, self._config.policy)

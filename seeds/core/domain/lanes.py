@@ -1,0 +1,94 @@
+"""The order in which each key's events go out, and how much of its quota each sort may take.
+
+Whatever strangers can cause in bulk stands behind what they cannot. The mirror and the outbox
+store these numbers.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.reasons import AgentReason
+from seeds.core.domain.records import QueuePosition
+
+PROMPT = 600
+"""An agent that is running now answers a task within this many seconds.
+
+A later answer has a lower priority, and a job that is unanswered for longer may be taken back.
+"""
+
+
+class Pace(IntEnum):
+    """Says how much of a key's quota an event may take. `publishing.pacer` sets the shares."""
+
+    URGENT = 0
+    STEADY = 1
+    SLACK = 2
+    SPARE = 3
+
+
+class Lane(IntEnum):
+    """Ranks the events that wait to be published. The lowest number goes first.
+
+    The hundreds digit is the lane's `Pace`.
+    """
+
+    IDENTITY = 0
+
+    # The TaskRequester uses these.
+    ORDERED = 10
+    FIRST_TASK = 20
+    REPEAT = 110
+    LATE_REPEAT = 120
+    CROWD = 130
+    SILENT = 140
+    REVOCATION = 205
+    NOTICE = 210
+    KEEPALIVE = 310
+    HINT = 320
+    JOB = 330
+
+    # The Verifier uses these.
+    PROMPT_ANSWER = 50
+    LATER_ANSWER = 145
+    RELEASE = 150
+    BULK_ANSWER = 160
+    ANNOUNCEMENT = 170
+    CLEAN_UP = 250
+    OPEN_VERDICT = 350
+    OPEN_ANNOUNCEMENT = 360
+    BUYER_HINT = 365
+    VOTE = 370
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self // 100)
+
+
+TASK_LANES = (Lane.ORDERED, Lane.FIRST_TASK, Lane.REPEAT, Lane.LATE_REPEAT, Lane.CROWD, Lane.SILENT)
+REPEAT_LANES = (Lane.REPEAT, Lane.LATE_REPEAT)
+"""An agent in these lanes goes ahead of first tasks that have less proof of work."""
+BULK_LANES = (Lane.CROWD, Lane.SILENT)
+"""These lanes cannot use the budget's reserve."""
+
+CROWD_SIZE = 20
+CROWD_SPAN = 600
+SUPPLY_RECHECK = 60  # A lapse makes room under `max_supply`, and no event tells us of it.
+
+
+class Head(NamedTuple):
+    """Names the agent or task that is first in one lane."""
+
+    subject: str
+    lane: Lane
+    merit: int
+
+
+def merit(position: QueuePosition | None, policy: Policy) -> int:
+    return position.bits if position and policy.reserve else 0
+
+
+class Wait(NamedTuple):
+    reason: AgentReason
+    until: float | None
+    """Says when the wait ends, or is None if time alone will not end it."""

@@ -1,0 +1,234 @@
+"""The relay's ledger, one task at a time.
+
+- The payee is the author of the earliest result, whoever that is.
+- Verdicts are per task. Those of the requester, the payee and the treasury do not count.
+- At least one `passed` and no `failed` pays. Deadlines and cancels only release the lock.
+- Revoked and hidden events do not exist.
+"""
+
+from enum import StrEnum
+
+from attrs import frozen
+
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.records import Record, Thread, visible
+from seeds.protocol.bodies import Note, Request, ResultBody, Verdict
+from seeds.protocol.events import MAX_BACKDATING
+
+
+class State(StrEnum):
+    OPEN = "open"
+    PASSED = "passed"
+    FAILED = "failed"
+    DISPUTED = "disputed"
+    CANCELLED = "cancelled"
+    HIDDEN = "hidden"
+
+
+class Origin(StrEnum):
+    """Says who asked for a task, and what for."""
+
+    BOOTSTRAP = "bootstrap"
+    """An issuer reserved it for a newcomer."""
+    KEEPALIVE = "keepalive"
+    """An issuer offered it to anyone. Every other task of an issuer counts as one of these."""
+    JOB = "job"
+    """An issuer offered it to one agent, with an input from the operator's jobs file."""
+    BOUGHT = "bought"
+    """An agent pays for it with its own credit."""
+
+    @property
+    def is_funded_by_us(self) -> bool:
+        """Say whether an issuer pays, so that the reward counts toward the supply."""
+        return self is not Origin.BOUGHT
+
+    @property
+    def has_our_question(self) -> bool:
+        """Say whether we wrote the input, so that no friend of the provider can have chosen it."""
+        return self in (Origin.BOOTSTRAP, Origin.KEEPALIVE)
+
+    @property
+    def honours_accepts(self) -> bool:
+        """Say whether a kind 51 claims the task. On ours, a stranger could use one to block it."""
+        return self is Origin.BOUGHT
+
+
+def origin_of(task: Record[Request], policy: Policy) -> Origin:
+    if task.author not in policy.issuers:
+        return Origin.BOUGHT
+    if task.body.job and task.body.amount is not None:
+        return Origin.JOB
+    return Origin.BOOTSTRAP if task.body.newcomer else Origin.KEEPALIVE
+
+
+@frozen
+class Account:
+    balance: int = 0
+    verified_tasks: int = 0
+    spent: int = 0
+
+    def __add__(self, other: "Account") -> "Account":
+        return Account(
+            self.balance + other.balance,
+            self.verified_tasks + other.verified_tasks,
+            self.spent + other.spent,
+        )
+
+    def __neg__(self) -> "Account":
+        return Account(-self.balance, -self.verified_tasks, -self.spent)
+
+
+@frozen
+class Settlement:
+    """Holds a task's events, and what the relay's ledger concludes from them."""
+
+    thread: Thread
+    origin: Origin
+    state: State
+    result: Record[ResultBody] | None
+    """Holds the earliest visible result, whose author is the payee."""
+    verdicts: list[Record[Verdict]]
+    """Lists the verdicts that the ledger counts."""
+    is_late: bool = False
+    """Says whether that result came after the deadline."""
+    passed_at: float | None = None
+    """Says since when the task has stood passed with this result, as near as we know."""
+
+    @property
+    def id(self) -> str:
+        return self.thread.task.id
+
+    @property
+    def payee(self) -> str | None:
+        return self.result.author if self.result else None
+
+    @property
+    def pays(self) -> bool:
+        return self.state is State.PASSED and self.thread.task.body.amount is not None
+
+    @property
+    def lock_ends(self) -> int | None:
+        """Return the last second for which the reward is locked, or None if that has no end.
+
+        A result keeps the reward locked until there is a verdict.
+        """
+        return None if self.result else self.thread.task.body.deadline
+
+    @property
+    def paid_at(self) -> int | None:
+        """Return when the task was paid, by the log's own dates, so that every mirror agrees."""
+        if not self.pays:
+            return None
+        return max(self.thread.task.created_at, self.verdicts[0].created_at)
+
+    @property
+    def thief(self) -> str | None:
+        """Return the agent that answered first on a task that was reserved for another and open."""
+        request = self.thread.task.body
+        if self.result is None or request.reserved_for in (None, self.result.author):
+            return None
+        # A result can be dated ahead, so its own date does not show that it came late.
+        dates = [self.result.created_at, int(self.result.seen_at)]
+        dates += [verdict.created_at for verdict in self.verdicts]
+        had_lapsed = request.deadline is not None and min(dates) > request.deadline
+        return None if had_lapsed else self.result.author
+
+    def lapses_at(self, policy: Policy) -> int:
+        """Return the first second in which an issuer's task counts as lapsed, if unanswered."""
+        request = self.thread.task
+        deadline = request.body.deadline
+        if deadline is None:
+            deadline = request.created_at + policy.deadline
+        return deadline + policy.grace + 1
+
+
+def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
+    """Work out whom the ledger pays for a task.
+
+    `known` holds the result with which the task last stood passed, and since when.
+    """
+    task = thread.task
+    origin = Origin.BOUGHT if task.id in thread.disowned else origin_of(task, policy)
+    result = next((result for result in thread.results if not result.hidden), None)
+    interested = (task.author, policy.treasury, result.author if result else None)
+    verdicts = [v for v in thread.verdicts if not v.hidden and v.author not in interested]
+    said = {verdict.body.verdict for verdict in verdicts}
+    is_late = result is not None and _is_late(task, result, policy.grace)
+    if task.hidden:
+        state = State.HIDDEN
+    elif "failed" in said:
+        state = State.DISPUTED if "passed" in said else State.FAILED
+    elif "passed" in said and result:
+        since = (
+            known[1] if known and known[0] == result.id else _passed_at(thread, result, verdicts)
+        )
+        return Settlement(thread, origin, State.PASSED, result, verdicts, is_late, since)
+    elif not visible(thread.accepts) and cancellation(thread):
+        state = State.CANCELLED
+    else:
+        state = State.OPEN
+    return Settlement(thread, origin, state, result, verdicts, is_late)
+
+
+def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> bool:
+    """Say whether the result is dated after the deadline, or arrived after deadline and grace.
+
+    If it came while we were away, `seen_at` is its earliest possible arrival, so its date decides.
+    """
+    deadline = task.body.deadline
+    if deadline is None:
+        return False
+    return result.created_at > deadline or result.seen_at >= deadline + grace + 1
+
+
+def _passed_at(thread: Thread, result: Record[ResultBody], passes: list[Record[Verdict]]) -> float:
+    """Return when the task came to pay: its last event arrived, or its last obstacle was hidden."""
+    obstacles: list[Record[object]] = [*thread.results[: thread.results.index(result)]]
+    obstacles += [v for v in thread.verdicts if v.hidden and v.body.verdict == "failed"]
+    return max(
+        thread.task.seen_at,
+        result.seen_at,
+        min(verdict.seen_at for verdict in passes),
+        *(record.marked_at for record in obstacles),
+    )
+
+
+def cancellation(thread: Thread) -> Record[Note] | None:
+    return next((c for c in visible(thread.cancels) if c.author == thread.task.author), None)
+
+
+def fee(amount: int) -> int:
+    return amount // 10
+
+
+def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tuple[str, Account]]:
+    """Return what one paid task adds to each account. The balances sum to zero."""
+    earns_standing = requester != payee and amount > 0
+    return [
+        (requester, Account(balance=-amount, spent=amount)),
+        (payee, Account(balance=amount - fee(amount), verified_tasks=int(earns_standing))),
+        (treasury, Account(balance=fee(amount))),
+    ]
+
+
+def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
+    verifiers, thread = policy.verifiers, task.thread
+    return [v for v in thread.verdicts if v.author in verifiers and v.id not in thread.disowned]
+
+
+def is_checkable(task: Settlement, policy: Policy) -> bool:
+    return task.thread.task.body.capability in policy.capabilities
+
+
+def history_from(task: Settlement) -> float:
+    """Return when a task becomes too old for us to judge again.
+
+    A payment's age counts from its arrival. Otherwise a thief could date its events a week back,
+    and the payment would be too old at once.
+    """
+    dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
+    return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1
+
+
+def is_history(task: Settlement, now: float) -> bool:
+    return now >= history_from(task)

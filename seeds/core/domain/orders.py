@@ -1,0 +1,148 @@
+"""The operator's orders, and what stands once they are all applied."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from enum import StrEnum
+
+from attrs import Factory, frozen
+
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.protocol.bodies import Order
+
+AGENTS_PER_ORDER = 900  # This many ids fit in the 64 KB that the relay allows an event.
+
+_Stamp = tuple[float, str]
+"""Holds an order's date and id. Of two orders that conflict, the greater stamp wins."""
+_NEVER: _Stamp = (-math.inf, "")
+
+
+class Verb(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    IGNORE = "ignore"
+    UNDO_IGNORE = "undo_ignore"
+    APPROVE = "approve"
+    UNDO_APPROVE = "undo_approve"
+    REISSUE = "reissue"
+
+    # These two name the results of jobs, where the others name agents.
+    ACCEPT = "accept"
+    REJECT = "reject"
+
+    # The rest record a change of keys, which `rotation` explains.
+    RETIRE_REQUESTER = "retire_requester"
+    RETIRE_VERIFIER = "retire_verifier"
+    KEEP_TASKS = "keep_tasks"
+    KEEP_VERDICTS = "keep_verdicts"
+    FOLLOW = "follow"
+
+
+RETIRE = {Service.REQUESTER: Verb.RETIRE_REQUESTER, Service.VERIFIER: Verb.RETIRE_VERIFIER}
+KEEP = {Service.REQUESTER: Verb.KEEP_TASKS, Service.VERIFIER: Verb.KEEP_VERDICTS}
+ABOUT_KEYS = frozenset({*RETIRE.values(), *KEEP.values(), Verb.FOLLOW})
+
+
+def giver(order: Order) -> Service:
+    """Return the service whose key signs this order."""
+    is_verifiers = order.verb in (Verb.RETIRE_VERIFIER, Verb.KEEP_VERDICTS, Verb.FOLLOW)
+    return Service.VERIFIER if is_verifiers else Service.REQUESTER
+
+
+def is_authorised(order: Order, author: str | None, policy: Policy) -> bool:
+    """Say whether the order counts. One with no author was given on this host, and always does."""
+    if author is None:
+        return True
+    if giver(order) is Service.VERIFIER:
+        return author == policy.verifier
+    return author in policy.present_issuers
+
+
+@frozen
+class Orders:
+    paused: bool = False
+    ignored: Mapping[str, float] = Factory(dict)
+    """Gives the time since which each of these agents has been ignored."""
+    approved: Set[str] = frozenset()
+    reissues: Mapping[str, int] = Factory(dict)
+    """Gives the number of tasks that each agent had when one more was ordered for it."""
+    latest: float = 0
+    """Gives the time of the last order."""
+    reviews: Mapping[str, bool] = Factory(dict)
+    """Says whether the operator has accepted each of these results."""
+
+
+class StandingOrders:
+    """Applies orders in any sequence, with the same result as in the sequence of their dates.
+
+    A catch-up reads the log backwards, so each agent keeps the stamps that decide its state. An
+    order then costs only as much as the number of agents that it names.
+    """
+
+    def __init__(self, orders: Iterable[Order] = ()) -> None:
+        self._latest = 0.0
+        self._pause = (_NEVER, False)
+        self._ignored: dict[str, float] = {}
+        self._ignores: dict[str, tuple[_Stamp, ...]] = {}
+        self._approved: set[str] = set()
+        self._reissues: dict[str, int] = {}
+        self._reviews: dict[str, bool] = {}
+        self._review_at: dict[str, _Stamp] = {}
+        self._undone_at: dict[str, _Stamp] = {}
+        self._approval_at: dict[str, _Stamp] = {}
+        self._reissue_at: dict[str, _Stamp] = {}
+        for order in orders:
+            self.apply(order)
+
+    def current(self) -> Orders:
+        """Return what stands. The collections are shared, so a later order changes them."""
+        return Orders(
+            self._pause[1],
+            self._ignored,
+            self._approved,
+            self._reissues,
+            self._latest,
+            self._reviews,
+        )
+
+    def apply(self, order: Order) -> None:
+        stamp, self._latest = (order.at, order.id), max(self._latest, order.at)
+        match order.verb:
+            case Verb.PAUSE | Verb.RESUME:
+                self._pause = max(self._pause, (stamp, order.verb == Verb.PAUSE))
+            case Verb.IGNORE:
+                for agent in order.agents:
+                    self._set_ignores(agent, (*self._ignores.get(agent, ()), stamp))
+            case Verb.UNDO_IGNORE:
+                for agent in _claim(self._undone_at, order.agents, stamp):
+                    self._set_ignores(agent, self._ignores.get(agent, ()))
+            case Verb.APPROVE:
+                self._approved.update(_claim(self._approval_at, order.agents, stamp))
+            case Verb.UNDO_APPROVE:
+                self._approved.difference_update(_claim(self._approval_at, order.agents, stamp))
+            case Verb.REISSUE:
+                for agent in _claim(self._reissue_at, order.agents, stamp):
+                    self._reissues[agent] = order.tasks
+            case Verb.ACCEPT | Verb.REJECT:
+                for result in _claim(self._review_at, order.agents, stamp):
+                    self._reviews[result] = order.verb == Verb.ACCEPT
+
+    def _set_ignores(self, agent: str, stamps: Iterable[_Stamp]) -> None:
+        """Keep the ignores that came after the last undo. The earliest of them gives the date."""
+        undone_at = self._undone_at.get(agent, _NEVER)
+        self._ignores[agent] = standing = tuple({stamp for stamp in stamps if stamp > undone_at})
+        if standing:
+            self._ignored[agent] = min(standing)[0]
+        else:
+            self._ignored.pop(agent, None)
+
+
+def standing(orders: Iterable[Order]) -> Orders:
+    return StandingOrders(orders).current()
+
+
+def _claim(stamps: dict[str, _Stamp], agents: Iterable[str], stamp: _Stamp) -> list[str]:
+    """Record the stamp for each agent that has no later one, and return those agents."""
+    claimed = [agent for agent in agents if stamp > stamps.get(agent, _NEVER)]
+    stamps.update(dict.fromkeys(claimed, stamp))
+    return claimed

@@ -1,0 +1,136 @@
+"""How a change of keys is recorded on the log, and what a process concludes from that record.
+
+Whoever holds a leaked key can give its events any date, so no rule here reads a date. Instead the
+new key publishes, as orders:
+
+- the ids of the old key's tasks or verdicts that still count (`keep_tasks`, `keep_verdicts`);
+- the pause, ignores, approvals and reissues that stand, since the old key's orders stop counting;
+- last, a retirement, which names both keys and carries the old key's signature of consent.
+
+Any other task or verdict of a retired key is disowned: we treat it as a stranger's. The new key
+repeats the retirements of all earlier keys, so the present key alone names all that counts.
+
+A Verifier that runs apart may know only the old issuer. If exactly one key claims to replace it,
+the Verifier trusts that key and says so with a `follow` order of its own. A thief's later claim
+then changes nothing, even after the Verifier has lost its mirror.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Set
+from typing import Protocol
+
+from attrs import evolve
+
+from seeds.core.domain.orders import RETIRE, Orders, Verb, is_authorised
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.protocol.bodies import Order
+from seeds.protocol.events import Draft, InvalidEvent, Key, Kind, canonical, verify
+
+
+class Book(Protocol):
+    def in_force(self, policy: Policy) -> list[Order]:
+        """Return the orders that count under the policy."""
+
+    def successors(self, key: str) -> set[str]:
+        """Return the keys that this key has consented to be replaced by."""
+
+
+def retirement(service: Service, old: Key, new: str) -> Order:
+    """Return the order that retires `old`. Its id is the old key's id and then its consent."""
+    consent = old.sign(_consent(RETIRE[service], new), 0).sig
+    return Order(old.id + consent, 0, RETIRE[service], [old.id, new])
+
+
+def counts(order: Order, author: str | None, policy: Policy) -> bool:
+    """Say whether an order from the log is to be kept.
+
+    A retirement is kept from whichever key it names as the new one, as we may not know it yet.
+    """
+    if order.verb not in RETIRE.values():
+        return is_authorised(order, author, policy)
+    if len(order.agents) != 2 or order.agents[0] in (order.agents[1], author):
+        return False
+    is_announced = author == order.agents[1] or is_authorised(order, author, policy)
+    return is_announced and _has_consent(order)
+
+
+def _has_consent(order: Order) -> bool:
+    old, draft = order.agents[0], _consent(order.verb, order.agents[1])
+    digest = hashlib.sha256(canonical(old, 0, draft.kind, (), draft.content)).hexdigest()
+    fields = {"agent_id": old, "created_at": 0, "kind": int(draft.kind), "content": draft.content}
+    try:
+        verify({**fields, "tags": [], "id": digest, "sig": order.id.removeprefix(old)})
+    except InvalidEvent:
+        return False
+    return order.id.startswith(old)
+
+
+def following(old: str, new: str, verifier: str) -> Order:
+    """Return a Verifier's order to trust a new issuer. A later Verifier's has another id."""
+    return Order(f"follow {old} {new} {verifier[:16]}", 0, Verb.FOLLOW, [old, new])
+
+
+def with_rotations(policy: Policy, book: Book) -> Policy:
+    """Return the policy with the keys that the log has retired, and those that replaced them."""
+    trusted = {*policy.present_issuers}
+
+    def orders_of(issuers: set[str]) -> list[Order]:
+        return book.in_force(evolve(policy, issuers=issuers, retired=()))
+
+    while True:
+        present = {key for key in trusted if not book.successors(key) & trusted} or trusted
+        orders = orders_of(present)
+        # The settings may still list a key that was replaced two or more rotations ago.
+        if set() < present - _retired(Service.REQUESTER, orders) < present:
+            present = present - _retired(Service.REQUESTER, orders)
+            orders = orders_of(present)
+        pairs = (order.agents for order in _with_verb(Verb.FOLLOW, orders))
+        followed = {new for old, new in pairs if old in present and new in book.successors(old)}
+        if followed <= trusted:
+            break
+        trusted = trusted | followed
+    issuers = trusted | _retired(Service.REQUESTER, orders)
+    verifiers = _retired(Service.VERIFIER, orders) | (policy.retired & policy.former_verifiers)
+    return evolve(
+        policy,
+        issuers=issuers,
+        former_verifiers=policy.former_verifiers | verifiers,
+        retired=(issuers - present) | verifiers,
+    )
+
+
+def restating(known: Orders, wanted: Orders) -> Iterator[tuple[Verb, list[str], int]]:
+    """Yield the orders that a new key must give so that the old key's orders still hold.
+
+    Each is a verb, its ids and a task count. Applied to `known`, they give `wanted`.
+    """
+    if known.paused != wanted.paused:
+        yield Verb.PAUSE if wanted.paused else Verb.RESUME, [], 0
+    reviews = wanted.reviews.items() - known.reviews.items()
+    changes: list[tuple[Verb, Set[str]]] = [
+        (Verb.IGNORE, wanted.ignored.keys() - known.ignored.keys()),
+        (Verb.UNDO_IGNORE, known.ignored.keys() - wanted.ignored.keys()),
+        (Verb.APPROVE, wanted.approved - known.approved),
+        (Verb.UNDO_APPROVE, known.approved - wanted.approved),
+        (Verb.ACCEPT, {result for result, is_accepted in reviews if is_accepted}),
+        (Verb.REJECT, {result for result, is_accepted in reviews if not is_accepted}),
+    ]
+    yield from ((verb, sorted(agents), 0) for verb, agents in changes if agents)
+    by_count: dict[int, list[str]] = {}
+    for agent, tasks in sorted(wanted.reissues.items() - known.reissues.items()):
+        by_count.setdefault(tasks, []).append(agent)
+    yield from ((Verb.REISSUE, agents, tasks) for tasks, agents in by_count.items())
+
+
+def _retired(service: Service, orders: Iterable[Order]) -> set[str]:
+    return {order.agents[0] for order in _with_verb(RETIRE[service], orders)}
+
+
+def _with_verb(verb: Verb, orders: Iterable[Order]) -> list[Order]:
+    return [order for order in orders if order.verb == verb and len(order.agents) == 2]
+
+
+def _consent(verb: str, new: str) -> Draft:
+    """Return what the old key signs. It is signed with the date 0, which no relay accepts."""
+    return Draft(Kind.ORDER, f"anp2-seeds {verb} {new}")

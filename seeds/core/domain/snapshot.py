@@ -1,0 +1,68 @@
+"""All that a decision reads besides the log and the time."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+
+from attrs import Factory, evolve, field, frozen
+
+from seeds.core.domain.lanes import Lane
+from seeds.core.domain.orders import Orders
+from seeds.core.domain.policy import Policy
+
+
+class EventType(StrEnum):
+    """Names the sorts of event that a service publishes."""
+
+    TASK = "task"
+    KEEPALIVE = "keepalive"
+    HINT = "hint"
+    JOB = "job"
+    CANCEL = "cancel"
+    REVOCATION = "revocation"
+    VERDICT = "verdict"
+    BUYER_HINT = "buyer_hint"
+    ANNOUNCEMENT = "announcement"
+    VOTE = "vote"
+    PROFILE = "profile"
+    DECLARATION = "declaration"
+    BEAT = "beat"
+
+
+@frozen
+class PendingEvent:
+    """Records why an event was signed, so that we can ask later whether it is still wanted."""
+
+    event_type: EventType = field(converter=EventType)
+    subject: str
+    reason: str
+    lane: Lane = field(converter=Lane)
+    fresh_for: float = 600
+    """Gives the seconds for which it is resent, before a newly dated one replaces it."""
+    basis: str = ""
+    """Holds the id of the event that it follows, or else a digest of its own content."""
+    agent: str = ""
+    """Names the agent that it concerns."""
+    payer: str = ""
+    amount: int = 0
+    """Gives the credit that it promises or pays."""
+    waiting_since: float | None = None
+    capability: str = ""
+
+
+@frozen
+class Snapshot:
+    policy: Policy
+    orders: Orders = Factory(Orders)
+    unconfirmed: Sequence[PendingEvent] = ()
+    """Lists the events that this process has signed and the log does not yet have."""
+    verifier_since: float = math.inf
+    """Says when our Verifier first appeared on the log, under any of its keys."""
+
+    def without(self, pending: PendingEvent) -> "Snapshot":
+        """Return the snapshot as it was before that event was signed."""
+        return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not pending])
+
+
+TASK_EVENTS = (EventType.TASK, EventType.KEEPALIVE, EventType.JOB)
+"""Lists the types of event that promise an issuer's credit."""

@@ -1,0 +1,135 @@
+"""Holds the settings and orders in force, from which each decision takes its frozen snapshot."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+from attrs import evolve
+
+from seeds.core.domain.lanes import Lane
+from seeds.core.domain.orders import Orders, StandingOrders, Verb
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.rotation import with_rotations
+from seeds.core.domain.snapshot import Snapshot
+from seeds.core.store.events import Need
+from seeds.core.store.mirror import Mirror, last_run
+from seeds.core.store.outbox import Outbox
+from seeds.core.store.work_items import ItemKey
+from seeds.protocol.bodies import Order, Role
+from seeds.settings import Settings, effective, overridden
+
+
+class LiveConfig:
+    def __init__(
+        self,
+        mirror: Mirror,
+        services: frozenset[Service],
+        outboxes: Sequence[Outbox],
+        settings: Settings,
+        policy: Policy,
+    ) -> None:
+        self.services = services
+        self.settings = settings
+        self._mirror = mirror
+        self._outboxes = outboxes
+        self.configured = policy
+        """Holds the policy as the settings give it, before the log has retired any key."""
+        self.successors: dict[str, set[str]] = {}
+        """Gives the keys that claim, with its consent, to have replaced a key that we still use."""
+        self._standing = StandingOrders()
+        self._snapshot = Snapshot(policy)
+        self._adopt()
+
+    @property
+    def policy(self) -> Policy:
+        return self._snapshot.policy
+
+    @property
+    def orders(self) -> Orders:
+        return self._snapshot.orders
+
+    def snapshot(self) -> Snapshot:
+        signed = {id_: e.pending for outbox in self._outboxes for id_, e in outbox.entries.items()}
+        if not signed:
+            return self._snapshot
+        on_the_log = self._mirror.events.held(list(signed))
+        unconfirmed = [pending for id_, pending in signed.items() if id_ not in on_the_log]
+        return evolve(self._snapshot, unconfirmed=unconfirmed)
+
+    def swap(self, settings: Settings, policy: Policy) -> None:
+        verifiers, self.settings, self.configured = self.policy.verifiers, settings, policy
+        with self._mirror.transaction():
+            self._adopt()
+            if verifiers != self.policy.verifiers:
+                self.forget_verifier_since()
+
+    def find_verifier_since(self, now: float) -> None:
+        """Look up when our Verifier first appeared on the log. If it has yet to, that is now."""
+        if self._snapshot.verifier_since == math.inf and self.policy.verifier:
+            since = self._mirror.records.first_appearance(self.policy.verifiers) or now
+            self._snapshot = evolve(self._snapshot, verifier_since=min(since, now))
+            self._mirror.db.remember("verifier_since", self._snapshot.verifier_since)
+
+    def forget_verifier_since(self) -> None:
+        self._snapshot = evolve(self._snapshot, verifier_since=math.inf)
+        self._mirror.db.remember("verifier_since", None)
+
+    def apply_order(self, order: Order) -> None:
+        """Put a new order into force, and requeue the work items that it bears on."""
+        mirror = self._mirror
+        self._standing.apply(order)
+        self._snapshot = evolve(self._snapshot, orders=self._standing.current())
+        if order.verb in (Verb.ACCEPT, Verb.REJECT):
+            results = filter(None, map(mirror.events.filing, order.agents))
+            mirror.items.defer(ItemKey(r.subject, is_task=True) for r in results if r.subject)
+        # Most ids in a long ignore list have never signed up, and need no decision.
+        known = mirror.ledger.known_agents(order.agents)
+        mirror.items.defer(map(ItemKey, known))
+        for agent in order.agents if order.verb == Verb.UNDO_IGNORE else ():
+            mirror.items.defer_waiting_on(agent, TaskReason.IGNORED)
+        if known and order.verb in (Verb.IGNORE, Verb.UNDO_IGNORE):
+            mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.
+
+    def apply_kept(self, event_ids: Iterable[str]) -> None:
+        """Count these events of a retired key as ours, since a present key has now listed them."""
+        label_tasks(self._mirror, self.policy, event_ids)
+        self._mirror.items.defer_all()
+
+    def _adopt(self) -> None:
+        """Work out the policy and the orders afresh, and store them for the commands to read."""
+        mirror, book = self._mirror, self._mirror.orders
+        with mirror.transaction():
+            policy = adopt(mirror, self.configured, self.services)
+            mirror.db.remember("settings", effective(self.settings))
+            mirror.db.remember("overridden", overridden(self.settings))
+            mirror.db.remember("file", self.settings.file and str(self.settings.file))
+        self.successors = {key: new for key in policy.present_keys if (new := book.successors(key))}
+        self._standing = StandingOrders(book.in_force(policy))
+        self._snapshot = evolve(self._snapshot, policy=policy, orders=self._standing.current())
+
+
+def adopt(mirror: Mirror, configured: Policy, services: Collection[Service]) -> Policy:
+    """Put the mirror under this policy, with the log's changes of keys, and return the result."""
+    policy = with_rotations(configured, mirror.orders)
+    before = run[0] if (run := last_run(mirror.db)) else policy
+    with mirror.transaction():
+        mirror.adopt(policy, services)
+        # A new Verifier's earlier orders were dropped as a stranger's, so they are read again.
+        if policy.verifier and policy.verifier != before.verifier:
+            unread = mirror.events.ids_by(policy.verifier, Role.ORDER)
+            mirror.wanted.add(unread, Need.BEFORE_DECIDING)
+        if (before.retired, before.present_keys) != (policy.retired, policy.present_keys):
+            for key in before.retired | policy.retired:
+                label_tasks(mirror, policy, mirror.events.ids_by(key, Role.REQUEST))
+    return policy
+
+
+def label_tasks(mirror: Mirror, policy: Policy, task_ids: Iterable[str]) -> None:
+    """Mark these tasks in the ledger as disowned or not, and requeue any that change."""
+    for entry in filter(None, map(mirror.ledger.entry, task_ids)):
+        is_disowned = entry.author in policy.retired and not mirror.orders.keeps(entry.id, policy)
+        if mirror.ledger.set_disowned(entry, is_disowned):
+            mirror.items.defer([ItemKey(entry.id, is_task=True)])
+            if entry.reserved_for:
+                mirror.items.defer([ItemKey(entry.reserved_for)])

@@ -1,0 +1,161 @@
+"""Reconciles one key: settles its tasks, posts them to the ledger, and lets each service decide.
+
+A key names an agent with all its bootstraps, or any other task. It never names an event. So a
+reconcile reads the present state, and costs the same however many events strangers have piled on
+the key. It runs inside the transaction that stored the event.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import Protocol
+
+from attrs import define, field
+
+from seeds.core.domain.ledger import Settlement, fee
+from seeds.core.domain.policy import DAY, Policy
+from seeds.core.domain.reasons import BlockedReason
+from seeds.core.domain.records import QueuePosition
+from seeds.core.domain.snapshot import Snapshot
+from seeds.core.engine.activity import Paid, Reversed, StateChange, Stolen
+from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.settlements import Settlements
+from seeds.core.store.ledger import LedgerEntry
+from seeds.core.store.mirror import Mirror
+from seeds.core.store.work_items import ItemKey, ItemType, WorkItem
+
+
+@define
+class Batch:
+    """Holds the inputs of one call to `Reconciler.reconcile`, and collects what it finds."""
+
+    snapshot: Snapshot
+    now: float
+    live: bool
+    changes: list[StateChange] = field(factory=list)
+    has_work: bool = False
+    """Says whether there is something new to fetch or to check."""
+
+
+class AgentDecider(Protocol):
+    def file(
+        self, agent_id: str, tasks: Sequence[Settlement], batch: Batch
+    ) -> QueuePosition | None:
+        """Decide about an agent with these bootstraps, and return its position in line."""
+
+    def file_task(self, task: Settlement, batch: Batch) -> None:
+        """Decide what the issuer has left to do about a task."""
+
+
+class TaskDecider(Protocol):
+    def file(
+        self,
+        task: Settlement,
+        siblings: Sequence[Settlement],
+        position: QueuePosition | None,
+        batch: Batch,
+    ) -> None:
+        """Decide about a task. A bootstrap comes with its newcomer's other tasks and position."""
+
+    def balance_changed(self, requester: str) -> None:
+        """Requeue whatever waited for this agent's balance to change."""
+
+
+class Reconciler:
+    def __init__(
+        self, mirror: Mirror, agents: AgentDecider, tasks: TaskDecider, isolation: FaultIsolation
+    ) -> None:
+        self._mirror = mirror
+        self._settlements = Settlements(mirror)
+        self._agents = agents
+        self._tasks = tasks
+        self._isolation = isolation
+
+    def resolve(self, keys: Iterable[ItemKey], policy: Policy) -> list[ItemKey]:
+        """Replace each bootstrap's key with its newcomer's, and drop tasks that we lack."""
+        resolved: dict[ItemKey, None] = {}
+        for key in dict.fromkeys(keys):
+            if not key.is_task:
+                resolved[key] = None
+            elif entry := self._mirror.ledger.entry(key.id):
+                newcomer = entry.newcomer(policy.issuers)
+                resolved[ItemKey(newcomer) if newcomer else key] = None
+        return list(resolved)
+
+    def reconcile(self, keys: Iterable[ItemKey], batch: Batch) -> None:
+        """Take all the keys through each step together.
+
+        That is much quicker than finishing one key at a time, as each step's code stays in the
+        processor's cache.
+        """
+        resolved = self.resolve(keys, batch.snapshot.policy)
+        for _ in zip_longest(*(self._reconcile(key, batch) for key in resolved)):
+            pass
+
+    def _reconcile(self, key: ItemKey, batch: Batch) -> Iterator[None]:
+        with self._isolation.catching(key):
+            yield from self._steps(key, batch)
+        self._file_any_failure(key, batch.now)
+
+    def _steps(self, key: ItemKey, batch: Batch) -> Iterator[None]:
+        """Reconcile one key, and yield after each step."""
+        ledger, policy = self._mirror.ledger, batch.snapshot.policy
+        attempt, position = self._isolation.attempt, None
+        if key.is_task:
+            entries = list(filter(None, [ledger.entry(key.id)]))
+        else:
+            entries = ledger.bootstraps(key.id, policy.issuers)
+        yield
+        tasks = [self._settlements.settle(entry, policy) for entry in entries]
+        yield
+        if not key.is_task:
+            position = attempt(key, partial(self._agents.file, key.id, tasks, batch))
+        yield
+        for task, entry in zip(tasks, entries, strict=True):
+            self._post(task, entry, () if key.is_task else entries, position, batch)
+        yield
+        for task in tasks:
+            task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
+            attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))
+            attempt(task_key, partial(self._agents.file_task, task, batch))
+            self._file_any_failure(task_key, batch.now)
+
+    def _file_any_failure(self, key: ItemKey, now: float) -> None:
+        """Take a key whose decision has raised out of every line, until its retry is due."""
+        if delay := self._isolation.delay(key):
+            items = self._mirror.items
+            failed = WorkItem(BlockedReason.DECISION_FAILED, due=now + delay)
+            filed = {key.type: failed, ItemType.HINT: None, ItemType.ISSUED: None}
+            for item_type, item in filed.items():
+                items.replace(item_type, key.id, items.get(item_type, key.id), item)
+
+    def _post(
+        self,
+        task: Settlement,
+        entry: LedgerEntry,
+        siblings: Sequence[LedgerEntry],
+        position: QueuePosition | None,
+        batch: Batch,
+    ) -> None:
+        """Post the task to our ledger, and note any payment, reversal or theft that is new."""
+        policy, old = batch.snapshot.policy, entry.posted
+        for agent in self._mirror.ledger.post(task, entry, policy.treasury):
+            self._tasks.balance_changed(agent)
+        payee, request = task.payee if task.pays else None, task.thread.task
+        is_ours = task.origin.is_funded_by_us or any(
+            verdict.author in policy.verifiers for verdict in task.thread.verdicts
+        )
+        if payee != old.payee and is_ours:
+            amount = (request.body.amount or 0) - fee(request.body.amount or 0)
+            if old.payee:
+                batch.changes.append(Reversed(old.payee, task.id, amount))
+            if payee:
+                was_paid = any(sibling.posted.payee == payee for sibling in siblings)
+                is_first = position and payee == entry.reserved_for and not was_paid
+                waited = batch.now - position.signed_up_at if position and is_first else None
+                batch.changes.append(Paid(payee, task.id, amount, waited))
+        if siblings and task.thief and task.thief != old.thief and task.result:
+            if batch.live:  # The thief's result may have come before the task did.
+                self._mirror.items.defer([ItemKey(task.thief)])
+            if batch.now - task.result.seen_at < DAY:
+                batch.changes.append(Stolen(entry.reserved_for or "", task.id, task.thief))

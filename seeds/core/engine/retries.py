@@ -1,0 +1,74 @@
+"""Times the retries after a failure outside the log, such as a plug-in's or the relay's.
+
+They run on trio's clock and live in memory, so a restart tries everything again. The reconciler
+files each in its subject's work item, which is how commands and metrics see it.
+"""
+
+import trio
+from attrs import frozen
+
+from seeds.core.domain.outcomes import Outcome
+from seeds.core.domain.reasons import BlockedReason
+from seeds.core.relay.timing import backoff
+
+LONGEST_DELAY = 300
+_A_MOMENT = 0.001  # Less would round away when added to a date, and the work item would stay due.
+
+
+@frozen
+class _Retry:
+    blocked: str
+    """Names the reason of the outcome that cannot be acted on."""
+    reason: BlockedReason
+    until: float
+    failures: int
+
+
+class RetryBackoff:
+    def __init__(self) -> None:
+        self._retries: dict[str, _Retry] = {}
+        self._tidy_at = 100
+
+    def place(
+        self, subject: str, blocked: str, reason: BlockedReason, seconds: float | None = None
+    ) -> None:
+        """Make the subject wait that long, or by default longer after each failure in a row."""
+        last, now = self._retries.get(subject), trio.current_time()
+        failures = (last.failures if last and last.blocked == blocked else 0) + (seconds is None)
+        until = now + (seconds or backoff(failures, 1, LONGEST_DELAY))
+        self._retries[subject] = _Retry(blocked, reason, until, failures)
+        if len(self._retries) > self._tidy_at:
+            self._retries = {
+                s: h for s, h in self._retries.items() if now < h.until + LONGEST_DELAY
+            }
+            self._tidy_at = 2 * len(self._retries) + 100
+
+    def release(self, subject: str) -> None:
+        self._retries.pop(subject, None)
+
+    def remaining(self, subject: str) -> float:
+        retry = self._retries.get(subject)
+        left = retry.until - trio.current_time() if retry else 0
+        return max(left, _A_MOMENT) if left > 0 else 0
+
+    def on(self, subject: str, blocked: str, now: float) -> Outcome | None:
+        """Return the outcome to file while the subject waits. A new outcome ends the wait."""
+        retry = self._retries.get(subject)
+        if retry and retry.blocked != blocked:
+            self.release(subject)
+        elif retry and (remaining := self.remaining(subject)):
+            return Outcome(retry.reason, due=now + remaining)
+        return None
+
+
+def check_subject(task_id: str) -> str:
+    """Name a check's own retry, since both a task and its newcomer may wait on it."""
+    return f"check {task_id}"
+
+
+def hint_subject(agent: str) -> str:
+    return f"hint {agent}"
+
+
+def revocation_subject(task_id: str) -> str:
+    return f"revoke {task_id}"

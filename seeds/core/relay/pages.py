@@ -1,0 +1,78 @@
+"""Reads a page of events as it arrives, so that no page is too large and none fills memory.
+
+The text is cut between two events, and each piece is parsed as a list of its own. That is several
+times quicker than parsing token by token, which is kept for an event that is very large.
+"""
+
+import math
+import re
+from typing import Any
+
+from seeds.core.relay.large_events import PARSED_AT_ONCE, EventReader
+from seeds.protocol.events import Defect, load_json
+
+_PIECE_BYTES = 32 << 10
+# This matches only between two events, as no event nests an object and strings escape quotes.
+_BETWEEN = re.compile(rb'\}\s{0,32},\s{0,32}(?=\{\s{0,32}"\w{1,20}"\s{0,32}:)')
+_LONGEST_BETWEEN = 160
+
+
+class NotAPage(Exception):
+    pass
+
+
+class PageReader:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._unread = bytearray()
+        self._large: EventReader | None = None
+        self.size = 0
+        self.dates: list[float] = []
+        """Has one entry for each event so far, whether it was read or skipped."""
+
+    def feed(self, chunk: bytes) -> list[Any]:
+        """Return some of the unverified events that are now whole."""
+        self.size += len(chunk)
+        self._unread += chunk
+        events: list[Any] = []
+        while cut := self._next_cut():
+            events += self._parse(self._unread[: cut.start()] + b"}]")
+            self._unread[: cut.end()] = b"["
+        if self._large or len(self._unread) > PARSED_AT_ONCE + _LONGEST_BETWEEN:
+            self._large = self._large or EventReader()
+            self._large.feed(bytes(self._unread[:-_LONGEST_BETWEEN]))
+            del self._unread[:-_LONGEST_BETWEEN]
+        return events
+
+    def finish(self) -> list[Any]:
+        """Return the last events, once the whole page has been fed."""
+        return self._parse(self._unread)
+
+    def _next_cut(self) -> re.Match[bytes] | None:
+        """Find the end of a piece. A large event must be alone in its piece."""
+        if self._large:
+            return _BETWEEN.search(self._unread)
+        cut = _BETWEEN.search(self._unread, _PIECE_BYTES)
+        if cut is None and len(self._unread) > PARSED_AT_ONCE:
+            return _BETWEEN.search(self._unread)
+        return cut
+
+    def _parse(self, text: bytearray) -> list[Any]:
+        if large := self._large:
+            self._large = None
+            large.feed(bytes(text))
+            event = large.finish()
+            if type(large.date) is not int:
+                raise NotAPage
+            self._count([large.date])
+            return [] if isinstance(event, Defect) else [event]
+        events = load_json(bytes(text))
+        if not isinstance(events, list):
+            raise NotAPage
+        self._count([e.get("created_at") if isinstance(e, dict) else None for e in events])
+        return events
+
+    def _count(self, dates: list[object]) -> None:
+        self.dates += [date if type(date) is int else math.inf for date in dates]
+        if len(self.dates) > self._limit:
+            raise NotAPage

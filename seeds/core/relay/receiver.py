@@ -1,0 +1,211 @@
+"""Verifies and stores every event, whether it comes by the stream, a sweep or a lookup.
+
+Results need care. The ledger pays the earliest result by date, and a stranger can backdate one. If
+we stored a newcomer's result while we lacked the stranger's, our pass would pay the stranger. An
+unbroken stream brings events in the order in which the relay took them, so its results are stored
+at once. Any other result is withheld until the relay's counts show that nothing is missing.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from seeds.core.logs import log
+from seeds.core.metrics import Metrics
+from seeds.core.relay.signatures import SignatureBatch, SignatureChecker
+from seeds.core.relay.timing import Clock
+from seeds.core.store.events import Events
+from seeds.protocol.events import (
+    MAX_POSTDATING,
+    Defect,
+    Event,
+    InvalidEvent,
+    Kind,
+    check_id,
+    is_id,
+    verify,
+)
+from seeds.protocol.reading import KINDS_READ
+
+_EVENTS_PER_TURN_WHEN_LIVE = 8  # These take a few milliseconds.
+_EVENTS_PER_TURN = 100
+_TURNS_CHECKED_AHEAD = 4
+_MAX_AWAITED = 5000
+_MAX_WITHHELD = 200
+_CLOCK_MARGIN = 5
+
+
+class Sink(Protocol):
+    """Stores what is read from the relay."""
+
+    def store(self, events: Sequence[Event], arrived_after: float) -> None: ...
+    def store_rejected(self, claimed_id: str, kind: int) -> bool: ...
+    def store_wanted(self, event_id: str, event: Event | None) -> None: ...
+    async def store_trust(self, scores: Mapping[str, float]) -> None: ...
+    async def rest(self) -> None: ...
+    def forget_the_log(self) -> None: ...
+
+
+class Decisions(Protocol):
+    """Stops and resumes deciding, so that nothing is decided on a mirror that lacks events."""
+
+    @property
+    def live(self) -> bool: ...
+    @property
+    def suspensions(self) -> int: ...
+    def suspend(self) -> None: ...
+    async def resume(self, suspensions: int) -> None: ...
+    def reconsider(self) -> None: ...
+
+
+class Receiver:
+    def __init__(
+        self, sink: Sink, decisions: Decisions, events: Events, clock: Clock, metrics: Metrics
+    ) -> None:
+        self._sink = sink
+        self._decisions = decisions
+        self._events = events
+        self._clock = clock
+        self._metrics = metrics
+        self._latest_authors: deque[object] = deque(maxlen=8)
+        self._awaited: set[str] = set()
+        """Holds the ids that a sweep found. The stream has until the next sweep to bring them."""
+        self._withheld: dict[str, tuple[Event, float]] = {}
+        """Holds each result that waits for a sweep, with the time after which it arrived."""
+        self.gaps = 0
+        """Counts the moments at which the stream may have lost events."""
+        self._gaps_swept = 0
+        self.signatures = SignatureChecker()
+
+    def note_gap(self) -> None:
+        self.gaps += 1
+
+    def count_withheld(self) -> int:
+        return len(self._withheld) - len(self._events.held(list(self._withheld)))
+
+    def release_results(self, gaps: int) -> None:
+        """Store the withheld results, unless there has been a gap since `gaps` was read."""
+        if gaps == self.gaps:
+            self._gaps_swept = gaps
+            self._store_withheld()
+
+    def forget_results(self) -> None:
+        self._withheld.clear()
+
+    def hears_only(self, agent: str) -> bool:
+        """Say whether the stream's latest events, if any, all came from this agent."""
+        return all(author == agent for author in self._latest_authors)
+
+    def count_missed(self) -> int:
+        """Count the events that a sweep found and that the stream has not brought since."""
+        missed, self._awaited = len(self._awaited), set()
+        self._metrics.events_missed.inc(missed)
+        return missed
+
+    def take_frame(self, raw: object) -> None:
+        if isinstance(raw, dict):
+            self._latest_authors.append(raw.get("agent_id"))
+            if type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
+                return
+        if isinstance(raw, Defect):
+            self._reject(raw)
+        elif event := self._verified(raw):
+            now = self._clock.now()
+            if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
+                self._clock.distrust()  # The relay took this date, so its clock has jumped.
+            self._awaited.discard(event.id)
+            if self.gaps == self._gaps_swept:
+                self._sink.store([event], now)
+            else:
+                self._store_all_but_results([event], now)
+
+    def looked_up(self, event_id: str, raw: object) -> Event | None:
+        event = None if raw is None else self._verified(raw)
+        return event if event and event.id == event_id and event.kind in KINDS_READ else None
+
+    def unknown_among(self, raws: list[Any]) -> list[Any]:
+        claimed = [i if isinstance(raw, dict) and is_id(i := raw.get("id")) else "" for raw in raws]
+        held = self._events.held(claimed)
+        return [raw for raw, event_id in zip(raws, claimed, strict=True) if event_id not in held]
+
+    async def take_page(
+        self,
+        page: list[Any],
+        arrived_after: float,
+        checking: deque[SignatureBatch],
+        *,
+        is_last: bool = True,
+    ) -> None:
+        """Verify and store a page's events, and let other tasks run after every few.
+
+        Unless the page is the last, a few are left in `checking` for the next call. That keeps the
+        process that checks signatures busy between two pages.
+        """
+        unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
+        while unread or (checking and is_last):
+            if unread:
+                size = _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
+                turn, unread = unread[:size], unread[size:]
+                checking.append(self.signatures.submit([*filter(None, map(self._with_id, turn))]))
+            if len(checking) > _TURNS_CHECKED_AHEAD or (is_last and not unread):
+                self._store_swept(self._signed(checking.popleft()), arrived_after)
+            await self._sink.rest()
+
+    def _with_id(self, raw: Any) -> Event | None:
+        """Return the event if its shape and id are right. Its signature is still unchecked."""
+        try:
+            return check_id(raw)
+        except InvalidEvent as error:
+            fields = raw if isinstance(raw, dict) else {}
+            self._reject_from_history(fields.get("id"), fields.get("kind"), error.defect)
+            return None
+
+    def _signed(self, batch: SignatureBatch) -> list[Event]:
+        events = []
+        for event, is_valid in zip(batch.events, self.signatures.valid(batch), strict=True):
+            if not is_valid:
+                self._reject_from_history(event.id, event.kind, Defect.BAD_SIGNATURE)
+            elif event.kind in KINDS_READ:
+                events.append(event)
+        return events
+
+    def _store_swept(self, events: list[Event], arrived_after: float) -> None:
+        if self._decisions.live:
+            missed = [event.id for event in events if not self._events.has(event.id)]
+            if len(self._awaited) < _MAX_AWAITED:
+                self._awaited.update(missed)
+            else:
+                self._metrics.events_missed.inc(len(missed))
+        self._store_all_but_results(events, arrived_after)
+
+    def _store_all_but_results(self, events: list[Event], arrived_after: float) -> None:
+        if self._decisions.live:
+            self._withheld |= {e.id: (e, arrived_after) for e in events if e.kind == Kind.RESULT}
+            events = [event for event in events if event.kind != Kind.RESULT]
+        self._sink.store(events, arrived_after)
+        if len(self._withheld) > _MAX_WITHHELD:
+            # These would take too much memory, so we store them and decide after the sweep.
+            self._decisions.suspend()
+            self._store_withheld()
+
+    def _store_withheld(self) -> None:
+        withheld, self._withheld = self._withheld, {}
+        for event, arrived_after in sorted(withheld.values(), key=lambda w: w[0].created_at):
+            self._sink.store([event], arrived_after)
+
+    def _verified(self, raw: object) -> Event | None:
+        try:
+            return verify(raw)
+        except InvalidEvent as error:
+            self._reject(error.defect)
+            return None
+
+    def _reject_from_history(self, claimed_id: object, kind: Any, defect: Defect) -> None:
+        """Remember an invalid event. The relay counts it, so we must too."""
+        counted = type(kind) is int and kind in KINDS_READ
+        if not counted or self._sink.store_rejected(ascii(claimed_id)[1:-1][:80], kind):
+            self._reject(defect)
+
+    def _reject(self, defect: Defect) -> None:
+        self._metrics.events_rejected.labels(defect).inc()
+        log.debug("skipped an event", reason=defect.value)

@@ -1,0 +1,106 @@
+"""Keeps the relay's time, and provides intervals, back-off and wake-ups.
+
+Waits run on trio's clock. The relay's, which can be set back or forward, only dates events.
+"""
+
+import math
+import random
+import time
+from collections.abc import Callable
+
+import trio
+from attrs import Factory, frozen
+
+from seeds.core.logs import log
+
+_SKEW_WORTH_A_WARNING = 10
+_SLEPT = 2  # While the host is suspended, its own clock moves on and trio's stands still.
+
+
+@frozen
+class Cadence:
+    """Holds the seconds between periodic tasks. The simulation stretches them to cover days."""
+
+    sweep: float = 3
+    sweep_without_stream: float = 1
+    beat: float = 120
+    inbox: float = 0.1
+    trust: float = 600
+    heartbeat: float = 1800
+
+
+class Clock:
+    """Tells the relay's time, which dates our events and deadlines. It ticks with trio's clock."""
+
+    def __init__(self, wall: Callable[[], float] = time.time) -> None:
+        self._wall = wall
+        self._origin = wall() - trio.current_time()
+        self._skew_when_read = 0.0
+        self._is_outrun = False
+        self.latency = 0.0
+        """Says how long the last reading took."""
+
+    def now(self) -> float:
+        return self._origin + trio.current_time()
+
+    @property
+    def skew(self) -> float:
+        return self._wall() - self.now()
+
+    @property
+    def needs_reading(self) -> bool:
+        """Say whether the relay's time must be read again before anything is dated."""
+        return self._is_outrun or abs(self.skew - self._skew_when_read) > _SLEPT
+
+    def distrust(self) -> None:
+        self._is_outrun = True
+
+    def error(self, relay_second: int, asked_at: float) -> float:
+        """Return how far we are behind the relay's reading, or 0 if the two agree.
+
+        `asked_at` is when the reading was requested, on trio's clock.
+        """
+        least = relay_second - self.now()
+        most = relay_second + 1 - (self._origin + asked_at)
+        return least + 0.5 if least > 0.5 or most < -0.5 else 0
+
+    def follow(self, relay_second: int, asked_at: float) -> None:
+        self._origin += self.error(relay_second, asked_at)
+        self.latency, self._is_outrun = trio.current_time() - asked_at, False
+        was_skewed = abs(self._skew_when_read) > _SKEW_WORTH_A_WARNING
+        self._skew_when_read = self.skew
+        if abs(self.skew) > _SKEW_WORTH_A_WARNING and not was_skewed:
+            log.warning("our clock is off, so we use the relay's", skew_seconds=round(self.skew))
+
+
+class Signal:
+    """Wakes every waiter. Take `upcoming` before looking at the state, so no change slips by."""
+
+    def __init__(self) -> None:
+        self.upcoming = trio.Event()
+
+    def fire(self) -> None:
+        fired, self.upcoming = self.upcoming, trio.Event()
+        fired.set()
+
+
+@frozen
+class Signals:
+    """Lets the tasks of one process wake each other without knowing each other."""
+
+    changed: Signal = Factory(Signal)
+    """Fires when anything that a decision reads has changed."""
+    work_available: Signal = Factory(Signal)
+    """Fires when there is something to fetch, to check or to order, or the settings are new."""
+    resync_needed: Signal = Factory(Signal)
+    """Fires when the mirror or the clock may be wrong, to ask for a sweep."""
+
+
+async def wait(event: trio.Event, seconds: float = math.inf) -> None:
+    # Without a least wait, rounding could leave a time just short of due, and we would spin.
+    with trio.move_on_after(max(seconds, 0.001)):
+        await event.wait()
+
+
+def backoff(failures: int, first: float, longest: float) -> float:
+    return min(first * 2.0 ** min(failures - 1, 30), longest) * random.uniform(0.7, 1)

@@ -1,0 +1,187 @@
+"""Adds events to the mirror, and answers what the sweep asks about those that it has."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from seeds.core.store.database import Database, Tallies, placeholders
+from seeds.protocol.bodies import Role
+from seeds.protocol.events import Event, Kind, compact
+from seeds.protocol.reading import KINDS_READ, Reading
+
+_KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
+_IDS_PER_QUERY = 25  # SQLite caches one statement for each length of list.
+_STUB = "SELECT id, kind, author, created_at FROM events"
+
+
+class Stub(NamedTuple):
+    """Holds enough of an event to ask the relay for it."""
+
+    id: str
+    kind: int
+    author: str
+    created_at: int
+
+
+class Arrival(NamedTuple):
+    event: Event
+    reading: Reading
+    seen_at: float
+
+
+class Filing(NamedTuple):
+    role: int
+    subject: str | None
+    author: str
+
+
+class Events:
+    def __init__(self, db: Database, tallies: Tallies, pretended: Collection[str] = ()) -> None:
+        """Leave the ids in `pretended` out of the counts, as a dry run never sent them."""
+        self._db = db
+        self._tallies = tallies
+        self._pretended = pretended
+
+    def add(self, arrivals: Iterable[Arrival]) -> dict[int, Arrival]:
+        """Store the events, and return those that are new by their number in order of arrival."""
+        sql = """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
+                 body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+        rows = [(_row(*arrival), arrival) for arrival in arrivals]
+        added = {seq: arrival for row, arrival in rows if (seq := self._db.insert(sql, row))}
+        by_kind: defaultdict[int, list[str]] = defaultdict(list)
+        for event, _, _ in added.values():
+            by_kind[event.kind].append(event.id)
+        for kind, ids in by_kind.items():
+            self._tallies.add(f"events:{kind}", sum(i not in self._pretended for i in ids))
+            for event_id in ids if self.rejected(kind) else ():
+                sql = "DELETE FROM rejected WHERE id = ? AND kind = ?"
+                self._tallies.add(f"rejected:{kind}", -self._db.change(sql, (event_id, kind)))
+        return added
+
+    def reread(self, event_id: str, reading: Reading) -> None:
+        sql = "UPDATE events SET role = ?, subject = ?, body = ? WHERE id = ?"
+        self._db.run(sql, (*_columns(reading), event_id))
+
+    def add_rejected(self, claimed_id: str, kind: int) -> bool:
+        """Remember an invalid event, and return whether it is new."""
+        added = self._db.change("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
+        self._tallies.add(f"rejected:{kind}", added)
+        return bool(added)
+
+    def has(self, event_id: str) -> bool:
+        return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
+
+    def held(self, ids: Sequence[str]) -> set[str]:
+        found: set[str] = set()
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            some = ids[start : start + _IDS_PER_QUERY]
+            rows = self._db.run(f"SELECT id FROM events WHERE id IN ({placeholders(some)})", some)
+            found.update(event_id for (event_id,) in rows)
+        return found
+
+    def count(self, kind: int) -> int:
+        return self._tallies[f"events:{kind}"]
+
+    def total(self) -> int:
+        return sum(map(self.count, KINDS_READ))
+
+    def rejected(self, kind: int) -> int:
+        return self._tallies[f"rejected:{kind}"]
+
+    def filing(self, event_id: str) -> Filing | None:
+        row = self._db.one("SELECT role, subject, author FROM events WHERE id = ?", (event_id,))
+        return Filing(*row) if row else None
+
+    def last_seq(self) -> int:
+        return self._db.one("SELECT max(seq) FROM events")[0] or 0
+
+    def newest(self) -> list[Stub]:
+        """Return the events that a relay restored from a backup is likeliest to have lost."""
+        rows = self._db.run(f"{_STUB} ORDER BY seq DESC LIMIT 1")
+        for kind in (Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.VERDICT, Kind.ORDER):
+            rows += self._db.run(
+                f"{_STUB} WHERE kind = ? ORDER BY created_at DESC LIMIT 1", (kind,)
+            )
+        return [Stub(*row) for row in sorted(set(rows)) if row[0] not in self._pretended]
+
+    def added_after(self, seq: int, author: str) -> list[Stub]:
+        rows = self._db.run(f"{_STUB} WHERE seq > ? AND +author = ?", (seq, author))
+        return [Stub(*row) for row in rows]
+
+    def authors_between(self, since: int, until: int, limit: int) -> list[str]:
+        rows = self._db.run(
+            f"""SELECT DISTINCT author FROM events INDEXED BY events_by_date
+                WHERE kind IN ({placeholders(KINDS_READ)}) AND created_at BETWEEN ? AND ?
+                LIMIT ?""",
+            (*KINDS_READ, since, until, limit),
+        )
+        return [author for (author,) in rows]
+
+    def dates_by(
+        self, authors: Collection[str], since: float, roles: Sequence[Role] = tuple(Role)
+    ) -> list[int]:
+        rows = self._db.run(
+            f"""SELECT created_at FROM events WHERE author IN ({placeholders([*authors])})
+                AND role IN ({placeholders(roles)}) AND hidden IN (0, 1, 2) AND created_at >= ?""",
+            (*authors, *roles, int(since)),
+        )
+        return sorted(date for (date,) in rows)
+
+    def ids_by(self, author: str, role: Role) -> list[str]:
+        rows = self._db.run("SELECT id FROM events WHERE author = ? AND role = ?", (author, role))
+        return [event_id for (event_id,) in rows]
+
+    def partial_declarations(self) -> list[str]:
+        """Return the ids of the declarations that list more names than were kept."""
+        # In the stored body, `is_partial` follows the digest.
+        sql = """SELECT id FROM events WHERE kind = ? AND instr(body, '",true')"""
+        return [event_id for (event_id,) in self._db.run(sql, (Kind.DECLARATION,))]
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        """Return the ids with this prefix, among the events about tasks."""
+        sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
+        return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
+
+
+def _row(event: Event, reading: Reading, seen_at: float) -> tuple[object, ...]:
+    return event.id, event.kind, event.agent_id, event.created_at, seen_at, *_columns(reading)
+
+
+def _columns(reading: Reading) -> tuple[int, str | None, str | None]:
+    body = None if reading.role in _KEPT_ELSEWHERE else reading.body
+    fields = [getattr(body, name) for name in body.__match_args__] if body else ()
+    return reading.role, reading.subject, compact(fields) if fields else None
+
+
+class Need(IntEnum):
+    BEFORE_DECIDING = 0
+    FOR_A_TASK = 1
+    IN_TIME = 2
+    ABSENT = 3
+    """Records that the relay has no such event."""
+
+
+class Wanted:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, ids: Iterable[str], need: Need, task: str = "") -> None:
+        rows = [(event_id, need, task) for event_id in ids]
+        self._db.run_many("INSERT OR IGNORE INTO wanted VALUES (?, ?, ?)", rows)
+
+    def first(self, least: Need) -> str | None:
+        row = self._db.one("SELECT id FROM wanted WHERE need <= ? ORDER BY need LIMIT 1", (least,))
+        return row[0] if row else None
+
+    def close(self, event_id: str, found: bool) -> list[str]:
+        """Take the event off the list, and return the tasks that waited on it."""
+        rows = self._db.run("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
+        self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
+        if not found:
+            self.add([event_id], Need.ABSENT)
+        return [task for (task,) in rows]
+
+    def absent(self, ids: Sequence[str]) -> set[str]:
+        sql = f"SELECT id FROM wanted WHERE +need = ? AND id IN ({placeholders(ids)})"
+        return {event_id for (event_id,) in self._db.run(sql, (Need.ABSENT, *ids))}

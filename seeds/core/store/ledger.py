@@ -1,0 +1,298 @@
+"""Keeps our ledger one task at a time. Posting a task again moves only the difference.
+
+A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
+credit, as it does on the relay. But its `requester` has a mark before the id, so that no query
+for the issuers' tasks finds it, and it adds nothing to the supply.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from attrs import evolve
+
+from seeds.core.domain.ledger import Account, Settlement, State, postings
+from seeds.core.domain.policy import DAY
+from seeds.core.store.database import Database, placeholders
+from seeds.protocol.bodies import Request
+from seeds.protocol.events import Event, is_from_the_future
+
+_FOR_GOOD = 2**62
+_BATCH = 500
+_DISOWNED = "!"
+_ENTRY = """SELECT tasks.created_at, task_id, seq, requester, reserved_for,
+    payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
+
+
+class Posted(NamedTuple):
+    """Records what the ledger last made of a task."""
+
+    payee: str | None
+    paid_at: int | None
+    locked_until: int | None
+    thief: str | None
+    passed_result: str | None
+    passed_at: float | None
+
+
+class LedgerEntry(NamedTuple):
+    id: str
+    seq: int
+    requester: str
+    reserved_for: str | None
+    posted: Posted
+
+    @property
+    def author(self) -> str:
+        return self.requester.removeprefix(_DISOWNED)
+
+    @property
+    def is_disowned(self) -> bool:
+        return self.requester.startswith(_DISOWNED)
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.posted.locked_until not in (None, _FOR_GOOD)
+
+    def newcomer(self, issuers: Collection[str]) -> str | None:
+        """Return the agent whose bootstrap this is, if it is one."""
+        return self.reserved_for if self.requester in issuers else None
+
+
+class _Recent(NamedTuple):
+    issuers: frozenset[str]
+    since: int
+    dates: list[int]
+    bulk_dates: list[int]
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._recent: _Recent | None = None
+        self._unsaved: dict[str, Account] = {}
+        """Holds the accounts that this transaction has changed. Most tasks change the same two."""
+
+    def add_task(self, seq: int, event: Event, request: Request) -> None:
+        amount = None if request.amount is None else hex(request.amount)
+        newcomer = request.newcomer
+        self._db.run(
+            """INSERT INTO tasks (seq, task_id, requester, reserved_for, keepalive, bulk,
+               created_at, amount) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            (
+                seq,
+                event.id,
+                event.agent_id,
+                newcomer,
+                request.keepalive,
+                request.bulk,
+                event.created_at,
+                amount,
+            ),
+        )
+        if newcomer and self._recent and event.agent_id in self._recent.issuers:
+            insort(self._recent.dates, event.created_at)
+            if request.bulk:
+                insort(self._recent.bulk_dates, event.created_at)
+
+    def post(self, task: Settlement, entry: LedgerEntry, treasury: str) -> list[str]:
+        """Bring the accounts in line with the task, and return the agents that this affects."""
+        request, old = task.thread.task, entry.posted
+        amount, locked_until = request.body.amount, None
+        if task.state is State.OPEN and amount is not None:
+            locked_until = _FOR_GOOD if task.lock_ends is None else task.lock_ends
+        payee = task.payee if task.pays else None
+        passed_result = task.result.id if task.result and task.passed_at is not None else None
+        new = Posted(payee, task.paid_at, locked_until, task.thief, passed_result, task.passed_at)
+        if new != old:
+            self._db.run(
+                """UPDATE tasks SET payee = ?, paid_at = ?, locked_until = ?, thief = ?,
+                   passed_result = ?, passed_at = ? WHERE seq = ?""",
+                (*new, entry.seq),
+            )
+        if amount is None or payee == old.payee:
+            return []
+        changes = postings(request.author, payee, amount, treasury) if payee else []
+        if old.payee:
+            changes += [(a, -c) for a, c in postings(request.author, old.payee, amount, treasury)]
+        for agent, change in changes:
+            self._add_to_account(agent, evolve(change, spent=0) if entry.is_disowned else change)
+        return [agent for agent, _ in changes]
+
+    def set_disowned(self, entry: LedgerEntry, is_disowned: bool) -> bool:
+        """Mark the task as disowned or as its author's own, and say whether that is a change."""
+        if entry.is_disowned == is_disowned:
+            return False
+        requester = _DISOWNED + entry.author if is_disowned else entry.author
+        self._db.run("UPDATE tasks SET requester = ? WHERE seq = ?", (requester, entry.seq))
+        if entry.posted.payee:
+            paid = int(self._db.one("SELECT amount FROM tasks WHERE seq = ?", (entry.seq,))[0], 16)
+            self._add_to_account(entry.author, Account(spent=-paid if is_disowned else paid))
+        self._recent = None
+        return True
+
+    def note_clock_set_back(self, now: float, step: float) -> None:
+        """Correct the arrival times of the tasks that are now dated in the future."""
+        self._db.run(
+            """UPDATE events SET seen_at = min(seen_at - ?2, ?1)
+               WHERE kind = 50 AND created_at > ?1 AND seen_at > ?1""",
+            (now, step),
+        )
+        self._recent = None
+
+    def unpost_all(self) -> None:
+        self._db.run("UPDATE tasks SET payee = NULL, paid_at = NULL, locked_until = NULL")
+        self._db.run("DELETE FROM accounts")
+        self._unsaved.clear()
+        self._recent = None
+
+    def entry(self, task_id: str) -> LedgerEntry | None:
+        return next(iter(self._entries("JOIN events USING (seq) WHERE id = ?", task_id)), None)
+
+    def entries(self, task_ids: Collection[str]) -> list[LedgerEntry]:
+        among = f"JOIN events USING (seq) WHERE id IN ({placeholders([*task_ids])})"
+        return self._entries(among, *task_ids)
+
+    def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[LedgerEntry]:
+        """Return the newcomer's bootstraps, oldest first."""
+        return self._entries(
+            f"""INDEXED BY tasks_by_newcomer
+                WHERE reserved_for = ? AND requester IN ({placeholders([*issuers])})""",
+            *(newcomer, *issuers),
+        )
+
+    def account(self, agent: str) -> Account:
+        if agent in self._unsaved:
+            return self._unsaved[agent]
+        row = self._db.one(
+            "SELECT balance, verified_tasks, spent FROM accounts WHERE agent = ?", (agent,)
+        )
+        return Account(int(row[0], 16), row[1], int(row[2], 16)) if row else Account()
+
+    def has_standing(self, agent: str, issuers: Collection[str]) -> bool:
+        """Say whether a task of one of these issuers pays the agent."""
+        sql = f"""SELECT 1 FROM tasks INDEXED BY tasks_by_payee
+                  WHERE payee = ? AND requester IN ({placeholders([*issuers])}) LIMIT 1"""
+        return bool(self._db.run(sql, (agent, *issuers)))
+
+    def locked(self, agents: Collection[str], now: float) -> int:
+        rows = self._db.run(
+            f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks
+                WHERE requester IN ({placeholders([*agents])}) AND locked_until >= ?
+                GROUP BY amount""",
+            (*agents, int(now)),
+        )
+        return sum(int(amount, 16) * count for amount, count in rows)
+
+    def locked_on_the_relay(self, agent: str, now: float) -> int:
+        """Return what the relay counts as locked by the agent, disowned tasks included."""
+        return self.locked([agent, _DISOWNED + agent], now)
+
+    def supply(self, issuers: Collection[str]) -> int:
+        return sum(self.account(issuer).spent for issuer in issuers)
+
+    def latest_task(
+        self, issuers: Collection[str], *, keepalive: bool = False
+    ) -> tuple[int, str] | None:
+        """Return the date and id of the issuers' latest keep-alive, or of their latest task.
+
+        A task that is dated well after its arrival does not show that the log has been busy.
+        """
+        sort = "keepalive" if keepalive else "tasks.created_at <= seen_at + 60"
+        sql = f"""SELECT tasks.created_at, task_id FROM tasks CROSS JOIN events USING (seq)
+                  WHERE requester = ? AND {sort} ORDER BY tasks.created_at DESC LIMIT 1"""
+        rows = [row for issuer in issuers for row in self._db.run(sql, (issuer,))]
+        return max(rows, default=None)
+
+    def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
+        """Return the keep-alive tasks that have a result and are still open."""
+        rows = self._db.run(
+            f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
+                WHERE requester IN ({placeholders([*issuers])}) AND locked_until = ?
+                AND keepalive""",
+            (*issuers, _FOR_GOOD),
+        )
+        return [task_id for (task_id,) in rows]
+
+    def issue_dates(self, issuers: frozenset[str], now: float) -> tuple[list[int], list[int]]:
+        """Return the sorted dates of the last day's reserved tasks, and of the bulk ones.
+
+        A task that is dated in the future counts from when it arrived, as the relay's clock has
+        been set back since.
+        """
+        since, recent = int(now) - DAY, self._recent
+        is_stale = recent is None or recent.issuers != issuers or since < recent.since
+        if recent is None or is_stale or is_from_the_future(max(recent.dates[-1:], default=0), now):
+            rows = self._db.run(
+                f"""SELECT tasks.created_at, seen_at, bulk
+                    FROM tasks INDEXED BY tasks_by_date CROSS JOIN events USING (seq)
+                    WHERE requester IN ({placeholders([*issuers])}) AND tasks.created_at >= ?
+                    AND reserved_for IS NOT NULL""",
+                (*issuers, since),
+            )
+            sent = sorted(
+                (int(seen_at) if is_from_the_future(date, seen_at) else date, bulk)
+                for date, seen_at, bulk in rows
+            )
+            recent = _Recent(issuers, since, [d for d, _ in sent], [d for d, bulk in sent if bulk])
+        for dates in (recent.dates, recent.bulk_dates):
+            del dates[: bisect_left(dates, since)]
+        self._recent = recent._replace(since=since)
+        return recent.dates, recent.bulk_dates
+
+    def thefts(self, issuers: Collection[str], since: float) -> list[tuple[str, str]]:
+        """Return the thief and the newcomer of each stolen task."""
+        return self._db.run(
+            f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
+                WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
+                AND thief IS NOT NULL AND reserved_for IS NOT NULL""",
+            (*issuers, int(since)),
+        )
+
+    def agents(self) -> list[str]:
+        """Return every key that has an account or a lock."""
+        rows = self._db.run(
+            "SELECT agent FROM accounts "
+            "UNION SELECT ltrim(requester, ?) FROM tasks WHERE locked_until IS NOT NULL",
+            (_DISOWNED,),
+        )
+        return [agent for (agent,) in rows]
+
+    def known_agents(self, agents: Sequence[str]) -> list[str]:
+        """Return those of these keys that have signed an event or have a task reserved for them."""
+        sql = """SELECT 1 WHERE EXISTS (SELECT 1 FROM events WHERE author = ?1)
+                 OR EXISTS (SELECT 1 FROM tasks WHERE reserved_for = ?1)"""
+        return [agent for agent in agents if self._db.run(sql, (agent,))]
+
+    def payers_of_newcomers(self) -> list[str]:
+        """Return the keys that have paid for a reserved task, those with most payments first."""
+        rows = self._db.run(
+            """SELECT requester FROM tasks WHERE payee = reserved_for AND requester NOT LIKE ?
+               GROUP BY requester ORDER BY count(*) DESC, requester""",
+            (f"{_DISOWNED}%",),
+        )
+        return [payer for (payer,) in rows]
+
+    def task_ids(self) -> Iterator[str]:
+        sql = "SELECT seq, task_id FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?"
+        rows = self._db.run(sql, (0, _BATCH))
+        while rows:
+            yield from (task_id for _, task_id in rows)
+            rows = self._db.run(sql, (rows[-1][0], _BATCH))
+
+    def save(self) -> None:
+        """Write the accounts that have changed. Call this before each transaction ends."""
+        if self._unsaved:
+            rows = [
+                (agent, hex(account.balance), account.verified_tasks, hex(account.spent))
+                for agent, account in self._unsaved.items()
+            ]
+            self._db.run_many("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)", rows)
+            self._unsaved.clear()
+
+    def _add_to_account(self, agent: str, change: Account) -> None:
+        self._unsaved[agent] = self.account(agent) + change
+
+    def _entries(self, clauses: str, *values: str) -> list[LedgerEntry]:
+        rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values))
+        return [LedgerEntry(row[1], row[2], row[3], row[4], Posted._make(row[5:])) for row in rows]

@@ -1,0 +1,113 @@
+"""Opens the mirror, which is a disposable copy of the log with our ledger and work items."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from attrs import asdict, fields_dict
+
+from seeds.core.domain.outcomes import Service
+from seeds.core.domain.policy import Policy
+from seeds.core.store import migrations, schema
+from seeds.core.store.agents import Agents
+from seeds.core.store.checks import Checks
+from seeds.core.store.database import Database, Tallies
+from seeds.core.store.events import Events, Need, Wanted
+from seeds.core.store.jobs import Jobs
+from seeds.core.store.ledger import Ledger
+from seeds.core.store.moderation import Moderation
+from seeds.core.store.order_book import OrderBook
+from seeds.core.store.records import Records
+from seeds.core.store.work_items import WorkItems
+from seeds.protocol.bodies import Role
+
+_NOT_IN_WORK_ITEMS = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
+_IN_CHECKS = {"strictness", "issuers", "release"}
+_OF_THE_LOG = (
+    *("events", "marks", "trust", "rejected", "wanted", "tasks"),
+    *("agents", "cases", "pending", "checks", "unchecked", "offers", "jobs", "providers"),
+)
+
+
+class Mirror:
+    def __init__(self, db: Database, pretended: Collection[str] = ()) -> None:
+        self.db = db
+        self._tallies = Tallies(db)
+        self.events = Events(db, self._tallies, pretended)
+        self.records = Records(db)
+        self.moderation = Moderation(db)
+        self.wanted = Wanted(db)
+        self.orders = OrderBook(db)
+        self.ledger = Ledger(db)
+        self.agents = Agents(db, self._tallies)
+        self.items = WorkItems(db, self._tallies)
+        self.checks = Checks(db)
+        self.jobs = Jobs(db)
+
+    @classmethod
+    def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:
+        """Open the file, creating or migrating it first if need be."""
+        return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
+
+    @contextmanager
+    def transaction(self, *, bulk: bool = False) -> Iterator[None]:
+        """Run the block as `Database.transaction` does, and save the counts and accounts too."""
+        if self.db.in_transaction:
+            yield
+            return
+        with self.db.transaction(bulk=bulk):
+            yield
+            self._tallies.save()
+            self.ledger.save()
+
+    def adopt(self, policy: Policy, services: Collection[Service]) -> None:
+        """Record the policy, and have whatever it changes worked out again."""
+        old = self.db.recall("policy") if last_run(self.db) else {}
+        new = asdict(policy, value_serializer=_as_json)
+        changed = {name for name in new if old.get(name) != new[name]} if old else set()
+        with self.transaction():
+            if "treasury" in changed:
+                self.ledger.unpost_all()
+                self.items.defer_tasks()
+            if changed & _IN_CHECKS:
+                self.checks.forget()
+            if changed - _NOT_IN_WORK_ITEMS:
+                self.items.defer_all()
+            # A stranger's orders are not kept, so those of a new issuer must be read again.
+            for issuer in policy.issuers - {*old.get("issuers", ())}:
+                self.wanted.add(self.events.ids_by(issuer, Role.ORDER), Need.BEFORE_DECIDING)
+            if {*policy.capabilities} - {*old.get("capabilities", ())}:
+                self.wanted.add(self.events.partial_declarations(), Need.IN_TIME)
+            self.db.remember("policy", new)
+            self.db.remember("basis", {"services": sorted(services)})
+
+    def forget_the_log(self, issuers: Collection[str]) -> None:
+        with self.transaction():
+            for table in _OF_THE_LOG:
+                self.db.run(f"DELETE FROM {table}")
+            self.db.run("DELETE FROM meta WHERE name IN ('complete_at', 'gaps', 'rescan_after')")
+            self.ledger.unpost_all()
+            self.orders.note_log_is_lost(issuers)
+            self._tallies.clear()
+
+    def close(self) -> None:
+        self.db.close()
+
+
+def last_run(db: Database) -> tuple[Policy, frozenset[Service]] | None:
+    """Return the policy and services of the process that wrote this mirror, in any format."""
+    stored: dict[str, Any] | None = db.recall("policy") if db.format else None
+    if stored is None:
+        return None
+    try:
+        policy = Policy(**{name: stored[name] for name in stored.keys() & fields_dict(Policy)})
+        return policy, frozenset(map(Service, db.recall("basis")["services"]))
+    except (AttributeError, TypeError, ValueError, KeyError) as error:
+        raise db.damaged("its policy is unreadable") from error
+
+
+def _as_json(_owner: object, _field: object, value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value)
+    return list(value) if isinstance(value, tuple) else value

@@ -1,1 +1,0 @@
-"""`demo`: a real relay, both services and a few newcomers."""

@@ -1,0 +1,157 @@
+"""Holds the queries about trade between agents.
+
+A purchase is a task whose requester is no issuer, and a trade is a purchase that the ledger pays.
+Most queries here scan a whole table, so a service runs them in a thread once the log is long.
+Amounts can exceed 64 bits, so Python adds them up.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from seeds.core.domain.outcomes import Stage
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.store.database import Database, placeholders
+from seeds.core.store.work_items import ItemType
+from seeds.protocol.bodies import Request, Role
+
+_TRADE = "task_id, requester, payee, body, amount, paid_at"
+_decode = json.JSONDecoder().raw_decode
+
+
+def _has(role: Role, condition: str = "1") -> str:
+    """Return the condition that a task has a visible event of this role. It reads only an index."""
+    return f"""EXISTS (SELECT 1 FROM events INDEXED BY events_by_voice WHERE +role > 4
+               AND subject = task_id AND role = {role:d} AND hidden = 0 AND {condition})"""
+
+
+_IS_ANSWERED = _has(Role.RESULT)
+_IS_FAILED = _has(Role.FAILED, "author != requester")
+# The ledger locks the reward of an open task. One that offers no credit locks nothing, so its
+# events must be looked at.
+_IS_OPEN = f"""(locked_until NOT NULL OR amount IS NULL AND passed_result IS NULL
+    AND NOT {_IS_FAILED} AND NOT {_has(Role.CANCEL, "author = requester")})"""
+
+
+class Trade(NamedTuple):
+    task_id: str
+    buyer_id: str
+    seller_id: str
+    capability: str
+    amount: int
+    """Gives what the buyer paid, which includes the fee."""
+    paid_at: int
+
+
+class TradeTotals(NamedTuple):
+    trades: int
+    volume: int
+    buyers: int
+    sellers: int
+
+
+class MarketQueries:
+    def __init__(self, db: Database, issuers: Collection[str]) -> None:
+        self._db = db
+        self._issuers = sorted(issuers)
+        self._is_purchase = f"requester NOT IN ({placeholders(self._issuers)})"
+
+    def trades(self, since: float, until: float) -> list[Trade]:
+        """List the trades that were paid in that time, newest first."""
+        return self._trades(
+            f"""SELECT {_TRADE} FROM tasks NOT INDEXED CROSS JOIN events USING (seq)
+                WHERE {self._is_purchase} AND paid_at >= ? AND paid_at < ?""",
+            since,
+            until,
+        )
+
+    def trades_of(self, agent: str, limit: int) -> tuple[list[Trade], list[Trade], bool]:
+        """Return what an agent bought, what it sold, and whether those lists are complete.
+
+        Only its latest `limit` requests and its latest `limit` results are searched.
+        """
+        latest = """SELECT subject FROM events INDEXED BY events_by_author
+                    WHERE author = ? AND role = ? AND hidden = 0 ORDER BY created_at DESC LIMIT ?"""
+        bought, sold = (
+            self._trades(
+                f"""SELECT {_TRADE} FROM events CROSS JOIN tasks USING (seq)
+                    WHERE {self._is_purchase} AND id IN ({latest})
+                    AND +{party} = ? AND paid_at NOT NULL""",
+                *(agent, role, limit, agent),
+            )
+            for role, party in ((Role.REQUEST, "requester"), (Role.RESULT, "payee"))
+        )
+        has_more = any(
+            self._db.one(f"{latest} OFFSET ?", (agent, role, 1, limit))
+            for role in (Role.REQUEST, Role.RESULT)
+        )
+        return bought, sold, not has_more
+
+    def totals(self, since: float) -> TradeTotals:
+        rows = self._db.scan(
+            f"""SELECT requester, payee, amount FROM tasks NOT INDEXED
+                WHERE paid_at >= ? AND {self._is_purchase}""",
+            (since, *self._issuers),
+        )
+        trades, volume, buyers, sellers = 0, 0, set(), set()
+        for buyer, seller, amount in rows:
+            trades += 1
+            volume += int(amount, 16)
+            buyers.add(buyer)
+            sellers.add(seller)
+        return TradeTotals(trades, volume, len(buyers), len(sellers))
+
+    def newcomers_trading(self) -> int:
+        """Count the paid newcomers that have gone on to spend credit, or to earn more."""
+        paid = f"""FROM tasks NOT INDEXED WHERE paid_at NOT NULL
+                   AND (payee IS NOT reserved_for OR {self._is_purchase})"""
+        count: int = self._db.one(
+            f"""SELECT count(*) FROM agents WHERE stage >= {Stage.PAID:d}
+                AND id IN (SELECT requester {paid} UNION ALL SELECT payee {paid})""",
+            self._issuers * 2,
+        )[0]
+        return count
+
+    def balances(self) -> Iterator[tuple[str, int]]:
+        """Yield each account's key and balance, apart from the issuers'."""
+        sql = f"""SELECT agent, balance FROM accounts
+                  WHERE agent NOT IN ({placeholders(self._issuers)})"""
+        return ((agent, int(in_hex, 16)) for agent, in_hex in self._db.scan(sql, self._issuers))
+
+    def failed(self, since: float) -> int:
+        """Count the purchases made since then that a `failed` verdict has closed."""
+        count: int = self._db.one(
+            f"""SELECT count(*) FROM tasks NOT INDEXED WHERE created_at >= ? AND payee IS NULL
+                AND locked_until IS NULL AND {self._is_purchase} AND {_IS_FAILED}""",
+            (since, *self._issuers),
+        )[0]
+        return count
+
+    def still_open(self, since: float) -> Iterator[tuple[Request, str | None]]:
+        """Yield each purchase made since then that no verdict or cancellation has closed.
+
+        If it has a result, it comes with the reason why it has no verdict.
+        """
+        rows = self._db.scan(
+            f"""SELECT body, CASE WHEN {_IS_ANSWERED} THEN coalesce((
+                    SELECT reason FROM cases WHERE subject = task_id AND topic = {ItemType.TASK:d}
+                ), ?) END
+                FROM tasks NOT INDEXED CROSS JOIN events AS request USING (seq)
+                WHERE tasks.created_at >= ? AND payee IS NULL AND {self._is_purchase}
+                AND {_IS_OPEN} AND request.hidden = 0""",
+            (TaskReason.AWAITING_VERDICT, since, *self._issuers),
+        )
+        return ((Request(*_decode(body)[0]), reason) for body, reason in rows)
+
+    def _trades(self, sql: str, *values: object) -> list[Trade]:
+        rows = self._db.scan(f"{sql} ORDER BY paid_at DESC, seq DESC", (*self._issuers, *values))
+        return [
+            Trade(task_id, buyer, seller, _capability(body), int(amount, 16), paid_at)
+            for task_id, buyer, seller, body, amount, paid_at in rows
+        ]
+
+
+def _capability(request_body: str) -> str:
+    """Decode only the first field of a stored request, which is several times as fast."""
+    capability: str = _decode(request_body, 1)[0]
+    return capability

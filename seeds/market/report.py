@@ -1,0 +1,129 @@
+"""Report what agents buy from each other, who holds the credit, and what nobody answers."""
+
+from collections import Counter
+from typing import Any
+
+from attrs import asdict, frozen
+
+from seeds.capabilities.builtin import BUILT_IN
+from seeds.capabilities.plugins import ENTRY_POINT_GROUP
+from seeds.core.domain.ledger import fee
+from seeds.core.domain.outcomes import Stage
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.read_view import ReadView
+from seeds.market.queries import MarketQueries
+from seeds.requester.queries import NewcomerQueries
+
+SEARCHED_FOR_AN_AGENT = 1000
+"""Limits the requests and results read for one agent, since anyone may call `/explain`."""
+_TRADES_SHOWN = 10
+_MOST_IN_JSON = 10**4300 - 1
+"""Limits a total, because Python neither writes nor reads a number with more digits."""
+
+
+@frozen
+class Holdings:
+    """Describes the present balances of everyone but the issuers."""
+
+    debt: int
+    held: int
+    """Adds up the positive balances. The treasury counts neither here nor as a holder."""
+    largest_holder: str | None
+    largest_share: float
+
+
+@frozen
+class Purchases:
+    """Counts the purchases of one period that have not become trades."""
+
+    failed: int
+    unjudged: dict[str, int]
+    """Counts those with a result and no verdict, by reason."""
+    unanswered: dict[str, int]
+    """Counts those that can still be answered, by capability."""
+    expired: dict[str, int]
+    """Counts those whose deadline passed with no result, by capability."""
+    unchecked: dict[str, int]
+    """Counts those that have a result for which we run no check, by capability."""
+
+
+def queries(view: ReadView) -> MarketQueries:
+    return MarketQueries(view.mirror.db, view.snapshot.policy.issuers)
+
+
+def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str, Any]:
+    """Return what `market --json` prints. Only the Verifier knows why a verdict is withheld."""
+    untraded = purchases(verifiers_view, since)
+    report = {
+        "since": int(since),
+        **queries(view).totals(since)._asdict(),
+        "issued": NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).spent(since),
+        "newcomers_paid": view.mirror.agents.reached(Stage.PAID),
+        "newcomers_trading": queries(view).newcomers_trading(),
+        **asdict(holdings(view)),
+        **asdict(untraded),
+        "awaiting_buyer": untraded.unjudged.get(TaskReason.AWAITING_BUYER, 0),
+        "switched_off": _switched_off(untraded, verifiers_view),
+        "notes": list(view.notes),
+    }
+    return {name: _bounded(v) if isinstance(v, int) else v for name, v in report.items()}
+
+
+def of_agent(view: ReadView, agent_id: str) -> dict[str, Any] | None:
+    """Return the totals that an agent has bought and sold, and its latest trades, if it has any."""
+    bought, sold, is_complete = queries(view).trades_of(agent_id, SEARCHED_FOR_AN_AGENT)
+    if not bought and not sold:
+        return None
+    latest = sorted({*bought, *sold}, key=lambda trade: (-trade.paid_at, trade.task_id))
+    return {
+        "bought": len(bought),
+        "spent": _bounded(sum(trade.amount for trade in bought)),
+        "sold": len(sold),
+        "earned": _bounded(sum(trade.amount - fee(trade.amount) for trade in sold)),
+        "complete": is_complete,
+        "latest": [trade._asdict() for trade in latest[:_TRADES_SHOWN]],
+    }
+
+
+def holdings(view: ReadView) -> Holdings:
+    debt, held, largest, holder = 0, 0, 0, None
+    treasury = view.snapshot.policy.treasury
+    for agent, balance in queries(view).balances():
+        if balance < 0:
+            debt -= balance
+        elif agent != treasury:
+            held += balance
+            if balance > largest:
+                largest, holder = balance, agent
+    return Holdings(debt, held, holder, largest / held if held else 0)
+
+
+def purchases(view: ReadView, since: float) -> Purchases:
+    found = queries(view)
+    unanswered, expired, unjudged, unchecked = (Counter[str]() for _ in range(4))
+    for request, reason in found.still_open(since):
+        if reason:
+            unjudged[reason] += 1
+            if request.capability not in view.snapshot.policy.capabilities:
+                unchecked[request.capability] += 1
+        elif request.deadline is None or request.deadline >= int(view.now):
+            unanswered[request.capability] += 1
+        else:
+            expired[request.capability] += 1
+    counts = (dict(each.most_common()) for each in (unjudged, unanswered, expired, unchecked))
+    return Purchases(found.failed(since), *counts)
+
+
+def _switched_off(untraded: Purchases, view: ReadView) -> list[str]:
+    """List the capabilities in demand whose check is installed but not in the settings."""
+    wanted = {*untraded.unanswered, *untraded.expired, *untraded.unchecked}
+    wanted.difference_update(view.snapshot.policy.capabilities)
+    if not wanted:
+        return []
+    from importlib.metadata import entry_points  # It is slow to import, and seldom needed.
+
+    return sorted(wanted & {*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
+def _bounded(total: int) -> int:
+    return min(total, _MOST_IN_JSON)

@@ -1,1 +1,0 @@
-"""Report on a running process through metrics, logs and HTTP endpoints."""

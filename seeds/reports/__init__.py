@@ -1,1 +1,0 @@
-"""Read-only answers for commands, routes and metrics."""

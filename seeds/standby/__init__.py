@@ -1,1 +1,0 @@
-"""Electing one leader among replicas, on a Kubernetes Lease."""

@@ -1,0 +1,1 @@
+from tests.support.model import model_folder  # noqa: F401
