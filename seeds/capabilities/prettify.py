@@ -56,6 +56,11 @@ class Prettify:
         }
         return {"text": json.dumps(document, separators=(",", ":"), ensure_ascii=False)}
 
+    def read(self, task_input: object, output: object) -> str | None:
+        """Return the JSON that `check` judges, without any prose around it."""
+        answer = find_answer(output, _expectation(source_text(task_input)))
+        return _without_prose(answer.text) if answer else None
+
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
         source = source_text(task.input)
         if source and len(source) > MAX_SOURCE_CHARS:

@@ -37,6 +37,7 @@ class Expectation(NamedTuple):
 
 class FoundAnswer(NamedTuple):
     text: str
+    """Holds the answer as its author wrote it, escapes included."""
     guesses: tuple[str, ...]
     """Holds `text` first, and then its rivals."""
     disowned: bool
@@ -113,11 +114,10 @@ def _candidates(found: list[Leaf], expected: Expectation) -> list[_Candidate]:
 
 
 def _weigh(text: str, keys: tuple[str, ...], label: Label, expected: Expectation) -> _Candidate:
-    if expected.is_prose:
-        text = unescape(text)
-    if expected.is_source(text):
+    plain = unescape(text) if expected.is_prose else text
+    if expected.is_source(plain):
         return _Candidate(text, keys, label, _Standing.SOURCE, resembles=False)
-    opening = text[:OPENING_CHARS]
+    opening = plain[:OPENING_CHARS]
     resembles = expected.resembles_answer(opening)
     if resembles:
         standing = _Standing.STATUS if remarks.is_status(opening) else _Standing.LIKELY

@@ -93,19 +93,21 @@ class Summary:
     def make_task(self, rng: Random) -> Mapping[str, object]:
         return {"text": paragraphs.compose(rng)}
 
+    def read(self, task_input: object, output: object) -> str | None:
+        answer = _find(_Text.of(unescape(source_text(task_input) or "")), output)
+        return "\n".join(answer.guesses) if answer else None
+
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
         source = source_text(task.input)
         if source and len(source) > MAX_CHARS:
             return findings.task_too_long(task, MAX_CHARS)
         text = _Text.of(unescape(source or ""))
-        expected = Expectation(
-            is_source=lambda other: other.casefold() == text.raw.casefold(),
-            resembles_answer=lambda other: _is_drawn_from(text, _Text.of(other)),
-            is_whole=whole_if_like(source),
-        )
-        answer = find_answer(result.output, expected)
+        answer = _find(text, result.output)
         if answer is None:
             return findings.missing_text("summary")
+        answer = FoundAnswer(
+            unescape(answer.text), tuple(map(unescape, answer.guesses)), answer.disowned
+        )
         if sum(map(len, answer.guesses)) > MAX_CHARS:
             return findings.answer_too_long(MAX_CHARS)
         if answer.disowned:
@@ -133,6 +135,15 @@ class Summary:
         if not _is_drawn_from(text, summary) and _is_off_topic(text, summary, require(self._model)):
             return findings.failed("The summary is not about the text. Give its main points.")
         return Assessment.unsure("The summary is in its own words, so its truth cannot be checked.")
+
+
+def _find(text: _Text, output: object) -> FoundAnswer | None:
+    expected = Expectation(
+        is_source=lambda other: other.casefold() == text.raw.casefold(),
+        resembles_answer=lambda other: _is_drawn_from(text, _Text.of(other)),
+        is_whole=whole_if_like(text.raw),
+    )
+    return find_answer(output, expected)
 
 
 def first_and_last_sentence(text: str) -> str:

@@ -55,6 +55,11 @@ class Translation:
     def make_task(self, rng: Random) -> Mapping[str, object]:
         return {"text": phrasebook.compose(rng), "lang": "fr"}
 
+    def read(self, task_input: object, output: object) -> str | None:
+        source = unescape(source_text(task_input) or _stray_text(task_input))
+        answer = find_answer(output, _expectation(source, phrasebook.look_up(source)))
+        return answer.text if answer else None
+
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
         source = source_text(task.input)
         if source is None and not task.is_bootstrap:
@@ -67,6 +72,9 @@ class Translation:
         answer = find_answer(result.output, expected)
         if answer is None:
             return findings.missing_text("text")
+        answer = FoundAnswer(
+            unescape(answer.text), tuple(map(unescape, answer.guesses)), answer.disowned
+        )
         if len(answer.text) > MAX_ANSWER_CHARS:
             return findings.answer_too_long(MAX_ANSWER_CHARS)
         if not task.is_bootstrap and meaning.asks_for_another_language(task.input):
