@@ -3,4 +3,4 @@
 The public Python surface is `seeds.capabilities`, for plug-ins. All else is internal.
 """
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"

@@ -4,9 +4,9 @@ import re
 import shlex
 
 from seeds import VERSION
-from seeds.core.domain.jobs import JobState
 from seeds.core.domain.orders import Verb
 from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause, Notice, TaskReason
+from seeds.jobs.states import JobState
 from seeds.settings import DEFINITIONS
 from tests.support.shell import COMMANDS
 from tests.support.tools import ROOT

@@ -85,6 +85,7 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
         raise SetupError("verifier.former_ids lists an issuer, whose verdicts the ledger ignores")
     if ids.get(Service.VERIFIER) == settings.relay.treasury:
         raise SetupError("the verifier's key is the treasury's, whose verdicts the ledger ignores")
+    apart = {*requester.verifiers, *filter(None, [ids.get(Service.VERIFIER)])}
     rules = settings.rules()
     if not requester.hints:
         rules["hints_per_hour"] = 0
@@ -92,7 +93,7 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
         issuers=issuers,
         requester=ids[Service.REQUESTER] if Service.REQUESTER in identity.keys else None,
         verifier=ids[Service.VERIFIER] if judges else None,
-        former_verifiers=verifier.former_ids,
+        former_verifiers={*verifier.former_ids, *(() if judges else apart)},
         treasury=settings.relay.treasury,
         capabilities=settings.capabilities,
         has_jobs=Service.REQUESTER in identity.keys and requester.jobs is not None,

@@ -70,7 +70,6 @@ class Node:
     publishers: Mapping[Service, Publisher]
     inputs: TaskInputPool | None
     order_publisher: OrderPublisher | None
-    board: JobBoard
     reloader: Reloader
     election: Election | None
     metrics: Metrics
@@ -89,6 +88,7 @@ class Node:
             else:
                 nursery.start_soon(self._check_integrity_in_thread)
             reader.orders.look()
+            await self.reloader.load_jobs()
             for part in (reader.follower, reader.loop, reader.checker, self._statistics):
                 nursery.start_soon(part.run)
             for requesters_part in (self.inputs, self.order_publisher):
@@ -158,7 +158,7 @@ class Node:
             },
             credit=figures.credit(view),
             issuance=figures.issuance(view) if issues else None,
-            jobs=self.board.counts(reader.config.policy),
+            jobs=JobBoard(view.mirror, view.snapshot, view.now).counts()[0],
             statistics=self._statistics.latest() if issues else None,
             leader=reader.term.is_held,
             standby=standby,

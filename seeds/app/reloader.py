@@ -12,7 +12,6 @@ from attrs import Factory, asdict, define, evolve, field, frozen
 from seeds.app.identity import Identity, load_key, policy_of
 from seeds.capabilities.plugins import require_installed
 from seeds.core import logs
-from seeds.core.domain.jobs import Job
 from seeds.core.domain.outcomes import Service
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
@@ -21,8 +20,9 @@ from seeds.core.metrics import Metrics
 from seeds.core.store.database import Database
 from seeds.core.store.inbox import Inbox
 from seeds.errors import Fatal, SetupError, printable
-from seeds.jobs.board import JobBoard
 from seeds.jobs.file import read_jobs
+from seeds.jobs.loader import JobsLoader
+from seeds.jobs.states import Job
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
 
 _JOBS_PER_TURN = 100
@@ -42,7 +42,7 @@ class Reloader:
     """This reads the file again, under the variables and flags that the process started with."""
     _identity: Identity
     _config: LiveConfig
-    _board: JobBoard
+    _jobs: JobsLoader
     _inbox: Inbox
     _db: Database
     _loop: ReconcileLoop
@@ -59,6 +59,11 @@ class Reloader:
         if any(request not in self._answered for request in requests):
             self._answered = requests
             self._db.remember("reload", {"requests": requests, **asdict(await self.reload())})
+
+    async def load_jobs(self) -> None:
+        """Read the jobs file at the start."""
+        async with self._one_at_a_time:
+            await self._jobs.store(await self._read_jobs(self._config.settings))
 
     async def reload(self) -> Reload:
         async with self._one_at_a_time:
@@ -97,9 +102,7 @@ class Reloader:
             return Reload(error=printable(str(error)))
         before, after = effective(old), effective(new)
         changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
-        if jobs != self._board.jobs:
-            changed["jobs"] = (len(self._board.jobs), len(jobs))
-        self._board.replace(jobs)
+        await self._jobs.store(jobs)
         self._loop.apply_settings(new, policy)
         log.info("reloaded the settings", changed=list(changed))
         if needs_restart:

@@ -51,4 +51,4 @@ def _retired_in(page: Iterable[object]) -> Iterator[str]:
         with suppress(InvalidEvent):
             order = read(verify(raw)).body
             if isinstance(order, Order) and order.verb in RETIRE.values():
-                yield from order.agents[:1]
+                yield from order.ids[:1]

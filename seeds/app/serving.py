@@ -17,7 +17,7 @@ from seeds.core.engine.activity import ActivityLog
 from seeds.core.logs import log
 from seeds.core.store.folder import LockHolder, StateFolder
 from seeds.core.store.inspection import network_file_system
-from seeds.jobs.board import JobBoard
+from seeds.jobs.index import JobIndex
 from seeds.settings import Settings
 
 _QUIET_FOR = 0.5
@@ -45,7 +45,7 @@ async def serving(node: Node) -> AsyncIterator[str]:
 async def serve(
     load: Callable[[], Settings],
     services: Collection[Service],
-    summarise: Callable[[ActivityLog, JobBoard], None] | None,
+    summarise: Callable[[ActivityLog, JobIndex], None] | None,
 ) -> None:
     """Run the services until a signal stops them.
 
@@ -77,13 +77,13 @@ async def serve(
 
 
 async def _summarise_when_quiet(
-    node: Node, summarise: Callable[[ActivityLog, JobBoard], None]
+    node: Node, summarise: Callable[[ActivityLog, JobIndex], None]
 ) -> None:
     activity, shown, last = node.reader.activity, None, None
     while True:
         await trio.sleep(_QUIET_FOR)
         total, live = activity.totals.total(), node.reader.loop.live
         if live and total == last != shown:
-            summarise(activity, node.board)
+            summarise(activity, JobIndex(node.reader.mirror.db))
             shown = total
         last = total if live else None

@@ -119,7 +119,7 @@ def _window(view: ReadView, since: float) -> WindowCounts:
         median_time_to_credit=median(waited) if waited else None,
         longest_time_to_credit=max(waited, default=None),
         stolen=len(mirror.ledger.thefts(issuers, since)),
-        issued=newcomers.spent(since),
+        issued=market.queries(view).issued(since),
         **market.queries(view).totals(since)._asdict(),
     )
 

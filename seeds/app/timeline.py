@@ -72,7 +72,7 @@ def _thread(task: Settlement) -> Iterator[Moment]:
     thread, request = task.thread, task.thread.task.body
     reward = "no credit" if request.amount is None else f"{amount(request.amount)} credits"
     due = "" if request.deadline is None else f", due {date(request.deadline)}"
-    shape = ", in the quiet shape" if request.quiet else ""
+    shape = ", in the quiet shape" if request.is_quiet else ""
     yield _moment(thread.task, Kind.TASK, f"task {request.capability!r} for {reward}{due}{shape}")
     for accept in thread.accepts:
         yield _moment(accept, Kind.ACCEPT, f"accepted by {short(accept.author)}")

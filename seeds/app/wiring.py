@@ -28,6 +28,7 @@ from seeds.app.retired_keys import retired_owners
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.checks.workers import CheckWorkers
+from seeds.core.domain.messages import Demand
 from seeds.core.domain.outcomes import Service
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.snapshot import Snapshot
@@ -62,8 +63,9 @@ from seeds.core.store.landmarks import keep_address
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.outbox import Outbox
 from seeds.errors import SetupError
-from seeds.jobs.board import JobBoard
-from seeds.jobs.file import read_jobs
+from seeds.jobs.index import JobIndex
+from seeds.jobs.indexer import JobIndexer
+from seeds.jobs.loader import JobsLoader
 from seeds.jobs.offers import JobOffers
 from seeds.protocol.events import Key
 from seeds.requester.decisions import AgentDecisions
@@ -114,7 +116,7 @@ def wire_reader(
     activity = ActivityLog(metrics, services, term, is_cold=is_cold, dry_run=dry_run)
     isolation, checks = FaultIsolation(retries, metrics), CheckRunner(mirror, contents, retries)
     deciders = AgentDecisions(mirror, checks, retries), TaskDecisions(mirror, checks, retries)
-    reconciler = Reconciler(mirror, *deciders, isolation)
+    reconciler = Reconciler(mirror, *deciders, JobIndexer(mirror, checks), isolation)
     loop = ReconcileLoop(mirror, reconciler, config, activity, clock, signals)
     ingester = Ingester(mirror, contents, loop, config, activity, clock)
     receiver = Receiver(ingester, loop, mirror.events, clock, metrics)
@@ -159,7 +161,6 @@ async def open_node(
     load = partial(_unpaced, load) if dry_run else load
     settings, services = load(), frozenset(services)
     require_installed(settings.capabilities)
-    jobs = list(read_jobs(settings)) if Service.REQUESTER in services else []
     folder, metrics = StateFolder(settings.state_dir), Metrics()
     async with AsyncExitStack() as stack:
         lease_api = environment.lease_api
@@ -202,10 +203,9 @@ async def open_node(
             loop, config, reader.retries, signals.work_available, metrics, Random(environment.seed)
         )
         gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
-        board = JobBoard(mirror, jobs)
-        del jobs  # Otherwise this frame would keep the first jobs alive after a reload.
+        jobs = JobsLoader(mirror.db)
         publishers = _wire_publishers(
-            reader, keys, outboxes, inputs, board, gate, environment.cadence
+            reader, keys, outboxes, inputs, jobs, gate, environment.cadence
         )
         election = None
         if settings.standby.lease and lease_api:
@@ -213,7 +213,7 @@ async def open_node(
             election = Election(
                 lease_api, name, reader.term, loop, signals, environment.lease_duration
             )
-        reloader = Reloader(load, identity, config, board, inbox, mirror.db, loop, metrics)
+        reloader = Reloader(load, identity, config, jobs, inbox, mirror.db, loop, metrics)
 
         async def look() -> None:
             if not dry_run:
@@ -227,7 +227,6 @@ async def open_node(
             publishers=publishers,
             inputs=inputs if Service.REQUESTER in services else None,
             order_publisher=None if dry_run else _wire_orders(reader, publishers, gate),
-            board=board,
             reloader=reloader,
             election=election,
             metrics=metrics,
@@ -254,7 +253,7 @@ def _wire_publishers(
     keys: Mapping[Service, Key],
     outboxes: Mapping[Service, Outbox],
     inputs: TaskInputPool,
-    board: JobBoard,
+    jobs: JobsLoader,
     gate: Gate,
     cadence: Cadence,
 ) -> dict[Service, Publisher]:
@@ -266,7 +265,7 @@ def _wire_publishers(
             Revocations(mirror, loop, isolation),
             KeepAlives(mirror, inputs, retries, isolation),
             Hinter(mirror, loop, isolation, inputs),
-            JobOffers(mirror, board, inputs, loop, retries, isolation),
+            JobOffers(mirror, jobs, inputs, retries, isolation),
         ],
         Service.VERIFIER: [Verdicts(mirror, loop, isolation)],
     }
@@ -278,10 +277,13 @@ def _wire_publishers(
     def advise(snapshot: Snapshot, now: float) -> int | None:
         return Line(mirror, snapshot, now).advice()
 
+    def demand() -> Demand:
+        return JobIndex(mirror.db).demand() if jobs.is_current else ()
+
     publishers = {}
     for service, key in keys.items():
         presence = Presence(
-            service, key.id, mirror, config, loop, retries, clock, cadence.beat, advise
+            service, key.id, mirror, config, loop, retries, clock, cadence.beat, advise, demand
         )
         publishers[service] = Publisher(
             service=service,

@@ -135,7 +135,7 @@ class _Audit:
         check = self._state.mirror.checks.of(task.result.id)
         if (
             check and (check.passed or not check.sure)
-        ) or task.thread.task.body.capability not in BUILT_IN:
+        ) or task.thread.task.body.checked_as not in BUILT_IN:
             return check
         try:
             if self._can_fetch:
@@ -143,7 +143,7 @@ class _Audit:
                     verify(await self._client.event(e)) for e in (task.id, task.result.id)
                 ]
                 request = check_request(task, asked.content, answered.content, self._policy)
-                return check_in_hindsight(task.thread.task.body.capability, request)
+                return check_in_hindsight(task.thread.task.body.checked_as, request)
         except InvalidEvent:
             pass
         except RelayError:  # The comparison of ledgers reports a relay that is down.

@@ -14,13 +14,13 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, give
 from seeds.cli.printing import without_formulas
 from seeds.cli.view import open_view
-from seeds.core.domain.jobs import JobState, Offer
 from seeds.core.domain.orders import Verb
 from seeds.core.domain.outcomes import Service
 from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.board import JobBoard
-from seeds.jobs.export import JobRow, _fetch, _row, standings
+from seeds.jobs.export import JobRow, _fetch, _row
 from seeds.jobs.file import read_jobs
+from seeds.jobs.states import JobState, Offer
 from seeds.requester import queries as listings
 from seeds.settings import Settings
 from seeds.terminal import note, say, write
@@ -81,7 +81,7 @@ def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
     jobs = list(read_jobs(settings))
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        found = list(standings(state, JobBoard(state.mirror, jobs)))
+        found = list(JobBoard(state.mirror, state.snapshot, state.now).standings(jobs))
         names, issuers = listings.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
     notes = view.notes
     if settings.requester.jobs is None:
@@ -94,15 +94,15 @@ def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
 def review(settings: Settings, verb: Verb, job_ids: Sequence[str]) -> tuple[list[Offer], Receipt]:
     """Order the Verifier to pass or fail these jobs' present answers, or else order nothing."""
     with open_view(settings) as view:
-        index = view.of(Service.REQUESTER).mirror.jobs
-        in_review = {offer.job: offer for offer in index.latest_offers(JobState.REVIEW)}
-        for job in job_ids:
-            if job not in in_review:
-                state = index.state_of(job)
-                stands = f"is {state}" if state else "has never been offered"
-                error = Fatal if state else SetupError
-                raise error(f"the job {job[:100]!r} {stands}, not in review, so nothing was done")
-    offers = [in_review[job] for job in dict.fromkeys(job_ids)]
+        state = view.of(Service.REQUESTER)
+        board, offers = JobBoard(state.mirror, state.snapshot, state.now), []
+        for job in dict.fromkeys(job_ids):
+            found = board.standing(job)
+            if found is None or found.offer is None:
+                raise SetupError(f"the job {job[:100]!r} has no answer, so nothing was done")
+            if found.state not in (JobState.REVIEW, JobState.UNREAD, JobState.DONE):
+                raise Fatal(f"the job {job[:100]!r} is {found.state}, so nothing was done")
+            offers.append(found.offer)
     return offers, give(settings, verb, [offer.result for offer in offers if offer.result])
 
 

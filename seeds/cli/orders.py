@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from seeds.app.identity import has_key, key_path
 from seeds.cli.processes import check_stopped, running, running_mirrors
@@ -53,7 +53,9 @@ class Receipt:
     """Says whether a TaskRequester can know of the order."""
 
 
-def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int = 0) -> Receipt:
+def give(
+    settings: Settings, verb: Verb, ids: Sequence[str] = (), tasks: int = 0, reason: str = ""
+) -> Receipt:
     folder = StateFolder(settings.state_dir)
     folder.create()
     statuses = running(folder)
@@ -70,14 +72,14 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
 
     # The order is dated after all that are known here, whatever the clocks say.
     at = max(now, standing(known_orders(folder)).latest + _APART)
-    orders = split(at, verb, agents, tasks)
+    orders = split(Order("", at, verb, ids, tasks, reason))
     files = [Inbox(folder).leave_order(order) for order in orders]
 
     for mirror in mirrors:
         if not _wait(mirror, _count_of(orders, None), _TAKEN_UP_WITHIN):
             raise Fatal("the order is saved, but the service has not taken it up; restart it")
     is_ready = bool(status and status["ready"])
-    if agents and is_ready:  # The next command should show what the order has done to them.
+    if ids and is_ready:  # The next command should show what the order has done to them.
         _wait(mirrors[0], _undecided, _TAKEN_UP_WITHIN, at_most=_DECIDED_WITHIN)
     if not issues_here:
         receipt = _send(settings, orders, now, mirrors)
@@ -92,10 +94,10 @@ def give(settings: Settings, verb: Verb, agents: Sequence[str] = (), tasks: int 
     return Receipt(False, ["It holds here now, and goes on the log when the relay takes it."])
 
 
-def split(at: float, verb: Verb, agents: Sequence[str], tasks: int = 0) -> list[Order]:
-    """Return as many orders as it takes for each to fit in one event."""
-    parts = [agents[n : n + AGENTS_PER_ORDER] for n in range(0, len(agents), AGENTS_PER_ORDER)]
-    return [Order(_new_id(), at, verb, list(part), tasks) for part in parts or [()]]
+def split(whole: Order) -> list[Order]:
+    """Return as many orders as it takes for each to fit in one event, and name each."""
+    starts = range(0, max(len(whole.ids), 1), AGENTS_PER_ORDER)
+    return [evolve(whole, id=_new_id(), ids=[*whole.ids[n : n + AGENTS_PER_ORDER]]) for n in starts]
 
 
 def _new_id() -> str:

@@ -171,12 +171,12 @@ def handover(
         for event_id in _events_that_count(mirror, policy, service, key, leak)
     ]
     if ids:
-        yield from split(0, KEEP[service], ids)
+        yield from split(Order("", 0, KEEP[service], ids))
     in_force = book.in_force(policy)
     if service is Service.REQUESTER:
         rest = standing(book.in_force(evolve(policy, retired={*policy.retired, old.id})))
-        for verb, agents, tasks in restating(rest, standing(in_force)):
-            yield from split(max(now, rest.latest + _APART), verb, agents, tasks)
+        for order in restating(rest, standing(in_force)):
+            yield from split(evolve(order, at=max(now, rest.latest + _APART)))
     for order in in_force:
         if order.verb in (RETIRE[service], Verb.FOLLOW) and giver(order) is service:
             yield order

@@ -16,18 +16,18 @@ from seeds.wording import amount
 
 if TYPE_CHECKING:
     from seeds.core.engine.activity import ActivityLog
-    from seeds.jobs.board import JobBoard
+    from seeds.jobs.index import JobIndex
 
 
-def show_dry_run(activity: "ActivityLog", board: "JobBoard") -> None:
+def show_dry_run(activity: "ActivityLog", index: "JobIndex") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
         (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
         for (service, event_type, reason), count in activity.totals.most_common()
     ]
     table(rows or [(0, "events", "")])
-    if board.jobs:
-        jobs, cost = board.cost_to_come()
+    if index.count_states():
+        jobs, cost = index.cost_to_come()
         say(f"Jobs not yet done: {jobs:,}. In all they would cost {amount(cost)} credits.")
     for loss in activity.taken_back:
         taken = f"{amount(loss.amount)} credits from {loss.agent}"
@@ -47,7 +47,7 @@ def _event_name(service: Service, event_type: EventType, reason: str) -> str:
 
 def _meaning(event_type: EventType, reason: str) -> str:
     if event_type is EventType.JOB:
-        return "A job from the file, offered to an agent that has been paid."
+        return "A job from the file, offered to one agent."
     names = [*AgentReason] if event_type is EventType.TASK else [*TaskReason, *HintCause, *Notice]
     return next((name.meaning for name in names if name == reason), "")
 

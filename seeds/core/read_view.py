@@ -10,6 +10,14 @@ from seeds.core.store.mirror import Mirror
 
 
 @frozen
+class Period:
+    """Includes its start and not its end, so that two periods which meet count nothing twice."""
+
+    since: float = float("-inf")
+    until: float = float("inf")
+
+
+@frozen
 class ReadView:
     mirror: Mirror
     services: frozenset[Service]

@@ -1,79 +1,173 @@
-"""The jobs that the operator wants, joined with what the log says has become of them."""
+"""Where each job stands at one moment, for the service that offers it and for every report."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from seeds.core.domain.jobs import Job, JobState, Offer
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.snapshot import Snapshot
 from seeds.core.store.mirror import Mirror
-from seeds.jobs.rules import is_given_up
+from seeds.jobs import assignment
+from seeds.jobs.assignment import Candidate, JobReason, JobWait, Provider
+from seeds.jobs.index import JobIndex
+from seeds.jobs.states import (
+    DELIVERED,
+    Job,
+    JobState,
+    Offer,
+    OfferState,
+    has_had_another_answer,
+    progress,
+)
+from seeds.requester.facts import AgentReader
+from seeds.requester.rules import admission
 
-_SKIPS_PER_TURN = 500
+_ENDINGS = {
+    OfferState.LAPSED: "went unanswered",
+    OfferState.WRONG: "had a wrong answer",
+    OfferState.REJECTED: "had an answer that you rejected",
+    OfferState.IGNORED: "went to an agent that you ignore",
+    OfferState.SPOILED: "spoiled by others",
+}
+
+
+class Standing(NamedTuple):
+    """Says where one job stands."""
+
+    id: str
+    job: Job | None
+    """Is None for a job that has been removed from the file while under way."""
+    state: JobState
+    offer: Offer | None = None
+    """Holds the offer with the job's answer, the one that is out, or the last to be answered."""
+    wait: JobReason | None = None
+    """Says why the job has not been offered, if it is due an offer."""
+    reason: str = ""
+    """Puts that wait in words, with what became of the earlier offers."""
+    cost: int = 0
+    """Gives what the ledger now pays for the job, the treasury's fee included."""
+    is_ambiguous: bool = False
+    """Says whether an earlier listing may have shown another answer under this job's id."""
 
 
 class JobBoard:
-    def __init__(self, mirror: Mirror, jobs: Iterable[Job] = ()) -> None:
-        self._index = mirror.jobs
-        self._counted: tuple[object, dict[str, int]] = (None, {})
-        self.replace({job.id: job for job in jobs})
+    """Answers from one snapshot, and remembers what it has read. Make a new one for each look."""
 
-    def replace(self, jobs: Mapping[str, Job]) -> None:
-        self.jobs = jobs
-        self.by_capability: dict[str, list[Job]] = {}
-        for job in jobs.values():
-            self.by_capability.setdefault(job.capability, []).append(job)
-        self.rewind()
+    def __init__(self, mirror: Mirror, snapshot: Snapshot, now: float) -> None:
+        self.index = JobIndex(mirror.db)
+        self._mirror, self._snapshot, self._now = mirror, snapshot, now
+        self._pools: dict[str, list[Candidate]] = {}
+        self._takers_of_new_jobs: dict[str, Provider | JobWait] = {}
 
-    def rewind(self) -> None:
-        """Look at every job again, as is needed when the file is new or the log may have shrunk."""
-        self._cursors = dict.fromkeys(self.by_capability, 0)
-        self._index.version += 1
+    @cached_property
+    def room(self) -> float:
+        """Return the greatest reward that `max_supply` allows now."""
+        issuance = AgentReader(self._mirror).issuance(self._snapshot.policy, self._now)
+        return admission.room(issuance, self._snapshot)
 
-    def skip_offered(self, capability: str) -> bool:
-        """Move past some of the jobs that have been offered, and return whether that is done."""
-        jobs, start = self.by_capability[capability], self._cursors[capability]
-        for job in jobs[start : start + _SKIPS_PER_TURN]:
-            if self._index.state_of(job.id) is None:
-                return True
-            self._cursors[capability] += 1
-        return self._cursors[capability] == len(jobs)
+    def pool(self, capability: str) -> list[Candidate]:
+        """Return the capability's providers in the order of their turns, each with any wait."""
+        if capability not in self._pools:
+            policy = self._snapshot.policy
+            # Those that can earn a bootstrap do that first, as the budget limits their number.
+            only_paid = bool(
+                policy.checks(capability) and policy.tasks_per_hour and policy.tasks_per_day
+            )
+            providers = self.index.providers(capability, only_paid, self._now)
+            unpaid_hold = [] if all(p.is_paid for p in providers) else self._unpaid_hold
+            self._pools[capability] = assignment.candidates(providers, unpaid_hold, self._now)
+        return self._pools[capability]
 
-    def never_offered(self, capability: str) -> Iterator[Job]:
-        """Yield the jobs that have never been offered, among this capability's next few rows."""
-        start = self._cursors[capability]
-        jobs = self.by_capability[capability][start : start + _SKIPS_PER_TURN]
-        return (job for job in jobs if self._index.state_of(job.id) is None)
+    def postpone(self, agent: str, capability: str, until: float) -> None:
+        """Have this look pass over an agent whose next task must be timed to its polls."""
+        wait, self._takers_of_new_jobs = JobWait(JobReason.COOLING_OFF, until), {}
+        self._pools[capability] = [
+            (p, wait if p.agent == agent else w) for p, w in self.pool(capability)
+        ]
 
-    def given_up(self, policy: Policy) -> dict[str, list[Offer]]:
-        """Return the offers of each job that nobody is left to take."""
-        tried = {
-            job: tries for job, tries in self._index.earlier_tries().items() if job in self.jobs
-        }
-        needed = {self.jobs[job].capability for job in tried}
-        available = {capability: self._index.available(capability) for capability in needed}
-        return {
-            job: tries
-            for job, tries in tried.items()
-            if is_given_up(tries, available[self.jobs[job].capability], policy)
-        }
+    def keep_only(self, agent: str, capability: str) -> None:
+        """Have this look consider one agent alone, for which an offer has been signed already."""
+        self._pools[capability] = [each for each in self.pool(capability) if each[0].agent == agent]
 
-    def counts(self, policy: Policy) -> dict[str, int]:
-        """Count the file's jobs by state, and also any removed one that is still under way."""
-        if self._counted[0] != (basis := (self._index.version, policy)):
-            under_way = {s: self._index.ids_in(s) for s in (JobState.OFFERED, JobState.REVIEW)}
-            done = sum(job in self.jobs for job in self._index.ids_in(JobState.DONE))
-            given_up = len(self.given_up(policy))
-            listed = sum(job in self.jobs for ids in under_way.values() for job in ids)
-            counts = {
-                JobState.WAITING: len(self.jobs) - listed - done - given_up,
-                **{state: len(ids) for state, ids in under_way.items()},
-                JobState.DONE: done,
-                JobState.GIVEN_UP: given_up,
-            }
-            self._counted = basis, {state.value: count for state, count in counts.items()}
-        return self._counted[1]
+    def assign(self, capability: str, reward: int, offers: Sequence[Offer]) -> Provider | JobWait:
+        """Return who gets the next offer of a job with these terms and offers, or why it waits."""
+        if self._snapshot.orders.paused:
+            return JobWait(JobReason.PAUSED)
+        if owed(reward, offers) > self.room:
+            return JobWait(JobReason.MAX_SUPPLY)
+        if offers or capability not in self._takers_of_new_jobs:
+            found = assignment.assign(
+                offers, self.pool(capability), self._snapshot.policy, self._now
+            )
+            return found if offers else self._takers_of_new_jobs.setdefault(capability, found)
+        return self._takers_of_new_jobs[capability]
 
-    def cost_to_come(self) -> tuple[int, int]:
-        """Return how many of the file's jobs are not done, and what they would cost in all."""
-        done = set(self._index.ids_in(JobState.DONE))
-        rewards = [job.reward for job in self.jobs.values() if job.id not in done]
-        return len(rewards), sum(rewards)
+    def standing(self, job_id: str, job: Job | None = None) -> Standing | None:
+        """Say where a job stands, or return None if it is unknown. `job` is its row in the file."""
+        offers, loaded = self.index.offers_of_job(job_id), self.index.job(job_id)
+        if not (job or loaded or offers):
+            return None
+        (state, offer, is_due), wait = progress(offers), None
+        if is_due and (loaded or job):
+            wait = (
+                self._wait(loaded.capability, loaded.reward, offers)
+                if loaded
+                else JobReason.NOT_LOADED
+            )
+        words = [wait.meaning, wait.next_step] if wait else []
+        if state is JobState.WAITING:
+            offer = next((each for each in reversed(offers) if each.result), None)
+            ends = Counter(each.state for each in offers)
+            if told := [f"{ends[end]} {how}" for end, how in _ENDINGS.items() if ends[end]]:
+                words.append(f"Of its offers, {', '.join(told)}.")
+            if wait and assignment.is_given_up(offers, wait, self._snapshot.policy):
+                state = JobState.GIVEN_UP
+        cost = sum(each.reward for each in offers if each.is_paid)
+        if offer and offer.state in DELIVERED and not (offer.is_live or cost):
+            words.insert(0, "Its task no longer pays, so only its author is offered that again.")
+        is_ambiguous = offer is not None and has_had_another_answer(offers, offer)
+        return Standing(
+            job_id, job or loaded, state, offer, wait, " ".join(words), cost, is_ambiguous
+        )
+
+    def standings(self, jobs: Iterable[Job]) -> Iterator[Standing]:
+        """Yield these jobs in their order, and then any other that is still under way."""
+        others = {job_id: None for job_id, _, _ in self.index.under_way()}
+        for job in jobs:
+            others.pop(job.id, None)
+            yield from filter(None, [self.standing(job.id, job)])
+        yield from filter(None, map(self.standing, others))
+
+    def counts(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Count the jobs in each state, and count the waiting and given up ones by `JobReason`."""
+        states, waits = Counter(self.index.count_states()), Counter[str]()
+        for capability in self.index.capabilities_due():
+            new, fitting = self.index.count_new(capability, self.room)
+            waits[self._wait(capability, 0, ())] += fitting
+            waits[JobReason.PAUSED if self._snapshot.orders.paused else JobReason.MAX_SUPPLY] += (
+                new - fitting
+            )
+            for job_id, _ in self.index.due_again(capability):
+                found = self.standing(job_id)
+                if found and found.wait and found.state in (JobState.WAITING, JobState.GIVEN_UP):
+                    waits[found.wait] += 1
+                    states.update({found.state: 1} if found.state is JobState.GIVEN_UP else {})
+        states[JobState.WAITING] -= states[JobState.GIVEN_UP]
+        return {s.value: states[s] for s in JobState}, {r.value: waits[r] for r in JobReason}
+
+    def _wait(self, capability: str, reward: int, offers: Sequence[Offer]) -> JobReason:
+        found = self.assign(capability, reward, offers)
+        return found.reason if isinstance(found, JobWait) else JobReason.NEXT
+
+    @cached_property
+    def _unpaid_hold(self) -> list[str]:
+        under_way, ledger = self.index.under_way(), self._mirror.ledger
+        agents, issuers = {agent for _, _, agent in under_way}, self._snapshot.policy.issuers
+        unpaid = {agent for agent in agents if not ledger.has_standing(agent, issuers)}
+        return [state for _, state, agent in under_way if agent in unpaid]
+
+
+def owed(reward: int, offers: Sequence[Offer]) -> int:
+    """Return the reward of a job's next offer. A delivered answer is owed what it was promised."""
+    state, answer, _ = progress(offers)
+    return answer.reward if answer and state is not JobState.WAITING else reward

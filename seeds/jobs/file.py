@@ -11,8 +11,8 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
-from seeds.core.domain.jobs import Job
 from seeds.errors import SetupError
+from seeds.jobs.states import Job
 from seeds.protocol.events import compact
 from seeds.settings import Settings
 

@@ -1,54 +1,91 @@
-"""Keeping the mirror's index of offers and providers in step with each reconcile."""
+"""The jobs' step in the reconcile loop, which keeps the tables of `index.py` true to the log."""
 
-from attrs import frozen
-
-from seeds.core.domain.jobs import OfferState, TrackRecord
+from seeds.core.checks.runner import CheckRunner
 from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.reasons import TaskReason
 from seeds.core.domain.records import Record
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.reconciler import Batch
 from seeds.core.store.mirror import Mirror
-from seeds.core.store.work_items import ItemKey, ItemType
-from seeds.jobs import rules
-from seeds.requester.rules.onboarding import AgentFacts, is_ignored
+from seeds.core.store.work_items import ItemKey, ItemType, WorkItem
+from seeds.jobs.assignment import JobReason, Provider, own_hold_up
+from seeds.jobs.index import JobIndex
+from seeds.jobs.states import AT_WORK, REVIEW_AFTER, Offer, OfferState, job_attempt, offer_of
+from seeds.requester.facts import declared_at
+from seeds.requester.rules.attempts import AttemptOutcome
+from seeds.requester.rules.onboarding import is_ignored
 
 
-@frozen
 class JobIndexer:
-    _mirror: Mirror
+    def __init__(self, mirror: Mirror, checks: CheckRunner) -> None:
+        self._mirror = mirror
+        self._index = JobIndex(mirror.db)
+        self._checks = checks
 
-    def file_offer(self, task: Settlement, batch: Batch) -> float | None:
-        """Record what has become of a job's task, and return when time alone may change that."""
-        index, items, request = self._mirror.jobs, self._mirror.items, task.thread.task.body
-        offer = due = None
-        if task.origin is Origin.JOB:
-            item = items.get(ItemType.TASK, task.id)
-            offer, due = rules.offer_of(
-                task, item.reason if item else "", batch.snapshot.policy, batch.now
-            )
-        if index.replace_offer(task.id, offer) and request.reserved_for:
-            index.update_provider(request.reserved_for, self._track_record(request.reserved_for))
-            if offer and offer.state == OfferState.DONE:  # No other answer to this job may pay now.
-                others = (other for other in index.answered_tasks(offer.job) if other != task.id)
-                items.defer(ItemKey(other, is_task=True) for other in others)
-        return due
-
-    def file_provider(self, facts: AgentFacts, snapshot: Snapshot) -> None:
-        """List an agent under its capabilities if an issuer has paid it and it is not ignored."""
-        agent, policy = facts.agent, snapshot.policy
-        is_paid = facts.payment or self._mirror.ledger.has_standing(agent.id, policy.issuers)
-        if not is_paid or is_ignored(agent.id, snapshot) or policy.is_ours(agent.id):
-            self._mirror.jobs.replace_provider(agent.id, [], 0, TrackRecord())
+    def file_task(self, task: Settlement, batch: Batch) -> None:
+        """Record what has become of a task that offers a job, and requeue what that bears on."""
+        items = self._mirror.items
+        if task.origin is Origin.KEEPALIVE and task.payee and batch.snapshot.policy.has_jobs:
+            items.defer([ItemKey(task.payee)])  # Such a payment makes a paid agent of it too.
+        if not task.thread.task.body.job:
             return
-        names = [
-            name for d in agent.latest_declarations for name in d.body.names if name.isprintable()
-        ]
-        signs: list[Record[object]] = [*agent.profiles, *agent.declarations, *agent.requests]
-        signs += [submission.record for submission in facts.submissions]
-        alive_at = max((record.seen_at for record in signs), default=0)
-        self._mirror.jobs.replace_provider(agent.id, names, alive_at, self._track_record(agent.id))
+        offer, due = self._offer(task, batch) if task.origin is Origin.JOB else (None, None)
+        timer = None if due is None else WorkItem(TaskReason.AWAITING_RESULT, due=due)
+        items.replace(ItemType.OFFER, task.id, items.get(ItemType.OFFER, task.id), timer)
+        if changed := self._index.replace_offer(task.id, offer):
+            # Only one offer may pay, and the operator's word on one covers its agent's others.
+            others = (o for o in self._index.offers_of_job(changed.job) if o.task != task.id)
+            items.defer(ItemKey(o.task, is_task=True) for o in others if o.is_live)
+            if batch.live:
+                self.file_agent(changed.agent, batch)
+            else:  # A catch-up then lists each agent once, and not once for each of its offers.
+                items.defer([ItemKey(changed.agent)])
 
-    def _track_record(self, agent: str) -> TrackRecord:
-        return rules.track_record(
-            self._mirror.jobs.latest_offers_to(agent, rules.FAILURES_IN_A_ROW)
+    def file_agent(self, agent_id: str, batch: Batch) -> None:
+        """List an agent under the capabilities for which it may get jobs."""
+        mirror, index, policy = self._mirror, self._index, batch.snapshot.policy
+        if agent_id in batch.snapshot.orders.ignored:  # A ban fails what it has yet to be paid for.
+            unpaid = (o for o in index.offers_to(agent_id, -1) if not o.is_paid)
+            undecided = (o for o in unpaid if o.state in (*AT_WORK, OfferState.REVIEW))
+            mirror.items.defer(ItemKey(offer.task, is_task=True) for offer in undecided)
+        if not policy.has_jobs:
+            return
+        agent, answers = mirror.records.agent(agent_id, policy.issuers)
+        is_paid = mirror.ledger.has_standing(agent_id, policy.issuers)
+        is_barred = is_ignored(agent_id, batch.snapshot) or policy.is_ours(agent_id)
+        if is_barred or not (is_paid or agent.profile):
+            index.replace_provider(Provider(agent_id), [])
+            return
+        signs: list[Record[object]] = [*agent.profiles, *agent.declarations, *agent.requests]
+        alive_at = max((r.seen_at for r in (*signs, *(record for record, _ in answers))), default=0)
+        offers = index.offers_to(agent_id)
+        wait = own_hold_up(offers, index.is_review_full(agent_id), declared_at(agent) or 0, policy)
+        offered_at = offers[-1].issued_at if offers else 0
+        provider = Provider(agent_id, is_paid, alive_at, offered_at, *(wait or ()))
+        is_owed_notice = provider.hold_up == JobReason.AGENTS_PASSED_OVER and not any(
+            hint.body.about == offers[-1].task for hint in agent.hints
         )
+        names = [n for d in agent.latest_declarations for n in d.body.names if n.isprintable()]
+        index.replace_provider(provider, names, offers[-1].task if is_owed_notice else None)
+
+    def _offer(self, task: Settlement, batch: Batch) -> tuple[Offer, float | None]:
+        """Describe a job's task, and say when time alone may change that."""
+        snapshot, now, checks = batch.snapshot, batch.now, self._mirror.checks
+        check, due = checks.of(task.result.id) if task.result else None, None
+        tried = job_attempt(task, check, snapshot, now)
+        if tried.outcome is AttemptOutcome.UNCHECKED and task.result:
+            blocked = self._checks.start(task, None, batch)
+            check, due = checks.of(task.result.id), blocked.due if blocked else None
+            tried = job_attempt(task, check, snapshot, now)
+        item = self._mirror.items.get(ItemType.TASK, task.id)
+        awaits_word = item is not None and item.reason == TaskReason.AWAITING_BUYER
+        if tried.outcome is AttemptOutcome.OPEN:
+            due = tried.ends_at
+        elif (
+            tried.outcome is AttemptOutcome.ANSWERED
+            and task.result
+            and not snapshot.policy.verifier
+        ):
+            review_at = task.result.seen_at + REVIEW_AFTER
+            awaits_word = awaits_word or now >= review_at
+            due = None if awaits_word else review_at
+        return offer_of(tried, check, awaits_word, snapshot, now), due

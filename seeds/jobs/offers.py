@@ -1,189 +1,168 @@
-"""The TaskRequester's offers of jobs, and its cancels of those that go unanswered."""
+"""The TaskRequester's offers of jobs, and its notices to the agents that it passes over."""
 
 import json
 import math
 from collections.abc import Collection, Sequence
-from itertools import chain
 
+import trio
 from attrs import define, field
 
-from seeds.core.domain.jobs import Job, JobState, Offer, OfferState, Provider
-from seeds.core.domain.lanes import PROMPT, Lane, Pace
+from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane, Pace
+from seeds.core.domain.reasons import Notice
 from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.core.engine.isolation import FaultIsolation
-from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
-from seeds.jobs import rules
-from seeds.jobs.board import JobBoard
+from seeds.jobs.assignment import JobWait
+from seeds.jobs.board import JobBoard, owed
+from seeds.jobs.index import JobIndex
+from seeds.jobs.loader import JobsLoader
+from seeds.jobs.states import Job, Offer, OfferState, progress
+from seeds.protocol.bodies import base_capability
+from seeds.protocol.events import Draft, Kind
 from seeds.requester import messages
+from seeds.requester.facts import AgentReader
+from seeds.requester.rules import residents
+from seeds.requester.rules.attempts import AttemptOutcome, attempt
 from seeds.requester.task_inputs import TaskInputPool
-from seeds.requester.tasks import fresh_for, hold_up, seconds_to_wait
+from seeds.requester.tasks import fresh_for
+from seeds.wording import date
 
 _SUBJECT = "jobs"
+_REST_FACTOR = 10
+_ON_TIME = 0.2  # A task that is timed to an agent's poll may go this many seconds late.
 
 
 @define(eq=False)
 class JobOffers:
     _mirror: Mirror
-    _board: JobBoard
+    _loader: JobsLoader
     _inputs: TaskInputPool
-    _loop: ReconcileLoop
     _retries: RetryBackoff
     _isolation: FaultIsolation
-    _suspensions: int = field(init=False, default=0)
-    _idle: tuple[object, float] = field(init=False, default=(None, 0))
-    """Holds the state in which we last found nothing to offer, and until when that holds."""
+    _looks_again_at: float = field(init=False, default=-math.inf)
 
     @property
     def event_types(self) -> Collection[EventType]:
-        return EventType.JOB, EventType.CANCEL
+        return EventType.JOB, EventType.JOB_NOTICE
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
     ) -> Publication | float:
-        if not self._board.jobs or Lane.JOB.pace > slowest or snapshot.orders.paused:
+        if not snapshot.policy.has_jobs or not self._loader.is_current or Lane.JOB.pace > slowest:
             return math.inf
-        # One event at a time keeps the mirror's index of offers the whole truth.
+        # With one event under way at a time, the index of offers is the whole truth.
         if any(pending.event_type in self.event_types for pending in snapshot.unconfirmed):
             return math.inf
-        if delay := self._retries.remaining(_SUBJECT):
+        started, key = trio.current_time(), ItemKey(_SUBJECT)
+        if (delay := max(self._retries.remaining(_SUBJECT), self._looks_again_at - started)) > 0:
             return delay
-        if self._suspensions != self._loop.suspensions:
-            self._suspensions = self._loop.suspensions
-            self._board.rewind()
-        state = (self._mirror.jobs.version, snapshot.policy)
-        if state == self._idle[0] and now < self._idle[1]:
-            return self._idle[1] - now
-        key = ItemKey(_SUBJECT)
         found = self._isolation.attempt(key, lambda: self._next(snapshot, now))
-        if found is None:
-            return self._isolation.delay(key)
         if not isinstance(found, Publication):
-            self._idle = state, now + found
-        return found
+            # Every event causes a look, so fruitless ones may take only a tenth of our time.
+            self._looks_again_at = started + _REST_FACTOR * (trio.current_time() - started)
+        return self._isolation.delay(key) if found is None else found
 
-    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
-        index = self._mirror.jobs
-        if pending.event_type is EventType.CANCEL:
-            offer = index.offer(pending.basis)
-            return offer is not None and self._may_take_back(offer, snapshot)
-        job = self._board.jobs.get(pending.basis)
-        return (
-            job is not None
-            and (job.capability, job.reward) == (pending.capability, pending.amount)
-            and index.state_of(job.id) in (None, JobState.WAITING)
-            and index.is_idle(job.capability, pending.agent)
-            and not hold_up(self._mirror, Lane.JOB, snapshot, now, job.reward)
-        )
-
-    def _may_take_back(self, offer: Offer, snapshot: Snapshot) -> bool:
-        """Say whether we may cancel the offer. Only the key that made a task can cancel it."""
-        index, task = self._mirror.jobs, self._mirror.ledger.entry(offer.task)
-        has_delivered = index.last_signs(offer.capability, offer.agent)[1] > 0
-        return (
-            offer.state == OfferState.OPEN
-            and task is not None
-            and task.author == snapshot.policy.requester
-            and not rules.may_keep(offer, index.offers_of_job(offer.job), has_delivered)
-        )
+    def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
+        board = JobBoard(self._mirror, snapshot, now)
+        if pending.event_type is EventType.JOB_NOTICE:
+            return any(task == pending.basis for _, task, _ in board.index.notices_owed(now))
+        job, offers = board.index.job(pending.basis), board.index.offers_of_job(pending.basis)
+        if job is None or not self._loader.is_current or not progress(offers).is_due:
+            return False
+        board.keep_only(pending.agent, job.capability)
+        is_same = (job.capability, owed(job.reward, offers)) == (pending.capability, pending.amount)
+        return is_same and not isinstance(board.assign(job.capability, job.reward, offers), JobWait)
 
     def _next(self, snapshot: Snapshot, now: float) -> Publication | float:
-        index, soonest = self._mirror.jobs, math.inf
-        tried = index.earlier_tries()
-        still_open = [
-            o for o in index.latest_offers(JobState.OFFERED) if o.state == OfferState.OPEN
-        ]
-        for capability in self._board.by_capability:
-            if not self._board.skip_offered(capability):
-                return 0
-            found = self._next_in(capability, tried, still_open, snapshot, now)
-            if isinstance(found, Publication):
-                return found
-            soonest = min(soonest, found)
-        return soonest
-
-    def _next_in(
-        self,
-        capability: str,
-        tried: dict[str, list[Offer]],
-        still_open: Sequence[Offer],
-        snapshot: Snapshot,
-        now: float,
-    ) -> Publication | float:
-        """Find work in one capability for an idle agent, or return how long to wait for some."""
-        index, wanted, recent_from = self._mirror.jobs, self._board.jobs, now - rules.RECENT
-        retries = [wanted[j] for j in tried if j in wanted and wanted[j].capability == capability]
-        new = next(self._board.never_offered(capability), None)
-        held = [o for o in still_open if o.capability == capability and o.job in wanted]
-        if not (retries or new or held):
-            return math.inf
-        signs = {offer: index.last_signs(capability, offer.agent) for offer in held}
-        trials = sum(delivered_at < recent_from for _, delivered_at in signs.values())
-        tries_others = trials < rules.MAX_TRIALS or not index.anyone_delivered_since(
-            capability, recent_from
-        )
-        signs = {o: sign for o, sign in signs.items() if self._may_take_back(o, snapshot)}
-
-        # Look again by then, since an agent stops counting as active as time passes.
-        soonest = now + PROMPT
-        for provider in index.idle_providers(capability, recent_from):
-            if provider.delivered_at < recent_from and not tries_others:
-                break
-            is_barred = False
-            for job in chain(retries, [new] if new else []):
-                may_at = self._may_have_from(provider, tried.get(job.id, ()), snapshot)
-                if may_at <= now:
-                    return self._offer(job, provider, tried.get(job.id, ()), snapshot, now)
-                soonest, is_barred = min(soonest, may_at), True
-            for offer, (alive_at, _) in signs.items():
-                may_at = self._may_have_from(provider, index.offers_of_job(offer.job), snapshot)
-                due = max(may_at, rules.taken_back_from(offer, alive_at, provider, now))
-                if due <= now:
-                    return _cancel(offer)
-                soonest, is_barred = min(soonest, due), is_barred or may_at > now
-            if not is_barred:
-                # Nothing was withheld from this agent, so later agents would find no work either.
-                break
+        board = JobBoard(self._mirror, snapshot, now)
+        for agent, task_id, until in board.index.notices_owed(now):
+            if snapshot.policy.hints_per_hour:
+                return _notice(board.index, agent, task_id, until)
+        # A lapse makes room under the ceiling, and no event tells us of it.
+        soonest = math.inf if snapshot.policy.max_supply is None else now + SUPPLY_RECHECK
+        for capability in board.index.capabilities_due():
+            waits = [wait for _, wait in board.pool(capability)]
+            if all(waits):  # Nobody is free, so the jobs themselves need not be read.
+                soonest = min([soonest, *(wait.until for wait in waits if wait)])
+                continue
+            due = board.index.due_again(capability) + board.index.first_new(capability, board.room)
+            for job_id, reward in due:
+                offers = board.index.offers_of_job(job_id)
+                while not isinstance(found := board.assign(capability, reward, offers), JobWait):
+                    is_quiet, at = self._shape(found.agent, capability, board.index, snapshot, now)
+                    if at <= now and (job := board.index.job(job_id)):
+                        return self._offer(job, found.agent, offers, is_quiet, snapshot, now)
+                    board.postpone(found.agent, capability, max(at, now + _ON_TIME))
+                soonest = min(soonest, found.until)
         return soonest - now
 
-    def _may_have_from(
-        self, provider: Provider, tries: Sequence[Offer], snapshot: Snapshot
-    ) -> float:
-        # One agent more than the job has had is enough to show whether any has yet to try it.
-        some = self._mirror.jobs.available(tries[-1].capability, len(tries) + 1) if tries else ()
-        return rules.may_have_from(provider.agent, tries, some, snapshot.policy)
+    def _shape(
+        self, agent: str, capability: str, index: JobIndex, snapshot: Snapshot, now: float
+    ) -> tuple[bool, float]:
+        """Say whether the agent's next task is quiet, and when to send it, as for a bootstrap."""
+        policy, settlements = snapshot.policy, Settlements(self._mirror)
+        bootstraps = settlements.bootstraps(agent, policy)
+        jobs = (settlements.settlement(offer.task, policy) for offer in index.offers_to(agent))
+        # Each capability has residents of its own, so only its own tasks say what is needed.
+        attempts = [
+            tried
+            for task in (*bootstraps, *filter(None, jobs))
+            if task.thread.task.body.checked_as == base_capability(capability)
+            if (tried := attempt(task, False, policy, now)).outcome is not AttemptOutcome.OPEN
+        ]
+        submissions = AgentReader(self._mirror).facts(agent, bootstraps, policy).submissions
+        is_quiet, thefts = residents.is_quiet(attempts, submissions), residents.thefts(attempts)
+        if is_quiet or not thefts:
+            return is_quiet, now
+        return False, residents.just_before_its_poll(now - _ON_TIME, submissions, thefts)
 
     def _offer(
-        self, job: Job, provider: Provider, tries: Sequence[Offer], snapshot: Snapshot, now: float
-    ) -> Publication | float:
-        if wait := hold_up(self._mirror, Lane.JOB, snapshot, now, job.reward):
-            return seconds_to_wait(wait, now)
-        lifetime = snapshot.policy.deadline
+        self,
+        job: Job,
+        agent: str,
+        offers: Sequence[Offer],
+        quiet: bool,
+        snapshot: Snapshot,
+        now: float,
+    ) -> Publication:
+        lifetime, reward = snapshot.policy.job_deadline, owed(job.reward, offers)
         pending = PendingEvent(
             *(EventType.JOB, _SUBJECT, EventType.JOB.value, Lane.JOB, fresh_for(lifetime)),
             basis=job.id,
-            agent=provider.agent,
-            amount=job.reward,
+            agent=agent,
+            amount=reward,
             capability=job.capability,
         )
         draft = messages.task(
             job.capability,
             json.loads(job.input_json),
             self._inputs.output_example(job.capability) or {"text": "<your answer>"},
-            reward=job.reward,
+            reward=reward,
             deadline=int(now) + lifetime,
-            reserved_for=provider.agent,
+            reserved_for=agent,
+            quiet=quiet,
             job=job.id,
-            replaces=tries[-1].task if tries else "",
+            replaces=offers[-1].task if offers else "",
         )
         return Publication(draft, pending)
 
 
-def _cancel(offer: Offer) -> Publication:
-    pending = PendingEvent(
-        EventType.CANCEL, _SUBJECT, "job_taken_back", Lane.JOB, basis=offer.task, agent=offer.agent
+def _notice(index: JobIndex, agent: str, task_id: str, until: float) -> Publication:
+    """Write the kind 2 that tells an agent why it is passed over. The remedy comes first."""
+    offer, cause = index.offer(task_id), Notice.PASSED_OVER.value
+    has_lapsed = offer is not None and offer.state == OfferState.LAPSED
+    why = "You did not answer a job in time" if has_lapsed else "Your latest answers were failed"
+    text = (
+        f"Publish your kind 4 again when you are ready for more jobs. {why}, so until you do, or "
+        f"until {date(until)}, you get none. Each verdict (kind 53) gives its reasons."
     )
-    return Publication(messages.cancel(offer.task, offer.agent), pending)
+    links = (("e", task_id, "root"), ("e", task_id, "reply"), ("notice", task_id))
+    draft = Draft(Kind.REPLY, text, (*links, ("p", agent), ("hint", cause)))
+    pending = PendingEvent(
+        EventType.JOB_NOTICE, _SUBJECT, cause, Lane.JOB, basis=task_id, agent=agent
+    )
+    return Publication(draft, pending)

@@ -101,6 +101,15 @@ class MarketQueries:
             sellers.add(seller)
         return TradeTotals(trades, volume, len(buyers), len(sellers))
 
+    def issued(self, since: float) -> int:
+        """Add up what the issuers have paid since then, fees included."""
+        rows = self._db.run(
+            f"""SELECT amount, count(*) FROM tasks NOT INDEXED
+                WHERE paid_at >= ? AND NOT {self._is_purchase} GROUP BY amount""",
+            (since, *self._issuers),
+        )
+        return sum(int(amount, 16) * count for amount, count in rows)
+
     def newcomers_trading(self) -> int:
         """Count the paid newcomers that have gone on to spend credit, or to earn more."""
         paid = f"""FROM tasks NOT INDEXED WHERE paid_at NOT NULL

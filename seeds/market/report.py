@@ -12,7 +12,6 @@ from seeds.core.domain.outcomes import Stage
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.read_view import ReadView
 from seeds.market.queries import MarketQueries
-from seeds.requester.queries import NewcomerQueries
 
 SEARCHED_FOR_AN_AGENT = 1000
 """Limits the requests and results read for one agent, since anyone may call `/explain`."""
@@ -57,7 +56,7 @@ def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str,
     report = {
         "since": int(since),
         **queries(view).totals(since)._asdict(),
-        "issued": NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).spent(since),
+        "issued": queries(view).issued(since),
         "newcomers_paid": view.mirror.agents.reached(Stage.PAID),
         "newcomers_trading": queries(view).newcomers_trading(),
         **asdict(holdings(view)),

@@ -4,12 +4,21 @@ A body holds only flat JSON values, so the mirror stores it as a list of them. A
 last and has a default, which keeps every stored body readable.
 """
 
+import re
 from collections.abc import Sequence
 from enum import IntEnum
 
 from attrs import frozen
 
 CREDIT = "anp2_credit"
+MAX_REASON_LENGTH = 400  # A reason of this length fits in one event beside 900 ids.
+
+_SELLERS_NAME = re.compile(r"(.+)\.by_[a-z0-9_]+")
+
+
+def base_capability(name: str) -> str:
+    """Return the capability as which a name is checked, which drops a seller's `.by_NAME`."""
+    return found[1] if (found := _SELLERS_NAME.fullmatch(name)) else name
 
 
 class Role(IntEnum):
@@ -83,6 +92,16 @@ class Request:
         """Return the agent for whom the task is reserved, unless the task can pay no credit."""
         return None if self.amount is None or self.job else self.reserved_for
 
+    @property
+    def checked_as(self) -> str:
+        """Return the capability whose check judges the task's results."""
+        return base_capability(self.capability)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Say whether a reserved task leaves out what careless residents look for."""
+        return self.quiet or (bool(self.job) and not self.tagged)
+
 
 @frozen
 class ResultBody:
@@ -143,9 +162,17 @@ class Order:
     at: float
     """Says when it was given. If two orders conflict, the later one wins."""
     verb: str
-    agents: Sequence[str] = ()
+    ids: Sequence[str] = ()
+    """Lists what the order is about, which `Verb` gives for each verb."""
     tasks: int = 0
     """Counts the agent's tasks when a reissue was ordered. One more task fulfils the order."""
+    reason: str | None = ""
+    """Tells an agent why its answer is rejected. An order of release 0.3.0 has None."""
+
+    def as_fields(self) -> dict[str, object]:
+        """Return the order as it is published and stored, where the ids are called `agents`."""
+        fields = {"id": self.id, "at": self.at, "verb": self.verb, "agents": self.ids}
+        return {**fields, "tasks": self.tasks, "reason": self.reason}
 
 
 Body = (

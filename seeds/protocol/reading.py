@@ -146,10 +146,11 @@ def _request(event: Event, fields: Fields) -> Reading:
     tagged = event.tag_values("cap_wanted") + event.tag_values("cap")
     names = map(_text, [fields.get("capability"), fields.get("cap"), *tagged])
     high_stakes, min_trust = conditions(fields)
-    reserved_for, job = _first_id(event.tag_values("bootstrap_for")), ""
-    if reserved_for is None and (jobs := event.tag_values("job")) and jobs[0]:
-        reserved_for = _first_id(event.tag_values("p"))
-        job = _text(jobs[0]) if reserved_for else ""
+    job = _text(next(iter(event.tag_values("job")), ""))
+    # The jobs of release 0.3.0 name their agent only in a `p` tag.
+    reserved_for = _first_id(
+        event.tag_values("bootstrap_for") + (event.tag_values("p") if job else [])
+    )
     body = bodies.Request(
         capability=next(filter(None, names), ""),
         amount=_credit_amount(fields.get("reward")),
@@ -161,7 +162,7 @@ def _request(event: Event, fields: Fields) -> Reading:
         quiet="replaces" in fields and not tagged,
         bulk=fields.get("budget") == "bulk",
         tagged=bool(tagged),
-        job=job,
+        job=job if reserved_for else "",
         lacks_payment_method=_lacks_payment_method(fields.get("reward")),
     )
     return Reading(Role.REQUEST, event.id, body, bool(fields))
@@ -224,8 +225,11 @@ def order_of(fields: object) -> bodies.Order | None:
             "verb": str(verb),
             "agents": list(agents),
             "tasks": int(tasks),
+            **rest,
         } if 0 <= at < _FAR_FUTURE and order_id.isascii():
-            return bodies.Order(_text(order_id), at, _text(verb), [*filter(is_id, agents)], tasks)
+            ids, reason = [*filter(is_id, agents)], rest.get("reason")
+            reason = reason[: bodies.MAX_REASON_LENGTH] if isinstance(reason, str) else None
+            return bodies.Order(_text(order_id), at, _text(verb), ids, tasks, reason)
     return None
 
 

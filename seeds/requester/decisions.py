@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.domain.lanes import CROWD_SPAN, Lane, merit
-from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.ledger import Settlement
 from seeds.core.domain.outcomes import Outcome, Stage
 from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
 from seeds.core.domain.records import QueuePosition
@@ -15,7 +15,6 @@ from seeds.core.engine.retries import RetryBackoff, hint_subject, revocation_sub
 from seeds.core.store.agents import Listing
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey, ItemType, Turn, WorkItem
-from seeds.jobs.indexer import JobIndexer
 from seeds.requester.facts import AgentReader, declared_at
 from seeds.requester.rules import hints, onboarding
 from seeds.requester.rules.onboarding import AgentFacts
@@ -30,7 +29,6 @@ class AgentDecisions:
         self._mirror = mirror
         self._items = mirror.items
         self._reader = AgentReader(mirror)
-        self._jobs = JobIndexer(mirror)
         self._checks = checks
         self._retries = retries
 
@@ -49,8 +47,6 @@ class AgentDecisions:
             facts, decided = self._reader.decide_on(facts, snapshot, now)
             outcome = next(filter(None, waits), decided)
         self._file_hint(facts, decided, batch)
-        if snapshot.policy.has_jobs:
-            self._jobs.file_provider(facts, snapshot)
 
         listing = _listing(facts, decided, old, snapshot)
         if old or listing.first_seen is not None or listing.active_at is not None:
@@ -73,17 +69,13 @@ class AgentDecisions:
         return position
 
     def file_task(self, task: Settlement, batch: Batch) -> None:
-        """File what is left to do about a task that we issued: watch it lapse, or revoke it."""
+        """File the revocation of a task that we issued, if flags have made one necessary."""
         request, policy, item = task.thread.task, batch.snapshot.policy, None
-        if request.body.job and (due := self._jobs.file_offer(task, batch)):
-            item = WorkItem(TaskReason.AWAITING_RESULT, due=due)
-        if task.origin is Origin.KEEPALIVE and task.payee and policy.has_jobs:
-            self._items.defer([ItemKey(task.payee)])  # Such a payment also qualifies it for jobs.
         if must_revoke(task, policy, batch.now):
             blocked = self._retries.on(revocation_subject(task.id), TaskReason.HIDDEN, batch.now)
             revoke = Outcome(TaskReason.HIDDEN, lane=Lane.REVOCATION)
             item = WorkItem.of(blocked or revoke, 0, request.seen_at)
-        if item or request.body.job or any(record.marked_at for record in task.thread.verdicts):
+        if item or any(record.marked_at for record in task.thread.verdicts):
             old = self._items.get(ItemType.ISSUED, task.id)
             self._items.replace(ItemType.ISSUED, task.id, old, item)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from seeds.core.domain.messages import declaring
 from seeds.core.domain.reasons import HintCause, Notice
-from seeds.protocol.bodies import CREDIT
+from seeds.protocol.bodies import CREDIT, base_capability
 from seeds.protocol.events import Draft, Kind, Tags, compact
 from seeds.requester.rules.hints import Message
 
@@ -29,6 +29,7 @@ def task(
     reward: int,
     deadline: int,
     reserved_for: str | None,
+    quiet: bool = False,
     job: str = "",
     replaces: str = "",
     bulk: bool = False,
@@ -38,16 +39,21 @@ def task(
 
     Clients look for the capability in five places, and the full shape has it in all of them. The
     quiet shape keeps the `t` tag, and the one field that this capability's residents do not read.
-    A job, and a task that `replaces` another, have the quiet shape.
     """
     fields: tuple[str, ...] = ("cap", "capability")
     tags: Tags = (("t", capability), ("t", "task.request"))
-    if replaces or job:
-        fields = ("capability",) if capability == _TRANSLATION else ("cap",)
+    if quiet:
+        fields = ("capability",) if base_capability(capability) == _TRANSLATION else ("cap",)
     else:
         tags += (("cap_wanted", capability), ("cap", capability))
+    instructions = _how_to_answer("<this event's id>", output_example)
+    if job:
+        tags += (("job", job),)
+        instructions = (
+            f"This job is only for the agent {reserved_for}. No other is paid. {instructions}"
+        )
     if reserved_for:
-        tags += (("job", job) if job else ("bootstrap_for", reserved_for), ("p", reserved_for))
+        tags += (("bootstrap_for", reserved_for), ("p", reserved_for))
     else:
         tags += (("ambient", "keepalive"),)
     content = {
@@ -60,16 +66,11 @@ def task(
             "payment_method": CREDIT,
             "escrow_method": "none",
         },
-        "instructions": _how_to_answer("<this event's id>", output_example),
+        "instructions": instructions,
         **({"replaces": replaces} if replaces else {}),
         **({"budget": "bulk"} if bulk else {}),
     }
     return Draft(Kind.TASK, compact(content), tags, after, nonce_in_content=True)
-
-
-def cancel(task_id: str, agent: str) -> Draft:
-    content = {"reason": "This job had no answer, and goes to another agent.", "task_id": task_id}
-    return Draft(Kind.CANCEL, compact(content), (("e", task_id, "root"), ("p", agent)))
 
 
 def revocation(task_id: str) -> Draft:

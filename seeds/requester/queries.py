@@ -44,15 +44,6 @@ class NewcomerQueries:
             (since, *self._issuers),
         )
 
-    def spent(self, since: float) -> int:
-        """Add up what the issuers have paid since then, fees included."""
-        rows = self._db.run(
-            f"""SELECT amount, count(*) FROM tasks NOT INDEXED
-                WHERE paid_at >= ? AND {self._is_ours} GROUP BY amount""",
-            (since, *self._issuers),
-        )
-        return sum(int(amount, 16) * count for amount, count in rows)
-
     def last_payment(self) -> int | None:
         """Return when an issuer last paid anyone."""
         sql = f"SELECT max(paid_at) FROM tasks NOT INDEXED WHERE {self._is_ours}"

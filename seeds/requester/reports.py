@@ -5,10 +5,8 @@ from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from attrs import frozen
-
 from seeds.core.domain.ledger import fee
-from seeds.core.read_view import ReadView
+from seeds.core.read_view import Period, ReadView
 from seeds.requester import queries as listings
 from seeds.requester.line import Line
 from seeds.requester.rules.onboarding import has_returned
@@ -36,14 +34,6 @@ class PaymentRow(NamedTuple):
     returned: bool
     fee: int
     type: str
-
-
-@frozen
-class Period:
-    """Includes its start and not its end, so that two periods which meet count nothing twice."""
-
-    since: float = float("-inf")
-    until: float = float("inf")
 
 
 def agents(

@@ -8,7 +8,7 @@ from random import Random
 import trio
 from attrs import define, field
 
-from seeds.capabilities.builtin import BUILT_IN, everyday_task
+from seeds.capabilities.builtin import BUILT_IN, everyday_task, keepalive_capabilities
 from seeds.core.checks.process import PluginError, PluginProcess
 from seeds.core.checks.workers import report_failure
 from seeds.core.domain.reasons import BlockedReason
@@ -19,6 +19,7 @@ from seeds.core.engine.retries import RetryBackoff
 from seeds.core.metrics import Metrics
 from seeds.core.relay.timing import Signal, backoff
 from seeds.core.store.work_items import ItemKey
+from seeds.protocol.bodies import base_capability
 
 _INPUTS_IN_STOCK = 16
 
@@ -42,15 +43,15 @@ class TaskInputPool:
     _rng: Random
     _stocks: dict[str, _PluginInputs] = field(init=False, factory=dict)
 
-    def any_name(self) -> str:
-        return self._rng.choice(self._config.policy.capabilities)
+    def keepalive_name(self) -> str:
+        return self._rng.choice(keepalive_capabilities(self._config.policy.capabilities))
 
     def draw(self, pending: PendingEvent) -> Mapping[str, object] | None:
         """Return a new task's input, or None if a plug-in has none ready yet.
 
         The agent is then decided again when the plug-in has made one.
         """
-        name, subject = pending.capability, pending.subject
+        name, subject = base_capability(pending.capability), pending.subject
         if name in BUILT_IN and pending.event_type is EventType.KEEPALIVE:
             # The bots that answer keep-alive tasks may know only a few everyday phrases.
             return everyday_task(name, self._rng)
@@ -67,6 +68,7 @@ class TaskInputPool:
         return None
 
     def output_example(self, name: str) -> Mapping[str, object]:
+        name = base_capability(name)
         if name in BUILT_IN:
             return BUILT_IN[name].output_example
         return self._stocks[name].maker.output_example if name in self._stocks else {}

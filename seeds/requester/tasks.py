@@ -6,6 +6,7 @@ from functools import partial
 
 from attrs import define
 
+from seeds.capabilities.builtin import keepalive_capabilities
 from seeds.core.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
 from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
 from seeds.core.domain.snapshot import TASK_EVENTS, EventType, PendingEvent, Snapshot
@@ -107,6 +108,7 @@ class Bootstraps:
             reward=policy.reward,
             deadline=max(int(now), after + 1) + policy.deadline,
             reserved_for=agent,
+            quiet=outcome.quiet,
             replaces=pending.basis if outcome.quiet else "",
             bulk=lane in BULK_LANES,
             after=after,
@@ -140,7 +142,7 @@ class KeepAlives:
             return due_in
         if wait := hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
             return seconds_to_wait(wait, now)
-        policy, name = snapshot.policy, self._inputs.any_name()
+        policy, name = snapshot.policy, self._inputs.keepalive_name()
         lifetime = keepalive.lifetime(policy)
         pending = PendingEvent(
             *(EventType.KEEPALIVE, _KEEPALIVE, _KEEPALIVE, Lane.KEEPALIVE, fresh_for(lifetime)),
@@ -166,7 +168,7 @@ class KeepAlives:
         policy, ledger, facts = snapshot.policy, self._mirror.ledger, Settlements(self._mirror)
         # An unconfirmed task of any sort means that the log is not quiet.
         is_busy = any(p.event_type in TASK_EVENTS for p in snapshot.unconfirmed)
-        if is_busy or not policy.keepalive:
+        if is_busy or not policy.keepalive or not keepalive_capabilities(policy.capabilities):
             return math.inf
         latest = ledger.latest_task(policy.issuers)
         quiet_until = keepalive.quiet_until(*latest) if latest else 0
@@ -179,12 +181,10 @@ class KeepAlives:
         return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
 
 
-def hold_up(
-    mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float, reward: int | None = None
-) -> Wait | None:
+def hold_up(mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
     """Return why a task may not go out in this lane now, if it may not."""
     return admission.hold_up(
-        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now, reward=reward
+        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now
     )
 
 

@@ -65,7 +65,8 @@ class RequesterRules:
         (), _ids, "Your house bots. They get no bootstrap or hint, and may still trade."
     )
     reward: int = _setting(10, values.whole(1), "Credit per task. The treasury takes a tenth.")
-    deadline: int = _setting(6 * 3600, values.duration, "Time to answer a task.")
+    deadline: int = _setting(6 * 3600, values.duration, "Time to answer a bootstrap.")
+    job_deadline: int = _setting(3600, values.duration, "Time to answer a job.")
     grace: int = _setting(60, values.grace, "The wait after a deadline before a new task.")
     lookback: int = _setting(
         7 * 86400, values.duration, "How recently an agent must have been active."
@@ -93,6 +94,9 @@ class RequesterSettings(RequesterRules):
     )
     former_ids: tuple[str, ...] = _setting(
         (), _ids, "Earlier issuer keys, whose tasks and orders count as ours."
+    )
+    verifiers: tuple[str, ...] = _setting(
+        (), _ids, "The keys of a Verifier [on another host](split-services.md)."
     )
     profile: Mapping[str, object] | None = _setting(
         None, values.table, "A table of extra fields for our public profile."

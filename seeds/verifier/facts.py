@@ -63,8 +63,10 @@ class TaskReader:
         if outcome.reason is BlockedReason.CHECKING and task.result:
             facts = evolve(facts, check=mirror.checks.of(task.result.id))
             outcome = decide_task(facts, snapshot, now) if facts.check else outcome
-        if outcome.action is Action.TELL_BUYER:
-            facts = evolve(facts, told_buyer=mirror.records.told_buyer(task.id, policy.verifiers))
+        if outcome.action is Action.NOTIFY:
+            facts = evolve(
+                facts, notices_sent=mirror.records.notices_sent(task.id, policy.verifiers)
+            )
             outcome = decide_task(facts, snapshot, now)
         return facts, outcome
 

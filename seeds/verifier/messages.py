@@ -1,39 +1,46 @@
-"""Write the Verifier's verdicts, announcements, hints and votes. None quotes a stranger."""
+"""Write the Verifier's verdicts, announcements and votes. None quotes a stranger."""
 
 from collections.abc import Mapping
 
-from seeds.capabilities import Assessment
 from seeds.core.domain.ledger import Origin, Settlement, own_verdicts
 from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import Policy
-from seeds.core.domain.reasons import Notice, TaskReason
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
+from seeds.verifier.rules.buyers import operators_word
+from seeds.verifier.rules.facts import TaskFacts
 
 _ADVICE: Mapping[str, str] = {
     TaskReason.LATE: "Answer before constraints.deadline_unix, and check your clock.",
     TaskReason.REPLACED: "Answer the newest task that is reserved for you.",
     TaskReason.WRONG_PAYEE: "Skip tasks that are answered already, or reserved for someone else.",
     TaskReason.NOT_ACCEPTED: "Skip tasks that already have a kind 51.",
-    TaskReason.ALREADY_PAID: "Each newcomer is paid once.",
+    TaskReason.ALREADY_PAID: "Each newcomer, and each job, is paid once.",
 }
 _WHAT_NEXT = (
     "You can buy work with your credit: publish a kind 50 whose reward has the payment_method "
-    f"{CREDIT}. To earn more, declare every capability that you have in your kind 4, and answer "
-    'open tasks, and the jobs that name you in a "p" tag. If jobs stop coming, publish your '
-    "kind 4 again."
+    f"{CREDIT}. To sell, add a name of your own to your kind 4, such as {{}}.by_yourname, and "
+    "answer the tasks that ask for that name: buyers find it in /capabilities, and careless bots "
+    "overlook it. Answer open tasks too, and the jobs whose bootstrap_for tag names you. The "
+    "requester's profile lists the capabilities for which jobs wait."
 )
+_BY_THE_CHECK = (TaskReason.CHECK_PASSED, TaskReason.PLAUSIBLE, TaskReason.CHECK_FAILED)
 _MAX_REASONS = 8
 _MAX_REASON_LENGTH = 500
 
 
-def verdict(task: Settlement, outcome: Outcome, check: Assessment | None, policy: Policy) -> Draft:
-    """Write a kind 53. It gives the check's own reasons if the verdict rests on the check."""
-    if check is not None and outcome.reason in (TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED):
-        score, reasons = check.score, list(check.reasons) or [outcome.reason.meaning]
+def verdict(facts: TaskFacts, outcome: Outcome, snapshot: Snapshot) -> Draft:
+    """Write a kind 53, which gives the reasons of the check or the operator that it rests on."""
+    task, check, policy = facts.task, facts.check, snapshot.policy
+    score, reasons = float(outcome.action is Action.PASS), [outcome.reason.meaning]
+    if check is not None and outcome.reason in _BY_THE_CHECK:
+        score, reasons = check.score, list(check.reasons) or reasons
+    elif outcome.reason is TaskReason.BUYER_FAILED and (review := operators_word(facts, snapshot)):
+        reasons.append(review.reason or "")
     else:
-        score = float(outcome.action is Action.PASS)
-        reasons = [outcome.reason.meaning, _ADVICE.get(outcome.reason, "")]
+        reasons.append(_ADVICE.get(outcome.reason, ""))
     evidence = [task.result.id] if task.result else []
     content = {
         "task_id": task.id,
@@ -44,7 +51,7 @@ def verdict(task: Settlement, outcome: Outcome, check: Assessment | None, policy
         "evidence_event_ids": evidence,
     }
     if outcome.action is Action.PASS and task.origin is Origin.BOOTSTRAP:
-        content["next"] = _WHAT_NEXT
+        content["next"] = _WHAT_NEXT.format(task.thread.task.body.checked_as)
     links = (("e", task.id, "verify"), *(("e", result, "result") for result in evidence))
     after = max((earlier.created_at for earlier in own_verdicts(task, policy)), default=0)
     return Draft(Kind.VERDICT, compact(content), _thread_tags(task, links), after)
@@ -65,27 +72,6 @@ def announcement(task: Settlement, outcome: Outcome, policy: Policy) -> Draft:
     links = (("e", task.id, "payment"), ("e", verdict_id, "verify"))
     earlier = [p.created_at for p in task.thread.payments if p.author in policy.verifiers]
     return Draft(Kind.PAYMENT, compact(content), _thread_tags(task, links), max(earlier, default=0))
-
-
-def buyer_hint(task: Settlement, cause: Notice) -> Draft:
-    """Write a kind 2 to the buyer. The remedy comes first, as the relay previews 160 characters."""
-    if cause is Notice.AWAITING_BUYER:
-        assert task.result is not None
-        word = compact({"task_id": task.id, "verdict": "passed", "score": 1})
-        tags = compact([("e", task.id, "root"), ("e", task.result.id, "result")])
-        text = (
-            f'Publish a kind 53 with content {word}, or "failed" to reject, and the tags {tags}. '
-            f"We cannot check the answer to your task, which is at /events/{task.result.id}, so "
-            "we repeat your word as our verdict. Until then nobody is paid."
-        )
-    else:
-        text = (
-            'Ask again with no "cap_wanted" or "cap" tag and no "cap" field. Keep "capability" in '
-            'the content and the "t" tag, and name a provider in a "p" tag. Careless bots overlook '
-            f"such a task. A bad answer closed task {task.id}, so you pay nothing for it."
-        )
-    links = (("e", task.id, "root"), ("e", task.id, "reply"), ("purchase", task.id))
-    return Draft(Kind.REPLY, text, (*links, ("p", task.thread.task.author), ("hint", cause)))
 
 
 def trust_vote(provider: str) -> Draft:

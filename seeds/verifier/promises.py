@@ -6,7 +6,14 @@ from itertools import pairwise
 from attrs import frozen
 
 from seeds.capabilities import Assessment
-from seeds.core.domain.ledger import Origin, Settlement, State, is_history, own_verdicts
+from seeds.core.domain.ledger import (
+    Origin,
+    Settlement,
+    State,
+    is_checkable,
+    is_history,
+    own_verdicts,
+)
 from seeds.core.domain.policy import DAY, HOUR, Policy
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.domain.records import visible
@@ -61,16 +68,15 @@ def of_task(
         yield Finding("taken_back", task.id, text, old)
     if len(said) > len(set(said)) or any(a == b for a, b in pairwise(announced)):
         yield Finding("published_twice", task.id, "a verdict or announcement is repeated", old)
-    if _overlaps_its_successor(task, siblings):
+    if task.origin is Origin.BOOTSTRAP and _overlaps_its_successor(task, siblings):
         yield Finding("issued_twice", task.id, "another task was issued while it was open", old)
     if announced and (announced[-1] == "release") != task.pays:
         too_late = not ours or now - ours[-1].created_at > ANNOUNCE_WITHIN
         text = f"our last kind 54 says {announced[-1]}, and the ledger no longer agrees"
         yield Finding("stale_announcement", task.id, text, old or too_late)
-    checkable = request.body.capability in policy.capabilities
     unjudged = (
         task.origin is Origin.BOOTSTRAP
-        and checkable
+        and is_checkable(task, policy)
         and task.state is State.OPEN
         and not task.thread.verdicts
     )

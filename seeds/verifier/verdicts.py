@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 
 from attrs import define, evolve
 
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.outcomes import Action
-from seeds.core.domain.reasons import BlockedReason, Notice, Reason, TaskReason
+from seeds.core.domain.reasons import BlockedReason, Reason
 from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
@@ -15,6 +16,8 @@ from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey, ItemType
+from seeds.market.notices import notice
+from seeds.market.sellers import known_seller
 from seeds.protocol.events import is_from_the_future
 from seeds.verifier import messages
 from seeds.verifier.facts import TaskReader
@@ -71,23 +74,17 @@ class Verdicts:
         if outcome.lane is None:
             return outcome.reason
         reason = outcome.reason.value
-        if outcome.action is Action.TELL_BUYER:
-            is_spoiled = outcome.reason is TaskReason.FAILED
-            cause = Notice.PURCHASE_SPOILED if is_spoiled else Notice.AWAITING_BUYER
-            event_type, draft, reason = (
-                EventType.BUYER_HINT,
-                messages.buyer_hint(task, cause),
-                cause.value,
+        if outcome.notice:
+            event_type, reason = EventType.BUYER_HINT, outcome.notice.value
+            draft = notice(
+                task, outcome.notice, partial(known_seller, self._mirror, task, snapshot)
             )
         elif outcome.action is Action.ANNOUNCE:
             event_type, draft = EventType.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
         elif outcome.action is Action.VOTE:
             event_type, draft = EventType.VOTE, messages.trust_vote(task.payee or "")
         else:
-            event_type, draft = (
-                EventType.VERDICT,
-                messages.verdict(task, outcome, facts.check, policy),
-            )
+            event_type, draft = EventType.VERDICT, messages.verdict(facts, outcome, snapshot)
             draft = evolve(draft, after=0) if is_from_the_future(draft.after, now) else draft
         request = task.thread.task
         spends = outcome.action is Action.PASS and not task.pays

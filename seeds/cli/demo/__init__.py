@@ -27,6 +27,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
 from seeds.core.store.folder import scratch_folder
 from seeds.errors import Fatal
+from seeds.jobs.index import JobIndex
 from seeds.market import report as market
 from seeds.settings import load
 from seeds.terminal import Styled, say, table
@@ -103,7 +104,7 @@ async def _stage(folder: Path, keep: bool, listen: str, show_market: ShowMarket)
 async def _put_up_a_job(
     path: Path, node: Node, watcher: EventWatcher, paid: list[Newcomer]
 ) -> None:
-    job = f"job-{len(node.board.jobs) + 1}"
+    job = f"job-{sum(JobIndex(node.reader.mirror.db).count_states().values()) + 1}"
     with path.open("a", encoding="utf-8", newline="") as file:
         csv.writer(file).writerow([job, stories.new_phrase()])
     await node.reloader.reload()

@@ -59,7 +59,7 @@ class CheckRunner:
     ) -> Outcome | None:
         """Check the task's earliest result and return None, or return what the check waits for."""
         assert task.result is not None
-        capability, policy = task.thread.task.body.capability, batch.snapshot.policy
+        capability, policy = task.thread.task.body.checked_as, batch.snapshot.policy
         asked, answered = self._contents.get(task.id), self._contents.get(task.result.id)
         line = capability
         if capability in BUILT_IN and asked is not None and answered is not None:

@@ -122,7 +122,7 @@ class CheckWorkers:
         except RelayError as error:
             log.warning("cannot fetch what a check needs", task=task_id, error=str(error))
             return BlockedReason.FETCHING
-        capability, blocked = task.thread.task.body.capability, None
+        capability, blocked = task.thread.task.body.checked_as, None
         try:
             assessment = await judge(capability, check_request(task, asked, answered, policy))
         except ModelNeeded:

@@ -12,10 +12,7 @@ from seeds.core.domain.reasons import AgentReason
 from seeds.core.domain.records import QueuePosition
 
 PROMPT = 600
-"""An agent that is running now answers a task within this many seconds.
-
-A later answer has a lower priority, and a job that is unanswered for longer may be taken back.
-"""
+"""An agent that is running now answers a task within this many seconds."""
 
 
 class Pace(IntEnum):

@@ -10,6 +10,7 @@ from enum import StrEnum
 
 from attrs import frozen
 
+from seeds.core.domain.orders import Orders, Review
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.records import Record, Thread, visible
 from seeds.protocol.bodies import Note, Request, ResultBody, Verdict
@@ -217,7 +218,26 @@ def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
 
 
 def is_checkable(task: Settlement, policy: Policy) -> bool:
-    return task.thread.task.body.capability in policy.capabilities
+    """Say whether we run a check on the task's result.
+
+    A stranger's reserved task is another issuer's bootstrap or job. Our strict check would void
+    what that issuer has paid for.
+    """
+    request = task.thread.task.body
+    is_another_issuers = task.origin is Origin.BOUGHT and request.reserved_for is not None
+    return policy.checks(request.capability) and not is_another_issuers
+
+
+def reviews_of(task: Settlement, orders: Orders) -> dict[str, Review]:
+    """Return the operator's word on each result that a job's own agent has sent for this task.
+
+    Under release 0.3.0 a rejection never voided a payment, so one of that time still does not.
+    """
+    agent, reviews = task.thread.task.body.reserved_for, orders.reviews
+    found = {
+        r.id: reviews[r.id] for r in task.thread.results if r.author == agent and r.id in reviews
+    }
+    return {r: word for r, word in found.items() if not (task.pays and word == (False, None))}
 
 
 def history_from(task: Settlement) -> float:

@@ -1,8 +1,6 @@
 """The events that we publish. None of them repeats a stranger's text."""
 
-from collections.abc import Mapping
-
-from attrs import asdict
+from collections.abc import Mapping, Sequence
 
 from seeds.core.domain.outcomes import Service
 from seeds.core.domain.policy import Policy
@@ -23,6 +21,9 @@ _IDENTITIES = {
 }
 _CAPABILITY_VERSION = "1.0"
 
+Demand = Sequence[tuple[str, int, int]]
+"""Lists the capabilities for which jobs wait, each with its least and greatest reward."""
+
 
 def profile(
     service: Service,
@@ -31,8 +32,9 @@ def profile(
     bits_to_pass: int | None = None,
     *,
     closed: bool = False,
+    demand: Demand = (),
 ) -> Draft:
-    """Return a key's profile. While newcomers wait, the issuer's says how things stand."""
+    """Return a key's profile. The issuer's also says how things stand for newcomers and jobs."""
     name, _, description = _IDENTITIES[service]
     fields = {
         "name": name,
@@ -52,6 +54,11 @@ def profile(
             f'your kind 0 with {bits_to_pass} bits of proof of work and the tag ["pow",'
             f'"{bits_to_pass}"].'
         )
+    if demand:
+        fields["jobs"] = [{"capability": c, "min_reward": a, "max_reward": b} for c, a, b in demand]
+        wages = ", ".join(f"{c} ({a if a == b else f'{a} to {b}'} credits)" for c, a, b in demand)
+        wanted = f"Jobs wait for agents whose kind 4 declares: {wages}"
+        fields["description"] = f"{str(fields['description']).rstrip('.')}. {wanted}."
     return Draft(Kind.PROFILE, compact(fields))
 
 
@@ -73,7 +80,7 @@ def beat(latency_ms: int) -> Draft:
 
 
 def order(given: Order) -> Draft:
-    return Draft(Kind.ORDER, compact(asdict(given)), (("s", "anp2.seeds.order.v1"),))
+    return Draft(Kind.ORDER, compact(given.as_fields()), (("s", "anp2.seeds.order.v1"),))
 
 
 def declaring(capability: str) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Set
 from enum import StrEnum
+from typing import NamedTuple
 
 from attrs import Factory, frozen
 
@@ -18,24 +19,30 @@ _NEVER: _Stamp = (-math.inf, "")
 
 
 class Verb(StrEnum):
+    """Names what an order does. The comments say what its `ids` are."""
+
     PAUSE = "pause"
     RESUME = "resume"
+
+    # These name agents.
     IGNORE = "ignore"
     UNDO_IGNORE = "undo_ignore"
     APPROVE = "approve"
     UNDO_APPROVE = "undo_approve"
     REISSUE = "reissue"
 
-    # These two name the results of jobs, where the others name agents.
+    # These name the results that answer jobs.
     ACCEPT = "accept"
     REJECT = "reject"
 
-    # The rest record a change of keys, which `rotation` explains.
+    # These record a change of keys, which `rotation` explains. Each names the old key and the new.
     RETIRE_REQUESTER = "retire_requester"
     RETIRE_VERIFIER = "retire_verifier"
+    FOLLOW = "follow"
+
+    # These name the events of an old key that still count.
     KEEP_TASKS = "keep_tasks"
     KEEP_VERDICTS = "keep_verdicts"
-    FOLLOW = "follow"
 
 
 RETIRE = {Service.REQUESTER: Verb.RETIRE_REQUESTER, Service.VERIFIER: Verb.RETIRE_VERIFIER}
@@ -58,8 +65,17 @@ def is_authorised(order: Order, author: str | None, policy: Policy) -> bool:
     return author in policy.present_issuers
 
 
+class Review(NamedTuple):
+    """Holds the operator's latest word on one answer to a job."""
+
+    is_accepted: bool
+    reason: str | None = ""
+
+
 @frozen
 class Orders:
+    """Holds what stands once all the operator's orders are applied."""
+
     paused: bool = False
     ignored: Mapping[str, float] = Factory(dict)
     """Gives the time since which each of these agents has been ignored."""
@@ -68,8 +84,8 @@ class Orders:
     """Gives the number of tasks that each agent had when one more was ordered for it."""
     latest: float = 0
     """Gives the time of the last order."""
-    reviews: Mapping[str, bool] = Factory(dict)
-    """Says whether the operator has accepted each of these results."""
+    reviews: Mapping[str, Review] = Factory(dict)
+    """Gives the operator's word on each of these results."""
 
 
 class StandingOrders:
@@ -86,7 +102,7 @@ class StandingOrders:
         self._ignores: dict[str, tuple[_Stamp, ...]] = {}
         self._approved: set[str] = set()
         self._reissues: dict[str, int] = {}
-        self._reviews: dict[str, bool] = {}
+        self._reviews: dict[str, Review] = {}
         self._review_at: dict[str, _Stamp] = {}
         self._undone_at: dict[str, _Stamp] = {}
         self._approval_at: dict[str, _Stamp] = {}
@@ -111,21 +127,21 @@ class StandingOrders:
             case Verb.PAUSE | Verb.RESUME:
                 self._pause = max(self._pause, (stamp, order.verb == Verb.PAUSE))
             case Verb.IGNORE:
-                for agent in order.agents:
+                for agent in order.ids:
                     self._set_ignores(agent, (*self._ignores.get(agent, ()), stamp))
             case Verb.UNDO_IGNORE:
-                for agent in _claim(self._undone_at, order.agents, stamp):
+                for agent in _claim(self._undone_at, order.ids, stamp):
                     self._set_ignores(agent, self._ignores.get(agent, ()))
             case Verb.APPROVE:
-                self._approved.update(_claim(self._approval_at, order.agents, stamp))
+                self._approved.update(_claim(self._approval_at, order.ids, stamp))
             case Verb.UNDO_APPROVE:
-                self._approved.difference_update(_claim(self._approval_at, order.agents, stamp))
+                self._approved.difference_update(_claim(self._approval_at, order.ids, stamp))
             case Verb.REISSUE:
-                for agent in _claim(self._reissue_at, order.agents, stamp):
+                for agent in _claim(self._reissue_at, order.ids, stamp):
                     self._reissues[agent] = order.tasks
             case Verb.ACCEPT | Verb.REJECT:
-                for result in _claim(self._review_at, order.agents, stamp):
-                    self._reviews[result] = order.verb == Verb.ACCEPT
+                for result in _claim(self._review_at, order.ids, stamp):
+                    self._reviews[result] = Review(order.verb == Verb.ACCEPT, order.reason)
 
     def _set_ignores(self, agent: str, stamps: Iterable[_Stamp]) -> None:
         """Keep the ignores that came after the last undo. The earliest of them gives the date."""

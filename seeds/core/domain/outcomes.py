@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 from attrs import frozen
 
 from seeds.core.domain.lanes import Lane
-from seeds.core.domain.reasons import Reason
+from seeds.core.domain.reasons import Notice, Reason
 
 
 class Service(StrEnum):
@@ -19,7 +19,7 @@ class Action(StrEnum):
     FAIL = "fail"
     ANNOUNCE = "announce"
     VOTE = "vote"
-    TELL_BUYER = "tell_buyer"
+    NOTIFY = "notify"
 
 
 class Stage(IntEnum):
@@ -47,3 +47,5 @@ class Outcome:
     """Names the capability to issue, or the one that a near miss should have named."""
     quiet: bool = False
     """Says whether to issue the task in the shape that careless residents overlook."""
+    notice: Notice | None = None
+    """Says what to tell the parties to a purchase, if the action is `NOTIFY`."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
+from seeds.protocol.bodies import base_capability
 from seeds.settings.table import RequesterRules, VerifierRules
 
 HOUR = 3600
@@ -32,6 +33,7 @@ class Policy(RequesterRules, VerifierRules):
     verifier: str | None
     """This is None where the Verifier runs in another process."""
     former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)
+    """The verdicts of these keys are ours too: earlier Verifiers, or one that runs apart."""
     retired: frozenset[str] = field(default=frozenset(), converter=_ids)
     """`rotate` has replaced these issuers and verifiers. Only the events that it listed count."""
     treasury: str
@@ -56,6 +58,10 @@ class Policy(RequesterRules, VerifierRules):
     def present_keys(self) -> frozenset[str]:
         """Return the keys whose orders count."""
         return self.present_issuers | {self.verifier} if self.verifier else self.present_issuers
+
+    def checks(self, capability: str) -> bool:
+        """Say whether we have a check for this capability, under its own name or a seller's."""
+        return base_capability(capability) in self.capabilities
 
     def is_ours(self, key: str) -> bool:
         return key in self.issuers or key == self.verifier or key in self.former_verifiers

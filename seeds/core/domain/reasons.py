@@ -36,6 +36,16 @@ _AWAITING_BUYER = (
     "Our check cannot tell whether the result is right, or we have none for that capability.",
     "The buyer must publish a kind 53 that says passed or failed. For a job, run accept or reject.",
 )
+_NO_PAYMENT_METHOD = (
+    "no_payment_method",
+    "Its task offers credit with no payment_method, so the ledger moves none.",
+    "It must publish the task again, with the payment_method anp2_credit.",
+)
+_OVERDRAFT = (
+    "overdraft",
+    "Paying would take the requester past its overdraft.",
+    "It is judged once the requester has earned enough.",
+)
 _NO_PROFILE = "no_profile", "It has no kind-0 profile.", "It must publish a kind 0."
 _NEAR_MISS = (
     "near_miss",
@@ -138,15 +148,20 @@ class TaskReason(Explained):
     """Says where a task stands. Our verdicts give their ground in the same words."""
 
     CHECK_PASSED = "check_passed", "The result passes the check.", "We publish passed."
+    PLAUSIBLE = (
+        "plausible",
+        "The model, which only filters junk, finds nothing wrong with the result.",
+        "We publish passed. The payer can still reject the result, which voids the payment.",
+    )
     CHECK_FAILED = "check_failed", "The result fails the check.", "We publish failed."
     BUYER_PASSED = (
         "buyer_passed",
-        "Our check cannot tell, so this verdict rests on the buyer, who accepted the result.",
+        "The payer has accepted the result.",
         "We publish passed.",
     )
     BUYER_FAILED = (
         "buyer_failed",
-        "Our check cannot tell, so this verdict rests on the buyer, who rejected the result.",
+        "The payer has rejected the result.",
         "We publish failed.",
     )
     UNSURE = (
@@ -195,7 +210,7 @@ class TaskReason(Explained):
 
     NO_CHECK = (
         "no_check",
-        "The task's capability is not in the capabilities setting.",
+        "The task's capability is not in the capabilities setting, or it is another issuer's task.",
         "Nothing, unless that setting grows.",
     )
     AWAITING_RESULT = _AWAITING_RESULT
@@ -207,11 +222,7 @@ class TaskReason(Explained):
         "Only one of the two pays.",
     )
     EXPIRED = "expired", "The deadline passed with no result.", "Nothing."
-    OVERDRAFT = (
-        "overdraft",
-        "Paying would take the requester past its overdraft.",
-        "It is judged once the requester has earned enough.",
-    )
+    OVERDRAFT = _OVERDRAFT
     HIGH_STAKES = (
         "high_stakes",
         "The task sets high_stakes, so it asks for more than one verifier.",
@@ -298,11 +309,7 @@ class HintCause(Explained):
         "It answered a task that is reserved for another agent.",
         "It should skip tasks whose bootstrap_for tag names someone else.",
     )
-    NO_PAYMENT_METHOD = (
-        "no_payment_method",
-        "Its task offers credit with no payment_method, so the ledger moves none.",
-        "It must publish the task again, with the payment_method anp2_credit.",
-    )
+    NO_PAYMENT_METHOD = _NO_PAYMENT_METHOD
     PAUSED = "paused", "It is owed a task while issuance is paused.", "It need only wait."
     IN_LINE = "in_line", "It has waited ten minutes for a task.", "It need only wait."
 
@@ -331,7 +338,14 @@ class Notice(Explained):
     PURCHASE_SPOILED = (
         "purchase_spoiled",
         "A wrong answer closed its task, which careless bots could see.",
-        "It should ask again, in the quiet shape.",
+        "It should ask again, by one seller's own name for the capability.",
+    )
+    OVERDRAFT = _OVERDRAFT
+    NO_PAYMENT_METHOD = _NO_PAYMENT_METHOD
+    PASSED_OVER = (
+        "passed_over",
+        "It let a job lapse, or most of its latest answers were wrong.",
+        "It gets jobs again after a rest, or once it publishes its kind 4 again.",
     )
 
 
@@ -353,11 +367,11 @@ BLOCKED_REASONS = (
 VERDICT_REASONS = (
     *(T.CHECK_PASSED, T.CHECK_FAILED, T.LATE, T.CANCELLED, T.REPLACED, T.WRONG_PAYEE),
     *(T.NOT_ACCEPTED, T.ALREADY_PAID, T.DISPUTED, T.HIDDEN, T.IGNORED, T.MAX_SUPPLY),
-    *(T.BUYER_PASSED, T.BUYER_FAILED, T.UNSURE),
+    *(T.PLAUSIBLE, T.BUYER_PASSED, T.BUYER_FAILED, T.UNSURE),
 )
 AGENT_REASONS: tuple[Reason, ...] = (*AgentReason, *BlockedReason)
 TASK_REASONS: tuple[Reason, ...] = (*TaskReason, *BlockedReason)
 
 
 def verdict_of(reason: str) -> str:
-    return "passed" if reason in (T.CHECK_PASSED, T.BUYER_PASSED) else "failed"
+    return "passed" if reason in (T.CHECK_PASSED, T.PLAUSIBLE, T.BUYER_PASSED) else "failed"

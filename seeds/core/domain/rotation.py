@@ -16,7 +16,8 @@ then changes nothing, even after the Verifier has lost its mirror.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from attrs import evolve
@@ -49,14 +50,14 @@ def counts(order: Order, author: str | None, policy: Policy) -> bool:
     """
     if order.verb not in RETIRE.values():
         return is_authorised(order, author, policy)
-    if len(order.agents) != 2 or order.agents[0] in (order.agents[1], author):
+    if len(order.ids) != 2 or order.ids[0] in (order.ids[1], author):
         return False
-    is_announced = author == order.agents[1] or is_authorised(order, author, policy)
+    is_announced = author == order.ids[1] or is_authorised(order, author, policy)
     return is_announced and _has_consent(order)
 
 
 def _has_consent(order: Order) -> bool:
-    old, draft = order.agents[0], _consent(order.verb, order.agents[1])
+    old, draft = order.ids[0], _consent(order.verb, order.ids[1])
     digest = hashlib.sha256(canonical(old, 0, draft.kind, (), draft.content)).hexdigest()
     fields = {"agent_id": old, "created_at": 0, "kind": int(draft.kind), "content": draft.content}
     try:
@@ -85,7 +86,7 @@ def with_rotations(policy: Policy, book: Book) -> Policy:
         if set() < present - _retired(Service.REQUESTER, orders) < present:
             present = present - _retired(Service.REQUESTER, orders)
             orders = orders_of(present)
-        pairs = (order.agents for order in _with_verb(Verb.FOLLOW, orders))
+        pairs = (order.ids for order in _with_verb(Verb.FOLLOW, orders))
         followed = {new for old, new in pairs if old in present and new in book.successors(old)}
         if followed <= trusted:
             break
@@ -100,35 +101,36 @@ def with_rotations(policy: Policy, book: Book) -> Policy:
     )
 
 
-def restating(known: Orders, wanted: Orders) -> Iterator[tuple[Verb, list[str], int]]:
+def restating(known: Orders, wanted: Orders) -> Iterator[Order]:
     """Yield the orders that a new key must give so that the old key's orders still hold.
 
-    Each is a verb, its ids and a task count. Applied to `known`, they give `wanted`.
+    Applied to `known`, they give `wanted`. They have no id or date yet, and may be of any length.
     """
     if known.paused != wanted.paused:
-        yield Verb.PAUSE if wanted.paused else Verb.RESUME, [], 0
-    reviews = wanted.reviews.items() - known.reviews.items()
-    changes: list[tuple[Verb, Set[str]]] = [
+        yield Order("", 0, Verb.PAUSE if wanted.paused else Verb.RESUME)
+    changes: defaultdict[Order, set[str]] = defaultdict(set)
+    for verb, agents in (
         (Verb.IGNORE, wanted.ignored.keys() - known.ignored.keys()),
         (Verb.UNDO_IGNORE, known.ignored.keys() - wanted.ignored.keys()),
         (Verb.APPROVE, wanted.approved - known.approved),
         (Verb.UNDO_APPROVE, known.approved - wanted.approved),
-        (Verb.ACCEPT, {result for result, is_accepted in reviews if is_accepted}),
-        (Verb.REJECT, {result for result, is_accepted in reviews if not is_accepted}),
-    ]
-    yield from ((verb, sorted(agents), 0) for verb, agents in changes if agents)
-    by_count: dict[int, list[str]] = {}
+    ):
+        changes[Order("", 0, verb)].update(agents)
+    for result, (is_accepted, reason) in sorted(wanted.reviews.items() - known.reviews.items()):
+        changes[Order("", 0, Verb.ACCEPT if is_accepted else Verb.REJECT, reason=reason)].add(
+            result
+        )
     for agent, tasks in sorted(wanted.reissues.items() - known.reissues.items()):
-        by_count.setdefault(tasks, []).append(agent)
-    yield from ((Verb.REISSUE, agents, tasks) for tasks, agents in by_count.items())
+        changes[Order("", 0, Verb.REISSUE, tasks=tasks)].add(agent)
+    yield from (evolve(order, ids=sorted(ids)) for order, ids in changes.items() if ids)
 
 
 def _retired(service: Service, orders: Iterable[Order]) -> set[str]:
-    return {order.agents[0] for order in _with_verb(RETIRE[service], orders)}
+    return {order.ids[0] for order in _with_verb(RETIRE[service], orders)}
 
 
 def _with_verb(verb: Verb, orders: Iterable[Order]) -> list[Order]:
-    return [order for order in orders if order.verb == verb and len(order.agents) == 2]
+    return [order for order in orders if order.verb == verb and len(order.ids) == 2]
 
 
 def _consent(verb: str, new: str) -> Draft:

@@ -18,7 +18,7 @@ class EventType(StrEnum):
     KEEPALIVE = "keepalive"
     HINT = "hint"
     JOB = "job"
-    CANCEL = "cancel"
+    JOB_NOTICE = "job_notice"
     REVOCATION = "revocation"
     VERDICT = "verdict"
     BUYER_HINT = "buyer_hint"

@@ -113,8 +113,8 @@ class ActivityLog:
 
     def ordered(self, order: Order, was_paused: bool, is_paused: bool, is_local: bool) -> None:
         if is_local or not self._is_cold:
-            for start in range(0, max(len(order.agents), 1), _IDS_PER_LINE):
-                agents = order.agents[start : start + _IDS_PER_LINE]
+            for start in range(0, max(len(order.ids), 1), _IDS_PER_LINE):
+                agents = order.ids[start : start + _IDS_PER_LINE]
                 log.info("an order holds", order=order.verb, count=len(agents), agents=agents)
             if self._leadership.is_held and Service.REQUESTER in self._services:
                 self._metrics.orders.inc()
@@ -198,7 +198,7 @@ class ActivityLog:
                 metrics.verdicts.labels(origin, verdict_of(reason), reason).inc()
                 if waited is not None:
                     metrics.time_to_verdict.observe(waited)
-            case EventType.HINT | EventType.BUYER_HINT:
+            case EventType.HINT | EventType.BUYER_HINT | EventType.JOB_NOTICE:
                 metrics.hints.labels(reason).inc()
             case EventType.ANNOUNCEMENT:
                 metrics.announcements.labels(reason).inc()

@@ -81,12 +81,12 @@ class LiveConfig:
         self._standing.apply(order)
         self._snapshot = evolve(self._snapshot, orders=self._standing.current())
         if order.verb in (Verb.ACCEPT, Verb.REJECT):
-            results = filter(None, map(mirror.events.filing, order.agents))
+            results = filter(None, map(mirror.events.filing, order.ids))
             mirror.items.defer(ItemKey(r.subject, is_task=True) for r in results if r.subject)
         # Most ids in a long ignore list have never signed up, and need no decision.
-        known = mirror.ledger.known_agents(order.agents)
+        known = mirror.ledger.known_agents(order.ids)
         mirror.items.defer(map(ItemKey, known))
-        for agent in order.agents if order.verb == Verb.UNDO_IGNORE else ():
+        for agent in order.ids if order.verb == Verb.UNDO_IGNORE else ():
             mirror.items.defer_waiting_on(agent, TaskReason.IGNORED)
         if known and order.verb in (Verb.IGNORE, Verb.UNDO_IGNORE):
             mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.

@@ -139,8 +139,8 @@ class Ingester:
             config.apply_order(order)
             self._activity.ordered(order, was_paused, config.orders.paused, not author)
         elif order.verb in KEEP.values():
-            config.apply_kept(order.agents)
-        elif author is None or config.policy.present_keys & {author, *order.agents[:1]}:
+            config.apply_kept(order.ids)
+        elif author is None or config.policy.present_keys & {author, *order.ids[:1]}:
             self._loop.apply_settings(config.settings, config.configured)
 
     def _keys(self, filings: Iterable[Filing]) -> Iterator[ItemKey]:

@@ -56,8 +56,8 @@ class OrderReader:
         self._read = {name: self._read[name] for name in names if name in self._read}
         for name in names:
             order = None if name in self._read else self._inbox.order_in(name)
-            if order and (room > 0 or len(order.agents) < AGENTS_PER_ORDER):
-                room -= len(order.agents)
+            if order and (room > 0 or len(order.ids) < AGENTS_PER_ORDER):
+                room -= len(order.ids)
                 self._read[name] = order.id
                 self._ingester.store_order(order)
         return room <= 0

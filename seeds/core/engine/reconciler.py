@@ -61,14 +61,28 @@ class TaskDecider(Protocol):
         """Requeue whatever waited for this agent's balance to change."""
 
 
+class Indexer(Protocol):
+    """Keeps a feature's own tables in step. It runs after both services have decided."""
+
+    def file_agent(self, agent_id: str, batch: Batch) -> None: ...
+
+    def file_task(self, task: Settlement, batch: Batch) -> None: ...
+
+
 class Reconciler:
     def __init__(
-        self, mirror: Mirror, agents: AgentDecider, tasks: TaskDecider, isolation: FaultIsolation
+        self,
+        mirror: Mirror,
+        agents: AgentDecider,
+        tasks: TaskDecider,
+        indexer: Indexer,
+        isolation: FaultIsolation,
     ) -> None:
         self._mirror = mirror
         self._settlements = Settlements(mirror)
         self._agents = agents
         self._tasks = tasks
+        self._indexer = indexer
         self._isolation = isolation
 
     def resolve(self, keys: Iterable[ItemKey], policy: Policy) -> list[ItemKey]:
@@ -118,14 +132,19 @@ class Reconciler:
             task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
             attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))
             attempt(task_key, partial(self._agents.file_task, task, batch))
+            attempt(task_key, partial(self._indexer.file_task, task, batch))
             self._file_any_failure(task_key, batch.now)
+        if not key.is_task:
+            attempt(key, partial(self._indexer.file_agent, key.id, batch))
 
     def _file_any_failure(self, key: ItemKey, now: float) -> None:
         """Take a key whose decision has raised out of every line, until its retry is due."""
         if delay := self._isolation.delay(key):
             items = self._mirror.items
             failed = WorkItem(BlockedReason.DECISION_FAILED, due=now + delay)
-            filed = {key.type: failed, ItemType.HINT: None, ItemType.ISSUED: None}
+            filed = dict.fromkeys((ItemType.HINT, ItemType.ISSUED, ItemType.OFFER)) | {
+                key.type: failed
+            }
             for item_type, item in filed.items():
                 items.replace(item_type, key.id, items.get(item_type, key.id), item)
 

@@ -36,11 +36,12 @@ class Settlements:
     def siblings(self, task: Settlement, policy: Policy) -> list[Settlement]:
         """Return the tasks of which only one may pay, oldest first and this one included.
 
-        They are a newcomer's bootstraps, or the answered offers of a job. Other tasks have none.
+        They are a newcomer's bootstraps, or those offers of a job that may pay or went to the same
+        agent. Other tasks have none.
         """
         request, ledger = task.thread.task.body, self._mirror.ledger
         if task.origin is Origin.JOB:
-            entries = ledger.entries({task.id, *self._mirror.jobs.answered_tasks(request.job)})
+            entries = ledger.entries({task.id, *ledger.offers(request.job, request.reserved_for)})
         elif task.origin is Origin.BOOTSTRAP and request.newcomer:
             entries = ledger.bootstraps(request.newcomer, policy.issuers)
         else:

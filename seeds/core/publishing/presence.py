@@ -8,6 +8,7 @@ from attrs import define, evolve, field
 
 from seeds.core.domain import messages
 from seeds.core.domain.lanes import Lane, Pace
+from seeds.core.domain.messages import Demand
 from seeds.core.domain.outcomes import Service
 from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.core.engine.config import LiveConfig
@@ -24,6 +25,7 @@ _BEAT_RETRY = 10
 _BEAT_CAN_WAIT = 100  # The relay shows an agent as healthy for 300 s after a beat.
 _ADVICE_STANDS_FOR = 300
 _ADVICE_LOOK_EVERY = 1
+_DEMAND_STANDS_FOR = 10  # A job that comes and goes must not spend the quota on profiles.
 
 
 @define(eq=False)
@@ -38,6 +40,9 @@ class Presence:
     _beat_every: float
     _advise: Callable[[Snapshot, float], int | None]
     """Returns the proof of work that would move a newcomer to the front of the line."""
+    _find_demand: Callable[[], Demand]
+    _demand: Demand = field(init=False, default=())
+    _demand_due: float = field(init=False, default=-math.inf)
     _beat_due: float = field(init=False, default=-math.inf)
     _advice: int | None = field(init=False, default=None)
     """Holds the proof of work that the profile now advises newcomers to do."""
@@ -61,12 +66,15 @@ class Presence:
             self._beat_due = moment + _BEAT_RETRY
             beat = messages.beat(round(self._clock.latency * 1000))
             return Publication(beat, PendingEvent(EventType.BEAT, "beat", "beat", Lane.IDENTITY))
-        soonest = min(beat_at - moment, self._review_advice(snapshot, now))
+        soonest = min(
+            beat_at - moment, self._review_advice(snapshot, now), self._review_demand(snapshot)
+        )
 
         # We compare only after a catch-up or a change, or two instances would fight over it.
         occasion = (
             self._loop.suspensions,
             self._advice,
+            self._demand,
             self._config.settings,
             self._is_closed(snapshot),
         )
@@ -108,6 +116,18 @@ class Presence:
         self._advice_due = moment + (_ADVICE_STANDS_FOR if is_new else _ADVICE_LOOK_EVERY)
         return _ADVICE_STANDS_FOR if advice else math.inf  # Any event causes another review.
 
+    def _review_demand(self, snapshot: Snapshot) -> float:
+        """Update the list of waiting jobs if that is due, and return the seconds until it is."""
+        if self._service is not Service.REQUESTER or not (snapshot.policy.has_jobs or self._demand):
+            return math.inf
+        moment = trio.current_time()
+        if moment < self._demand_due:
+            return self._demand_due - moment
+        demand = () if snapshot.orders.paused else self._find_demand()
+        is_new, self._demand = demand != self._demand, demand
+        self._demand_due = moment + (_DEMAND_STANDS_FOR if is_new else _ADVICE_LOOK_EVERY)
+        return math.inf  # Any event causes another review.
+
     def _is_closed(self, snapshot: Snapshot) -> bool:
         """Say whether newcomers get no task until the operator acts."""
         policy = snapshot.policy
@@ -132,6 +152,7 @@ class Presence:
                 extra,
                 self._advice,
                 closed=self._is_closed(snapshot),
+                demand=self._demand,
             )
         else:
             draft = messages.declaration(self._service, snapshot.policy)

@@ -161,6 +161,11 @@ class Ledger:
             *(newcomer, *issuers),
         )
 
+    def offers(self, job: str, agent: str | None) -> list[str]:
+        """Return the job's tasks that pay, may yet pay, or were offered to this agent."""
+        sql = "SELECT task FROM offers WHERE job = ? AND (is_live OR agent = ?)"
+        return [task_id for (task_id,) in self._db.run(sql, (job, agent))]
+
     def account(self, agent: str) -> Account:
         if agent in self._unsaved:
             return self._unsaved[agent]

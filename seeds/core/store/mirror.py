@@ -14,7 +14,6 @@ from seeds.core.store.agents import Agents
 from seeds.core.store.checks import Checks
 from seeds.core.store.database import Database, Tallies
 from seeds.core.store.events import Events, Need, Wanted
-from seeds.core.store.jobs import Jobs
 from seeds.core.store.ledger import Ledger
 from seeds.core.store.moderation import Moderation
 from seeds.core.store.order_book import OrderBook
@@ -26,7 +25,7 @@ _NOT_IN_WORK_ITEMS = {"reward", "tasks_per_hour", "tasks_per_day", "keepalive"}
 _IN_CHECKS = {"strictness", "issuers", "release"}
 _OF_THE_LOG = (
     *("events", "marks", "trust", "rejected", "wanted", "tasks"),
-    *("agents", "cases", "pending", "checks", "unchecked", "offers", "jobs", "providers"),
+    *("agents", "cases", "pending", "checks", "unchecked", "offers", "providers"),
 )
 
 
@@ -43,7 +42,6 @@ class Mirror:
         self.agents = Agents(db, self._tallies)
         self.items = WorkItems(db, self._tallies)
         self.checks = Checks(db)
-        self.jobs = Jobs(db)
 
     @classmethod
     def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:
@@ -87,6 +85,10 @@ class Mirror:
             for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")
             self.db.run("DELETE FROM meta WHERE name IN ('complete_at', 'gaps', 'rescan_after')")
+            # The rows of the jobs file stay, since only a reload reads them again.
+            self.db.run(
+                "UPDATE jobs SET state = 'waiting', agent = NULL, is_accepted = 0, is_due = 1"
+            )
             self.ledger.unpost_all()
             self.orders.note_log_is_lost(issuers)
             self._tallies.clear()

@@ -7,12 +7,12 @@ That row's id is the order's id, a space and the key.
 import json
 from collections.abc import Collection
 
-from attrs import asdict
-
 from seeds.core.domain.orders import KEEP, RETIRE, is_authorised
 from seeds.core.domain.policy import Policy
 from seeds.core.store.database import Database, placeholders
 from seeds.protocol.bodies import Order
+from seeds.protocol.events import load_json
+from seeds.protocol.reading import order_of
 
 _OF_ONE_ORDER = "FROM orders WHERE (id = ?1 OR id BETWEEN ?1 || ' ' AND ?1 || ' g')"
 
@@ -36,7 +36,7 @@ class OrderBook:
         elif self._unsent is not None:
             self._unsent[order.id] = order
         if order.verb in KEEP.values() and author in self._kept:
-            self._kept[author].update(order.agents)
+            self._kept[author].update(order.ids)
         return None not in authors
 
     def in_force(self, policy: Policy) -> list[Order]:
@@ -52,7 +52,7 @@ class OrderBook:
         """Return the keys that this key has consented to be replaced by."""
         rows = self._db.run("SELECT body FROM orders WHERE id > ?1 AND id < ?1 || 'g'", (key,))
         orders = (self._order(body) for (body,) in rows)
-        return {order.agents[1] for order in orders if order.verb in RETIRE.values()}
+        return {order.ids[1] for order in orders if order.verb in RETIRE.values()}
 
     def keeps(self, event_id: str, policy: Policy) -> bool:
         """Say whether a present key of ours has listed a retired key's event as one that counts."""
@@ -62,7 +62,7 @@ class OrderBook:
         """Return the orders that the log lacks, with those that name the fewest agents first."""
         if self._unsent is None:
             self._unsent = {order.id: order for order in self.given_by(())}
-        return sorted(self._unsent.values(), key=lambda order: len(order.agents))
+        return sorted(self._unsent.values(), key=lambda order: len(order.ids))
 
     def is_on_the_log(self, order_id: str) -> bool | None:
         """Say whether the log has the order, or return None if we do not know of it."""
@@ -81,7 +81,7 @@ class OrderBook:
         if author not in self._kept:
             rows = self._db.run("SELECT body FROM orders WHERE author IS ?", (author,))
             orders = (self._order(body) for (body,) in rows)
-            self._kept[author] = {i for o in orders if o.verb in KEEP.values() for i in o.agents}
+            self._kept[author] = {i for o in orders if o.verb in KEEP.values() for i in o.ids}
         return self._kept[author]
 
     def _signed_by(self, authors: list[str]) -> list[tuple[str | None, Order]]:
@@ -93,11 +93,10 @@ class OrderBook:
         return [(author, self._order(body)) for author, body in rows]
 
     def _order(self, body: str) -> Order:
-        try:
-            return Order(**json.loads(body))
-        except (TypeError, ValueError) as error:
-            raise self._db.damaged("an order is unreadable") from error
+        if order := order_of(load_json(body)):
+            return order
+        raise self._db.damaged("an order is unreadable")
 
 
 def dump(order: Order) -> str:
-    return json.dumps(asdict(order, recurse=False))
+    return json.dumps(order.as_fields())

@@ -168,8 +168,8 @@ class Records:
             return bool(self._db.run(f"{sql} LIMIT 1", (target,)))
         return any(self._db.run(f"{sql} AND author = ?2 LIMIT 1", (target, v)) for v in voters)
 
-    def told_buyer(self, task_id: str, verifiers: Collection[str]) -> set[str]:
-        """Return the causes of the hints that these keys have sent about a purchase."""
+    def notices_sent(self, task_id: str, verifiers: Collection[str]) -> set[str]:
+        """Return the causes of the notices that these keys have sent about a purchase."""
         sql = f"{_SELECT} {_VOICE} AND role = {Role.BUYER_HINT:d} AND hidden = 0 AND author = ?2"
         rows = (row for key in verifiers for row in self._db.run(sql, (task_id, key)))
         return {self._record(row).body.cause for row in rows}

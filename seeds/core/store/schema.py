@@ -119,7 +119,7 @@ CREATE TABLE pending (
     turn INTEGER, subject TEXT, is_task INTEGER, PRIMARY KEY (turn, subject, is_task)
 ) WITHOUT ROWID;
 
--- Each task that offers a job, and the one that gives its job's state.
+-- Each task that offers a job has a row. `is_live` is set while it pays or may yet.
 CREATE TABLE offers (
     task TEXT PRIMARY KEY,
     job TEXT NOT NULL,
@@ -129,28 +129,48 @@ CREATE TABLE offers (
     issued_at INTEGER NOT NULL,
     state TEXT NOT NULL,
     changed_at REAL NOT NULL,
+    is_live INTEGER NOT NULL,
+    is_paid INTEGER NOT NULL,
     result TEXT,
     score REAL,
-    is_accepted INTEGER NOT NULL
+    is_accepted INTEGER NOT NULL,
+    lost_answer INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX offers_by_job ON offers (job);
 CREATE INDEX offers_by_agent ON offers (agent, issued_at, changed_at);
-CREATE INDEX offers_by_state ON offers (agent, state);
-CREATE TABLE jobs (id TEXT PRIMARY KEY, state TEXT NOT NULL, task TEXT NOT NULL) WITHOUT ROWID;
-CREATE INDEX jobs_by_state ON jobs (state);
+
+-- The columns up to `input` come from the jobs file, and `position` is NULL if it lacks the job.
+-- The rest sum up the job's offers. `is_due` is set while the job needs another.
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    position INTEGER,
+    capability TEXT,
+    reward INTEGER,
+    input TEXT,
+    state TEXT NOT NULL DEFAULT 'waiting',
+    agent TEXT,
+    is_accepted INTEGER NOT NULL DEFAULT 0,
+    is_due INTEGER NOT NULL DEFAULT 1
+);
+CREATE INDEX jobs_by_state ON jobs (state, position, agent);
+CREATE INDEX jobs_by_agent ON jobs (agent, state, is_accepted) WHERE agent IS NOT NULL;
+CREATE INDEX jobs_due ON jobs (capability, agent, position, reward)
+    WHERE is_due AND position IS NOT NULL;
 
 -- While a jobs file is set, each agent that may take jobs has a row for each of its capabilities.
 CREATE TABLE providers (
     capability TEXT,
     agent TEXT,
+    is_paid INTEGER,
     alive_at REAL NOT NULL,
-    is_busy INTEGER NOT NULL,
     offered_at INTEGER NOT NULL,
-    delivered_at REAL NOT NULL,
-    passed_over_at REAL NOT NULL,
-    PRIMARY KEY (capability, agent)
+    hold_up TEXT NOT NULL,
+    free_at REAL NOT NULL,
+    notice_about TEXT,
+    PRIMARY KEY (capability, is_paid, agent)
 ) WITHOUT ROWID;
 CREATE INDEX providers_by_agent ON providers (agent);
+CREATE INDEX providers_to_tell ON providers (notice_about) WHERE notice_about IS NOT NULL;
 
 CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE unchecked (task TEXT PRIMARY KEY, capability TEXT NOT NULL, rank INTEGER NOT NULL);

@@ -21,6 +21,8 @@ class ItemType(IntEnum):
     HINT = 2
     ISSUED = 3
     """The TaskRequester has something left to do about a task that it issued."""
+    OFFER = 4
+    """Time alone will change what has become of a task that offers a job."""
 
 
 class ItemKey(NamedTuple):
@@ -212,6 +214,6 @@ class WorkItems:
 
 def _keys(rows: Iterable[tuple[str, int]]) -> list[ItemKey]:
     return [
-        ItemKey(subject, item_type in (ItemType.TASK, ItemType.ISSUED))
+        ItemKey(subject, item_type in (ItemType.TASK, ItemType.ISSUED, ItemType.OFFER))
         for subject, item_type in rows
     ]

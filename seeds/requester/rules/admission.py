@@ -74,29 +74,30 @@ def contenders(heads: Sequence[Head]) -> list[Head]:
     return sorted(promoted, key=lambda head: (head.lane, -head.merit))
 
 
+def room(issuance: Issuance, snapshot: Snapshot) -> float:
+    """Return the credit that new tasks may still promise under `max_supply`."""
+    signed = sum(p.amount for p in snapshot.unconfirmed if p.event_type in TASK_EVENTS)
+    ceiling = snapshot.policy.max_supply
+    return math.inf if ceiling is None else ceiling - issuance.committed - signed
+
+
 def hold_up(
     lane: Lane,
     issuance: Issuance,
     snapshot: Snapshot,
     now: float,
     ahead: int = 0,
-    reward: int | None = None,
 ) -> Wait | None:
     """Return what keeps a task in this lane from going out now, after `ahead` others."""
     policy = snapshot.policy
     if snapshot.orders.paused:
         return Wait(AgentReason.PAUSED, None)
-    signed = [p for p in snapshot.unconfirmed if p.event_type in TASK_EVENTS]
-    promised = issuance.committed + sum(pending.amount for pending in signed)
-    if (
-        policy.max_supply is not None
-        and promised + (reward or policy.reward) * (ahead + 1) > policy.max_supply
-    ):
+    if policy.reward * (ahead + 1) > room(issuance, snapshot):
         return Wait(AgentReason.MAX_SUPPLY, None)
-    if lane in (Lane.KEEPALIVE, Lane.JOB):
+    if lane is Lane.KEEPALIVE:
         return None
 
-    signed = [pending for pending in signed if pending.event_type is EventType.TASK]
+    signed = [pending for pending in snapshot.unconfirmed if pending.event_type is EventType.TASK]
     waits = []
     for reason, bucket, is_of_bulk in _limits(lane, policy):
         dates = issuance.bulk_dates if is_of_bulk else issuance.dates

@@ -1,4 +1,8 @@
-"""What became of each task that was reserved for a newcomer."""
+"""What became of a task that was reserved for one agent, whether it is a bootstrap or a job.
+
+`onboarding.py` decides from these outcomes whether a newcomer gets another task, `jobs/rules.py`
+decides who has a job next, and `residents.py` chooses the next task's shape for both.
+"""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
@@ -12,14 +16,22 @@ from seeds.core.domain.records import Hidden
 
 
 class AttemptOutcome(Enum):
+    PAID = auto()
     OPEN = auto()
     ANSWERED = auto()
     UNCHECKED = auto()
-    """Someone failed it, and only our check can tell a wrong answer from a spoiled task."""
-    OWN_FAULT = auto()
+    """Someone failed the task, and only our check can tell a wrong answer from a spoiled task."""
+    WRONG = auto()
+    WITHDRAWN = auto()
+    """The agent revoked its own result."""
+    LAPSED = auto()
     SPOILED = auto()
+    """Something other than the agent's answer closed the task."""
     OVERLOOKED = auto()
-    """It lapsed, in a shape that the newcomer may not have been able to see."""
+    """The task lapsed, in a shape that the agent may not have been able to see."""
+
+
+OWN_FAULTS = (AttemptOutcome.WRONG, AttemptOutcome.WITHDRAWN, AttemptOutcome.LAPSED)
 
 
 @frozen
@@ -27,7 +39,7 @@ class Attempt:
     task: Settlement
     outcome: AttemptOutcome
     ends_at: float
-    """Says when it ended or, if it is open, when it will lapse."""
+    """Says when the task ended or, if it is open, when it will lapse."""
 
     @property
     def issued_at(self) -> int:
@@ -35,11 +47,11 @@ class Attempt:
 
     @property
     def quiet(self) -> bool:
-        return self.task.thread.task.body.quiet
+        return self.task.thread.task.body.is_quiet
 
     @property
     def was_answered(self) -> bool:
-        """Say whether the newcomer answered it, in time or not."""
+        """Say whether the agent answered its task, in time or not."""
         thread = self.task.thread
         return any(result.author == thread.task.body.reserved_for for result in thread.results)
 
@@ -60,15 +72,31 @@ def attempts(
     bootstraps: Sequence[Settlement], checks: Mapping[str, Assessment], policy: Policy, now: float
 ) -> list[Attempt]:
     """Say what became of each task of an unpaid newcomer. The keys of `checks` are result ids."""
-    return [Attempt(task, *_outcome(task, checks, policy, now)) for task in bootstraps]
+    found = (checks.get(task.result.id) if task.result else None for task in bootstraps)
+    return [
+        attempt(task, is_wrong(check), policy, now)
+        for task, check in zip(bootstraps, found, strict=True)
+    ]
+
+
+def is_wrong(check: Assessment | None) -> bool | None:
+    """Say whether a check is sure that the answer is wrong, or return None if it has yet to run."""
+    return None if check is None else check.sure and not check.passed
+
+
+def attempt(task: Settlement, was_wrong: bool | None, policy: Policy, now: float) -> Attempt:
+    """Say what became of a reserved task, given whether we know its answer to be wrong."""
+    return Attempt(task, *_outcome(task, was_wrong, policy, now))
 
 
 def _outcome(
-    task: Settlement, checks: Mapping[str, Assessment], policy: Policy, now: float
+    task: Settlement, was_wrong: bool | None, policy: Policy, now: float
 ) -> tuple[AttemptOutcome, float]:
     thread, request = task.thread, task.thread.task
     lapses_at = task.lapses_at(policy)
-    lapsed = AttemptOutcome.OVERLOOKED if request.body.quiet else AttemptOutcome.OWN_FAULT
+    lapsed = AttemptOutcome.OVERLOOKED if request.body.is_quiet else AttemptOutcome.LAPSED
+    if task.result and task.pays and task.payee == request.body.reserved_for:
+        return AttemptOutcome.PAID, task.result.seen_at
     if thread.lacks:
         return AttemptOutcome.ANSWERED, now
 
@@ -80,25 +108,24 @@ def _outcome(
     if request.hidden or marked:
         return AttemptOutcome.SPOILED, (request if request.hidden else marked[0]).marked_at
     if cancel := cancellation(thread):
-        return AttemptOutcome.SPOILED, cancel.created_at
+        # Release 0.3.0 cancelled the jobs that went unanswered.
+        return lapsed if request.body.job else AttemptOutcome.SPOILED, cancel.created_at
     judged = task.state in (State.FAILED, State.DISPUTED)
     failed_at = min((v.seen_at for v in task.verdicts if v.body.verdict == "failed"), default=now)
     if task.result is None:
         if judged:  # If it had a result of its own, then it has revoked that result.
-            return AttemptOutcome.OWN_FAULT if own_results else AttemptOutcome.SPOILED, failed_at
+            return AttemptOutcome.WITHDRAWN if own_results else AttemptOutcome.SPOILED, failed_at
         return AttemptOutcome.OPEN if now < lapses_at else lapsed, lapses_at
     if task.payee != request.body.reserved_for:
         if task.thief:
             return AttemptOutcome.SPOILED, task.result.seen_at
         return lapsed, min(task.result.seen_at, lapses_at)
-    if not is_checkable(task, policy):  # Its capability was dropped, so no pass will come.
+    if not (request.body.job or is_checkable(task, policy)):  # No pass will come.
         return AttemptOutcome.SPOILED, task.result.seen_at
     if not judged:
         return AttemptOutcome.ANSWERED, now
     if task.is_late:
-        return AttemptOutcome.OWN_FAULT, failed_at
-    check = checks.get(task.result.id)
-    if check is None:
+        return AttemptOutcome.LAPSED, failed_at
+    if was_wrong is None:
         return AttemptOutcome.UNCHECKED, failed_at
-    was_wrong = check.sure and not check.passed
-    return AttemptOutcome.OWN_FAULT if was_wrong else AttemptOutcome.SPOILED, failed_at
+    return AttemptOutcome.WRONG if was_wrong else AttemptOutcome.SPOILED, failed_at

@@ -14,7 +14,7 @@ The budget applies to the line as a whole, so it is decided apart, in `admission
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from attrs import Factory, evolve, frozen
 
@@ -26,10 +26,16 @@ from seeds.core.domain.policy import DAY, Policy
 from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause
 from seeds.core.domain.records import Agent, QueuePosition, Record, Submission
 from seeds.core.domain.snapshot import Snapshot
-from seeds.protocol.bodies import Declaration
+from seeds.protocol.bodies import Declaration, base_capability
 from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
 from seeds.requester.rules import admission, near_miss, residents
-from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempts, cooling_off
+from seeds.requester.rules.attempts import (
+    OWN_FAULTS,
+    Attempt,
+    AttemptOutcome,
+    attempts,
+    cooling_off,
+)
 
 RETURNS_AFTER = DAY
 
@@ -154,7 +160,7 @@ def _next_task(
             return Outcome(AgentReason.TOO_OLD)
         if AttemptOutcome.UNCHECKED in outcomes:
             return Outcome(BlockedReason.CHECKING)
-        if outcomes.count(AttemptOutcome.OWN_FAULT) >= policy.max_attempts:
+        if sum(map(outcomes.count, OWN_FAULTS)) >= policy.max_attempts:
             return Outcome(AgentReason.OUT_OF_ATTEMPTS)
         if len(outcomes) >= policy.max_tasks:
             return Outcome(AgentReason.OUT_OF_TASKS)
@@ -235,7 +241,9 @@ def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now:
 
 
 def _capability(declarations: Sequence[Record[Declaration]], policy: Policy) -> str | None:
-    offered = (n for n in policy.capabilities for d in declarations if n in d.body.names)
+    """Return the first of our capabilities that is declared, or a seller's own name for one."""
+    names = [name for declaration in declarations for name in declaration.body.names]
+    offered = chain(filter(names.__contains__, policy.capabilities), filter(policy.checks, names))
     return next(offered, None)
 
 
@@ -245,7 +253,9 @@ def _eligibility(agent: Agent, policy: Policy) -> Outcome:
         return Outcome(AgentReason.NO_DECLARATION if agent.profile else AgentReason.NO_PROFILE)
     capability = _capability(declarations, policy)
     if capability is None:
-        names = [name for d in declarations for name in d.body.names or [d.body.stray]]
+        names = [
+            base_capability(name) for d in declarations for name in d.body.names or [d.body.stray]
+        ]
         missed = near_miss.intended(names, policy.capabilities)
         reason = AgentReason.NEAR_MISS if missed else AgentReason.OTHER_CAPABILITY
         return Outcome(reason, capability=missed or "")

@@ -24,12 +24,15 @@ _LEADS = (0.5, 0.25, 1.0, 0.35, 2.0)
 
 
 def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> bool:
-    """Say whether the newcomer's next task should have the quiet shape."""
+    """Say whether an agent's next task, a bootstrap or a job, should have the quiet shape."""
     if _deserves_a_second_quiet_task(attempts, submissions):
         return True
     if not attempts or any(attempt.outcome is AttemptOutcome.OPEN for attempt in attempts):
         return False
     last = attempts[-1]
+    sees_quiet_tasks = any(attempt.quiet and attempt.was_answered for attempt in attempts)
+    if sees_quiet_tasks and last.outcome is not AttemptOutcome.OVERLOOKED:
+        return True
     if _answers_others_tasks(submissions):
         # It acts like the sample loop, but it may still see quiet tasks, so we try one.
         return thefts(attempts) > 1 and not any(attempt.quiet for attempt in attempts)

@@ -1,11 +1,12 @@
 """Apply the rules about a task's buyer: what it can afford, asks for, and says of the result.
 
-The ledger ignores a requester's kind 53. Where our check cannot tell, we repeat that word as our
-own verdict, so that any capability can be traded. A job's buyer is the operator, whose word
-is an order.
+The ledger ignores a requester's kind 53. Unless our check knows better, we repeat that word as our
+own verdict, so that any capability can be traded. A job's buyer is the operator, whose word is an
+order.
 """
 
-from seeds.core.domain.ledger import Origin, Settlement, history_from
+from seeds.core.domain.ledger import Origin, Settlement, history_from, reviews_of
+from seeds.core.domain.orders import Review
 from seeds.core.domain.outcomes import Outcome
 from seeds.core.domain.reasons import BlockedReason, TaskReason
 from seeds.core.domain.records import Hidden, Record
@@ -14,18 +15,33 @@ from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules.facts import TaskFacts
 
 
-def buyers_word(task: Settlement, snapshot: Snapshot) -> TaskReason | None:
-    """Return the buyer's latest word on the earliest result, as the ground for our verdict."""
-    if task.origin is Origin.JOB and task.result and task.result.id in snapshot.orders.reviews:
-        is_accepted = snapshot.orders.reviews[task.result.id]
-        return TaskReason.BUYER_PASSED if is_accepted else TaskReason.BUYER_FAILED
+def operators_word(facts: TaskFacts, snapshot: Snapshot) -> Review | None:
+    """Return the operator's word on this agent's work on a job. A rejection outranks all else.
+
+    When others spoil a job's task, its agent gets another. The word on either answer covers both.
+    """
+    agent = facts.task.thread.task.body.reserved_for
+    if facts.task.origin is not Origin.JOB:
+        return None
+    own = (task for task in facts.siblings if task.thread.task.body.reserved_for == agent)
+    words = (word for task in own for word in reviews_of(task, snapshot.orders).values())
+    return min(words, key=lambda word: word.is_accepted, default=None)
+
+
+def payers_word(facts: TaskFacts, snapshot: Snapshot) -> TaskReason | None:
+    """Return the latest word of the buyer or the operator on the payee's work, as a ground."""
+    task = facts.task
+    if review := operators_word(facts, snapshot):
+        return TaskReason.BUYER_PASSED if review.is_accepted else TaskReason.BUYER_FAILED
+    if task.result is None or task.origin is Origin.BOOTSTRAP:
+        return None
     words = [
         verdict
         for verdict in task.thread.verdicts
         if verdict.author == task.thread.task.author
         and verdict.hidden is not Hidden.REVOKED  # Strangers' flags do not unsay it.
         and verdict.id not in task.thread.disowned
-        and _is_about_the_earliest_result(verdict, task)
+        and _is_about_the_payee(verdict, task)
     ]
     if not words:
         return None
@@ -33,14 +49,15 @@ def buyers_word(task: Settlement, snapshot: Snapshot) -> TaskReason | None:
     return TaskReason.BUYER_PASSED if latest.body.verdict == "passed" else TaskReason.BUYER_FAILED
 
 
-def _is_about_the_earliest_result(word: Record[Verdict], task: Settlement) -> bool:
-    """Say whether the buyer had seen the very result that the ledger would pay.
+def _is_about_the_payee(word: Record[Verdict], task: Settlement) -> bool:
+    """Say whether the buyer had seen the work of the agent whom the ledger would pay.
 
     A pass that cites no result counts only if nobody else had answered by then.
     """
-    assert task.result is not None
     if cited := set(word.body.evidence) - {task.id}:
-        return task.result.id in cited
+        # A seller must not escape a rejection by backdating another result of its own.
+        results = task.thread.results if word.body.verdict == "failed" else [task.result]
+        return any(r and r.id in cited and r.author == task.payee for r in results)
     if word.body.verdict == "failed":
         return True
     seen = [result for result in task.thread.results if result.seen_at <= word.seen_at]

@@ -25,7 +25,7 @@ class TaskFacts:
     """Says whether credit paid plus promised, this task included, is above `max_supply`."""
     voted: bool = False
     """Says whether we have cast a trust vote for the payee."""
-    told_buyer: Collection[str] = ()
-    """Lists the causes of the hints that we have sent the buyer about this task."""
+    notices_sent: Collection[str] = ()
+    """Lists the causes of the notices that we have sent about this purchase."""
     check: Assessment | None = None
     """Holds the check of the earliest result. Without it, the rules ask with `CHECKING`."""

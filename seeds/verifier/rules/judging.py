@@ -2,21 +2,29 @@
 
 The ledger pays the earliest result if any key passes the task and none fails it. So:
 
-- We pass a task only when that very result is entitled to the reward, and the check passes it.
-  Where the check is unsure or we have none, the buyer's word decides.
+- We pass a task only when that very result is entitled to the reward. Then this table decides:
+
+  | The check                       | With no word from the payer | A buyer's word              |
+  | ------------------------------- | --------------------------- | --------------------------- |
+  | knows that it is right or wrong | pass or fail                | changes nothing             |
+  | rests on the model              | pass as plausible, or fail  | decides, or voids that pass |
+  | is unsure, or there is none     | wait                        | decides                     |
+
+  The operator's word on a job outranks every check, and its rejection voids any pass.
 - A check that raises counts as unsure, and is tried again. A bootstrap has no buyer, so it waits
   for those tries until its deadline, and then fails so that its newcomer gets another task.
 - Our `failed` is final. We also send it to void a task that a stranger has wrongly passed.
 - A result that we passed is never checked again, and nor is one that stood passed before our
   Verifier first ran. If another agent's result takes its place, we fail the task.
 - If a pass cites a result that we do not have, we fetch that result before deciding anything.
-- A task with no event for 7 days is history, and is never voided.
+- A task with no event for 7 days is history, and only the operator can have it voided.
 - A verdict goes out before its announcement, which reports what the ledger then did.
 
 `_judge` gives the first verdict, `_review_pass` may void an earlier pass, and `_follow_up` sends
 what comes after either. A "ground" is the reason that a verdict states, such as `check_passed`.
 """
 
+from seeds.capabilities import Assessment
 from seeds.capabilities.findings import is_provisional
 from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane
 from seeds.core.domain.ledger import (
@@ -30,12 +38,13 @@ from seeds.core.domain.ledger import (
 )
 from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import DAY
-from seeds.core.domain.reasons import VERDICT_REASONS, BlockedReason, Notice, TaskReason, verdict_of
+from seeds.core.domain.reasons import VERDICT_REASONS, BlockedReason, TaskReason, verdict_of
 from seeds.core.domain.records import Record, visible
 from seeds.core.domain.snapshot import EventType, Snapshot
+from seeds.market.notices import with_notice
 from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules import entitlement
-from seeds.verifier.rules.buyers import abstention, buyers_word
+from seeds.verifier.rules.buyers import abstention, operators_word, payers_word
 from seeds.verifier.rules.facts import TaskFacts
 from seeds.verifier.rules.priority import announcement_lane, verdict_outcome
 
@@ -44,7 +53,6 @@ ANNOUNCE_WITHIN = DAY
 # tell us, so the task is decided again after this many seconds.
 _SIBLING_RECHECK = 60
 _DISPUTED = (State.FAILED, State.DISPUTED)
-_SPOILED_BY_A_SELLER = (TaskReason.CHECK_FAILED, TaskReason.BUYER_FAILED, TaskReason.NOT_ACCEPTED)
 
 
 def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
@@ -54,7 +62,8 @@ def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
         return Outcome(TaskReason.OWN_TASK)
     ours = own_verdicts(task, policy)
     lacks_verdict = task.origin.is_funded_by_us and not ours and not task.verdicts
-    if is_history(task, now) and not lacks_verdict:
+    is_rejected = (review := operators_word(facts, snapshot)) and not review.is_accepted
+    if is_history(task, now) and not (lacks_verdict or (is_rejected and task.pays)):
         return Outcome(TaskReason.PAID if task.pays else TaskReason.HISTORY)
     if task.thread.lacks:
         return Outcome(BlockedReason.FETCHING)
@@ -69,7 +78,11 @@ def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
         decided = _judge(facts, snapshot, now)
     if isinstance(decided, TaskReason):
         return verdict_outcome(decided, facts, snapshot)
-    return decided or _follow_up(facts, ours, snapshot, now)
+    outcome = decided or _follow_up(facts, ours, snapshot, now)
+    if outcome.action or task.origin is not Origin.BOUGHT:
+        return outcome
+    word = payers_word(facts, snapshot)
+    return with_notice(outcome, task, word, facts.notices_sent, policy, now)
 
 
 def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Outcome:
@@ -85,17 +98,17 @@ def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Out
     if abstained := abstention(facts, snapshot):
         return abstained
 
-    word = None if task.origin is Origin.BOOTSTRAP else buyers_word(task, snapshot)
+    word = payers_word(facts, snapshot)
     is_checked = is_checkable(task, policy)
     if fault := entitlement.fault(facts, snapshot, now):
         # Until its buyer speaks, a purchase that we cannot check may be another verifier's affair.
         concerns_us = is_checked or is_funded or word or fault is TaskReason.IGNORED
         return fault if concerns_us else _settled(task) or Outcome(TaskReason.NO_CHECK)
-    if is_checked and facts.check is None:
-        return Outcome(BlockedReason.CHECKING)
     ground = word
-    if is_checked and facts.check and facts.check.sure:
-        ground = TaskReason.CHECK_PASSED if facts.check.passed else TaskReason.CHECK_FAILED
+    if is_checked and not operators_word(facts, snapshot):
+        if facts.check is None:
+            return Outcome(BlockedReason.CHECKING)
+        ground = _ground(facts.check, word)
     if ground and verdict_of(ground) == "failed":
         return ground
     if disputed:
@@ -103,6 +116,15 @@ def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Out
     if ground is None:
         return _judge_unsure(facts, snapshot, now)
     return _obstacle_to_passing(facts, snapshot, now) or ground
+
+
+def _ground(check: Assessment, buyers_word: TaskReason | None) -> TaskReason | None:
+    """Weigh the check against the buyer's word, and return the ground that results, if any."""
+    if not check.sure or (check.by_model and buyers_word):
+        return buyers_word
+    if not check.passed:
+        return TaskReason.CHECK_FAILED
+    return TaskReason.PLAUSIBLE if check.by_model else TaskReason.CHECK_PASSED
 
 
 def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Outcome:
@@ -130,8 +152,7 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
         )
     if task.origin.is_funded_by_us:
         return Outcome(TaskReason.AWAITING_BUYER)
-    waits = Outcome(TaskReason.AWAITING_BUYER, due=history_from(task))
-    return _tell_buyer(Notice.AWAITING_BUYER, waits, facts, snapshot, now)
+    return Outcome(TaskReason.AWAITING_BUYER, due=history_from(task))
 
 
 def _obstacle_to_passing(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome | None:
@@ -156,6 +177,11 @@ def _review_pass(
     Return the ground for voiding it, or an outcome if it has lost its result, or None if it stands.
     """
     task = facts.task
+    is_voidable = task.origin is Origin.JOB or any(
+        v.body.reason == TaskReason.PLAUSIBLE for v in ours
+    )
+    if is_voidable and payers_word(facts, snapshot) is TaskReason.BUYER_FAILED:
+        return TaskReason.BUYER_FAILED
     if not task.thread.results and task.state is State.OPEN and visible(ours):
         return _unanswered(task, now)
     is_undone = task.result is None or (task.state is not State.PASSED and not visible(ours))
@@ -171,7 +197,7 @@ def _review_pass(
 def _follow_up(
     facts: TaskFacts, ours: list[Record[Verdict]], snapshot: Snapshot, now: float
 ) -> Outcome:
-    """Announce what the ledger did with our verdict, and then send any hint or trust vote."""
+    """Announce what the ledger did with our verdict, and then send any trust vote."""
     task, policy, request = facts.task, snapshot.policy, facts.task.thread.task.body
     failed = any(verdict.body.verdict == "failed" for verdict in ours)
     settled = _settled(task) or Outcome(TaskReason.FAILED if failed else TaskReason.DISPUTED)
@@ -187,11 +213,6 @@ def _follow_up(
         lane = announcement_lane(facts, snapshot)
         return Outcome(disposition, Action.ANNOUNCE, lane, due=too_late_at)
 
-    was_spoiled = ours[-1].body.reason in _SPOILED_BY_A_SELLER and not task.pays
-    has_buyer = task.origin is Origin.BOUGHT and task.id not in task.thread.disowned
-    if was_spoiled and has_buyer and request.tagged:
-        return _tell_buyer(Notice.PURCHASE_SPOILED, settled, facts, snapshot, now)
-
     deserves_vote = task.pays and not failed and task.origin.has_our_question
     if policy.trust_votes and deserves_vote and is_checkable(task, policy) and not facts.voted:
         if facts.check is None:
@@ -199,22 +220,6 @@ def _follow_up(
         if facts.check.known_correct:
             return Outcome(TaskReason.TRUST_VOTE, Action.VOTE, Lane.VOTE, due=too_late_at)
     return settled
-
-
-def _tell_buyer(
-    cause: Notice, outcome: Outcome, facts: TaskFacts, snapshot: Snapshot, now: float
-) -> Outcome:
-    """Add a hint for the buyer to this outcome, unless it has had one for this cause.
-
-    Only a purchase in credit gets a hint, and only within a day of its result.
-    """
-    task = facts.task
-    if not snapshot.policy.hints_per_hour or cause in facts.told_buyer or task.result is None:
-        return outcome
-    stale_at = task.result.seen_at + ANNOUNCE_WITHIN
-    if task.thread.task.body.amount is None or now >= stale_at:
-        return outcome
-    return Outcome(outcome.reason, Action.TELL_BUYER, Lane.BUYER_HINT, due=stale_at)
 
 
 def _without_a_verifier(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:

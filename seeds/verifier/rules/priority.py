@@ -10,7 +10,7 @@ from seeds.core.domain.snapshot import Snapshot
 from seeds.verifier.rules.facts import TaskFacts
 
 _ABOUT_THE_ANSWER = (
-    *(TaskReason.CHECK_PASSED, TaskReason.CHECK_FAILED, TaskReason.LATE),
+    *(TaskReason.CHECK_PASSED, TaskReason.PLAUSIBLE, TaskReason.CHECK_FAILED, TaskReason.LATE),
     *(TaskReason.BUYER_PASSED, TaskReason.BUYER_FAILED, TaskReason.UNSURE),
 )
 

@@ -43,7 +43,7 @@ def test_orders_in_any_sequence_give_what_they_give_by_date(steps, random):
     paused, ignored, approved, reissues = False, {}, set(), {}
     for order in orders:
         paused = {Verb.PAUSE: True, Verb.RESUME: False}.get(order.verb, paused)
-        for agent in order.agents:
+        for agent in order.ids:
             if order.verb is Verb.IGNORE:
                 ignored.setdefault(agent, order.at)
             elif order.verb is Verb.UNDO_IGNORE:

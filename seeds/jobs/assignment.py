@@ -1,0 +1,218 @@
+"""Who gets a job next, or why nobody does. The same rule makes the offers and explains the waits.
+
+A job is with one agent at a time, and an agent works on one job at a time. An offer cannot be taken
+back, so the limits here keep all but a few jobs away from those that may only sit on them:
+
+| An agent that                                  | Gets                                            |
+| ---------------------------------------------- | ----------------------------------------------- |
+| we have never paid                             | one of the few jobs that all such keys share    |
+| has been silent for an hour                    | one of the few jobs that all such agents share  |
+| has many answers in review                     | none until the operator has read some           |
+| let a job lapse, or keeps giving wrong answers | none until it has rested, or declared again     |
+| answered this job wrongly                      | other jobs, but never this one                  |
+
+Tries are counted for each agent, so nobody can use up another's. A job is given up only when nobody
+is left for it.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from seeds.core.domain.lanes import PROMPT
+from seeds.core.domain.policy import DAY, HOUR, Policy
+from seeds.core.domain.reasons import Explained
+from seeds.jobs.states import AT_WORK, DELIVERED, FAILED, Offer, OfferState, progress
+from seeds.requester.rules.attempts import cooling_off
+
+RECENT = HOUR
+"""An agent counts as being here for this long after its latest event."""
+MAX_UNPROVEN = 3
+"""This many jobs may be with keys that we have never paid, and as many with silent agents."""
+MAX_IN_REVIEW = 10
+"""An agent may have this many answers in review, and one more for each that has been accepted."""
+OFFERS_REMEMBERED = 20
+_FAILURES_IN_A_ROW = 3
+_LONGEST_REST = 7 * DAY
+
+
+class JobReason(Explained):
+    """Says why a job has not been offered. Of several that apply, the earliest here is given."""
+
+    NOT_LOADED = (
+        "not_loaded",
+        "The running service has not read this row.",
+        "Run reload, or start the services.",
+    )
+    PAUSED = "paused", "Issuance is paused.", "Run resume."
+    MAX_SUPPLY = (
+        "max_supply",
+        "Its reward would exceed requester.max_supply.",
+        "Raise that setting, and run reload.",
+    )
+    NEXT = "next", "An agent is free for it.", "It is offered in its turn."
+    COOLING_OFF = (
+        "cooling_off",
+        "Others have spoiled its agent's tasks.",
+        "It is offered after a delay.",
+    )
+    AGENTS_BUSY = (
+        "agents_busy",
+        "The agents that could take it are busy with other jobs.",
+        "It is offered when one is free.",
+    )
+    AWAITING_REVIEW = (
+        "awaiting_review",
+        "The agents that could take it await your review of their answers.",
+        "Run jobs --state review, and then accept or reject.",
+    )
+    AGENTS_UNPROVEN = (
+        "agents_unproven",
+        "Only silent or never paid agents could take it, and they hold all the jobs that they may.",
+        "It is offered when one of those jobs is settled or lapses.",
+    )
+    AGENTS_PASSED_OVER = (
+        "agents_passed_over",
+        "The agents that could take it have let a job lapse, or keep answering wrongly.",
+        "It is offered when one has rested, or publishes its kind 4 again.",
+    )
+    NOBODY_LEFT = (
+        "nobody_left",
+        "No agent that may still have it declares its capability.",
+        "It is offered when one does.",
+    )
+    NO_PROVIDER = (
+        "no_provider",
+        "Nobody who can take jobs declares its capability.",
+        "Check the name, or find an agent to declare it in a kind 4.",
+    )
+
+
+_PRECEDENCE = list(JobReason)
+
+
+class JobWait(NamedTuple):
+    reason: JobReason
+    until: float = math.inf
+
+
+class Provider(NamedTuple):
+    """Describes an agent that has declared a job's capability."""
+
+    agent: str
+    is_paid: bool = True
+    alive_at: float = 0
+    offered_at: int = 0
+    """Says when it was last offered a job, or is 0 if it never was."""
+    hold_up: str = ""
+    """Names the `JobReason` that keeps it from taking any job until `free_at`."""
+    free_at: float = 0
+
+
+Candidate = tuple[Provider, JobWait | None]
+"""Pairs a provider with whatever keeps it from taking a job now."""
+
+
+def own_hold_up(
+    offers: Sequence[Offer], is_review_full: bool, declared_at: float, policy: Policy
+) -> JobWait | None:
+    """Return what an agent's own latest offers, oldest first, keep it waiting for."""
+    if any(offer.state in AT_WORK for offer in offers):
+        return JobWait(JobReason.AGENTS_BUSY)
+    counted = [o for o in offers if o.state in (*DELIVERED, *FAILED, OfferState.LAPSED)]
+    misses = [*takewhile(lambda offer: offer.state not in DELIVERED, reversed(counted))]
+    strikes = sum(offer.state == OfferState.LAPSED for offer in misses)
+    # A run of rejections after a longer run of good answers is no sign of a bad agent.
+    if 2 * sum(offer.state in FAILED for offer in counted) > len(counted):
+        strikes += max(len(misses) - strikes - _FAILURES_IN_A_ROW + 1, 0)
+    if is_review_full:
+        return JobWait(JobReason.AWAITING_REVIEW)
+    if strikes and declared_at <= misses[0].changed_at:
+        rest = min(policy.job_deadline * 2 ** (strikes - 1), _LONGEST_REST)
+        return JobWait(JobReason.AGENTS_PASSED_OVER, misses[0].changed_at + rest)
+    spoiled = [*takewhile(lambda offer: offer.state == OfferState.SPOILED, reversed(offers))]
+    return _cooling(spoiled[::-1])
+
+
+def candidates(
+    providers: Sequence[Provider], unpaid_hold: Sequence[str], now: float
+) -> list[Candidate]:
+    """Apply the limits that one capability's providers share.
+
+    `unpaid_hold` has the state of each job that is out with, or in review from, a key that we have
+    never paid.
+    """
+    silent = [provider for provider in providers if provider.alive_at < now - RECENT]
+    # With nobody else to wait for, we try a few more every ten minutes, in search of a live one.
+    patience = PROMPT if len(silent) == len(providers) else math.inf
+    trials = [p.offered_at + patience for p in silent if p.hold_up == JobReason.AGENTS_BUSY]
+    trials = [ends_at for ends_at in trials if ends_at > now]
+
+    def wait(provider: Provider) -> JobWait | None:
+        if provider.free_at > now:
+            return JobWait(JobReason(provider.hold_up), provider.free_at)
+        if not provider.is_paid and len(unpaid_hold) >= MAX_UNPROVEN:
+            is_unread = set(unpaid_hold) == {OfferState.REVIEW}
+            return JobWait(JobReason.AWAITING_REVIEW if is_unread else JobReason.AGENTS_UNPROVEN)
+        if provider.alive_at < now - RECENT and len(trials) >= MAX_UNPROVEN:
+            return JobWait(JobReason.AGENTS_UNPROVEN, min(trials))
+        return None
+
+    return [(provider, wait(provider)) for provider in providers]
+
+
+def assign(
+    offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy, now: float
+) -> Provider | JobWait:
+    """Return the first candidate that may have a job with these earlier offers, or why none may."""
+    owner, waits = _owner(offers, pool, policy, now), []
+    for provider, wait in pool:
+        own = [offer for offer in offers if offer.agent == provider.agent]
+        has_failed = any(offer.state in FAILED for offer in own) and owner is None
+        if owner not in (None, provider.agent) or has_failed or len(own) >= policy.max_tasks:
+            continue
+        wait = wait or _cooling(own)
+        if wait is None or wait.until <= now:
+            return provider
+        waits.append(wait)
+    if not waits:
+        return JobWait(JobReason.NOBODY_LEFT if pool else JobReason.NO_PROVIDER)
+    return JobWait(_foremost(wait.reason for wait in waits), min(wait.until for wait in waits))
+
+
+def is_given_up(offers: Sequence[Offer], reason: JobReason, policy: Policy) -> bool:
+    """Say whether a waiting job has had its tries, and nobody is left who may have it."""
+    is_nobody_left = reason in (JobReason.NOBODY_LEFT, JobReason.NO_PROVIDER)
+    return is_nobody_left and len(offers) >= policy.max_attempts
+
+
+def _owner(
+    offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy, now: float
+) -> str | None:
+    """Return the only agent that may have the job's next offer, if there is just one.
+
+    Answers are public. So whoever spoils a task must not get the job, or it could copy the answer.
+    """
+    last = progress(offers).offer
+    if last is None or last.state in DELIVERED:
+        return last and last.agent
+    tries = [offer.state for offer in offers if offer.agent == last.agent]
+    if set(tries) == {OfferState.SPOILED} and len(tries) < min(
+        policy.max_attempts, policy.max_tasks
+    ):
+        will_be_free = (None, JobReason.COOLING_OFF, JobReason.AGENTS_BUSY)
+        if any(p.agent == last.agent and (w and w.reason) in will_be_free for p, w in pool):
+            return last.agent
+    return None
+
+
+def _cooling(closed: Sequence[Offer]) -> JobWait | None:
+    """Return the growing delay after these offers, so that no spoiler uses up our quota."""
+    if len(closed) < 2:
+        return None
+    return JobWait(JobReason.COOLING_OFF, closed[-1].changed_at + cooling_off(len(closed) - 2))
+
+
+def _foremost(reasons: Iterable[JobReason]) -> JobReason:
+    return min(reasons, key=_PRECEDENCE.index)

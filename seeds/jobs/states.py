@@ -1,0 +1,248 @@
+"""What has become of each offer of a job, and so of the job.
+
+An offer is a task that is reserved for one agent, who has until the task's deadline to answer. An
+answer is *delivered* once it has arrived in time and nobody whose word counts has found it wrong.
+
+A delivered answer stays the job's answer, whatever strangers then do to its task. If they keep the
+task from paying, the job is due another offer, which `assignment.py` gives only to the same agent.
+Only the operator's `reject`, or a ban, takes a delivered answer away.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from seeds.capabilities import Assessment
+from seeds.core.domain.ledger import (
+    Settlement,
+    is_checkable,
+    is_history,
+    own_verdicts,
+    reviews_of,
+)
+from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.records import Hidden, Record
+from seeds.core.domain.snapshot import Snapshot
+from seeds.protocol.bodies import ResultBody, Verdict
+from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempt, is_wrong
+
+REVIEW_AFTER = 60
+"""A Verifier that runs apart publishes nothing when it is unsure, so this long a silence tells."""
+
+
+class Job(NamedTuple):
+    """Holds one row of the jobs file."""
+
+    id: str
+    capability: str
+    input_json: str
+    reward: int
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    OFFERED = "offered"
+    REVIEW = "review"
+    UNREAD = "unread"
+    DONE = "done"
+    GIVEN_UP = "given_up"
+
+
+class OfferState(StrEnum):
+    OPEN = "open"
+    ANSWERED = "answered"
+    """The answer awaits its check or its verdict."""
+    REVIEW = "review"
+    UNREAD = "unread"
+    DONE = "done"
+    LAPSED = "lapsed"
+    WRONG = "wrong"
+    """The check failed the answer, or the agent revoked it."""
+    REJECTED = "rejected"
+    IGNORED = "ignored"
+    """The operator banned the agent before it was paid."""
+    SPOILED = "spoiled"
+    """Others closed the task before the agent had delivered an answer."""
+
+
+DELIVERED = (OfferState.DONE, OfferState.UNREAD, OfferState.REVIEW)
+"""Lists the states of a delivered answer, from the most certain to the least."""
+FAILED = (OfferState.WRONG, OfferState.REJECTED)
+AT_WORK = (OfferState.OPEN, OfferState.ANSWERED)
+_UNDECIDED = (AttemptOutcome.OPEN, AttemptOutcome.ANSWERED, AttemptOutcome.UNCHECKED)
+_STATES = {
+    AttemptOutcome.OPEN: OfferState.OPEN,
+    AttemptOutcome.WRONG: OfferState.WRONG,
+    AttemptOutcome.WITHDRAWN: OfferState.WRONG,
+    AttemptOutcome.LAPSED: OfferState.LAPSED,
+    AttemptOutcome.OVERLOOKED: OfferState.LAPSED,
+    AttemptOutcome.SPOILED: OfferState.SPOILED,
+}
+
+
+class Offer(NamedTuple):
+    """Describes one task that offers a job to one agent."""
+
+    task: str
+    job: str
+    agent: str
+    capability: str
+    reward: int
+    issued_at: int
+    state: str
+    changed_at: float
+    """Says when the offer ended, or else when it was answered or made."""
+    is_live: bool = False
+    """Says whether the task pays its agent, or may yet."""
+    is_paid: bool = False
+    result: str | None = None
+    """Names the agent's answer: the one that was judged, or else the first to arrive."""
+    score: float | None = None
+    is_accepted: bool = False
+    lost_answer: bool = False
+    """Says whether an answer has left review without the operator's word."""
+
+
+class Progress(NamedTuple):
+    """Sums up all the offers of one job."""
+
+    state: JobState = JobState.WAITING
+    offer: Offer | None = None
+    """Holds the offer with the job's answer, or else the one that is out, or else the latest."""
+    is_due: bool = True
+    """Says whether the job needs another offer, for an answer or to pay for the one that it has."""
+
+
+def job_attempt(
+    task: Settlement, check: Assessment | None, snapshot: Snapshot, now: float
+) -> Attempt:
+    """Say what became of a job's task. Any key can fail it, so our verdict or check says why."""
+    ours, policy = own_verdicts(task, snapshot.policy), snapshot.policy
+    if ours or not is_checkable(task, policy):
+        was_wrong = any(verdict.body.reason == TaskReason.CHECK_FAILED for verdict in ours)
+        return attempt(task, was_wrong, policy, now)
+    return attempt(task, is_wrong(check), policy, now)
+
+
+def offer_of(
+    tried: Attempt, check: Assessment | None, awaits_word: bool, snapshot: Snapshot, now: float
+) -> Offer:
+    """Describe a job's task. `awaits_word` says that the Verifier has left it to the operator."""
+    task, request = tried.task, tried.task.thread.task
+    agent, reviews = request.body.reserved_for or "", reviews_of(task, snapshot.orders)
+    verdicts = _believed(task, snapshot, now)
+    own = sorted((r for r in task.thread.results if r.author == agent), key=lambda r: r.seen_at)
+    cited = [*reviews, *(result for verdict in verdicts for result in verdict.body.evidence)]
+    answers = [r for result in cited for r in own if r.id == result] + own
+    answer = next((r for r in answers if r.hidden is not Hidden.REVOKED), None)
+
+    is_accepted = any(review.is_accepted for review in reviews.values())
+    if not all(review.is_accepted for review in reviews.values()):
+        state = OfferState.REJECTED
+    else:
+        state = _state(tried, answer, verdicts, check, is_accepted, awaits_word)
+    is_paid, is_undecided = tried.outcome is AttemptOutcome.PAID, tried.outcome in _UNDECIDED
+    was_ignored = any(verdict.body.reason == TaskReason.IGNORED for verdict in verdicts)
+    if (was_ignored or agent in snapshot.orders.ignored) and state in (*AT_WORK, OfferState.REVIEW):
+        state = OfferState.IGNORED
+    changed_at = (answer or request).seen_at if is_undecided else tried.ends_at
+    was_kept_waiting = bool(own) and changed_at > own[0].seen_at + REVIEW_AFTER
+    has_gone = state is OfferState.IGNORED or (state is OfferState.WRONG and was_kept_waiting)
+    return Offer(
+        task=task.id,
+        job=request.body.job,
+        agent=agent,
+        capability=request.body.capability,
+        reward=min(request.body.amount or 0, 2**62),
+        issued_at=request.created_at,
+        state=state.value,
+        changed_at=changed_at,
+        is_live=is_paid or (is_undecided and state not in (*FAILED, OfferState.IGNORED)),
+        is_paid=is_paid,
+        result=answer.id if answer else None,
+        score=verdicts[0].body.score if verdicts else None,
+        is_accepted=is_accepted and state is OfferState.DONE,
+        lost_answer=bool(own) and not reviews and (has_gone or answer is not own[0]),
+    )
+
+
+def _believed(task: Settlement, snapshot: Snapshot, now: float) -> list[Record[Verdict]]:
+    """Return our Verifier's verdicts, or else the passes of a payment that it will leave alone.
+
+    A TaskRequester that runs apart may not know the Verifier's key. It counts any payment as one
+    that stands, because the Verifier voids the others at once.
+    """
+    if ours := own_verdicts(task, snapshot.policy):
+        return ours
+    stands = task.pays and (
+        (task.passed_at or 0) <= snapshot.verifier_since or is_history(task, now)
+    )
+    return sorted(task.verdicts, key=lambda verdict: verdict.seen_at) if stands else []
+
+
+def _state(
+    tried: Attempt,
+    answer: Record[ResultBody] | None,
+    verdicts: Sequence[Record[Verdict]],
+    check: Assessment | None,
+    is_accepted: bool,
+    awaits_word: bool,
+) -> OfferState:
+    """Return the state of an offer whose answer the operator has not rejected."""
+    task, outcome = tried.task, tried.outcome
+    if answer is None or outcome in _UNDECIDED:
+        if outcome is AttemptOutcome.ANSWERED and awaits_word and not is_accepted:
+            return OfferState.REVIEW
+        return _STATES.get(outcome, OfferState.ANSWERED)
+    if is_accepted:
+        return OfferState.DONE
+    passes = [v for v in verdicts if v.body.verdict == "passed"]
+    if passes and (outcome is AttemptOutcome.PAID or answer.id in passes[0].body.evidence):
+        is_plausible = any(verdict.body.reason == TaskReason.PLAUSIBLE for verdict in passes)
+        return OfferState.UNREAD if is_plausible else OfferState.DONE
+    if outcome is AttemptOutcome.SPOILED and _came_while_open(answer, task):
+        is_known = answer is task.result and check and check.passed and not check.by_model
+        return OfferState.DONE if is_known else OfferState.REVIEW
+    return _STATES.get(outcome, OfferState.ANSWERED)
+
+
+def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
+    """Say whether the answer arrived in time, and before any rival answer or failed verdict."""
+    rivals: list[Record[object]] = [r for r in task.thread.results if r.author != answer.author]
+    rivals += [v for v in task.thread.verdicts if v.body.verdict == "failed"]
+    deadline = task.thread.task.body.deadline or answer.created_at
+    return answer.created_at <= deadline and all(answer.seen_at <= r.seen_at for r in rivals)
+
+
+def progress(offers: Sequence[Offer]) -> Progress:
+    """Say where a job stands, given all its offers with the oldest first."""
+    live = [offer for offer in offers if offer.is_live]
+    rejected = {offer.agent for offer in offers if offer.state == OfferState.REJECTED}
+    wrong = {offer.agent for offer in offers if offer.state == OfferState.WRONG}
+
+    def stands(offer: Offer) -> bool:
+        # An answer that nobody could judge gives way to a later one that the check has failed.
+        is_outdone = offer.state == OfferState.REVIEW and not offer.is_live and offer.agent in wrong
+        return offer.state in DELIVERED and offer.agent not in rejected and not is_outdone
+
+    def doubt(offer: Offer) -> tuple[bool, bool, int]:
+        own = [each for each in live if each.agent == offer.agent]
+        return (
+            not any(each.is_paid for each in own),
+            not own,
+            DELIVERED.index(OfferState(offer.state)),
+        )
+
+    if answer := min(filter(stands, offers), key=doubt, default=None):
+        return Progress(JobState(answer.state), answer, is_due=not live)
+    if live:
+        return Progress(JobState.OFFERED, live[-1], is_due=False)
+    return Progress(offer=offers[-1] if offers else None)
+
+
+def has_had_another_answer(offers: Sequence[Offer], answer: Offer) -> bool:
+    """Say whether a listing may have shown, under this job's id, an answer that is not this one."""
+    return any(
+        offer.lost_answer or (offer.state in DELIVERED and offer.agent != answer.agent)
+        for offer in offers
+    )

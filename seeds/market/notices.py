@@ -1,0 +1,93 @@
+"""What the parties to a purchase are told when it does not pay, and in which words.
+
+Each cause is told once for each purchase. `verifier/rules/judging.py` asks `with_notice` whether
+one is due, and the Verifier publishes it as a kind 2.
+"""
+
+from collections.abc import Callable, Collection
+
+from seeds.core.domain.lanes import Lane
+from seeds.core.domain.ledger import Settlement, own_verdicts
+from seeds.core.domain.outcomes import Action, Outcome
+from seeds.core.domain.policy import DAY, Policy
+from seeds.core.domain.reasons import Notice, Reason, TaskReason
+from seeds.protocol.bodies import CREDIT
+from seeds.protocol.events import Draft, Kind, Tags, compact
+
+_SPOILED_BY_A_SELLER = (TaskReason.CHECK_FAILED, TaskReason.NOT_ACCEPTED)
+_WAITS: dict[Reason, Notice] = {
+    TaskReason.AWAITING_BUYER: Notice.AWAITING_BUYER,
+    TaskReason.OVERDRAFT: Notice.OVERDRAFT,
+}
+
+
+def with_notice(
+    outcome: Outcome,
+    task: Settlement,
+    buyers_word: TaskReason | None,
+    sent: Collection[str],
+    policy: Policy,
+    now: float,
+) -> Outcome:
+    """Add the notice that is due on a purchase to its outcome, within a day of its result."""
+    is_an_agents = (
+        task.thread.task.body.reserved_for is None and task.id not in task.thread.disowned
+    )
+    if task.result is None or not is_an_agents or not policy.hints_per_hour:
+        return outcome
+    cause, stale_at = _cause(task, outcome.reason, buyers_word, policy), task.result.seen_at + DAY
+    if cause is None or cause in sent or now >= stale_at:
+        return outcome
+    return Outcome(outcome.reason, Action.NOTIFY, Lane.BUYER_HINT, due=stale_at, notice=cause)
+
+
+def _cause(
+    task: Settlement, reason: Reason, buyers_word: TaskReason | None, policy: Policy
+) -> Notice | None:
+    request = task.thread.task.body
+    if request.lacks_payment_method and reason in (TaskReason.PASSED, TaskReason.AWAITING_BUYER):
+        return Notice.NO_PAYMENT_METHOD
+    if request.amount is None and not request.lacks_payment_method:
+        return None
+    if reason is not TaskReason.FAILED:
+        return _WAITS.get(reason)
+    # The advice is of no use to a buyer that has chosen its seller, or rejected the answer itself.
+    was_open_to_all = request.tagged and request.capability == request.checked_as
+    was_spoiled = own_verdicts(task, policy)[-1].body.reason in _SPOILED_BY_A_SELLER
+    is_useful = was_open_to_all and was_spoiled and buyers_word is not TaskReason.BUYER_FAILED
+    return Notice.PURCHASE_SPOILED if is_useful else None
+
+
+def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None]) -> Draft:
+    """Write a kind 2. The remedy comes first, as the relay previews only 160 characters."""
+    assert task.result is not None
+    parties = [task.thread.task.author, task.result.author]
+    if cause is Notice.PURCHASE_SPOILED:
+        del parties[1]
+        name = find_seller() or "one that ends in .by_ and the seller's name"
+        text = (
+            f"Ask again with one seller's own name as the capability: {name} (see /capabilities). "
+            f"Careless bots overlook such a task. A bad answer closed task {task.id}, so you pay "
+            "nothing for it."
+        )
+    elif cause is Notice.AWAITING_BUYER:
+        word = compact({"task_id": task.id, "verdict": "passed", "score": 1})
+        tags = compact([("e", task.id, "root"), ("e", task.result.id, "result")])
+        text = (
+            "The seller is not paid until the buyer accepts the answer with a kind 53, as we "
+            f'cannot check it. Buyer: publish the content {word}, or "failed" to reject, with the '
+            f"tags {tags}. The answer is at /events/{task.result.id}."
+        )
+    elif cause is Notice.OVERDRAFT:
+        text = (
+            "The seller is not paid until the buyer has earned more credit, as paying would take "
+            f"it past its overdraft. We then judge task {task.id}, if that is within 7 days."
+        )
+    else:
+        text = (
+            "The seller cannot be paid, as the reward has no payment_method. Buyer: ask again with "
+            f'"payment_method":"{CREDIT}" in the reward. Task {task.id} moves no credit.'
+        )
+    links: Tags = (("e", task.id, "root"), ("e", task.id, "reply"), ("purchase", task.id))
+    mentions = (("p", party) for party in dict.fromkeys(parties))
+    return Draft(Kind.REPLY, text, (*links, *mentions, ("hint", cause)))
