@@ -5,14 +5,14 @@ from collections import defaultdict
 from attrs import frozen
 
 from seeds.app.status import CreditStatus, IssuanceStatus, ProcessState
+from seeds.core.domain.decisions import Service, Stage
 from seeds.core.domain.lanes import Lane
-from seeds.core.domain.outcomes import Service, Stage
 from seeds.core.domain.policy import DAY, HOUR
 from seeds.core.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
-from seeds.core.read_view import ReadView
+from seeds.core.store.mirror import ReadView
 from seeds.core.store.work_items import ItemType
 from seeds.requester.line import Line
-from seeds.requester.queries import NewcomerQueries
+from seeds.requester.reports import NewcomerQueries
 
 _ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
 _THEFTS_TO_NAME = 2

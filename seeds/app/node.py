@@ -14,24 +14,21 @@ from seeds.app.reloader import Reloader
 from seeds.app.statistics import StatisticsCounter
 from seeds.app.status import ProcessState, RelayStatus, ServiceStatus, StandbyStatus, Status
 from seeds.core.checks.workers import CheckWorkers
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.ingester import Ingester
-from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.ingester import Ingester, OrderReader
 from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.order_reader import OrderReader
-from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.metrics import Metrics
 from seeds.core.publishing.order_sender import OrderPublisher
 from seeds.core.publishing.publisher import Publisher
-from seeds.core.read_view import ReadView, not_ready
 from seeds.core.relay import heartbeat
 from seeds.core.relay.client import RelayClient
 from seeds.core.relay.follower import Follower
 from seeds.core.relay.receiver import Receiver
 from seeds.core.relay.timing import Cadence, Clock, Signals
-from seeds.core.store.mirror import Mirror
+from seeds.core.store.mirror import Mirror, ReadView, not_ready
 from seeds.jobs.board import JobBoard
 from seeds.requester.task_inputs import TaskInputPool
 

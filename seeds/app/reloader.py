@@ -12,13 +12,13 @@ from attrs import Factory, asdict, define, evolve, field, frozen
 from seeds.app.identity import Identity, load_key, policy_of
 from seeds.capabilities.plugins import require_installed
 from seeds.core import logs
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.logs import log
 from seeds.core.metrics import Metrics
 from seeds.core.store.database import Database
-from seeds.core.store.inbox import Inbox
+from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.file import read_jobs
 from seeds.jobs.loader import JobsLoader

@@ -1,18 +1,20 @@
 """Run a service process with its endpoints. It reloads on SIGHUP and stops on other signals."""
 
 import os
+import re
 import signal
-from collections.abc import AsyncIterator, Callable, Collection
+import socket
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, closing
 
 import trio
 
-from seeds.app import endpoints, systemd
+from seeds.app import endpoints
 from seeds.app.gauges import with_gauges
 from seeds.app.node import Node
 from seeds.app.reloader import refuse_an_emptied_file
 from seeds.app.wiring import open_node
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.logs import log
 from seeds.core.store.folder import LockHolder, StateFolder
@@ -22,6 +24,10 @@ from seeds.settings import Settings
 
 _QUIET_FOR = 0.5
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+LONGEST_START = 30.0
+_STARTING_INTERVAL = 0.2
+_INTERVAL = 5.0
 
 
 @asynccontextmanager
@@ -67,7 +73,7 @@ async def serve(
         ):
             ids = {service.value: p.signer.id for service, p in node.publishers.items()}
             log.info("started", relay=node.reader.client.url, listen=address, **ids)
-            nursery.start_soon(systemd.notify, os.environ, node.problems)
+            nursery.start_soon(notify, os.environ, node.problems)
             if summarise:
                 nursery.start_soon(_summarise_when_quiet, node, summarise)
             while (received := await anext(signals)) == signal.SIGHUP:
@@ -87,3 +93,47 @@ async def _summarise_when_quiet(
             summarise(activity, JobIndex(node.reader.mirror.db))
             shown = total
         last = total if live else None
+
+
+async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) -> None:
+    address = environ.get("NOTIFY_SOCKET", "")
+    if not address:
+        return
+    if address.startswith("@"):
+        address = "\0" + address[1:]
+    watchdog = environ.get("WATCHDOG_USEC", "")
+    period = int(watchdog) / 1e6 if re.fullmatch("[0-9]{1,20}", watchdog) else 0
+    interval = min(_INTERVAL, period / 3) if period else _INTERVAL
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+        channel.setblocking(False)
+
+        def send(*lines: str) -> bool:
+            try:
+                channel.sendto("\n".join(lines).encode(), address)
+            except OSError as error:
+                log.debug("cannot notify systemd", error=error.strerror)
+                return False
+            return True
+
+        try:
+            # The boot waits for READY=1, and must not wait for a relay that may never come.
+            deadline = trio.current_time() + LONGEST_START
+            while (found := problems()) and trio.current_time() < deadline:
+                send(_status(found), "EXTEND_TIMEOUT_USEC=60000000")
+                await trio.sleep(_STARTING_INTERVAL)
+            # The socket's queue can be full, and without this message the start times out.
+            while not send("READY=1"):
+                await trio.sleep(interval)
+            while True:
+                # Only a stalled loop should trip the watchdog: a restart cannot mend the relay.
+                send("WATCHDOG=1", _status(problems()))
+                await trio.sleep(interval)
+        finally:
+            send("STOPPING=1")
+
+
+def _status(problems: list[str]) -> str:
+    """Give the first problem as one line, since systemd would read a second as a directive."""
+    text = problems[0] if problems else "ready"
+    return "STATUS=" + "".join(c if c.isprintable() else " " for c in text)

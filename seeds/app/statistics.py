@@ -16,16 +16,15 @@ from attrs import evolve
 from seeds.app import figures
 from seeds.app.status import Statistics, WindowCounts
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.core.domain.outcomes import Stage
+from seeds.core.domain.decisions import Stage
 from seeds.core.domain.policy import DAY, HOUR
 from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS, AgentReason
 from seeds.core.logs import described, log
-from seeds.core.read_view import ReadView
 from seeds.core.store.database import Database
-from seeds.core.store.mirror import Mirror
+from seeds.core.store.mirror import Mirror, ReadView
 from seeds.market import report as market
 from seeds.requester.line import Line
-from seeds.requester.queries import NewcomerQueries
+from seeds.requester.reports import NewcomerQueries
 
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 SHORT_LOG = 5_000

@@ -28,23 +28,19 @@ from seeds.app.retired_keys import retired_owners
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.checks.workers import CheckWorkers
+from seeds.core.domain.decisions import Service, Snapshot
 from seeds.core.domain.messages import Demand
-from seeds.core.domain.outcomes import Service
 from seeds.core.domain.policy import Policy
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.ingester import Ingester
-from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.ingester import Ingester, OrderReader
 from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.order_reader import OrderReader
 from seeds.core.engine.reconciler import Reconciler
-from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.metrics import Metrics
-from seeds.core.publishing.backoff import PublishBackoff
 from seeds.core.publishing.gate import Gate
 from seeds.core.publishing.order_sender import OrderPublisher, OrderSender
-from seeds.core.publishing.pacer import Pacer
+from seeds.core.publishing.pacer import Pacer, PublishBackoff
 from seeds.core.publishing.presence import Presence
 from seeds.core.publishing.publisher import Publisher
 from seeds.core.publishing.scheduler import PublishScheduler
@@ -57,10 +53,10 @@ from seeds.core.relay.receiver import Receiver
 from seeds.core.relay.same_relay import CheckingFollower
 from seeds.core.relay.timing import Cadence, Clock, Signals
 from seeds.core.store.checks import Contents
+from seeds.core.store.events import keep_address
 from seeds.core.store.folder import StateFolder, scratch_folder
-from seeds.core.store.inbox import Inbox
-from seeds.core.store.landmarks import keep_address
 from seeds.core.store.mirror import Mirror
+from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import Outbox
 from seeds.errors import SetupError
 from seeds.jobs.index import JobIndex

@@ -13,14 +13,14 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, confirm, give
 from seeds.cli.printing import show_names
 from seeds.cli.view import View, beside_services, is_full_id, open_view
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Lane, Wait
 from seeds.core.domain.orders import Verb
-from seeds.core.domain.outcomes import Service
 from seeds.core.engine.settlements import Settlements
-from seeds.core.read_view import ReadView
 from seeds.core.store.key_files import is_secret_of
+from seeds.core.store.mirror import ReadView
 from seeds.errors import Fatal, SetupError
-from seeds.requester import reports as lists
+from seeds.requester import reports
 from seeds.requester.facts import AgentReader
 from seeds.requester.line import Line
 from seeds.requester.rules.onboarding import is_ignored
@@ -59,7 +59,7 @@ def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[
 
 def _doubts(state: ReadView, verb: Verb, agents: list[str]) -> Iterator[str]:
     """Yield the reasons why the order may not do what was meant."""
-    if verb in (Verb.IGNORE, Verb.APPROVE) and (unseen := lists.unseen(state, agents)):
+    if verb in (Verb.IGNORE, Verb.APPROVE) and (unseen := reports.unseen(state, agents)):
         yield f"Not yet seen on the log as agents: {some(unseen)}."
     if verb is Verb.APPROVE and (ignored := [a for a in agents if is_ignored(a, state.snapshot)]):
         yield f"Ignored, which an approval does not undo: {some(ignored)}."

@@ -7,10 +7,10 @@ import click
 from seeds.cli import options, printing
 from seeds.cli.printing import OF_AGENTS, _in_batches, _iso, _lines, _print, plain
 from seeds.cli.view import open_view
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.reasons import AGENT_REASONS
 from seeds.errors import SetupError, printable
-from seeds.requester import reports as lists
+from seeds.requester import reports
 from seeds.requester.reports import AgentRow, PaymentRow
 from seeds.settings import Settings
 from seeds.terminal import note, say
@@ -100,13 +100,13 @@ def agents(
     period = options.period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = lists.agents(state, period(state.now), reason, name, crowd=crowd)
+        rows = reports.agents(state, period(state.now), reason, name, crowd=crowd)
     rows = [row for row in rows if row.ignored or not ignored][:limit]
     _print_notes(view.notes)
     if ids:
         print_ids(rows)
     elif as_json or as_csv:
-        (printing.print_json if as_json else printing.print_csv)(lists.AgentRow._fields, rows)
+        (printing.print_json if as_json else printing.print_csv)(reports.AgentRow._fields, rows)
     else:
         show_agents(rows)
 
@@ -126,10 +126,10 @@ def payments(
     period = options.period(since, until)
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
-        rows = lists.payments(state, period(state.now))
+        rows = reports.payments(state, period(state.now))
     _print_notes(view.notes)
     if as_json or as_csv:
-        (printing.print_json if as_json else printing.print_csv)(lists.PaymentRow._fields, rows)
+        (printing.print_json if as_json else printing.print_csv)(reports.PaymentRow._fields, rows)
     else:
         show_payments(rows)
 

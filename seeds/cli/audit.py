@@ -15,18 +15,17 @@ from attrs import asdict
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.cli import copies, options
+from seeds.cli import offline, options
 from seeds.cli.view import View, open_view
 from seeds.core.checks.runner import check_in_hindsight, check_request
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.ledger import Origin, Settlement, State, is_history, own_verdicts, postings
-from seeds.core.domain.outcomes import Service
 from seeds.core.engine.settlements import Settlements
 from seeds.core.metrics import Metrics
-from seeds.core.read_view import ReadView
 from seeds.core.relay.client import PAGE, Query, RelayClient
 from seeds.core.relay.responses import RelayError
-from seeds.protocol.events import InvalidEvent, Kind, verify
-from seeds.protocol.requests import Cause
+from seeds.core.store.mirror import ReadView
+from seeds.protocol.events import Cause, InvalidEvent, Kind, verify
 from seeds.settings import Settings
 from seeds.terminal import Styled, progress, say, table
 from seeds.verifier import promises
@@ -224,7 +223,7 @@ class _Audit:
         await trio.sleep(after)
         if self._view.is_copy:
             self._view.close()
-            await copies.catch_up(self._view.settings, self._view.files)
+            await offline.catch_up(self._view.settings, self._view.files)
         self._view.reopen()
 
     def _add(self, name: str, subject: str, detail: str) -> None:

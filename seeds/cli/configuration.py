@@ -12,10 +12,10 @@ from seeds.app.identity import identify, key_path
 from seeds.capabilities.plugins import require_installed
 from seeds.cli import options
 from seeds.cli.processes import lock_holders
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
+from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError
 from seeds.settings import PARSERS, Settings, effective, no_settings_in, overridden
 from seeds.settings.values import file_path

@@ -14,14 +14,14 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, give
 from seeds.cli.printing import without_formulas
 from seeds.cli.view import open_view
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import Verb
-from seeds.core.domain.outcomes import Service
 from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.board import JobBoard
 from seeds.jobs.export import JobRow, _fetch, _row
 from seeds.jobs.file import read_jobs
 from seeds.jobs.states import JobState, Offer
-from seeds.requester import queries as listings
+from seeds.requester import reports
 from seeds.settings import Settings
 from seeds.terminal import note, say, write
 from seeds.wording import short
@@ -82,7 +82,7 @@ def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
     with open_view(settings) as view:
         state = view.of(Service.REQUESTER)
         found = list(JobBoard(state.mirror, state.snapshot, state.now).standings(jobs))
-        names, issuers = listings.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
+        names, issuers = reports.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
     notes = view.notes
     if settings.requester.jobs is None:
         notes += ("No jobs file is set. Give its path in requester.jobs.",)

@@ -29,7 +29,8 @@ _MODULES = {
     **dict.fromkeys(("reload", "config", "keys"), "configuration"),
     "payments": "agents",
     "trades": "market",
-    "resume": "pause",
+    "pause": "orders",
+    "resume": "orders",
 }
 
 

@@ -22,7 +22,7 @@ from seeds.errors import SetupError
 from seeds.terminal import write
 
 if TYPE_CHECKING:
-    from seeds.core.read_view import Period
+    from seeds.core.store.mirror import Period
     from seeds.settings import Settings
 
 Command = Callable[..., Any]
@@ -114,7 +114,7 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
 
 def period(since: str | None, until: str | None) -> Callable[[float], Period]:
     """Parse both ends of a period, and return a function that places it as `moment` does."""
-    from seeds.core.read_view import Period
+    from seeds.core.store.mirror import Period
 
     ends = {"since": moment("--since", since), "until": moment("--until", until)}
 

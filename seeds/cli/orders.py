@@ -1,4 +1,4 @@
-"""Giving an order, and waiting until it holds.
+"""Giving an order and waiting until it holds, with the two plainest orders, `pause` and `resume`.
 
 An order is left in the state folder, where the services pick it up and take it to the log. With no
 TaskRequester running there, the command takes it to the log itself.
@@ -14,18 +14,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
 from attrs import evolve, frozen
 
 from seeds.app.identity import has_key, key_path
+from seeds.cli import options
 from seeds.cli.processes import check_stopped, running, running_mirrors
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import AGENTS_PER_ORDER, Verb, standing
-from seeds.core.domain.outcomes import Service
 from seeds.core.store.database import Database, Tallies
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
 from seeds.core.store.key_files import read_key
 from seeds.core.store.mirror import last_run
-from seeds.core.store.order_book import OrderBook
+from seeds.core.store.order_book import Inbox, OrderBook
 from seeds.core.store.work_items import WorkItems
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.bodies import Order
@@ -66,9 +67,9 @@ def give(
     issues_here = folder.lock_holder(Service.REQUESTER) in statuses
     now = time.time() - (status["relay"]["clock_skew"] if status else 0)
     if not issues_here and has_key(settings, Service.REQUESTER):
-        from seeds.cli import direct_orders  # It imports the HTTP client, which is slow.
+        from seeds.cli import offline  # It imports the HTTP client, which is slow.
 
-        now = direct_orders.relay_time(settings) or now
+        now = offline.relay_time(settings) or now
 
     # The order is dated after all that are known here, whatever the clocks say.
     at = max(now, standing(known_orders(folder)).latest + _APART)
@@ -113,11 +114,11 @@ def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list
     except SetupError as error:
         why = str(error)
     else:
-        from seeds.cli import direct_orders
+        from seeds.cli import offline
 
         if not all(key.id in _issuers(mirror) for mirror in mirrors):
             why = f"the requester's key here, {short(key.id)}, is no issuer of this Verifier's"
-        elif not (why := direct_orders.send_orders(settings, key, orders, now)):
+        elif not (why := offline.send_orders(settings, key, orders, now)):
             return Receipt(True, [absent])
     unsent = f"It is not on the log ({why}), so no other host knows of it."
     return Receipt(False, [f"{absent} This holds when one starts there.", unsent], is_heard=False)
@@ -173,3 +174,19 @@ def confirm(line: str, receipt: Receipt) -> None:
     say(f"{line} The order is on the log." if receipt.is_on_the_log else line)
     for warning in receipt.warnings:
         say(warning, "yellow")
+
+
+@click.command()
+@options.with_settings()
+def pause(settings: Settings) -> None:
+    """Stop issuing tasks. Verdicts go on."""
+
+    confirm("Issuance is paused. Verdicts go on.", give(settings, Verb.PAUSE))
+
+
+@click.command()
+@options.with_settings()
+def resume(settings: Settings) -> None:
+    """Issue tasks again."""
+
+    confirm("Issuance is on.", give(settings, Verb.RESUME))

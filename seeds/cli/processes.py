@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.store.database import Database, is_current
+from seeds.core.store.events import Landmarks, landmarks
 from seeds.core.store.folder import LockHolder, StateFolder
-from seeds.core.store.landmarks import Landmarks, landmarks
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
 from seeds.settings import Settings, without_password
@@ -96,9 +96,9 @@ def check_stopped(settings: Settings) -> None:
 
 
 def _is_confirmed(settings: Settings, known: Landmarks) -> bool:
-    from seeds.cli import direct_orders  # It imports the HTTP client, which is slow.
+    from seeds.cli import offline  # It imports the HTTP client, which is slow.
 
-    return direct_orders.confirm_relay(settings, known)
+    return offline.confirm_relay(settings, known)
 
 
 def _cannot_tell(settings: Settings, known: Landmarks) -> SetupError:

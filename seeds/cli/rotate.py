@@ -16,20 +16,20 @@ import trio
 from attrs import evolve, frozen
 
 from seeds.app.identity import has_key, identify, key_path, outbox_owner, policy_of
-from seeds.cli import copies, direct_orders, options
+from seeds.cli import offline, options
 from seeds.cli.orders import split
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.ledger import Origin, Settlement
 from seeds.core.domain.orders import KEEP, RETIRE, Orders, Verb, giver, standing
-from seeds.core.domain.outcomes import Service
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.rotation import restating, retirement
 from seeds.core.engine.config import adopt
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder, scratch_folder
-from seeds.core.store.inbox import Inbox
 from seeds.core.store.key_files import create_key, read_key, replace_key
 from seeds.core.store.mirror import Mirror, last_run
+from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import Outbox
 from seeds.errors import Fatal, SetupError
 from seeds.jobs.file import read_jobs
@@ -108,7 +108,7 @@ def replace(settings: Settings, service: Service, *, leaked: bool) -> Rotation:
         _remove_sent_orders(Inbox(folder), mirror)
         if new.id not in successors:
             orders = [*handover(mirror, policy, service, old, new, now, leak)]
-            if failure := direct_orders.send_orders(settings, new, orders, now):
+            if failure := offline.send_orders(settings, new, orders, now):
                 raise Fatal(f"the key is not replaced yet ({failure}); run this command again")
 
         is_in_place = replace_key(key_file, next_file)
@@ -139,7 +139,7 @@ def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Pa
         break
     with closing(Mirror.open(copy)) as mirror:
         adopt(mirror, policy, [service])
-    skew, failure = trio.run(copies.catch_up, settings, [copy])
+    skew, failure = trio.run(offline.catch_up, settings, [copy])
     if failure:
         raise Fatal(f"nothing has changed, since the log cannot be read: {failure}")
     return time.time() - skew

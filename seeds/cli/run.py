@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from seeds.cli import options
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import EventType, Service
 from seeds.core.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
-from seeds.core.domain.snapshot import EventType
 from seeds.settings import Settings
 from seeds.terminal import say, table
 from seeds.wording import amount

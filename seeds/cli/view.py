@@ -12,17 +12,15 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from seeds.cli.processes import Processes, running, running_mirrors
+from seeds.core.domain.decisions import PendingEvent, Service, Snapshot
 from seeds.core.domain.orders import standing
-from seeds.core.domain.outcomes import Service
-from seeds.core.domain.snapshot import PendingEvent, Snapshot
-from seeds.core.read_view import ReadView, not_ready
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder, scratch_folder
-from seeds.core.store.inbox import Inbox
-from seeds.core.store.mirror import Mirror, last_run
+from seeds.core.store.mirror import Mirror, ReadView, last_run, not_ready
+from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import load_entries
 from seeds.errors import Fatal, SetupError
-from seeds.requester import reports as lists
+from seeds.requester import reports
 from seeds.requester.reports import AgentRow
 from seeds.settings import Settings
 from seeds.wording import some
@@ -70,10 +68,10 @@ class View:
     def refresh(self) -> None:
         """Read the mirrors afresh, after bringing any copy up to date with the relay."""
         if self.is_copy:
-            from seeds.cli import copies
+            from seeds.cli import offline
 
             self.close()
-            self._skew, self.notes = copies.update(self.settings, self.files)
+            self._skew, self.notes = offline.update(self.settings, self.files)
         self.reopen()
 
     def close(self) -> None:
@@ -89,11 +87,11 @@ class View:
             raise SetupError("give an id, the start of one, or an agent's name")
         ids = []
         if re.fullmatch(r"[0-9a-fA-F]+", word):
-            ids = lists.agent_ids_starting(view, word.lower(), _CANDIDATES_SHOWN)
+            ids = reports.agent_ids_starting(view, word.lower(), _CANDIDATES_SHOWN)
             if not agents_only:
                 ids += view.mirror.events.ids_starting(word.lower(), _CANDIDATES_SHOWN)
         # A stranger can take the start of another's id as its name, so that id comes first.
-        named = [] if ids and len(word) >= _SURELY_AN_ID else lists.named(view, word)
+        named = [] if ids and len(word) >= _SURELY_AN_ID else reports.named(view, word)
         if len(named) > 1:
             raise SeveralAgents(named)
         # On a long log, a name such as Ada starts many ids.
@@ -150,11 +148,11 @@ def open_view(settings: Settings) -> Iterator[View]:
     with ExitStack() as stack:
         view = beside_services(settings)
         if view is None:
-            from seeds.cli import copies  # It imports both services, which is slow.
+            from seeds.cli import offline  # It imports both services, which is slow.
 
             scratch = Path(stack.enter_context(scratch_folder()))
-            files = copies.make(settings, scratch)
-            view = View(settings, files, *copies.update(settings, files))
+            files = offline.make(settings, scratch)
+            view = View(settings, files, *offline.update(settings, files))
         yield stack.enter_context(closing(view))
 
 

@@ -17,13 +17,11 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import EventType, Service
 from seeds.core.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, HintCause, Notice, verdict_of
-from seeds.core.domain.snapshot import EventType
 from seeds.core.logs import lines_dropped
-from seeds.protocol.events import Defect
+from seeds.protocol.events import Cause, Defect, Operation
 from seeds.protocol.reading import KINDS_READ
-from seeds.protocol.requests import Cause, Operation
 
 NAMESPACE = "anp2_seeds"
 _REQUEST_BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)

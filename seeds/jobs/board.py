@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from seeds.core.domain.snapshot import Snapshot
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.store.mirror import Mirror
 from seeds.jobs import assignment
 from seeds.jobs.assignment import Candidate, JobReason, JobWait, Provider

@@ -7,11 +7,10 @@ from collections.abc import Collection, Sequence
 import trio
 from attrs import define, field
 
+from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane, Pace
 from seeds.core.domain.reasons import Notice
-from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
-from seeds.core.engine.isolation import FaultIsolation
-from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror

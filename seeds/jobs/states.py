@@ -13,6 +13,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from seeds.capabilities import Assessment
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.ledger import (
     Settlement,
     is_checkable,
@@ -22,7 +23,6 @@ from seeds.core.domain.ledger import (
 )
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.domain.records import Hidden, Record
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import ResultBody, Verdict
 from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempt, is_wrong
 

@@ -6,9 +6,9 @@ one is due, and the Verifier publishes it as a kind 2.
 
 from collections.abc import Callable, Collection
 
+from seeds.core.domain.decisions import Action, Outcome
 from seeds.core.domain.lanes import Lane
 from seeds.core.domain.ledger import Settlement, own_verdicts
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import DAY, Policy
 from seeds.core.domain.reasons import Notice, Reason, TaskReason
 from seeds.protocol.bodies import CREDIT

@@ -7,10 +7,10 @@ from attrs import asdict, frozen
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.capabilities.plugins import ENTRY_POINT_GROUP
+from seeds.core.domain.decisions import Stage
 from seeds.core.domain.ledger import fee
-from seeds.core.domain.outcomes import Stage
 from seeds.core.domain.reasons import TaskReason
-from seeds.core.read_view import ReadView
+from seeds.core.store.mirror import ReadView
 from seeds.market.queries import MarketQueries
 
 SEARCHED_FOR_AN_AGENT = 1000

@@ -31,6 +31,9 @@ _canonical_json = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, separators=(",", ":")
 ).encode
 
+RATE_WINDOW = 61.0
+"""Covers the 60 whole seconds for which the relay counts a key's events."""
+
 
 class Kind(IntEnum):
     PROFILE = 0
@@ -266,3 +269,23 @@ class Key:
         return Event(
             digest.hex(), self.id, created_at, int(draft.kind), draft.tags, draft.content, signature
         )
+
+
+class Operation(StrEnum):
+    PUBLISH = "publish"
+    STREAM = "stream"
+    HISTORY = "history"
+    POLL = "poll"
+    LOOKUP = "lookup"
+
+
+class Cause(StrEnum):
+    UNREACHABLE = "unreachable"
+    NO_ANSWER = "no_answer"
+    RATE_LIMITED = "rate_limited"
+    FORBIDDEN = "forbidden"
+    REFUSED = "refused"
+    UNAVAILABLE = "unavailable"
+    SERVER_ERROR = "server_error"
+    BAD_RESPONSE = "bad_response"
+    STALE_ANSWER = "stale_answer"

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from seeds.core.checks.runner import CheckRunner
+from seeds.core.domain.decisions import Outcome, Snapshot, Stage
 from seeds.core.domain.lanes import CROWD_SPAN, Lane, merit
 from seeds.core.domain.ledger import Settlement
-from seeds.core.domain.outcomes import Outcome, Stage
 from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.activity import GivenUp, SignedUp, StateChange
 from seeds.core.engine.reconciler import Batch
 from seeds.core.engine.retries import RetryBackoff, hint_subject, revocation_subject

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
+from seeds.core.domain.decisions import Outcome, Snapshot
 from seeds.core.domain.ledger import Settlement
-from seeds.core.domain.outcomes import Outcome
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import AgentReason, BlockedReason
 from seeds.core.domain.records import Agent, QueuePosition, Record, Submission, Target
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.agents import Listing
 from seeds.core.store.mirror import Mirror

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from attrs import define
 
+from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Head, Lane, Pace
 from seeds.core.domain.policy import HOUR
-from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.core.engine import retries
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.retries import FaultIsolation
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey, ItemType

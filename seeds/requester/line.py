@@ -2,13 +2,13 @@
 
 from attrs import frozen
 
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.lanes import CROWD_SIZE, REPEAT_LANES, TASK_LANES, Lane, Wait, merit
 from seeds.core.domain.reasons import ISSUE_REASONS, AgentReason
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemType
-from seeds.protocol.requests import RATE_WINDOW
+from seeds.protocol.events import RATE_WINDOW
 from seeds.protocol.work import MAX_BITS
 from seeds.requester.facts import AgentReader
 from seeds.requester.rules import admission

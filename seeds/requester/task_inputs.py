@@ -11,8 +11,8 @@ from attrs import define, field
 from seeds.capabilities.builtin import BUILT_IN, everyday_task, keepalive_capabilities
 from seeds.core.checks.process import PluginError, PluginProcess
 from seeds.core.checks.workers import report_failure
+from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.reasons import BlockedReason
-from seeds.core.domain.snapshot import EventType, PendingEvent
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.retries import RetryBackoff

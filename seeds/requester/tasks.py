@@ -7,13 +7,12 @@ from functools import partial
 from attrs import define
 
 from seeds.capabilities.builtin import keepalive_capabilities
+from seeds.core.domain.decisions import TASK_EVENTS, EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
 from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
-from seeds.core.domain.snapshot import TASK_EVENTS, EventType, PendingEvent, Snapshot
 from seeds.core.engine.activity import ActivityLog
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import RetryBackoff, revocation_subject
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff, revocation_subject
 from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror

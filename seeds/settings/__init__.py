@@ -1,19 +1,17 @@
 """Declare the settings, and read them from flags, the environment and a TOML file."""
 
-from seeds.settings.environment import (
+from seeds.settings.loading import (
     CONFIG_VARIABLE,
     ECOSYSTEM_VARIABLES,
-    PREFIX,
-    set_variables,
-    variable_for,
-)
-from seeds.settings.loading import (
     MAX_FILE_BYTES,
+    PREFIX,
     default_file,
     load,
     loader,
     named_file,
     no_settings_in,
+    set_variables,
+    variable_for,
 )
 from seeds.settings.table import (
     DEFINITIONS,

@@ -6,8 +6,8 @@ from attrs import evolve
 
 from seeds.capabilities.findings import is_provisional
 from seeds.core.checks.runner import CheckRunner
+from seeds.core.domain.decisions import Action, Outcome
 from seeds.core.domain.ledger import Origin, Settlement
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.reasons import BlockedReason, TaskReason
 from seeds.core.domain.records import QueuePosition
 from seeds.core.engine.reconciler import Batch

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
+from seeds.core.domain.decisions import Action, Outcome, Snapshot
 from seeds.core.domain.ledger import Settlement, own_verdicts
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.mirror import Mirror
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 from seeds.verifier.rules.judging import decide_task
 
 

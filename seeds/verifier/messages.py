@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 
+from seeds.core.domain.decisions import Action, Outcome, Snapshot
 from seeds.core.domain.ledger import Origin, Settlement, own_verdicts
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import TaskReason
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
 from seeds.verifier.rules.buyers import operators_word
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 
 _ADVICE: Mapping[str, str] = {
     TaskReason.LATE: "Answer before constraints.deadline_unix, and check your clock.",

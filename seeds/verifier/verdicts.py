@@ -6,18 +6,17 @@ from functools import partial
 
 from attrs import define, evolve
 
+from seeds.core.domain.decisions import Action, EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Pace
-from seeds.core.domain.outcomes import Action
 from seeds.core.domain.reasons import BlockedReason, Reason
-from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.retries import FaultIsolation
 from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.market.notices import notice
-from seeds.market.sellers import known_seller
+from seeds.market.queries import known_seller
 from seeds.protocol.events import is_from_the_future
 from seeds.verifier import messages
 from seeds.verifier.facts import TaskReader

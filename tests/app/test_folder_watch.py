@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
+from seeds.core.store.order_book import Inbox
 from seeds.protocol.bodies import Order
 from seeds.settings import Settings
 from tests.simulation.world import REAL, play

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from seeds.cli import direct_orders, rotate
+from seeds.cli import offline, rotate
 from seeds.core.domain import messages
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.rotation import retirement
 from seeds.core.store.key_files import read_key
 from seeds.errors import Fatal
@@ -367,7 +367,7 @@ def test_a_key_that_is_managed_elsewhere_is_left_for_the_operator(relay, home, t
 @pytest.mark.parametrize("step", ["the retirement", "the key file", "the state"])
 @pytest.mark.slow
 def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, monkeypatch, step):
-    paid, forgiven, send = paid_newcomer(net), net.actor(), direct_orders.send_orders
+    paid, forgiven, send = paid_newcomer(net), net.actor(), offline.send_orders
     op.run("ignore", forgiven.id)
     net.services.stop()
 
@@ -377,7 +377,7 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_same_command(net, op, m
     with monkeypatch.context() as patch:
         if step == "the retirement":
             patch.setattr(
-                direct_orders, "send_orders", lambda s, k, o, now: send(s, k, o[:-1], now) or die()
+                offline, "send_orders", lambda s, k, o, now: send(s, k, o[:-1], now) or die()
             )
         else:
             patch.setattr(rotate, "replace_key" if "key" in step else "_update_state", die)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 import trio
 
-from seeds.app import systemd
+from seeds.app import serving
 from tests.support.waiting import wait_until
 
 
@@ -80,7 +80,7 @@ async def test_the_watchdog_is_fed_three_times_a_period_and_at_least_every_five_
     manager, autojump_clock, nursery, watchdog, pings
 ):
     nursery.start_soon(
-        systemd.notify, {"NOTIFY_SOCKET": manager.address, "WATCHDOG_USEC": watchdog}, list
+        serving.notify, {"NOTIFY_SOCKET": manager.address, "WATCHDOG_USEC": watchdog}, list
     )
     lines = []
     for _ in range(21):
@@ -93,7 +93,7 @@ async def test_a_lasting_problem_holds_the_boot_for_thirty_seconds_and_no_longer
     manager, autojump_clock, nursery
 ):
     environ = {"NOTIFY_SOCKET": manager.address, "WATCHDOG_USEC": "3000000"}
-    nursery.start_soon(systemd.notify, environ, lambda: ["waiting for the relay"])
+    nursery.start_soon(serving.notify, environ, lambda: ["waiting for the relay"])
 
     async def heard_until(moment):
         lines = []
@@ -110,13 +110,13 @@ async def test_a_lasting_problem_holds_the_boot_for_thirty_seconds_and_no_longer
 async def test_an_abstract_socket_works(channel, autojump_clock):
     manager = Manager(channel, f"@anp2-seeds-test-{secrets.token_hex(8)}")
     with trio.move_on_after(1):
-        await systemd.notify({"NOTIFY_SOCKET": manager.address}, list)
+        await serving.notify({"NOTIFY_SOCKET": manager.address}, list)
     assert manager.drain() == ["READY=1", "WATCHDOG=1", "STATUS=ready", "STOPPING=1"]
 
 
 async def test_a_problem_that_quotes_the_relay_stays_one_status_line(manager, autojump_clock):
     with trio.move_on_after(0.1):
-        await systemd.notify({"NOTIFY_SOCKET": manager.address}, lambda: ["no\nREADY=1\ud800"])
+        await serving.notify({"NOTIFY_SOCKET": manager.address}, lambda: ["no\nREADY=1\ud800"])
     assert [line.partition("=")[0] for line in manager.drain()] == [
         "STATUS",
         "EXTEND_TIMEOUT_USEC",
@@ -126,7 +126,7 @@ async def test_a_problem_that_quotes_the_relay_stays_one_status_line(manager, au
 
 async def test_notification_resumes_when_a_missing_socket_appears(manager, autojump_clock, nursery):
     address = f"{manager.address}-later"
-    nursery.start_soon(systemd.notify, {"NOTIFY_SOCKET": address}, list)
+    nursery.start_soon(serving.notify, {"NOTIFY_SOCKET": address}, list)
     await trio.sleep(12)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
         later = Manager(channel, address)

@@ -9,7 +9,7 @@ from attrs import evolve
 from seeds.app.lease import Conflict, Lease, LeaseError
 from seeds.app.wiring import Environment, open_node
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
+from seeds.core.store.order_book import Inbox
 from seeds.protocol.bodies import Order
 from seeds.settings import StandbySettings
 

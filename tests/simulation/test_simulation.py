@@ -5,18 +5,18 @@ from collections import Counter
 
 import pytest
 from attrs import evolve
+from seeds.core.store.jobs import Jobs
 
 from seeds.app import lease
 from seeds.capabilities import Assessment
 from seeds.capabilities.plugins import CheckRequest
+from seeds.core.domain.lanes import TokenBucket
 from seeds.core.domain.reasons import TaskReason
-from seeds.core.domain.token_bucket import TokenBucket
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester
-from seeds.core.store.jobs import Jobs
 from seeds.core.store.order_book import OrderBook
 from seeds.core.store.records import Records
-from seeds.jobs import offers as job_offers
+from seeds.jobs import offers
 from seeds.jobs import rules as jobs
 from seeds.requester import facts
 from seeds.requester.rules import admission, residents
@@ -157,7 +157,7 @@ def let_others_use_up_a_jobs_tries(monkeypatch):
 
 
 def leave_jobs_out_of_the_supply(monkeypatch):
-    monkeypatch.setattr(job_offers, "hold_up", lambda *_: None)
+    monkeypatch.setattr(offers, "hold_up", lambda *_: None)
 
 
 def offer_jobs_in_a_pause(monkeypatch):
@@ -167,8 +167,8 @@ def offer_jobs_in_a_pause(monkeypatch):
         )
 
     for name in ("next_publication", "still_wants"):
-        method = getattr(job_offers.JobOffers, name)
-        monkeypatch.setattr(job_offers.JobOffers, name, unpaused(method))
+        method = getattr(offers.JobOffers, name)
+        monkeypatch.setattr(offers.JobOffers, name, unpaused(method))
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import trio
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.core.domain import messages
-from seeds.core.relay.frames import MAX_FRAME_BYTES
+from seeds.core.relay.pages import MAX_FRAME_BYTES
 from seeds.protocol.bodies import Order
 from tests.simulation.cast import DAY, HOUR, Agent
 from tests.simulation.jobs import CAPTION

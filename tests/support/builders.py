@@ -3,14 +3,14 @@
 from attrs import evolve
 
 from seeds.capabilities import Assessment
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.ledger import settle
 from seeds.core.domain.orders import Orders
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.records import Agent, QueuePosition, Record, Submission, Target, Thread
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration, Profile, Request, ResultBody, Verdict
 from seeds.requester.rules.onboarding import AgentFacts, decide_agent
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 from seeds.verifier.rules.judging import decide_task
 from tests.support.agents import DEMO
 

@@ -4,20 +4,18 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 from seeds.core.checks.runner import CheckRunner
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.reconciler import Reconciler
-from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.engine.settlements import Settlements
 from seeds.core.metrics import Metrics
-from seeds.core.read_view import ReadView
 from seeds.core.relay.timing import Signals
 from seeds.core.store.checks import Contents
-from seeds.core.store.mirror import Mirror
+from seeds.core.store.mirror import Mirror, ReadView
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.facts import AgentReader
 from seeds.settings import Settings

@@ -16,12 +16,12 @@ from anp2_relay.events import Event
 from attrs import evolve
 
 from seeds.app.wiring import Environment, open_node
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.store import schema
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
 from seeds.core.store.mirror import Mirror
+from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import Outbox
 from seeds.protocol.bodies import Order
 from seeds.settings import RequesterSettings, Settings

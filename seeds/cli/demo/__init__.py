@@ -1,10 +1,15 @@
 """Run the demo: a real relay and both services, in a folder that is then removed."""
 
 import csv
+import os
 import random
 import signal
-from collections.abc import Callable
-from contextlib import aclosing
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,17 +21,16 @@ from seeds.app.node import Node
 from seeds.app.serving import serving
 from seeds.app.wiring import open_node
 from seeds.cli.demo import stories
-from seeds.cli.demo.local_relay import local_relay
 from seeds.cli.market import show_market
 from seeds.cli.newcomer import EventWatcher, Newcomer, open_watcher
 from seeds.cli.run import ignore_signals
 from seeds.core import logs
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.policy import DAY
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
 from seeds.core.store.folder import scratch_folder
-from seeds.errors import Fatal
+from seeds.errors import Fatal, SetupError
 from seeds.jobs.index import JobIndex
 from seeds.market import report as market
 from seeds.settings import load
@@ -35,6 +39,9 @@ from seeds.terminal import Styled, say, table
 _KEEP_PAUSE = 4  # This keeps the traffic well inside a stock relay's limits.
 
 ShowMarket = Callable[[dict[str, Any]], None]
+
+_HOST = "127.0.0.1"
+_STARTS_WITHIN = 60
 
 
 @click.command()
@@ -137,3 +144,40 @@ async def _keep_going(jobs: Path, node: Node, watcher: EventWatcher, paid: list[
             paid.append(newcomer)
         if number % 3 == 0:
             await _put_up_a_job(jobs, node, watcher, paid)
+
+
+@asynccontextmanager
+async def local_relay(folder: Path) -> AsyncIterator[str]:
+    """Start the relay, and yield its URL."""
+    if find_spec("anp2_relay") is None:
+        raise SetupError('the demo needs the relay: install this package with its "demo" extra')
+    with socket.create_server((_HOST, 0)) as spare:
+        port = spare.getsockname()[1]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("ANP2_")}
+    env |= {"ANP2_DB": str(folder / "relay.db"), "ANP2_HOST": _HOST, "ANP2_PORT": str(port)}
+    process = await trio.lowlevel.open_process(
+        [sys.executable, "-P", "-m", "anp2_relay"],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        await _wait_until_listening(process, port)
+        yield f"http://{_HOST}:{port}"
+    finally:
+        process.kill()
+        with trio.CancelScope(shield=True):
+            await process.wait()
+
+
+async def _wait_until_listening(process: trio.Process, port: int) -> None:
+    with trio.move_on_after(_STARTS_WITHIN):
+        while process.returncode is None:
+            try:
+                await (await trio.open_tcp_stream(_HOST, port)).aclose()
+            except OSError:
+                await trio.sleep(0.05)
+            else:
+                return
+    raise Fatal(f"the relay did not start; to see why, run: {sys.executable} -m anp2_relay")

@@ -8,7 +8,7 @@ import trio
 from attrs import asdict
 
 from seeds.cli import options
-from seeds.cli.doctor import host, model, relay, work
+from seeds.cli.doctor import host, relay, work
 from seeds.cli.processes import lock_holders
 from seeds.core.store.folder import StateFolder
 from seeds.errors import SetupError
@@ -22,7 +22,7 @@ async def _gather(settings: Settings) -> dict[str, Any]:
     with suppress(SetupError):  # The checks below name a folder that cannot be read.
         lock_holders(StateFolder(settings.state_dir))  # This refuses an older release's services.
     checks = [*host.checks(settings), *work.checks(settings), *await relay.checks(settings)]
-    checks += model.checks(settings)
+    checks += host.model_checks(settings)
     return {"ok": all(c.result != "fail" for c in checks), "checks": list(map(asdict, checks))}
 
 

@@ -4,28 +4,36 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
 from seeds.app.identity import has_key, identify, key_path, load_key
+from seeds.capabilities.builtin import READ_BY_THE_MODEL
+from seeds.capabilities.language_model import files
 from seeds.capabilities.plugins import require_installed
 from seeds.cli.configuration import drift
 from seeds.cli.doctor.check import Check
 from seeds.cli.orders import known_orders
+from seeds.cli.view import beside_services
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import standing
-from seeds.core.domain.outcomes import Service
 from seeds.core.store import migrations, schema
 from seeds.core.store.folder import StateFolder
-from seeds.core.store.inbox import Inbox
 from seeds.core.store.inspection import nearest_existing, network_file_system, opened_as_at_a_start
 from seeds.core.store.mirror import last_run
-from seeds.core.store.order_book import OrderBook
+from seeds.core.store.order_book import Inbox, OrderBook
 from seeds.core.store.outbox import load_entries, rightful_owner
 from seeds.errors import Fatal
 from seeds.settings import NEED_A_RESTART, Settings
 from seeds.wording import short
 
 _LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # The mirror's journal alone grows to 32 MB.
+
+_FIX = (
+    "Run model as the services' user, or set verifier.model to a folder that holds it. "
+    "Until then, buyers judge their own translations."
+)
 
 
 def checks(settings: Settings) -> list[Check]:
@@ -130,3 +138,26 @@ def _check_outbox(settings: Settings, folder: StateFolder, service: Service) -> 
         with opened_as_at_a_start(file, schema.OUTBOX, migrations.OUTBOX) as db:
             rightful_owner(db, key.id, settings.of(service).former_ids)
             load_entries(db)
+
+
+def model_checks(settings: Settings) -> Iterator[Check]:
+    if READ_BY_THE_MODEL.isdisjoint(settings.capabilities):
+        return
+    try:
+        folder, failure = files.find(settings.verifier.model), None
+    except files.ModelError as error:
+        folder, failure = None, str(error)
+    if failure := _failure_of_verifier(settings) or failure:
+        yield Check("model", "warn", failure, _FIX)
+    elif folder:
+        yield Check("model", "ok", str(folder))
+    else:
+        yield Check("model", "skip", "not in this user's cache; it is fetched when first needed")
+
+
+def _failure_of_verifier(settings: Settings) -> str | None:
+    with suppress(Fatal):  # The check of the state folder reports that.
+        if view := beside_services(settings):
+            with closing(view):
+                return view.of(Service.VERIFIER).mirror.checks.model_failure()
+    return None

@@ -11,7 +11,7 @@ from seeds.app.lease import LeaseError
 from seeds.app.wiring import open_lease
 from seeds.cli.doctor.check import Check
 from seeds.cli.processes import running
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import CACHE_FIX, Health, Query, RelayClient
 from seeds.core.relay.responses import RelayError, Response
@@ -20,8 +20,7 @@ from seeds.core.store.folder import StateFolder
 from seeds.core.store.key_files import read_key, throwaway_key
 from seeds.core.store.mirror import last_run
 from seeds.errors import Fatal
-from seeds.protocol.events import MAX_POSTDATING, Draft, Kind, load_json
-from seeds.protocol.requests import Cause, Operation
+from seeds.protocol.events import MAX_POSTDATING, Cause, Draft, Kind, Operation, load_json
 from seeds.settings import Settings
 from seeds.wording import some
 

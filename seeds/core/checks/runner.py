@@ -6,8 +6,8 @@ from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.capabilities.model import ModelNeeded
 from seeds.capabilities.plugins import CheckRequest
+from seeds.core.domain.decisions import Outcome
 from seeds.core.domain.ledger import Origin, Settlement
-from seeds.core.domain.outcomes import Outcome
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.domain.records import QueuePosition

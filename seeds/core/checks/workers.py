@@ -21,8 +21,8 @@ from seeds.core.checks.runner import check_request
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.engine import retries
 from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.retries import FaultIsolation
 from seeds.core.engine.settlements import Settlements
 from seeds.core.logs import described, log
 from seeds.core.metrics import Metrics
@@ -33,7 +33,7 @@ from seeds.core.relay.timing import Signal
 from seeds.core.store.checks import FOR_THE_MODEL, Contents
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause
 
 
 @define(eq=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import Factory, frozen
 
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.policy import Policy
 from seeds.protocol.bodies import Order
 

@@ -11,10 +11,9 @@ from typing import Protocol
 import trio
 from attrs import frozen
 
+from seeds.core.domain.decisions import EventType, PendingEvent, Service
 from seeds.core.domain.lanes import Lane, Wait
-from seeds.core.domain.outcomes import Service
 from seeds.core.domain.reasons import AgentReason, Reason, TaskReason, verdict_of
-from seeds.core.domain.snapshot import EventType, PendingEvent
 from seeds.core.logs import log
 from seeds.core.metrics import Metrics
 from seeds.core.store.events import Arrival

@@ -1,21 +1,26 @@
-"""Stores all that changes the mirror, and names the keys that each change touches."""
+"""Stores the relay's events and the commands' orders, and names the keys that each one touches."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import trio
-from attrs import define
+from attrs import define, field
 
-from seeds.core.domain.orders import ABOUT_KEYS, KEEP
+from seeds.core.domain.orders import ABOUT_KEYS, AGENTS_PER_ORDER, KEEP
 from seeds.core.domain.reasons import BlockedReason, TaskReason
 from seeds.core.domain.rotation import counts
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig, label_tasks
 from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.logs import log
 from seeds.core.relay.timing import Clock
 from seeds.core.store.checks import Contents
 from seeds.core.store.events import Arrival, Filing
 from seeds.core.store.mirror import Mirror
+from seeds.core.store.order_book import Inbox, OrderBook
 from seeds.core.store.work_items import ItemKey
+from seeds.errors import Fatal
 from seeds.protocol.bodies import THREAD_ROLES, Mark, Order, Request, Role
 from seeds.protocol.events import Event, Kind
 from seeds.protocol.reading import Reading, read
@@ -24,6 +29,8 @@ _ROWS_PER_TURN = 500
 _ABOUT_ITS_AUTHOR = {Role.PROFILE, Role.DECLARATION, Role.RESULT, Role.STRAY_RESULT, Role.REPLY}
 _ADDRESSED = {Role.HINT, Role.NOTICE, Role.BUYER_HINT, Role.VOTE}
 _CHECKED = {Role.REQUEST, Role.RESULT}
+
+_AGENTS_PER_LOOK = 3 * AGENTS_PER_ORDER  # More at once would hold up the event loop.
 
 
 @define(eq=False)
@@ -152,3 +159,57 @@ class Ingester:
                 yield ItemKey(subject, is_task=role == Role.BUYER_HINT)
             if role in _ABOUT_ITS_AUTHOR or (role == Role.REQUEST and not policy.is_ours(author)):
                 yield ItemKey(author)
+
+
+@define(eq=False)
+class OrderReader:
+    """Reads the orders in the state folder, and removes their files once the log has them."""
+
+    _inbox: Inbox
+    _book: OrderBook
+    _ingester: Ingester
+    _config: LiveConfig
+    _tidies: bool
+    """Says whether this process is the one that removes the files."""
+    _read: dict[str, str] = field(init=False, factory=dict)
+    """Gives the id of the order in each file that has been read."""
+    _has_started: bool = field(init=False, default=False)
+    _trouble: str = field(init=False, default="")
+
+    def look(self) -> bool:
+        """Take in the new orders, and say whether some are left for another look.
+
+        The first look takes them all, since nothing may be published without them.
+        """
+        if not self._has_started:
+            self._has_started = True
+            if self._config.orders.paused:
+                log.warning("issuance is paused")
+            return self._take(self._inbox.order_files(), math.inf)
+        try:
+            names = self._inbox.order_files()
+            self._tidy(names)
+        except Fatal as error:  # Payments can go on, as their files are open already.
+            if str(error) != self._trouble:
+                log.error("cannot look for orders", error=str(error))
+            self._trouble = str(error)
+            return False
+        self._trouble = ""
+        return self._take(names, _AGENTS_PER_LOOK)
+
+    def _take(self, names: list[str], room: float) -> bool:
+        self._read = {name: self._read[name] for name in names if name in self._read}
+        for name in names:
+            order = None if name in self._read else self._inbox.order_in(name)
+            if order and (room > 0 or len(order.ids) < AGENTS_PER_ORDER):
+                room -= len(order.ids)
+                self._read[name] = order.id
+                self._ingester.store_order(order)
+        return room <= 0
+
+    def _tidy(self, names: list[str]) -> None:
+        for name in names if self._tidies else ():
+            if name in self._read and self._book.is_on_the_log(self._read[name]):
+                with suppress(Fatal):  # A file that cannot be removed does no harm.
+                    self._inbox.remove(name)
+                    del self._read[name]

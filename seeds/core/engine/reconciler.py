@@ -12,13 +12,13 @@ from typing import Protocol
 
 from attrs import define, field
 
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.ledger import Settlement, fee
 from seeds.core.domain.policy import DAY, Policy
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import Snapshot
 from seeds.core.engine.activity import Paid, Reversed, StateChange, Stolen
-from seeds.core.engine.isolation import FaultIsolation
+from seeds.core.engine.retries import FaultIsolation
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.ledger import LedgerEntry
 from seeds.core.store.mirror import Mirror

@@ -1,18 +1,31 @@
-"""Times the retries after a failure outside the log, such as a plug-in's or the relay's.
+"""Times the retries after a failure outside the log: a plug-in's, the relay's, or a bug of ours.
 
 They run on trio's clock and live in memory, so a restart tries everything again. The reconciler
 files each in its subject's work item, which is how commands and metrics see it.
+
+The events that trigger a bug stay on the log, so a process that exits on one would exit again
+after each restart. `FaultIsolation` logs and counts the error, and only that key waits.
 """
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 import trio
 from attrs import frozen
 
-from seeds.core.domain.outcomes import Outcome
+from seeds.core.domain.decisions import Outcome
 from seeds.core.domain.reasons import BlockedReason
+from seeds.core.logs import described, log
+from seeds.core.metrics import Metrics
 from seeds.core.relay.timing import backoff
+from seeds.core.store.work_items import ItemKey
+from seeds.errors import Fatal
 
 LONGEST_DELAY = 300
 _A_MOMENT = 0.001  # Less would round away when added to a date, and the work item would stay due.
+
+T = TypeVar("T")
 
 
 @frozen
@@ -72,3 +85,34 @@ def hint_subject(agent: str) -> str:
 
 def revocation_subject(task_id: str) -> str:
     return f"revoke {task_id}"
+
+
+@frozen
+class FaultIsolation:
+    _retries: RetryBackoff
+    _metrics: Metrics
+
+    def delay(self, key: ItemKey) -> float:
+        """Return how long this key must still wait after a failure, or 0."""
+        return self._retries.remaining(f"failed {key.id}")
+
+    def attempt(self, key: ItemKey, step: Callable[[], T]) -> T | None:
+        """Return the step's value, or None if it raises or its key is waiting after a failure."""
+        try:
+            return None if self.delay(key) else step()
+        except Exception:
+            with self.catching(key):  # Entering this for every step would slow a catch-up.
+                raise
+        return None
+
+    @contextmanager
+    def catching(self, key: ItemKey) -> Iterator[None]:
+        try:
+            yield
+        except Fatal:  # A full disk or a damaged file concerns every key.
+            raise
+        except Exception as error:
+            log.error("a decision failed, and will be tried again", key=key.id, **described(error))
+            self._metrics.decision_failures.inc()
+            reason = BlockedReason.DECISION_FAILED
+            self._retries.place(f"failed {key.id}", reason, reason)

@@ -12,9 +12,9 @@ import trio
 from attrs import define, field, frozen
 
 from seeds.core.domain import messages
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.orders import Verb, giver
-from seeds.core.domain.outcomes import Service
 from seeds.core.engine.activity import Leadership
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester
@@ -28,8 +28,7 @@ from seeds.core.relay.responses import RelayError
 from seeds.core.relay.timing import Clock, Signal, backoff, wait
 from seeds.core.store.mirror import Mirror
 from seeds.protocol.bodies import Order
-from seeds.protocol.events import Event
-from seeds.protocol.requests import RATE_WINDOW, Cause
+from seeds.protocol.events import RATE_WINDOW, Cause, Event
 
 _URGENT = (Verb.PAUSE, Verb.RESUME)
 

@@ -17,16 +17,15 @@ import math
 import trio
 from attrs import define, field
 
+from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Pace
-from seeds.core.domain.outcomes import Service
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.engine.activity import Leadership
 from seeds.core.engine.ingester import Ingester
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.logs import log
-from seeds.core.publishing.backoff import PublishBackoff
 from seeds.core.publishing.gate import Gate
-from seeds.core.publishing.pacer import NOT_COUNTED, Pacer
+from seeds.core.publishing.pacer import NOT_COUNTED, Pacer, PublishBackoff
 from seeds.core.publishing.scheduler import PublishScheduler
 from seeds.core.publishing.signer import Signer
 from seeds.core.publishing.sources import Publication
@@ -37,8 +36,7 @@ from seeds.core.relay.timing import Clock, Signals, backoff, wait
 from seeds.core.store.events import Events, Stub
 from seeds.core.store.outbox import Outbox, OutboxEntry
 from seeds.protocol import work
-from seeds.protocol.events import Event, Kind
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause, Event, Kind
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
 """Gives the seconds after each failure during which the request may still reach the relay."""

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 from attrs import define
 
+from seeds.core.domain.decisions import EventType, PendingEvent, Service
 from seeds.core.domain.lanes import Pace
-from seeds.core.domain.outcomes import Service
 from seeds.core.domain.reasons import BlockedReason
-from seeds.core.domain.snapshot import EventType, PendingEvent
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.isolation import FaultIsolation
 from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import RetryBackoff
+from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.publishing.presence import Presence
 from seeds.core.publishing.sources import EventSource, Publication
 from seeds.core.relay.timing import Clock

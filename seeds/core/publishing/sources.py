@@ -5,8 +5,8 @@ from typing import Protocol
 
 from attrs import frozen
 
+from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Pace
-from seeds.core.domain.snapshot import EventType, PendingEvent, Snapshot
 from seeds.protocol.events import Draft
 
 

@@ -15,9 +15,8 @@ from attrs import frozen
 
 from seeds.core.metrics import Metrics
 from seeds.core.relay.connection import open_client, request_failure
-from seeds.core.relay.frames import FrameReader
 from seeds.core.relay.large_events import EventReader
-from seeds.core.relay.pages import NotAPage, PageReader
+from seeds.core.relay.pages import FrameReader, NotAPage, PageReader
 from seeds.core.relay.responses import (
     MAX_RESPONSE_BYTES,
     Dropped,
@@ -28,8 +27,7 @@ from seeds.core.relay.responses import (
     refusal,
 )
 from seeds.core.store.events import Stub
-from seeds.protocol.events import Defect, Event, load_json
-from seeds.protocol.requests import Cause, Operation
+from seeds.protocol.events import Cause, Defect, Event, Operation, load_json
 from seeds.settings import RelaySettings, without_password
 
 TIMEOUT = 10

@@ -20,7 +20,7 @@ import trio
 
 from seeds.core.relay.responses import Dropped, RelayError
 from seeds.errors import SetupError, printable
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause
 from seeds.settings import RelaySettings, set_variables, without_password
 
 CONNECT_TIMEOUT = 8  # This is less than a request's, so a silent host is told from a slow relay.

@@ -9,7 +9,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
 from seeds.core.relay.responses import RelayError
 from seeds.core.store.database import Database
-from seeds.protocol.requests import Operation
+from seeds.protocol.events import Operation
 from seeds.settings import without_password
 
 _UNCHANGED = 304

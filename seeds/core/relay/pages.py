@@ -16,6 +16,10 @@ _PIECE_BYTES = 32 << 10
 _BETWEEN = re.compile(rb'\}\s{0,32},\s{0,32}(?=\{\s{0,32}"\w{1,20}"\s{0,32}:)')
 _LONGEST_BETWEEN = 160
 
+MAX_FRAME_BYTES = 1 << 20
+"""Limits what is kept of a frame. The relay allows less."""
+_PREFIX = b"data:"
+
 
 class NotAPage(Exception):
     pass
@@ -76,3 +80,30 @@ class PageReader:
         self.dates += [date if type(date) is int else math.inf for date in dates]
         if len(self.dates) > self._limit:
             raise NotAPage
+
+
+class FrameReader:
+    def __init__(self) -> None:
+        self._line_start = b""
+        self._event: EventReader | None = None
+
+    def feed(self, chunk: bytes) -> list[Any]:
+        """Return the unverified event, or else a `Defect`, for each frame that this chunk ends."""
+        *line_ends, rest = chunk.split(b"\n")
+        frames = []
+        for line_end in line_ends:
+            self._continue_line(line_end)
+            if self._event:
+                frames.append(self._event.finish())
+            self._line_start, self._event = b"", None
+        self._continue_line(rest)
+        return frames
+
+    def _continue_line(self, piece: bytes) -> None:
+        if self._event is None:
+            lacking = len(_PREFIX) - len(self._line_start)
+            self._line_start, piece = self._line_start + piece[:lacking], piece[lacking:]
+            if self._line_start != _PREFIX:
+                return
+            self._event = EventReader(MAX_FRAME_BYTES)
+        self._event.feed(piece)

@@ -7,8 +7,7 @@ from typing import Any, cast
 import httpx
 from attrs import frozen
 
-from seeds.protocol.events import load_json
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause, load_json
 
 MAX_RESPONSE_BYTES = 8 << 20
 _MAX_RETRY_AFTER = 600

@@ -8,7 +8,7 @@ complete.
 
 from seeds.core.relay.client import Health, Query, RelayClient
 from seeds.core.relay.follower import Follower
-from seeds.core.store.landmarks import Landmarks, keep_address, landmarks
+from seeds.core.store.events import Landmarks, keep_address, landmarks
 from seeds.errors import SetupError
 from seeds.protocol.reading import KINDS_READ
 

@@ -9,8 +9,7 @@ from seeds.core.relay.client import RelayClient
 from seeds.core.relay.receiver import Receiver
 from seeds.core.relay.responses import RelayError
 from seeds.core.relay.timing import Signal, backoff
-from seeds.protocol.events import Defect
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause, Defect
 
 _PROVEN_AFTER = 30  # A connection that closes sooner than this does not reset the back-off.
 

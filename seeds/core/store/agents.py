@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from seeds.core.domain.decisions import Stage
 from seeds.core.domain.lanes import CROWD_SIZE, CROWD_SPAN
-from seeds.core.domain.outcomes import Stage
 from seeds.core.domain.records import QueuePosition
 from seeds.core.store.database import Database, Tallies
 from seeds.protocol.work import MAX_BITS

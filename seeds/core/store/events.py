@@ -14,6 +14,8 @@ _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
 _IDS_PER_QUERY = 25  # SQLite caches one statement for each length of list.
 _STUB = "SELECT id, kind, author, created_at FROM events"
 
+_KINDS = (Kind.PROFILE, Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.ORDER)
+
 
 class Stub(NamedTuple):
     """Holds enough of an event to ask the relay for it."""
@@ -185,3 +187,31 @@ class Wanted:
     def absent(self, ids: Sequence[str]) -> set[str]:
         sql = f"SELECT id FROM wanted WHERE +need = ? AND id IN ({placeholders(ids)})"
         return {event_id for (event_id,) in self._db.run(sql, (Need.ABSENT, *ids))}
+
+
+class Landmarks(NamedTuple):
+    address: str | None
+    """Gives the URL at which we last found the relay."""
+    oldest: list[Stub]
+    """Lists a few of its oldest events, which even an early backup has."""
+    read_at: float
+    """Gives the time at which the mirror was last known to be complete."""
+
+
+def landmarks(db: Database) -> Landmarks:
+    rows = db.run(f"{_STUB} ORDER BY seq LIMIT 2")
+    for kind in _KINDS:
+        rows += db.run(f"{_STUB} WHERE kind = ? ORDER BY created_at LIMIT 2", (kind,))
+    oldest = [Stub(*row) for row in dict.fromkeys(rows)]
+    return Landmarks(_address(db), oldest, db.recall("complete_at", 0))
+
+
+def keep_address(db: Database, address: str | None = None) -> None:
+    """Save the relay's address. If none is given, save the one that the last run used."""
+    if (address := address or _address(db)) != db.recall("relay"):
+        db.remember("relay", address)
+
+
+def _address(db: Database) -> str | None:
+    address: str | None = db.recall("relay") or db.recall("settings", {}).get("relay.url")
+    return address

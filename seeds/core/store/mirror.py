@@ -1,13 +1,13 @@
 """Opens the mirror, which is a disposable copy of the log with our ledger and work items."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from attrs import asdict, fields_dict
+from attrs import asdict, fields_dict, frozen
 
-from seeds.core.domain.outcomes import Service
+from seeds.core.domain.decisions import Service, Snapshot
 from seeds.core.domain.policy import Policy
 from seeds.core.store import migrations, schema
 from seeds.core.store.agents import Agents
@@ -113,3 +113,26 @@ def _as_json(_owner: object, _field: object, value: object) -> object:
     if isinstance(value, frozenset):
         return sorted(value)
     return list(value) if isinstance(value, tuple) else value
+
+
+@frozen
+class Period:
+    """Includes its start and not its end, so that two periods which meet count nothing twice."""
+
+    since: float = float("-inf")
+    until: float = float("inf")
+
+
+@frozen
+class ReadView:
+    mirror: Mirror
+    services: frozenset[Service]
+    snapshot: Snapshot
+    now: float
+    events_per_minute: int
+    notes: tuple[str, ...] = ()
+    """Says why an answer may be out of date."""
+
+
+def not_ready(problems: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"Not ready: {problem}." for problem in problems)

@@ -1,20 +1,29 @@
-"""Stores the operator's orders, both those on the log and those that have yet to reach it.
+"""Stores the operator's orders, from the command that gives one until the log has it.
 
-An order on the log has one row for each key that signed it, so that no key can overwrite another's.
-That row's id is the order's id, a space and the key.
+A command leaves an order as a file in the `Inbox`, where it stays through an outage and a restart.
+The `OrderBook` in the mirror has one row for each key that signed the order, so that no key can
+overwrite another's. That row's id is the order's id, a space and the key.
 """
 
 import json
+import os
+import re
 from collections.abc import Collection
+from contextlib import suppress
 
-from seeds.core.domain.orders import KEEP, RETIRE, is_authorised
+from seeds.core.domain.orders import KEEP, RETIRE, Verb, is_authorised
 from seeds.core.domain.policy import Policy
 from seeds.core.store.database import Database, placeholders
+from seeds.core.store.folder import StateFolder, sync_folder
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import load_json
 from seeds.protocol.reading import order_of
 
 _OF_ONE_ORDER = "FROM orders WHERE (id = ?1 OR id BETWEEN ?1 || ' ' AND ?1 || ' g')"
+
+_ORDER, _RELOAD = "order-", "reload-"
+_FORMAT_1_PAUSE = "paused"
+_FORMAT_1_REISSUE = re.compile(r"reissue-([0-9a-f]{64})-([0-9]{1,9})")
 
 
 class OrderBook:
@@ -100,3 +109,62 @@ class OrderBook:
 
 def dump(order: Order) -> str:
     return json.dumps(order.as_fields())
+
+
+class Inbox:
+    def __init__(self, folder: StateFolder) -> None:
+        self._folder = folder
+
+    def orders(self) -> dict[str, Order]:
+        """Return the orders by file name, leaving out any file that holds none."""
+        found = {name: self.order_in(name) for name in self.order_files()}
+        return {name: order for name, order in found.items() if order}
+
+    def order_files(self) -> list[str]:
+        starts = (_ORDER, _FORMAT_1_PAUSE, "reissue-")
+        return [name for name in self._names() if name.startswith(starts)]
+
+    def order_in(self, name: str) -> Order | None:
+        path = self._folder.path / name
+        with suppress(OSError):  # The service may have just removed the file.
+            if name.startswith(_ORDER):
+                return order_of(load_json(path.read_bytes())) if path.is_file() else None
+            given = path.stat()
+            order_id = f"{name[:24]}-{given.st_mtime_ns}"
+            if name == _FORMAT_1_PAUSE:
+                return Order(order_id, given.st_mtime, Verb.PAUSE)
+            if reissue := _FORMAT_1_REISSUE.fullmatch(name):
+                return Order(order_id, given.st_mtime, Verb.REISSUE, [reissue[1]], int(reissue[2]))
+        return None
+
+    def leave_order(self, order: Order) -> str:
+        """Save the order for the services to find, and return its file's name."""
+        return self._write(f"{_ORDER}{order.id}", dump(order))
+
+    def reload_requests(self) -> list[str]:
+        return [name for name in self._names() if name.startswith(_RELOAD)]
+
+    def request_reload(self) -> str:
+        return self._write(f"{_RELOAD}{os.urandom(8).hex()}", "")
+
+    def remove(self, name: str) -> None:
+        with self._folder.writing():
+            (self._folder.path / name).unlink(missing_ok=True)
+
+    def _names(self) -> list[str]:
+        if not self._folder.has(self._folder.path):
+            return []
+        with self._folder.using():
+            return sorted(path.name for path in self._folder.path.iterdir())
+
+    def _write(self, name: str, text: str) -> str:
+        """Write the file whole or not at all. The services can read it even if root wrote it."""
+        draft = self._folder.path / f".{name}"
+        with self._folder.writing():
+            with draft.open("x") as file:
+                os.fchmod(file.fileno(), 0o644)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            sync_folder(draft.rename(self._folder.path / name).parent)
+        return name

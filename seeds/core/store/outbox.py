@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import asdict, define
 
+from seeds.core.domain.decisions import PendingEvent
 from seeds.core.domain.reasons import BlockedReason
-from seeds.core.domain.snapshot import PendingEvent
 from seeds.core.store import migrations, schema
 from seeds.core.store.database import Database
 from seeds.errors import SetupError

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from seeds.core.domain.decisions import Outcome
 from seeds.core.domain.lanes import Head, Lane
-from seeds.core.domain.outcomes import Outcome
 from seeds.core.store.database import Database, Tallies, placeholders
 
 _LINE = "FROM cases INDEXED BY cases_in_line WHERE topic = ?"

@@ -18,12 +18,19 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from seeds.core.domain.lanes import BULK_LANES, CROWD_SIZE, REPEAT_LANES, Head, Lane, Wait
+from seeds.core.domain.decisions import TASK_EVENTS, EventType, Snapshot
+from seeds.core.domain.lanes import (
+    BULK_LANES,
+    CROWD_SIZE,
+    REPEAT_LANES,
+    Head,
+    Lane,
+    TokenBucket,
+    Wait,
+)
 from seeds.core.domain.policy import DAY, HOUR, Policy
 from seeds.core.domain.reasons import AgentReason
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import TASK_EVENTS, EventType, Snapshot
-from seeds.core.domain.token_bucket import TokenBucket
 
 _BURST = CROWD_SIZE + 1  # This many can sign up together without being a crowd.
 

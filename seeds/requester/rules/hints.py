@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
+from seeds.core.domain.decisions import Outcome, Snapshot
 from seeds.core.domain.lanes import BULK_LANES, PROMPT, Lane
-from seeds.core.domain.outcomes import Outcome
 from seeds.core.domain.policy import HOUR, Policy
 from seeds.core.domain.reasons import AgentReason, HintCause, Notice
 from seeds.core.domain.records import Submission, Target
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import MalformedResult
 from seeds.requester.rules.attempts import Attempt, AttemptOutcome
 from seeds.requester.rules.onboarding import AgentFacts, is_ignored

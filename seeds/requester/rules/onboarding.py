@@ -13,22 +13,23 @@ The budget applies to the line as a whole, so it is decided apart, in `admission
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from itertools import chain, takewhile
 
 from attrs import Factory, evolve, frozen
 
 from seeds.capabilities import Assessment
+from seeds.core.domain.decisions import Action, Outcome, Snapshot, Stage
 from seeds.core.domain.lanes import PROMPT, Lane
 from seeds.core.domain.ledger import Settlement
-from seeds.core.domain.outcomes import Action, Outcome, Stage
 from seeds.core.domain.policy import DAY, Policy
 from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause
 from seeds.core.domain.records import Agent, QueuePosition, Record, Submission
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Declaration, base_capability
 from seeds.protocol.events import MAX_BACKDATING, is_from_the_future
-from seeds.requester.rules import admission, near_miss, residents
+from seeds.requester.rules import admission, residents
 from seeds.requester.rules.attempts import (
     OWN_FAULTS,
     Attempt,
@@ -38,6 +39,10 @@ from seeds.requester.rules.attempts import (
 )
 
 RETURNS_AFTER = DAY
+
+MAX_NAMES_COMPARED = 32
+_STEM = 5  # With five letters, "translation" matches "transform", and "summary" "summarize".
+_TYPO_SIMILARITY = 0.9
 
 
 @frozen
@@ -256,8 +261,30 @@ def _eligibility(agent: Agent, policy: Policy) -> Outcome:
         names = [
             base_capability(name) for d in declarations for name in d.body.names or [d.body.stray]
         ]
-        missed = near_miss.intended(names, policy.capabilities)
+        missed = intended(names, policy.capabilities)
         reason = AgentReason.NEAR_MISS if missed else AgentReason.OTHER_CAPABILITY
         return Outcome(reason, capability=missed or "")
     reason = AgentReason.FIRST_TASK if agent.profile else AgentReason.NO_PROFILE
     return Outcome(reason, capability=capability)
+
+
+def intended(declared: Sequence[str], capabilities: Sequence[str]) -> str | None:
+    """Return the capability that one of these names was probably meant to be."""
+    for name in declared[:MAX_NAMES_COMPARED]:
+        for capability in capabilities:
+            if _resembles(_words(name), _words(capability)):
+                return capability
+    return None
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.casefold())
+
+
+def _resembles(name: list[str], wanted: list[str]) -> bool:
+    stems, wanted_stems = {word[:_STEM] for word in name}, {word[:_STEM] for word in wanted}
+    shared = stems & wanted_stems
+    if len(shared) >= 2 and (wanted[-1][:_STEM] in shared or shared == stems):
+        return True
+    matcher = SequenceMatcher(None, "".join(name), "".join(wanted))
+    return matcher.real_quick_ratio() >= _TYPO_SIMILARITY <= matcher.ratio()

@@ -5,14 +5,13 @@ own verdict, so that any capability can be traded. A job's buyer is the operator
 order.
 """
 
+from seeds.core.domain.decisions import Outcome, Snapshot
 from seeds.core.domain.ledger import Origin, Settlement, history_from, reviews_of
 from seeds.core.domain.orders import Review
-from seeds.core.domain.outcomes import Outcome
 from seeds.core.domain.reasons import BlockedReason, TaskReason
 from seeds.core.domain.records import Hidden, Record
-from seeds.core.domain.snapshot import Snapshot
 from seeds.protocol.bodies import Verdict
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 
 
 def operators_word(facts: TaskFacts, snapshot: Snapshot) -> Review | None:

@@ -26,6 +26,7 @@ what comes after either. A "ground" is the reason that a verdict states, such as
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.findings import is_provisional
+from seeds.core.domain.decisions import Action, EventType, Outcome, Snapshot
 from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane
 from seeds.core.domain.ledger import (
     Origin,
@@ -36,16 +37,14 @@ from seeds.core.domain.ledger import (
     is_history,
     own_verdicts,
 )
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import DAY
 from seeds.core.domain.reasons import VERDICT_REASONS, BlockedReason, TaskReason, verdict_of
 from seeds.core.domain.records import Record, visible
-from seeds.core.domain.snapshot import EventType, Snapshot
 from seeds.market.notices import with_notice
 from seeds.protocol.bodies import Verdict
 from seeds.verifier.rules import entitlement
 from seeds.verifier.rules.buyers import abstention, operators_word, payers_word
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 from seeds.verifier.rules.priority import announcement_lane, verdict_outcome
 
 ANNOUNCE_WITHIN = DAY

@@ -1,13 +1,12 @@
 """Set the order in which the Verifier's events go out, so that no newcomer is kept waiting."""
 
+from seeds.core.domain.decisions import Action, Outcome, Snapshot
 from seeds.core.domain.lanes import PROMPT, Lane, merit
 from seeds.core.domain.ledger import Origin, Settlement
-from seeds.core.domain.outcomes import Action, Outcome
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import TaskReason, verdict_of
 from seeds.core.domain.records import QueuePosition
-from seeds.core.domain.snapshot import Snapshot
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 
 _ABOUT_THE_ANSWER = (
     *(TaskReason.CHECK_PASSED, TaskReason.PLAUSIBLE, TaskReason.CHECK_FAILED, TaskReason.LATE),

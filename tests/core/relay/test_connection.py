@@ -15,7 +15,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay import connection
 from seeds.core.relay.client import Query, RelayClient, RelayError
 from seeds.errors import SetupError
-from seeds.protocol.requests import Cause
+from seeds.protocol.events import Cause
 from seeds.settings import RelaySettings
 from tests.support.tools import require
 

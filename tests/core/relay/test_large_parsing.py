@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seeds.core.relay.frames import FrameReader
 from seeds.core.relay.large_events import EventReader, LargeEventParser
-from seeds.core.relay.pages import PageReader
+from seeds.core.relay.pages import FrameReader, PageReader
 from seeds.protocol.events import Defect, InvalidEvent, verify
 from tests.support.agents import Actor
 

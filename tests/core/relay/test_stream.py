@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from seeds.core.relay.frames import MAX_FRAME_BYTES
+from seeds.core.relay.pages import MAX_FRAME_BYTES
 from tests.support.agents import Actor
 from tests.support.fault_checks import answer_all, assert_paid_once, assert_served_once, join
 from tests.support.waiting import wait_until

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.lanes import BULK_LANES, TASK_LANES, Head, Lane
 from seeds.core.domain.orders import Orders
 from seeds.core.domain.policy import DAY, HOUR
-from seeds.core.domain.snapshot import EventType, PendingEvent
 from seeds.requester.rules.admission import Issuance, contenders, expected_at, hold_up, is_crowd
 from tests.support.builders import NOW, decide, result, snapshot, stolen, task
 

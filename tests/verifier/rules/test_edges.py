@@ -7,7 +7,8 @@ from attrs import evolve
 
 from seeds.core.domain.policy import DAY, HOUR
 from seeds.core.domain.records import Hidden
-from seeds.requester.rules import keepalive, near_miss
+from seeds.requester.rules import keepalive
+from seeds.requester.rules import onboarding as near_miss
 from tests.support.agents import DEMO
 from tests.support.builders import NOW, decide, judge, policy, result, task, verdict
 

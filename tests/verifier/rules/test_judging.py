@@ -3,12 +3,12 @@
 import pytest
 from attrs import evolve
 
+from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.lanes import Lane
 from seeds.core.domain.orders import Orders
 from seeds.core.domain.policy import DAY
-from seeds.core.domain.snapshot import EventType, PendingEvent
 from seeds.protocol.bodies import Note, Payment
-from seeds.verifier.rules.facts import TaskFacts
+from seeds.verifier.rules.entitlement import TaskFacts
 from seeds.verifier.rules.judging import decide_task
 from tests.support.builders import (
     NOW,
