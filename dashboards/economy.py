@@ -18,7 +18,8 @@ from dashboards.queries import (
     worst,
 )
 from seeds.cli.printing import OF_AGENTS, OF_TASKS
-from seeds.core.domain.decisions import Service, Stage
+from seeds.core.domain.decisions import Stage
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS
 
 _NO_CEILING, _NOT_SHRINKING = -1, -2

@@ -17,7 +17,7 @@ from dashboards.queries import (
     worst,
 )
 from seeds.app.status import ProcessState
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import BLOCKED_REASONS
 
 _PROCESS = "{{relay}} {{instance}}"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from seeds.app.status import ProcessState
 from seeds.cli.printing import plain
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 
 SELECTED = 'job=~"$job", relay=~"$relay"'
 SAME_PROCESS = "on (job, relay, instance)"

@@ -5,9 +5,9 @@ from collections import defaultdict
 from attrs import frozen
 
 from seeds.app.status import CreditStatus, IssuanceStatus, ProcessState
-from seeds.core.domain.decisions import Service, Stage
+from seeds.core.domain.decisions import Stage
 from seeds.core.domain.lanes import Lane
-from seeds.core.domain.policy import DAY, HOUR
+from seeds.core.domain.policy import DAY, HOUR, Service
 from seeds.core.domain.reasons import AGENT_REASONS, ISSUE_REASONS, TASK_REASONS, AgentReason
 from seeds.core.store.mirror import ReadView
 from seeds.core.store.work_items import ItemType

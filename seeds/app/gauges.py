@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from seeds.app.status import Statistics, Status
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.metrics import NAMESPACE, Metrics
 
 _LARGEST_GAUGE = 10**300

@@ -7,8 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from seeds import VERSION
-from seeds.core.domain.decisions import Service
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.core.logs import log
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder

@@ -14,7 +14,7 @@ from seeds.app.reloader import Reloader
 from seeds.app.statistics import StatisticsCounter
 from seeds.app.status import ProcessState, RelayStatus, ServiceStatus, StandbyStatus, Status
 from seeds.core.checks.workers import CheckWorkers
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester, OrderReader

@@ -12,7 +12,7 @@ from attrs import Factory, asdict, define, evolve, field, frozen
 from seeds.app.identity import Identity, load_key, policy_of
 from seeds.capabilities.plugins import require_installed
 from seeds.core import logs
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.logs import log

@@ -14,7 +14,7 @@ from seeds.app.gauges import with_gauges
 from seeds.app.node import Node
 from seeds.app.reloader import refuse_an_emptied_file
 from seeds.app.wiring import open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.logs import log
 from seeds.core.store.folder import LockHolder, StateFolder

@@ -28,9 +28,9 @@ from seeds.app.retired_keys import retired_owners
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.checks.workers import CheckWorkers
-from seeds.core.domain.decisions import Service, Snapshot
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.messages import Demand
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester, OrderReader

@@ -13,9 +13,9 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, confirm, give
 from seeds.cli.printing import show_names
 from seeds.cli.view import View, beside_services, is_full_id, open_view
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Lane, Wait
 from seeds.core.domain.orders import Verb
+from seeds.core.domain.policy import Service
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.key_files import is_secret_of
 from seeds.core.store.mirror import ReadView

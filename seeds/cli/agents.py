@@ -7,7 +7,7 @@ import click
 from seeds.cli import options, printing
 from seeds.cli.printing import OF_AGENTS, _in_batches, _iso, _lines, _print, plain
 from seeds.cli.view import open_view
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AGENT_REASONS
 from seeds.errors import SetupError, printable
 from seeds.requester import reports

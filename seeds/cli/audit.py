@@ -18,8 +18,8 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.cli import offline, options
 from seeds.cli.view import View, open_view
 from seeds.core.checks.runner import check_in_hindsight, check_request
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.ledger import Origin, Settlement, State, is_history, own_verdicts, postings
+from seeds.core.domain.policy import Service
 from seeds.core.engine.settlements import Settlements
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import PAGE, Query, RelayClient

@@ -12,7 +12,7 @@ from seeds.app.identity import identify, key_path
 from seeds.capabilities.plugins import require_installed
 from seeds.cli import options
 from seeds.cli.processes import lock_holders
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.order_book import Inbox

@@ -9,7 +9,7 @@ from seeds.cli import options, printing
 from seeds.cli.agents import show_agents
 from seeds.cli.market import counted, number
 from seeds.cli.view import SeveralAgents, open_view
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.errors import Fatal
 from seeds.requester.reports import AgentRow
 from seeds.settings import Settings

@@ -16,7 +16,7 @@ from seeds.capabilities.plugins import require_installed
 from seeds.cli import options
 from seeds.cli.configuration import make_keys
 from seeds.cli.view import is_full_id, open_view
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import Query, RelayClient
 from seeds.core.relay.responses import RelayError

@@ -14,8 +14,8 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, give
 from seeds.cli.printing import without_formulas
 from seeds.cli.view import open_view
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import Verb
+from seeds.core.domain.policy import Service
 from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.board import JobBoard
 from seeds.jobs.export import JobRow, _fetch, _row

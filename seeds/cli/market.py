@@ -12,7 +12,7 @@ import click
 from seeds.cli import options, printing
 from seeds.cli.printing import OF_TASKS, _iso, _text_cell, tally
 from seeds.cli.view import open_view
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.errors import printable
 from seeds.market.queries import Trade
 from seeds.market.report import queries, summary

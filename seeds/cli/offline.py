@@ -15,8 +15,8 @@ from seeds.app.identity import has_key, identify, policy_of
 from seeds.app.node import Reader
 from seeds.app.wiring import wire_reader
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Pace
+from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
 from seeds.core.publishing.pacer import Pacer
 from seeds.core.relay.client import RelayClient

@@ -20,8 +20,8 @@ from attrs import evolve, frozen
 from seeds.app.identity import has_key, key_path
 from seeds.cli import options
 from seeds.cli.processes import check_stopped, running, running_mirrors
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import AGENTS_PER_ORDER, Verb, standing
+from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database, Tallies
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.key_files import read_key

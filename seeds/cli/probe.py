@@ -12,8 +12,8 @@ from seeds.cli import options
 from seeds.cli.newcomer import EventWatcher, Newcomer, open_watcher
 from seeds.cli.orders import known_orders
 from seeds.cli.view import beside_services
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import standing
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import Query, RelayClient

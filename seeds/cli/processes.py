@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database, is_current
 from seeds.core.store.events import Landmarks, landmarks
 from seeds.core.store.folder import LockHolder, StateFolder

@@ -18,10 +18,9 @@ from attrs import evolve, frozen
 from seeds.app.identity import has_key, identify, key_path, outbox_owner, policy_of
 from seeds.cli import offline, options
 from seeds.cli.orders import split
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.ledger import Origin, Settlement
 from seeds.core.domain.orders import KEEP, RETIRE, Orders, Verb, giver, standing
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.core.domain.rotation import restating, retirement
 from seeds.core.engine.config import adopt
 from seeds.core.engine.settlements import Settlements

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from seeds.cli import options
-from seeds.core.domain.decisions import EventType, Service
+from seeds.core.domain.decisions import EventType
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
 from seeds.settings import Settings
 from seeds.terminal import say, table

@@ -15,7 +15,7 @@ from seeds.cli import options
 from seeds.cli.printing import OF_AGENTS, OF_TASKS, tally
 from seeds.cli.processes import Processes, lock_holders, running, stopped
 from seeds.cli.view import View, beside_services, open_view
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason
 from seeds.core.store.folder import StateFolder
 from seeds.errors import Fatal

@@ -12,8 +12,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from seeds.cli.processes import Processes, running, running_mirrors
-from seeds.core.domain.decisions import PendingEvent, Service, Snapshot
+from seeds.core.domain.decisions import PendingEvent, Snapshot
 from seeds.core.domain.orders import standing
+from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder, scratch_folder
 from seeds.core.store.mirror import Mirror, ReadView, last_run, not_ready

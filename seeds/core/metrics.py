@@ -17,7 +17,8 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from seeds.core.domain.decisions import EventType, Service
+from seeds.core.domain.decisions import EventType
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import ISSUE_REASONS, VERDICT_REASONS, HintCause, Notice, verdict_of
 from seeds.core.logs import lines_dropped
 from seeds.protocol.events import Cause, Defect, Operation

@@ -10,7 +10,7 @@ import trio
 from seeds.app import statistics
 from seeds.app.status import ProcessState
 from seeds.app.wiring import open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.settings import load
 from tests.bench import logs
 from tests.bench.market import purchases

@@ -12,7 +12,7 @@ import trio
 
 from seeds.app.wiring import open_node
 from seeds.cli.doctor import host
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.errors import SetupError
 from seeds.settings import load
 from tests.support.agents import Actor

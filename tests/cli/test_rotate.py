@@ -9,7 +9,7 @@ import pytest
 
 from seeds.cli import offline, rotate
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.domain.rotation import retirement
 from seeds.core.store.key_files import read_key
 from seeds.errors import Fatal

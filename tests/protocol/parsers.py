@@ -7,7 +7,8 @@ from seeds import settings
 from seeds.app.explain import explain
 from seeds.app.identity import identify, policy_of
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.core.domain.decisions import Action, Service
+from seeds.core.domain.decisions import Action
+from seeds.core.domain.policy import Service
 from seeds.core.relay.pages import FrameReader
 from seeds.errors import SetupError
 from seeds.protocol.events import Defect, InvalidEvent, load_json, verify

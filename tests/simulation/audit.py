@@ -7,7 +7,7 @@ import math
 
 from anp2_relay.storage import Storage
 
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.store.work_items import ItemType
 from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest

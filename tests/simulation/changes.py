@@ -11,7 +11,7 @@ from attrs import evolve
 from seeds.app.identity import Identity, outbox_owner, policy_of
 from seeds.cli.rotate import Leak, handover
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.store.events import Need
 from seeds.core.store.outbox import Outbox
 from seeds.protocol.events import Key, verify

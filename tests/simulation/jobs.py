@@ -5,7 +5,7 @@ import json
 import trio
 
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.jobs.states import JobState
 from tests.simulation.cast import HOUR, Agent, Honest
 from tests.simulation.fake_relay import tag_values

@@ -6,7 +6,7 @@ import pytest
 import trio
 from attrs import evolve
 
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
 from seeds.settings import Settings
 from tests.simulation import floods

@@ -22,7 +22,7 @@ from trio.testing import MockClock
 from seeds.app import lease
 from seeds.cli import orders
 from seeds.core.checks import model_worker as worker
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
 from seeds.protocol import work
 from seeds.protocol.events import Key

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 from seeds.core.checks.runner import CheckRunner
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester

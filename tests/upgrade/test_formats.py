@@ -16,7 +16,7 @@ from anp2_relay.events import Event
 from attrs import evolve
 
 from seeds.app.wiring import Environment, open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.store import schema
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder

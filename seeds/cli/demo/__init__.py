@@ -25,8 +25,7 @@ from seeds.cli.market import show_market
 from seeds.cli.newcomer import EventWatcher, Newcomer, open_watcher
 from seeds.cli.run import ignore_signals
 from seeds.core import logs
-from seeds.core.domain.decisions import Service
-from seeds.core.domain.policy import DAY
+from seeds.core.domain.policy import DAY, Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
 from seeds.core.store.folder import scratch_folder

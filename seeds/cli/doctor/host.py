@@ -16,8 +16,8 @@ from seeds.cli.configuration import drift
 from seeds.cli.doctor.check import Check
 from seeds.cli.orders import known_orders
 from seeds.cli.view import beside_services
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import standing
+from seeds.core.domain.policy import Service
 from seeds.core.store import migrations, schema
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.inspection import nearest_existing, network_file_system, opened_as_at_a_start

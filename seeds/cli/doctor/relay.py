@@ -11,7 +11,7 @@ from seeds.app.lease import LeaseError
 from seeds.app.wiring import open_lease
 from seeds.cli.doctor.check import Check
 from seeds.cli.processes import running
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import CACHE_FIX, Health, Query, RelayClient
 from seeds.core.relay.responses import RelayError, Response

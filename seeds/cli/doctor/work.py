@@ -10,8 +10,8 @@ from seeds.cli.doctor.check import Check
 from seeds.cli.processes import running, stopped
 from seeds.cli.status import dangers
 from seeds.cli.view import beside_services
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Lane
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import LINE_REASONS, AgentReason, BlockedReason
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.mirror import ReadView

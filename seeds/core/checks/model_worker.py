@@ -19,8 +19,8 @@ from seeds.capabilities.language_model.files import ModelError
 from seeds.capabilities.model import ModelNeeded
 from seeds.capabilities.plugins import CheckRequest
 from seeds.core.checks.process import ChildProcess, PluginError
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.ledger import Settlement, own_verdicts
+from seeds.core.domain.policy import Service
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.settlements import Settlements

@@ -16,11 +16,6 @@ from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import Notice, Reason
 
 
-class Service(StrEnum):
-    REQUESTER = "requester"
-    VERIFIER = "verifier"
-
-
 class Action(StrEnum):
     ISSUE = "issue"
     PASS = "pass"

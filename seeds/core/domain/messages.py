@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from seeds.core.domain.decisions import Service
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import Draft, Kind, compact
 

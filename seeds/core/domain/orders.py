@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from attrs import Factory, frozen
 
-from seeds.core.domain.decisions import Service
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.protocol.bodies import Order
 
 AGENTS_PER_ORDER = 900  # This many ids fit in the 64 KB that the relay allows an event.

@@ -1,6 +1,7 @@
 """Gather the settings and identities that decisions depend on."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 
 from attrs import field, frozen
 
@@ -9,6 +10,13 @@ from seeds.settings.table import RequesterRules, VerifierRules
 
 HOUR = 3600
 DAY = 86400
+
+
+class Service(StrEnum):
+    """Names the two services, each of which has a key of its own."""
+
+    REQUESTER = "requester"
+    VERIFIER = "verifier"
 
 
 def _ids(values: Iterable[str]) -> frozenset[str]:

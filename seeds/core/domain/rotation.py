@@ -22,9 +22,8 @@ from typing import Protocol
 
 from attrs import evolve
 
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import RETIRE, Orders, Verb, is_authorised
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import Draft, InvalidEvent, Key, Kind, canonical, verify
 

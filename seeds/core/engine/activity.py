@@ -11,8 +11,9 @@ from typing import Protocol
 import trio
 from attrs import frozen
 
-from seeds.core.domain.decisions import EventType, PendingEvent, Service
+from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.lanes import Lane, Wait
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason, Reason, TaskReason, verdict_of
 from seeds.core.logs import log
 from seeds.core.metrics import Metrics

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from attrs import evolve
 
-from seeds.core.domain.decisions import Service, Snapshot
+from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.lanes import Lane
 from seeds.core.domain.orders import Orders, StandingOrders, Verb
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.policy import Policy, Service
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.domain.rotation import with_rotations
 from seeds.core.store.events import Need

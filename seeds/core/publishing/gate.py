@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 from attrs import define, field
 
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.domain.rotation import following
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester

@@ -12,9 +12,9 @@ import trio
 from attrs import define, field, frozen
 
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.orders import Verb, giver
+from seeds.core.domain.policy import Service
 from seeds.core.engine.activity import Leadership
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester

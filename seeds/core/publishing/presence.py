@@ -7,9 +7,10 @@ import trio
 from attrs import define, evolve, field
 
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import EventType, PendingEvent, Service, Snapshot
+from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Lane, Pace
 from seeds.core.domain.messages import Demand
+from seeds.core.domain.policy import Service
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.retries import RetryBackoff

@@ -17,8 +17,8 @@ import math
 import trio
 from attrs import define, field
 
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.lanes import Pace
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.engine.activity import Leadership
 from seeds.core.engine.ingester import Ingester

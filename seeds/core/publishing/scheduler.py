@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from attrs import define
 
-from seeds.core.domain.decisions import EventType, PendingEvent, Service
+from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.lanes import Pace
+from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig

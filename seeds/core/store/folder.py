@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 from attrs import asdict, frozen
 
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
 

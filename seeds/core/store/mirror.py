@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from attrs import asdict, fields_dict, frozen
 
-from seeds.core.domain.decisions import Service, Snapshot
-from seeds.core.domain.policy import Policy
+from seeds.core.domain.decisions import Snapshot
+from seeds.core.domain.policy import Policy, Service
 from seeds.core.store import migrations, schema
 from seeds.core.store.agents import Agents
 from seeds.core.store.checks import Checks

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from seeds.app import statistics
 from seeds.app.gauges import with_gauges
 from seeds.app.wiring import open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.settings import Settings, load
 from tests.app.monitoring.prometheus import promtool
 from tests.support.agents import Actor

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from seeds.cli.view import open_view
 from seeds.core.domain import messages
-from seeds.core.domain.decisions import Service
 from seeds.core.domain.orders import StandingOrders, Verb, standing
+from seeds.core.domain.policy import Service
 from seeds.core.engine.reconciler import Reconciler
 from seeds.core.store.order_book import OrderBook
 from seeds.protocol.bodies import Order

@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from seeds.app.wiring import Environment, open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
 from seeds.settings import load
 from tests.support.agents import Actor

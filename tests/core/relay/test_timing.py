@@ -11,7 +11,7 @@ import trio
 
 from seeds import settings
 from seeds.app.wiring import Environment, open_node
-from seeds.core.domain.decisions import Service
+from seeds.core.domain.policy import Service
 from seeds.protocol import work
 from tests.simulation.world import UNPOLLED
 from tests.support.agents import Actor
