@@ -85,7 +85,7 @@ class Node:
             else:
                 nursery.start_soon(self._check_integrity_in_thread)
             reader.orders.look()
-            await self.reloader.load_jobs()
+            nursery.start_soon(self.reloader.load_jobs)
             for part in (reader.follower, reader.loop, reader.checker, self._statistics):
                 nursery.start_soon(part.run)
             for requesters_part in (self.inputs, self.order_publisher):
