@@ -23,7 +23,7 @@ from typing import NamedTuple
 from seeds.core.domain.lanes import PROMPT
 from seeds.core.domain.policy import DAY, HOUR, Policy
 from seeds.core.domain.reasons import Explained
-from seeds.jobs.states import AT_WORK, DELIVERED, FAILED, Offer, OfferState, progress
+from seeds.jobs.states import AT_WORK, DELIVERED, FAILED, JobState, Offer, OfferState, progress
 from seeds.requester.rules.attempts import cooling_off
 
 RECENT = HOUR
@@ -109,6 +109,11 @@ class Provider(NamedTuple):
     """Names the `JobReason` that keeps it from taking any job until `free_at`."""
     free_at: float = 0
 
+    @property
+    def has_missed(self) -> bool:
+        """Say whether the agent has been passed over, and has delivered nothing since."""
+        return self.hold_up == JobReason.AGENTS_PASSED_OVER
+
 
 Candidate = tuple[Provider, JobWait | None]
 """Pairs a provider with whatever keeps it from taking a job now."""
@@ -128,9 +133,10 @@ def own_hold_up(
         strikes += max(len(misses) - strikes - _FAILURES_IN_A_ROW + 1, 0)
     if is_review_full:
         return JobWait(JobReason.AWAITING_REVIEW)
-    if strikes and declared_at <= misses[0].changed_at:
-        rest = min(policy.job_deadline * 2 ** (strikes - 1), _LONGEST_REST)
-        return JobWait(JobReason.AGENTS_PASSED_OVER, misses[0].changed_at + rest)
+    if strikes:
+        since, rest = misses[0].changed_at, policy.job_deadline * 2 ** (strikes - 1)
+        until = 0 if declared_at > since else since + min(rest, _LONGEST_REST)
+        return JobWait(JobReason.AGENTS_PASSED_OVER, until)
     spoiled = [*takewhile(lambda offer: offer.state == OfferState.SPOILED, reversed(offers))]
     return _cooling(spoiled[::-1])
 
@@ -143,10 +149,11 @@ def candidates(
     `unpaid_hold` has the state of each job that is out with, or in review from, a key that we have
     never paid.
     """
-    silent = [provider for provider in providers if provider.alive_at < now - RECENT]
+    is_anyone_here = any(provider.alive_at >= now - RECENT for provider in providers)
     # With nobody else to wait for, we try a few more every ten minutes, in search of a live one.
-    patience = PROMPT if len(silent) == len(providers) else math.inf
-    trials = [p.offered_at + patience for p in silent if p.hold_up == JobReason.AGENTS_BUSY]
+    patience = math.inf if is_anyone_here else PROMPT
+    busy = (provider for provider in providers if provider.hold_up == JobReason.AGENTS_BUSY)
+    trials = [p.offered_at + patience for p in busy if p.alive_at < p.offered_at - RECENT]
     trials = [ends_at for ends_at in trials if ends_at > now]
 
     def wait(provider: Provider) -> JobWait | None:
@@ -166,8 +173,13 @@ def assign(
     offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy, now: float
 ) -> Provider | JobWait:
     """Return the first candidate that may have a job with these earlier offers, or why none may."""
-    owner, waits = _owner(offers, pool, policy, now), []
+    owner, waits = _owner(offers, pool, policy), list[JobWait]()
+    has_lapsed = any(offer.state == OfferState.LAPSED for offer in offers)
+    if has_lapsed:  # Agents that deliver go first, or a farm's keys could sit on the job in turn.
+        pool = sorted(pool, key=lambda each: (each[0].has_missed, not each[0].offered_at))
     for provider, wait in pool:
+        if has_lapsed and provider.has_missed and JobWait(JobReason.AGENTS_BUSY) in waits:
+            break
         own = [offer for offer in offers if offer.agent == provider.agent]
         has_failed = any(offer.state in FAILED for offer in own) and owner is None
         if owner not in (None, provider.agent) or has_failed or len(own) >= policy.max_tasks:
@@ -187,15 +199,13 @@ def is_given_up(offers: Sequence[Offer], reason: JobReason, policy: Policy) -> b
     return is_nobody_left and len(offers) >= policy.max_attempts
 
 
-def _owner(
-    offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy, now: float
-) -> str | None:
+def _owner(offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy) -> str | None:
     """Return the only agent that may have the job's next offer, if there is just one.
 
     Answers are public. So whoever spoils a task must not get the job, or it could copy the answer.
     """
-    last = progress(offers).offer
-    if last is None or last.state in DELIVERED:
+    state, last, _ = progress(offers)
+    if last is None or state is not JobState.WAITING:
         return last and last.agent
     tries = [offer.state for offer in offers if offer.agent == last.agent]
     if set(tries) == {OfferState.SPOILED} and len(tries) < min(

@@ -123,7 +123,7 @@ class JobBoard:
             if wait and assignment.is_given_up(offers, wait, self._snapshot.policy):
                 state = JobState.GIVEN_UP
         cost = sum(each.reward for each in offers if each.is_paid)
-        if offer and offer.state in DELIVERED and not (offer.is_live or cost):
+        if offer and state in DELIVERED and not (offer.is_live or cost):
             words.insert(0, "Its task no longer pays, so only its author is offered that again.")
         is_ambiguous = offer is not None and has_had_another_answer(offers, offer)
         return Standing(

@@ -133,18 +133,12 @@ class JobIndex:
 
         Those at work lead the list, so that they are counted however many others there are.
         """
+        busy, missed = JobReason.AGENTS_BUSY, JobReason.AGENTS_PASSED_OVER
         rows = self._db.run(
             """SELECT agent, is_paid, alive_at, offered_at, hold_up, free_at FROM providers
                WHERE capability = ? AND is_paid >= ? ORDER BY hold_up != ?, free_at > ?,
-               alive_at < ?, NOT is_paid, offered_at, alive_at DESC, agent LIMIT ?""",
-            (
-                capability,
-                only_paid,
-                JobReason.AGENTS_BUSY,
-                now,
-                now - RECENT,
-                _PROVIDERS_CONSIDERED,
-            ),
+               alive_at < ?, hold_up = ?, NOT is_paid, offered_at, alive_at DESC, agent LIMIT ?""",
+            (capability, only_paid, busy, now, now - RECENT, missed, _PROVIDERS_CONSIDERED),
         )
         return list(map(Provider._make, rows))
 

@@ -7,7 +7,7 @@ from seeds.core.domain.records import Record
 from seeds.core.engine.reconciler import Batch
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey, ItemType, WorkItem
-from seeds.jobs.assignment import JobReason, Provider, own_hold_up
+from seeds.jobs.assignment import Provider, own_hold_up
 from seeds.jobs.index import JobIndex
 from seeds.jobs.states import AT_WORK, REVIEW_AFTER, Offer, OfferState, job_attempt, offer_of
 from seeds.requester.facts import declared_at
@@ -61,7 +61,7 @@ class JobIndexer:
         wait = own_hold_up(offers, index.is_review_full(agent_id), declared_at(agent) or 0, policy)
         offered_at = offers[-1].issued_at if offers else 0
         provider = Provider(agent_id, is_paid, alive_at, offered_at, *(wait or ()))
-        is_owed_notice = provider.hold_up == JobReason.AGENTS_PASSED_OVER and not any(
+        is_owed_notice = provider.has_missed and not any(
             hint.body.about == offers[-1].task for hint in agent.hints
         )
         names = [n for d in agent.latest_declarations for n in d.body.names if n.isprintable()]

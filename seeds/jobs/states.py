@@ -207,7 +207,14 @@ def _state(
 
 
 def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
-    """Say whether the answer arrived in time, and before any rival answer or failed verdict."""
+    """Say whether the answer arrived in time, and before any rival answer or failed verdict.
+
+    A new mirror knows only the dates that events claim, so a pass of the answer counts too.
+    """
+    if any(
+        answer.id in v.body.evidence for v in task.thread.verdicts if v.body.verdict == "passed"
+    ):
+        return True
     rivals: list[Record[object]] = [r for r in task.thread.results if r.author != answer.author]
     rivals += [v for v in task.thread.verdicts if v.body.verdict == "failed"]
     deadline = task.thread.task.body.deadline or answer.created_at

@@ -12,8 +12,9 @@ from seeds.core.store.work_items import ItemType
 from tests.simulation.careless import Thoughtful
 from tests.simulation.cast import DAY, HOUR, Honest
 from tests.simulation.fake_relay import tag_values
+from tests.simulation.jobs import Specialist, Worker
 from tests.simulation.oracle import amount, body, deadline, is_by, job_of, offered_to, reserved_for
-from tests.simulation.promises import Promise, hidden_failures, require
+from tests.simulation.promises import Promise, hidden_failures, passed_as_plausible, require
 
 _IN_LINE = {"first_task", "retry", "spoiled"}
 _SLACK = 120  # for a timer to fire and its event to land
@@ -57,8 +58,18 @@ def audit_jobs_done(world):
     for job in world.terms.jobs:
         offers = world.oracle.offers_of(job)
         is_done = any(thread.payee == offered_to(thread.task) for thread in offers)
+        is_done = is_done or any(_is_lost_to_its_worker(world, thread) for thread in offers)
         require(is_done, Promise.JOBS_GET_DONE, f"{job} is undone after {len(offers)} offers", "")
         world.seen["job done after a setback"] += len(offers) > 1
+
+
+def _is_lost_to_its_worker(world, thread):
+    """The operator rejected a steady worker's answer, or the job is owed to an unsteady one."""
+    agent = offered_to(thread.task)
+    if type(world.agents.get(agent)) is Worker:
+        return "failed" in world.terms.review_of(thread)
+    strangers = {event.agent_id for event in thread.events} - world.issuers - world.verifiers
+    return bool(thread.by([agent], 52)) and strangers != {agent}
 
 
 def audit_convergence(world):
@@ -141,6 +152,8 @@ def _excuses(world, agent, tasks):
         return {"no_declaration"}
     if world.slips.get(declarations[-1].id) == "near_miss":
         return {"near_miss"}
+    if isinstance(world.agents[agent], Specialist):
+        return {"other_capability"}
     if not oracle.published([agent], 0):
         return {"no_profile"}
     excuses = set()
@@ -211,6 +224,19 @@ def _audit_task(world, thread):
         )
         require(good, Promise.ONLY_GOOD_WORK_PASSES, "bad or late work stays paid", task.id)
 
+    if thread.pays and not _is_beyond_repair(world, thread):
+        reviewed_at = world.terms.reviewed_at.get((job_of(task), offered_to(task)), math.inf)
+        is_rejected = (
+            "failed" in world.terms.review_of(thread)
+            and reviewed_at < world.relay.now() - world.patience
+        )
+        is_rejected |= (
+            passed_as_plausible(world, thread)
+            and world.terms.buyer_has_said(thread, "failed")
+            and not job_of(task)
+        )
+        require(not is_rejected, Promise.LAST_WORD, "a rejected answer is paid", task.id)
+
     if verdicts:
         true = {"paid"} if thread.pays else {"failed", "disputed"}
         true |= set() if amount(task) else {"passed"}
@@ -221,7 +247,7 @@ def _audit_task(world, thread):
     elif task.agent_id in world.issuers:
         true = {"paid"} if thread.pays else {"max_supply"} if _supply_is_spent(world) else set()
         if job_of(task) and world.terms.may_be_unsure(thread) and not thread.pays:
-            reviewed_at = world.terms.reviewed_at.get(thread.first_result.id, math.inf)
+            reviewed_at = world.terms.reviewed_at.get((job_of(task), offered_to(task)), math.inf)
             true |= (
                 {"awaiting_buyer"} if reviewed_at > world.relay.now() - world.patience else set()
             )
@@ -250,7 +276,7 @@ def _audit_task(world, thread):
 def _unchecked_reasons(world, thread):
     """A purchase that no check is sure of waits only while its buyer has not clearly spoken."""
     task, result, terms = thread.task, thread.first_result, world.terms
-    if terms.is_late(thread) or thread.query([55]):
+    if terms.is_late(thread) or thread.query([55]) or offered_to(task):
         return {"no_check", "awaiting_buyer"}
     words = [word for word in thread.by([task.agent_id], 53) if terms.meant[word.id] == result.id]
     if any(result.id in tag_values(word, "e") for word in words):

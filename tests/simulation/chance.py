@@ -9,7 +9,7 @@ from tests.simulation.careless import CARELESS_ROLES
 from tests.simulation.cast import ROLES, Honest, Sybil
 from tests.simulation.changes import CHANGES, leak, other_jobs, pause, rotation
 from tests.simulation.faults import FAULTS
-from tests.simulation.jobs import JOB_SPOILERS, Worker, review_jobs, write_jobs
+from tests.simulation.jobs import JOB_ROLES, Worker, review_jobs, write_jobs
 from tests.simulation.traders import TRADERS
 from tests.simulation.world import LAYOUTS, STRETCHED, play
 from tests.support.agents import DEMO
@@ -35,7 +35,7 @@ async def among_anyone(world):
     }
     roles = ROLES | CARELESS_ROLES | TRADERS
     if rng.random() < 0.5:
-        limits["jobs"], roles = _jobs(world), roles | JOB_SPOILERS | {Worker: 6}
+        limits["jobs"], roles = _jobs(world), roles | JOB_ROLES | {Worker: 6}
     world.start(_settings(world, **limits), rng.choice(LAYOUTS))
     _plan(world, roles, FAULTS + CHANGES)
     await _watch(world)
@@ -56,7 +56,7 @@ async def among_workers(world):
     """With the default limits, all jobs get done while one honest agent keeps answering."""
     world.start(_settings(world, jobs=_jobs(world)), world.rng.choice(LAYOUTS))
     world.later(world.rng.choice([0, 60, 900, world.pace.span / 4]), _enter, world, Worker)
-    _plan(world, JOB_SPOILERS, [*FAULTS, rotation, leak, *[pause, other_jobs] * 2], floods=False)
+    _plan(world, JOB_ROLES, [*FAULTS, rotation, leak, *[pause, other_jobs] * 2], floods=False)
     await _watch(world)
     await trio.sleep(max(world.healed_at - world.relay.now(), 0) + 3 * world.pace.deadline)
     audit_jobs_done(world)
@@ -77,7 +77,11 @@ def _settings(world, **limits):
     return Settings(
         capabilities=(DEMO, *rng.sample(others, rng.choice([0, 0, 1, 3]))),
         requester=RequesterSettings(
-            deadline=pace.deadline, grace=pace.grace, keepalive=rng.random() < 0.6, **limits
+            deadline=pace.deadline,
+            job_deadline=pace.deadline // 2,
+            grace=pace.grace,
+            keepalive=rng.random() < 0.6,
+            **limits,
         ),
         verifier=VerifierSettings(
             issuers=tuple(world.issuers),

@@ -6,11 +6,13 @@ import trio
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.core.domain.policy import Service
-from seeds.jobs.states import JobState
+from seeds.jobs.index import JobIndex
+from seeds.jobs.states import JobState, progress
+from tests.simulation.careless import Looper
 from tests.simulation.cast import HOUR, Agent, Honest
 from tests.simulation.fake_relay import tag_values
 from tests.simulation.model import FRENCH
-from tests.simulation.oracle import job_of, offered_to
+from tests.simulation.oracle import deadline, job_of, offered_to
 from tests.support.agents import DEMO
 
 CAPTION = "image.caption"
@@ -37,16 +39,22 @@ def write_jobs(world, add, remove=0):
 
 
 async def review_jobs(world):
-    """Accept or reject what is in review, as the operator does. Only a spoiler's is rejected."""
+    """Read the answers as the operator does. It rejects a bungler's, and a few that were paid."""
     while True:
         await trio.sleep(_REVIEW_EVERY)
         host = world.rng.choice([h for h in world.hosts if Service.REQUESTER in h.services])
-        offers = host.node.reader.mirror.jobs.latest_offers(JobState.REVIEW) if host.node else []
-        for offer in offers:
-            is_accepted = not isinstance(world.agents.get(offer.agent), Bungler)
-            world.terms.reviews[offer.result] = "passed" if is_accepted else "failed"
-            world.terms.reviewed_at.setdefault(offer.result, world.relay.now())
-            host.order("accept" if is_accepted else "reject", [offer.result])
+        index = host.node and JobIndex(host.node.reader.mirror.db)
+        for job in world.oracle.offers if index else ():
+            state, offer, _ = progress(index.offers_of_job(job))
+            if state not in (JobState.REVIEW, JobState.UNREAD):
+                continue
+            words = world.terms.reviews.setdefault((job, offer.agent), set())
+            is_bad = isinstance(world.agents.get(offer.agent), Bungler)
+            is_bad |= state is JobState.UNREAD and not words and world.rng.random() < 0.3
+            words.add("failed" if is_bad else min(words, default="passed"))
+            world.terms.reviewed_at.setdefault((job, offer.agent), world.relay.now())
+            world.seen[f"{min(words)} by the operator: {state}"] += 1
+            host.order("reject" if "failed" in words else "accept", [offer.result])
 
 
 class Worker(Honest):
@@ -83,11 +91,60 @@ class Departed(Worker):
         pass
 
 
-class Tardy(Worker):
-    """Answers at about the time when a job is taken back or lapses, so that two answers compete."""
+class GuideFollower(Worker):
+    """Takes, as the public guide says, its own tasks and any that has no `bootstrap_for` tag."""
+
+    def notice(self, event):
+        super().notice(event)
+        is_open = event.kind == 50 and not tag_values(event, "bootstrap_for")
+        if is_open and {DEMO, CAPTION} & {*tag_values(event, "t")}:
+            self.take_job(event)
+
+
+class WorkingLoop(Looper):
+    """Is the sample loop with real logic in it, so it answers rightly all that it sees."""
+
+    quality = "right"
+
+
+class SlowPoller(Worker):
+    """Looks for work every few minutes, and answers within a third of the time that it has."""
 
     def take_job(self, task):
-        delay = self.rng.choice([15, 600, 600, self.world.pace.deadline])
+        left = deadline(task) - self.world.relay.now()
+        self.later(self.rng.uniform(22, min(700, left / 3) + 22), self.answer, task)
+
+
+class Specialist(Worker):
+    """Has only a capability for which there is no bootstrap."""
+
+    async def declare(self):
+        await self.send(4, {"capabilities": [{"name": CAPTION}]})
+
+
+class Spoiler(Worker):
+    """Fails a few jobs that others have answered, in the hope of being offered them."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._left = self.rng.randint(1, 4)
+
+    def notice(self, event):
+        super().notice(event)
+        thread = self.world.oracle.thread_of(event)
+        is_anothers = thread and job_of(thread.task) and offered_to(thread.task) != self.id
+        if event.kind == 52 and is_anothers and self._left:
+            self._left -= 1
+            said = {"task_id": thread.task.id, "verdict": "failed", "reason": "check_failed"}
+            self.later(self.rng.choice([2, 60, HOUR]), self.send, 53, said)
+
+
+class Tardy(Worker):
+    """Answers at about the time when a job lapses, so that two answers compete."""
+
+    def take_job(self, task):
+        delay = deadline(task) - self.world.relay.now()
+        delay += self.rng.choice([0, 0, self.world.settings.requester.grace])
         self.later(delay + self.rng.uniform(-1, 1), self.answer, task)
 
 
@@ -105,12 +162,7 @@ class Hoarder(Worker):
     def take_job(self, task):
         self.later(1, self.send, 51, {"task_id": task.id}, [("e", task.id, "root")])
         limits = self.world.settings.requester
-        self.later(limits.deadline + limits.grace + 60, self.declare)
-
-    def notice(self, event):
-        super().notice(event)
-        if event.kind == 55 and self.id in tag_values(event, "p"):
-            self.later(2, self.declare)
+        self.later(limits.job_deadline + limits.grace + 60, self.declare)
 
 
 class DoubleDipper(Worker):
@@ -158,4 +210,16 @@ class JobThief(Agent):
             await Agent(self.world).send(53, {"task_id": task.id, "verdict": "passed"})
 
 
-JOB_SPOILERS = {Departed: 2, Tardy: 1, Bungler: 2, DoubleDipper: 2, JobThief: 1, Farm: 0.5}
+JOB_ROLES = {
+    GuideFollower: 1,
+    WorkingLoop: 0.7,
+    SlowPoller: 1,
+    Specialist: 1,
+    Spoiler: 1.5,
+    Departed: 2,
+    Tardy: 1,
+    Bungler: 2,
+    DoubleDipper: 2,
+    JobThief: 1,
+    Farm: 0.5,
+}

@@ -12,8 +12,8 @@ ANSWERS = {
 }
 """Gives the text for each quality. The model passes the first, fails the second and is unsure."""
 _FINDINGS = {
-    ANSWERS["fluent"]: Assessment(True, 0.9, ("It says the same.",)),
-    ANSWERS["unrelated"]: Assessment(False, 0.0, ("It is about something else.",)),
+    ANSWERS["fluent"]: Assessment(True, 0.9, ("It says the same.",), by_model=True),
+    ANSWERS["unrelated"]: Assessment(False, 0.0, ("It is about something else.",), by_model=True),
 }
 
 

@@ -28,7 +28,8 @@ def body(event):
 
 
 def reserved_for(task):
-    return next(iter(tag_values(task, "bootstrap_for")), None)
+    """Return the newcomer whose bootstrap this is."""
+    return None if job_of(task) else offered_to(task)
 
 
 def job_of(task):
@@ -36,7 +37,7 @@ def job_of(task):
 
 
 def offered_to(task):
-    return tag_values(task, "p")[0] if job_of(task) else reserved_for(task)
+    return next(iter(tag_values(task, "bootstrap_for")), None)
 
 
 def deadline(task):

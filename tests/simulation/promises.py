@@ -5,7 +5,16 @@ from enum import Enum
 
 from tests.simulation.cast import DAY, HOUR
 from tests.simulation.fake_relay import tag_values
-from tests.simulation.oracle import Thread, amount, body, is_by, job_of, offered_to, reserved_for
+from tests.simulation.oracle import (
+    Thread,
+    amount,
+    body,
+    deadline,
+    is_by,
+    job_of,
+    offered_to,
+    reserved_for,
+)
 
 
 class Promise(Enum):
@@ -21,7 +30,10 @@ class Promise(Enum):
     PAYMENTS_STAND = "8. Our own pass stands, unless the log shows a cause to take it back"
     PROGRESS = "Among careless agents alone, an honest newcomer that keeps answering is paid"
     JOBS_PAY_ONCE = "At most one offer of a job pays, and it pays the agent that it names"
-    JOBS_ARE_OFFERED = "A listed job goes to one paid agent at a time, which has no other job"
+    JOBS_ARE_OFFERED = "A listed job goes to one agent at a time, which has no other job"
+    RIGHT_ANSWERS_PASS = "A job's own agent's timely, right answer fails only by another's doing"
+    ANSWERS_STAY = "If others undo a job's payment, only its author is offered the job again"
+    LAST_WORD = "The operator's rejection voids any payment, and a buyer's voids a plausible one"
     JOBS_GET_DONE = "All jobs get done while one honest agent keeps answering"
     RETIRED_KEYS = "A retired key's new tasks and orders count for nothing, however they are dated"
     ORDERS = "An operator's order holds"
@@ -64,14 +76,23 @@ def _vote(world, event, earlier):
 
 
 def _hint(world, event, earlier):
-    (agent,), (cause,) = tag_values(event, "p"), tag_values(event, "hint")
+    (agent, *others), (cause,) = tag_values(event, "p"), tag_values(event, "hint")
     again = any(hint.tags[2:] == event.tags[2:] for hint in earlier)
     require(not again, Promise.NOTHING_TWICE, f"a second {cause} hint", agent)
     slip = world.relay.log.get(tag_values(event, "e")[0])
     require(slip, Promise.HINTS, "it replies to an event that the relay has lost", agent)
     if tag_values(event, "purchase"):
         is_buyer = slip.agent_id == agent and agent not in world.issuers
-        require(is_buyer, Promise.HINTS, f"{cause} went to someone else", agent)
+        sellers = {result.agent_id for result in world.oracle.thread_of(slip).events}
+        require(
+            is_buyer and sellers >= {*others}, Promise.HINTS, f"{cause} went to someone else", agent
+        )
+        return
+    if cause == "passed_over":
+        is_unpaid = any(
+            view.payee != agent for view in world.oracle.views(world.oracle.thread_of(slip))
+        )
+        require(offered_to(slip) == agent and is_unpaid, Promise.HINTS, f"{cause} is untrue", agent)
         return
     if tag_values(event, "notice"):
         _notice(world, agent, cause)
@@ -170,24 +191,59 @@ def _offer(world, event, earlier):
         require(not is_done, Promise.JOBS_PAY_ONCE, f"{job} is offered when it is done", agent)
     is_listed = world.terms.job_listed_until[job] > world.relay.now() - 1
     require(is_listed, Promise.JOBS_ARE_OFFERED, f"{job} has been removed", agent)
-    issued = (oracle.threads[task.id] for task in earlier)
-    is_paid = any(view.payee == agent for thread in issued for view in oracle.views(thread))
-    require(is_paid, Promise.JOBS_ARE_OFFERED, "no issuer has paid it", agent)
+    issued = [oracle.threads[task.id] for task in [*earlier, event]]
+    paid = {
+        world.terms.passed_at(t) < math.inf and t.first_result.agent_id
+        for t in issued
+        if t.first_result
+    }
+    paid |= {agent for thread in issued for agent in world.terms.passed_agents(thread)}
+    held = [t for t in issued if job_of(t.task) and len(t.events) == 1 and _is_open(t, event)]
+    held = [t for t in held if offered_to(t.task) not in {*paid, *world.terms.ignored}]
+    require(
+        agent in paid or len(held) <= 3, Promise.JOBS_ARE_OFFERED, "unpaid keys hold many", agent
+    )
+    authors = {offered_to(t.task) for t in oracle.rivals(event) if _was_delivered(world, t)}
+    require(not authors or agent in authors, Promise.ANSWERS_STAY, f"{job} went to another", agent)
     ignored_at = max(world.terms.ignored.get(agent, math.inf), world.healed_at)
     require(ignored_at > world.relay.now() - world.patience, Promise.ORDERS, "ignored", agent)
     for task in filter(job_of, earlier):
+        if offered_to(task) in world.terms.ignored:
+            continue
         if job_of(task) == job or offered_to(task) == agent:
             views = oracle.views(oracle.threads[task.id])
             waits = all(len(view.events) == 1 and _is_open(view, event) for view in views)
             require(not waits, Promise.JOBS_ARE_OFFERED, "another offer is open", task.id)
 
 
-def _cancel(world, event, earlier):
-    thread = world.oracle.thread_of(event)
-    again = any(cancel.tags == event.tags for cancel in earlier)
-    require(not again, Promise.NOTHING_TWICE, "a second cancel", thread.task.id)
-    is_idle = job_of(thread.task) and any(not v.first_result for v in world.oracle.views(thread))
-    require(is_idle, Promise.PAYMENTS_STAND, "we took back an answered task", thread.task.id)
+def _was_delivered(world, thread):
+    """We passed its agent's answer, and neither the agent nor the operator has taken it away."""
+    agent, terms = offered_to(thread.task), world.terms
+    own = [t for t in world.oracle.offers_of(job_of(thread.task)) if offered_to(t.task) == agent]
+    answers = [result for each in own for result in each.by([agent], 52)]
+    return (
+        agent in terms.passed_agents(thread)
+        and agent not in terms.ignored
+        and "failed" not in terms.review_of(thread)
+        and not thread.by([agent], 9)
+        and all(
+            terms.qualities[answer.id] not in ("empty", "echo", "unrelated") for answer in answers
+        )
+    )
+
+
+def _is_left_alone(world, thread):
+    """Only we and the job's own agent have touched it, and that agent answered once, in time."""
+    task, agent = thread.task, offered_to(thread.task)
+    events = [e for t in (thread, *world.oracle.rivals(task)) for e in t.events]
+    parties = {agent, *world.issuers, *world.verifiers}
+    results = thread.by([agent], 52)
+    return (
+        all(is_by(event, parties) and event.kind != 9 for event in events)
+        and len(results) == len([e for e in events if e.kind == 52]) == 1
+        and world.oracle.arrived[results[0].id] <= deadline(task)
+        and agent not in world.terms.ignored
+    )
 
 
 def _revocation(world, event, earlier):
@@ -226,6 +282,9 @@ def _verdict(world, event, _earlier):
     said = {body(earlier)["verdict"] for earlier in thread.by(world.verifiers, 53)[:-1]}
     require(not said & {verdict, "failed"}, Promise.NOTHING_TWICE, f"{verdict} again", task.id)
     if verdict == "failed":
+        if job_of(task) and is_by(task, world.issuers) and _is_left_alone(world, thread):
+            is_right = world.terms.is_good_work(thread, under=all)
+            require(not is_right, Promise.RIGHT_ANSWERS_PASS, body(event)["reason"], task.id)
         views = oracle.views(Thread([e for e in thread.events if e.id != event.id]))
         has_cause = any(_may_be_failed(world, view, body(event)["reason"]) for view in views)
         require(has_cause, Promise.PAYMENTS_STAND, f"voided as {body(event)['reason']}", task.id)
@@ -266,6 +325,12 @@ def _pays_on_our_pass(world, thread):
     return verdicts == {"passed"} and thread.payee == offered_to(thread.task)
 
 
+def passed_as_plausible(world, thread):
+    return any(
+        body(verdict).get("reason") == "plausible" for verdict in thread.by(world.verifiers, 53)
+    )
+
+
 def _may_be_failed(world, thread, reason):
     """For a task that pays, the log must show the cause that the verdict names."""
     if not thread.pays:
@@ -278,12 +343,15 @@ def _may_be_failed(world, thread, reason):
         or terms.passed_agents(thread) - {thread.payee},
         "already_paid": named and any(view.payee == offered_to(view.task) for view in rivals),
         "hidden": any(e.id in thread.hidden for e in thread.by(world.verifiers, 53)),
+        "buyer_failed": "failed" in terms.review_of(thread)
+        or (passed_as_plausible(world, thread) and terms.buyer_has_said(thread, "failed")),
     }
     if thread.payee not in terms.passed_agents(thread):
         causes |= {
             "check_failed": not terms.is_good_work(thread, under=all),
             "late": terms.is_late(thread),
-            "buyer_failed": terms.may_be_unsure(thread) and terms.buyer_has_said(thread, "failed"),
+            "buyer_failed": terms.buyer_has_said(thread, "failed")
+            and (named or terms.may_be_unsure(thread) or terms.is_for_the_model(thread)),
             "unsure": terms.may_be_unsure(thread) and is_by(task, world.issuers),
             "cancelled": thread.query([55]),
             "ignored": thread.payee in terms.ignored,
@@ -319,6 +387,5 @@ _CHECKS = {
     50: _task,
     53: _verdict,
     54: _announcement,
-    55: _cancel,
     5050: lambda *_: None,  # an order is the same however often it is sent
 }

@@ -2,7 +2,7 @@
 
 import math
 
-from tests.simulation.oracle import body, deadline, is_by, reserved_for
+from tests.simulation.oracle import body, deadline, is_by, job_of, offered_to, reserved_for
 
 _IN_FLIGHT = 1
 
@@ -13,7 +13,7 @@ class Terms:
         self.qualities = {}
         """By result id: `right`, `echo`, `empty`, or a quality in `model.ANSWERS`."""
         self.reviews, self.reviewed_at = {}, {}
-        """By the id of a job's result: the operator's word on it, and when that was first given."""
+        """By job and agent: the operator's words on that work, and when the first was given."""
         self.jobs, self.job_listed_until = {}, {}
         self.model_outages, self.model_was_lost = 0, False
         self.restores = 0
@@ -71,9 +71,16 @@ class Terms:
         result = thread.first_result
         if result is None or self.is_late(thread, surely=under is any):
             return False
-        quality = self.qualities[result.id]
-        if quality == "unknown" or (quality == "unrelated" and self.model_was_lost):
+        quality, words = self._quality(thread), self.review_of(thread)
+        if words:
+            if under is any and "passed" in words:
+                return True
+            if under is all and "failed" in words:
+                return False
+        if quality in ("unknown", "unrelated"):
             return under is any and self.buyer_has_said(thread, "passed")
+        if quality == "fluent" and under is all:
+            return not self.buyer_has_said(thread, "failed")
         if quality != "echo":
             return quality in ("right", "fluent")
         is_bootstrap = is_by(thread.task, self._oracle.issuers) and reserved_for(thread.task)
@@ -82,8 +89,23 @@ class Terms:
 
     def may_be_unsure(self, thread):
         """Say whether the check may have left the earliest result to its buyer."""
-        quality = self.qualities[thread.first_result.id]
-        return quality == "unknown" or (quality in ("fluent", "unrelated") and self.model_was_lost)
+        return self._quality(thread) == "unknown" or (
+            self.is_for_the_model(thread) and self.model_was_lost
+        )
+
+    def is_for_the_model(self, thread):
+        return self._quality(thread) in ("fluent", "unrelated")
+
+    def review_of(self, thread):
+        """Return the operator's words on what this task's agent has done for its job."""
+        return self.reviews.get((job_of(thread.task), offered_to(thread.task)), set())
+
+    def _quality(self, thread):
+        """No check is run on a stranger's reserved task, so its answer is as good as unknown."""
+        is_another_issuers = offered_to(thread.task) and not is_by(
+            thread.task, self._oracle.issuers
+        )
+        return "unknown" if is_another_issuers else self.qualities[thread.first_result.id]
 
     def is_late(self, thread, surely=False):
         """What arrives late while the services are away or deaf goes by its date."""
@@ -100,7 +122,7 @@ class Terms:
 
     def buyer_has_said(self, thread, verdict):
         """A pass must be of the result that the ledger would pay, as its buyer meant it."""
-        if self.reviews.get(thread.first_result.id) == verdict:
+        if verdict in self.review_of(thread):
             return True
         words = [w for w in thread.by([thread.task.agent_id], 53) if body(w)["verdict"] == verdict]
         return any(verdict == "failed" or self.meant[w.id] == thread.first_result.id for w in words)

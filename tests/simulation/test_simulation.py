@@ -5,19 +5,20 @@ from collections import Counter
 
 import pytest
 from attrs import evolve
-from seeds.core.store.jobs import Jobs
 
 from seeds.app import lease
 from seeds.capabilities import Assessment
 from seeds.capabilities.plugins import CheckRequest
 from seeds.core.domain.lanes import TokenBucket
+from seeds.core.domain.ledger import Origin
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester
+from seeds.core.store.ledger import Ledger
 from seeds.core.store.order_book import OrderBook
 from seeds.core.store.records import Records
-from seeds.jobs import offers
-from seeds.jobs import rules as jobs
+from seeds.jobs import assignment, indexer, offers
+from seeds.jobs.board import JobBoard
 from seeds.requester import facts
 from seeds.requester.rules import admission, residents
 from seeds.verifier.rules import buyers, entitlement, judging
@@ -108,7 +109,7 @@ def replace_a_stolen_task_with_its_like(monkeypatch):
 
 
 def take_silence_for_the_buyers_pass(monkeypatch):
-    monkeypatch.setattr(judging, "buyers_word", lambda *_: TaskReason.BUYER_PASSED)
+    monkeypatch.setattr(judging, "payers_word", lambda *_: TaskReason.BUYER_PASSED)
 
 
 def pay_an_ignored_seller(monkeypatch):
@@ -139,25 +140,54 @@ def obey_a_retired_keys_orders(monkeypatch):
     monkeypatch.setattr(Ingester, "store_order", obey)
 
 
-def pay_a_job_that_went_to_another(monkeypatch):
-    monkeypatch.setattr(entitlement, "cancellation", lambda _: None)
-    monkeypatch.setattr(Jobs, "answered_tasks", lambda *_: [])
+def pay_every_offer_of_a_job(monkeypatch):
+    monkeypatch.setattr(Ledger, "offers", lambda *_: [])
 
 
 def give_a_busy_agent_another_job(monkeypatch):
-    record = jobs.track_record
-    monkeypatch.setattr(jobs, "track_record", lambda offers: record(offers)._replace(is_busy=False))
+    monkeypatch.setattr(indexer, "own_hold_up", lambda *_: None)
 
 
 def let_others_use_up_a_jobs_tries(monkeypatch):
-    def may_have_from(_agent, tries, _available, policy):
-        return math.inf if len(tries) >= policy.max_attempts else -math.inf
+    assign = assignment.assign
 
-    monkeypatch.setattr(jobs, "may_have_from", may_have_from)
+    def give_up_early(tries, pool, policy, now):
+        return assign(tries, pool if len(tries) < policy.max_attempts else [], policy, now)
+
+    monkeypatch.setattr(assignment, "assign", give_up_early)
 
 
 def leave_jobs_out_of_the_supply(monkeypatch):
-    monkeypatch.setattr(offers, "hold_up", lambda *_: None)
+    monkeypatch.setattr(JobBoard, "room", math.inf)
+
+
+def offer_a_spoiled_job_to_anyone(monkeypatch):
+    monkeypatch.setattr(assignment, "_owner", lambda *_: None)
+
+
+def hurry_a_slow_agent(monkeypatch):
+    untimely = entitlement._untimely
+
+    def impatient(task):
+        is_slow = task.result.seen_at > task.thread.task.seen_at + 22
+        return TaskReason.CANCELLED if is_slow and task.thread.task.body.job else untimely(task)
+
+    monkeypatch.setattr(entitlement, "_untimely", impatient)
+
+
+def take_the_model_for_a_judge(origin):
+    def sabotage(monkeypatch):
+        review = judging._review_pass
+
+        def keep_the_pass(facts, *args):
+            ground = review(facts, *args)
+            return (
+                None if (ground, facts.task.origin) == (TaskReason.BUYER_FAILED, origin) else ground
+            )
+
+        monkeypatch.setattr(judging, "_review_pass", keep_the_pass)
+
+    return sabotage
 
 
 def offer_jobs_in_a_pause(monkeypatch):
@@ -189,7 +219,11 @@ def offer_jobs_in_a_pause(monkeypatch):
         (give_every_buyer_standing, Promise.OVERDRAFT, 36),
         (trust_a_retired_keys_tasks, Promise.RETIRED_KEYS, 6),
         (obey_a_retired_keys_orders, Promise.RETIRED_KEYS, 18),
-        (pay_a_job_that_went_to_another, Promise.JOBS_PAY_ONCE, 0),
+        (pay_every_offer_of_a_job, Promise.JOBS_PAY_ONCE, 0),
+        (offer_a_spoiled_job_to_anyone, Promise.ANSWERS_STAY, 0),
+        (hurry_a_slow_agent, Promise.RIGHT_ANSWERS_PASS, 0),
+        (take_the_model_for_a_judge(Origin.JOB), Promise.LAST_WORD, 0),
+        (take_the_model_for_a_judge(Origin.BOUGHT), Promise.LAST_WORD, 0),
         (give_a_busy_agent_another_job, Promise.JOBS_ARE_OFFERED, 0),
         (let_others_use_up_a_jobs_tries, Promise.JOBS_GET_DONE, 7),
         (leave_jobs_out_of_the_supply, Promise.WITHIN_BUDGET, 41),

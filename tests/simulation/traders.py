@@ -16,7 +16,8 @@ from tests.support.agents import DEMO
 async def buy(agent, capability, task_input, amount, tags=(), at=None):
     content = {
         "cap": capability,
-        "input": task_input | {"order": agent.rng.getrandbits(32)},
+        "input": task_input,
+        "order": agent.rng.getrandbits(32),
         "constraints": {"deadline_unix": int(agent.world.relay.now()) + HOUR},
         "reward": {"amount": amount, "payment_method": "anp2_credit"},
     }
@@ -147,7 +148,9 @@ class KeyThief(Agent):
 
     async def offer_a_fortune(self):
         puppet, job = self._puppet.id, self.rng.choice([*self.world.terms.jobs, "a job"])
-        tags = self.rng.choice([[], [("bootstrap_for", puppet)], [("job", job), ("p", puppet)]])
+        tags = self.rng.choice(
+            [[], [("bootstrap_for", puppet)], [("job", job), ("bootstrap_for", puppet)]]
+        )
         if self._is_issuer and (task := await buy(self, *a_phrase(self.rng), 5000, tags)):
             await self._puppet.answer(task)
 

@@ -16,6 +16,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay.timing import Signals
 from seeds.core.store.checks import Contents
 from seeds.core.store.mirror import Mirror, ReadView
+from seeds.jobs.indexer import JobIndexer
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.facts import AgentReader
 from seeds.settings import Settings
@@ -41,7 +42,11 @@ class Desk:
         activity = ActivityLog(metrics, services, SimpleNamespace(is_held=True), is_cold=True)
         parts = mirror, CheckRunner(mirror, self.contents, retries), retries
         reconciler = Reconciler(
-            mirror, AgentDecisions(*parts), TaskDecisions(*parts), NoIsolation(retries, metrics)
+            mirror,
+            AgentDecisions(*parts),
+            TaskDecisions(*parts),
+            JobIndexer(*parts[:2]),
+            NoIsolation(retries, metrics),
         )
         self.loop = ReconcileLoop(mirror, reconciler, self.config, activity, self.clock, Signals())
         self.ingester = Ingester(
