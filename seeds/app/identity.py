@@ -1,21 +1,30 @@
-"""Which keys a process signs with, and whose tasks and verdicts it treats as ours."""
+"""Decides which keys a process signs with, and whose tasks and verdicts it treats as ours."""
 
 from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from seeds import VERSION
+from seeds.core.domain.orders import RETIRE
 from seeds.core.domain.policy import Policy, Service
 from seeds.core.logs import log
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.key_files import create_key, read_key, throwaway_key
 from seeds.core.store.mirror import last_run
-from seeds.errors import SetupError
-from seeds.protocol.events import Key
+from seeds.errors import Fatal, SetupError
+from seeds.protocol.bodies import Order
+from seeds.protocol.events import InvalidEvent, Key, Kind, verify
+from seeds.protocol.reading import read
 from seeds.settings import Settings
+
+if TYPE_CHECKING:
+    from seeds.core.relay.client import RelayClient
+
+_NO_ISSUER = "the verifier has no issuer to trust: set verifier.issuers or --issuer"
 
 
 @frozen
@@ -65,10 +74,8 @@ def identify(settings: Settings, services: Collection[Service], *, create: bool)
     return identity
 
 
-_NO_ISSUER = "the verifier has no issuer to trust: set verifier.issuers or --issuer"
-
-
 def policy_of(settings: Settings, identity: Identity) -> Policy:
+    """Return what decisions may read, and refuse keys whose verdicts the ledger would ignore."""
     requester, verifier, ids = settings.requester, settings.verifier, identity.ids
     judges = Service.VERIFIER in identity.keys
     issuers = {*requester.former_ids, *filter(None, [ids.get(Service.REQUESTER)])}
@@ -131,3 +138,35 @@ def outbox_owner(outbox: Path) -> str | None:
     with closing(Database(outbox)) as db:
         owner: str | None = db.recall("owner") if db.format else None
     return owner
+
+
+async def retired_owners(
+    outbox: Path, key: str, former_ids: Collection[str], client: "RelayClient"
+) -> set[str]:
+    """Return the key that last used this outbox, if the log says that `key` has replaced it.
+
+    A standby's folder, or one whose key is in a Secret, learns of a rotation in this way.
+    """
+    # The HTTP client is slow to import, and most commands that use this module need none.
+    from seeds.core.relay.client import PAGE, Query
+    from seeds.core.relay.responses import RelayError
+
+    owner, query = outbox_owner(outbox), Query([Kind.ORDER], 0, 2**53, [key])
+    retired = {key, *former_ids}
+    while owner and owner not in retired:
+        try:
+            page = await client.page(query, PAGE)
+        except RelayError as error:
+            raise Fatal(
+                f"{outbox} belongs to another key, {owner}, and the relay cannot tell us whether "
+                f"ours has replaced it: {error}"
+            ) from None
+        for raw in page.rest:
+            with suppress(InvalidEvent):
+                order = read(verify(raw)).body
+                if isinstance(order, Order) and order.verb in RETIRE.values():
+                    retired.update(order.ids[:1])
+        if page.length < PAGE:
+            break
+        query = evolve(query, until=min(page.oldest, query.until - 1))
+    return retired & {owner}
