@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.model import model_folder  # noqa: F401
 from tests.support.network import open_network
 from tests.support.proxy import Proxy
 from tests.support.relay import LIMITS_LIFTED, Relay

@@ -11,7 +11,6 @@ from seeds.jobs import assignment
 from seeds.jobs.assignment import Candidate, JobReason, JobWait, Provider
 from seeds.jobs.index import JobIndex
 from seeds.jobs.states import (
-    DELIVERED,
     Job,
     JobState,
     Offer,
@@ -123,7 +122,7 @@ class JobBoard:
             if wait and assignment.is_given_up(offers, wait, self._snapshot.policy):
                 state = JobState.GIVEN_UP
         cost = sum(each.reward for each in offers if each.is_paid)
-        if offer and state in DELIVERED and not (offer.is_live or cost):
+        if offer and offer.state == state.value and not (offer.is_live or cost):
             words.insert(0, "Its task no longer pays, so only its author is offered that again.")
         is_ambiguous = offer is not None and has_had_another_answer(offers, offer)
         return Standing(

@@ -2,7 +2,7 @@
 
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.domain.ledger import Origin, Settlement
-from seeds.core.domain.reasons import TaskReason
+from seeds.core.domain.reasons import Notice, TaskReason
 from seeds.core.domain.records import Record
 from seeds.core.engine.reconciler import Batch
 from seeds.core.store.mirror import Mirror
@@ -62,7 +62,8 @@ class JobIndexer:
         offered_at = offers[-1].issued_at if offers else 0
         provider = Provider(agent_id, is_paid, alive_at, offered_at, *(wait or ()))
         is_owed_notice = provider.has_missed and not any(
-            hint.body.about == offers[-1].task for hint in agent.hints
+            hint.body.cause == Notice.PASSED_OVER and hint.created_at >= offered_at
+            for hint in agent.hints
         )
         names = [n for d in agent.latest_declarations for n in d.body.names if n.isprintable()]
         index.replace_provider(provider, names, offers[-1].task if is_owed_notice else None)

@@ -74,9 +74,9 @@ def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None
         word = compact({"task_id": task.id, "verdict": "passed", "score": 1})
         tags = compact([("e", task.id, "root"), ("e", task.result.id, "result")])
         text = (
-            "The seller is not paid until the buyer accepts the answer with a kind 53, as we "
-            f'cannot check it. Buyer: publish the content {word}, or "failed" to reject, with the '
-            f"tags {tags}. The answer is at /events/{task.result.id}."
+            f'Not paid yet. Buyer: send a kind 53 with content {word}, or "failed" to reject, and '
+            f"the tags {tags}. We cannot check the answer, which is at /events/{task.result.id}, "
+            "so the seller is paid only on the buyer's word."
         )
     elif cause is Notice.OVERDRAFT:
         text = (

@@ -1,10 +1,11 @@
-"""The benchmark of a long jobs file: its reload, its listings, and newcomers who come meanwhile."""
+"""The benchmark of jobs: the offers that a batch takes, and the costs of a long file."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.bench.scale import timed
 from tests.bench.table import under
+from tests.simulation import batch
 from tests.support.jobs import Worker, write_jobs
 from tests.support.network import open_network
 
@@ -12,6 +13,9 @@ ROWS = 100_000
 
 
 def jobs(folder):
+    runs = [batch.offers_per_job(seed) for seed in range(5)]
+    yield under("offers a job among stock agents, worst of 5", max(runs)[0], 1.3, "offers")
+    yield under("jobs unpaid after a day, likewise", 100 - 100 * min(p for _, p in runs), 1, "%")
     with open_network(folder) as net, ThreadPoolExecutor() as threads:
         Worker(net.start().relay).qualify()
         write_jobs(net.home, ((n, f"Voici la phrase numéro {n} du fichier.") for n in range(ROWS)))

@@ -38,7 +38,7 @@ def write_jobs(world, add, remove=0):
     return world.jobs_file
 
 
-async def review_jobs(world):
+async def review_jobs(world, strictness=0.3):
     """Read the answers as the operator does. It rejects a bungler's, and a few that were paid."""
     while True:
         await trio.sleep(_REVIEW_EVERY)
@@ -50,7 +50,7 @@ async def review_jobs(world):
                 continue
             words = world.terms.reviews.setdefault((job, offer.agent), set())
             is_bad = isinstance(world.agents.get(offer.agent), Bungler)
-            is_bad |= state is JobState.UNREAD and not words and world.rng.random() < 0.3
+            is_bad |= state is JobState.UNREAD and not words and world.rng.random() < strictness
             words.add("failed" if is_bad else min(words, default="passed"))
             world.terms.reviewed_at.setdefault((job, offer.agent), world.relay.now())
             world.seen[f"{min(words)} by the operator: {state}"] += 1

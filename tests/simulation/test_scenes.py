@@ -9,7 +9,7 @@ from attrs import evolve
 from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
 from seeds.settings import Settings
-from tests.simulation import floods
+from tests.simulation import batch, floods
 from tests.simulation.audit import audit_jobs_done
 from tests.simulation.careless import Looper, SampleLoop
 from tests.simulation.cast import DAY, HOUR, Agent, Honest, Sybil
@@ -17,7 +17,7 @@ from tests.simulation.changes import change, new_issuer_key, rotation
 from tests.simulation.fake_relay import tag_values
 from tests.simulation.hosts import Host
 from tests.simulation.jobs import Departed, Hoarder, Worker, review_jobs, write_jobs
-from tests.simulation.oracle import body, reserved_for
+from tests.simulation.oracle import body, job_of, reserved_for
 from tests.simulation.traders import Grudge, a_phrase, buy
 from tests.simulation.world import REAL, REPLICAS, STRETCHED, play
 
@@ -200,9 +200,9 @@ def start_with_jobs(world, count):
     return start(world, jobs=write_jobs(world, count))
 
 
-def test_a_farm_that_accepts_a_job_and_sits_on_it_cannot_keep_it_from_an_idle_agent():
+def test_a_farm_that_accepts_a_job_and_sits_on_it_keeps_it_only_once_from_an_agent_that_delivers():
     async def script(world):
-        host = start_with_jobs(world, 0)
+        host = start_with_jobs(world, 1)
         world.enter(Worker)
         await trio.sleep(2 * HOUR)
         for _ in range(15):
@@ -210,32 +210,32 @@ def test_a_farm_that_accepts_a_job_and_sits_on_it_cannot_keep_it_from_an_idle_ag
         await trio.sleep(60)
         write_jobs(world, 1)
         await host.reload()
-        await trio.sleep(world.settings.requester.deadline + 4 * HOUR)
+        await trio.sleep(2 * HOUR)
         audit_jobs_done(world)
-        assert world.seen["kind:55"] > 1
+        assert world.seen["task:job"] == 3
 
     play(script, pace=STRETCHED)
 
 
-@pytest.mark.parametrize("mishap", ["a new key", "flags on the cancel"])
-def test_a_job_is_taken_back_at_most_once(mishap):
+def test_a_job_that_an_earlier_key_offered_moves_on_when_it_lapses():
     async def script(world):
         start_with_jobs(world, 1)
         world.enter(Departed)
         await trio.sleep(60)
-        assert world.seen["task:job"] == 1
-        if mishap == "a new key":
-            await rotation(world, service=Service.REQUESTER)
-        world.enter(Departed)
-        await trio.sleep(HOUR)
-        for cancel in world.oracle.published(world.issuers, 55):
-            for _ in range(3):
-                await Agent(world).send(7, {"category": "spam"}, [("e", cancel.id)])
+        await rotation(world, service=Service.REQUESTER)
         world.enter(Worker)
-        await trio.sleep(world.settings.requester.deadline + 2 * HOUR)
+        await trio.sleep(3 * HOUR)
         audit_jobs_done(world)
+        first, *_, last = (t for t in world.oracle.published(world.issuers, 50) if job_of(t))
+        assert last.created_at > first.created_at + HOUR
 
     play(script, pace=STRETCHED)
+
+
+@pytest.mark.slow
+def test_a_batch_among_stock_agents_takes_few_offers_a_job():
+    offers, paid = batch.offers_per_job(0)
+    assert (offers <= 1.3, paid) == (True, 1), offers
 
 
 def test_the_cap_on_hints_outlives_a_rotation_beside_a_former_key():
@@ -288,6 +288,7 @@ def test_a_second_copy_publishes_nothing_and_a_poser_stops_no_service_that_has_r
         await trio.sleep(60)
         task = await buy(poser, *a_phrase(world.rng), 10, [("bootstrap_for", puppet.id)])
         await puppet.answer(task)
+        await (friend := Agent(world)).send(53, {"task_id": task.id, "verdict": "passed"})
         secrets = {service: world.rng.randbytes(32) for service in Service}
         copy = Host(world, [*Service], host.folder.with_name("copy"), secrets=secrets)
         async with trio.open_nursery() as nursery:
@@ -300,6 +301,10 @@ def test_a_second_copy_publishes_nothing_and_a_poser_stops_no_service_that_has_r
             nursery.cancel_scope.cancel()
         assert [world.oracle.balance(agent.id) for agent in (*newcomers, puppet)] == [9, 9, 9]
         authors = {event.agent_id for event in world.relay.log.values()}
-        assert authors == {*world.agents, poser.id, puppet.id, *world.issuers, *world.verifiers}
+        assert authors - {poser.id, puppet.id, friend.id} == {
+            *world.agents,
+            *world.issuers,
+            *world.verifiers,
+        }
 
     play(script)

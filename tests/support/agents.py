@@ -50,7 +50,9 @@ class Actor:
         return self
 
     def tasks(self):
-        return self.relay.events(50, tag=("bootstrap_for", self.id))
+        """Return its bootstraps. A task with a `job` tag is none."""
+        reserved = self.relay.events(50, tag=("bootstrap_for", self.id))
+        return [task for task in reserved if all(tag[0] != "job" for tag in task["tags"])]
 
     def await_task(self, number=1, timeout=30):
         wait_until(lambda: len(self.tasks()) >= number, f"task {number} of {self.id}", timeout)

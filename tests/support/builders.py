@@ -17,6 +17,8 @@ from tests.support.agents import DEMO
 NOW = 1_800_000_000
 LIFETIME = 600
 RIGHT, WRONG = Assessment(True, 1, ()), Assessment(False, 0, ())
+PLAUSIBLE, JUNK = (evolve(check, by_model=True) for check in (RIGHT, WRONG))
+UNSURE = Assessment.unsure()
 
 
 def policy(**changes):
@@ -56,8 +58,8 @@ def result(author="newcomer", at=NOW, seen_at=None):
     return record(author, ResultBody(), at, seen_at)
 
 
-def verdict(author, says, at=NOW, about=None):
-    return record(author, Verdict(says, [about.id] if about else []), at)
+def verdict(author, says, at=NOW, about=None, reason=""):
+    return record(author, Verdict(says, [about.id] if about else [], reason), at)
 
 
 def task(at=NOW, *, newcomer="newcomer", by="issuer", request=None, **events):
@@ -65,6 +67,10 @@ def task(at=NOW, *, newcomer="newcomer", by="issuer", request=None, **events):
     body = Request(DEMO, 10, at + LIFETIME, newcomer, not newcomer)
     asked = evolve(record(by, evolve(body, **request or {}), at), id=f"{at:064x}")
     return settle(Thread(asked, **events), policy())
+
+
+def job(at=NOW, *, agent="newcomer", **events):
+    return task(at, newcomer=agent, request={"job": "menu", "tagged": True}, **events)
 
 
 def stolen(at=NOW, **request):

@@ -35,7 +35,7 @@ class Old:
         with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.gz")) as archive:
             archive.extractall(folder, filter="data")
         self.folder, self.state = folder, folder / "state"
-        written = json.loads((folder / "relay.json").read_text())
+        self.written = written = json.loads((folder / "relay.json").read_text())
         self.stopped_at, self.agents = written["stopped_at"], written["agents"]
         self.log = {raw["id"]: Event(**raw) for raw in written["log"]}
         self.untouched = shutil.copytree(self.state, folder / "untouched")

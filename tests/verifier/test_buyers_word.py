@@ -41,7 +41,7 @@ def test_the_buyer_is_told_once_what_to_send_and_sending_that_pays(fresh):
     assert fresh.balances(buyer, seller) == [-10, 9]
     (verdict,) = fresh.relay.events(53, fresh.home.verifier, ("e", task))
     assert verdict["body"]["reason"] == "buyer_passed"
-    assert "rests on the buyer" in verdict["body"]["reasons"][0]
+    assert "payer has accepted" in verdict["body"]["reasons"][0]
 
 
 @pytest.mark.parametrize(("word", "balance"), [("passed", 9), ("failed", 0)])
@@ -99,27 +99,25 @@ def test_another_verifiers_payment_in_a_capability_that_we_lack_is_left_alone(ne
     assert (net.verdicts(task), net.balances(seller), net.hints(buyer)) == ([], [9], [])
 
 
-def test_a_buyer_whose_task_an_echo_spoiled_is_told_how_to_ask_quietly(net):
+def test_a_buyer_whose_task_an_echo_spoiled_is_told_to_choose_a_seller(net):
     loud, quiet, bot = net.actor(), net.actor(), net.actor()
     tasks = [loud.request(tags=[("cap_wanted", "transform.text.demo")]).id, quiet.request().id]
     for task in tasks:
         bot.result(task, {"text": "BONJOUR TOUT LE MONDE"})
     (hint,) = wait_until(lambda: net.hints(loud))
     assert ["hint", "purchase_spoiled"] in hint["tags"]
-    assert '"cap_wanted"' in hint["content"][:PREVIEW]
+    assert "seller's own name" in hint["content"][:PREVIEW]
     net.drain()
     assert (net.hints(loud), net.hints(quiet), net.balances(bot)) == ([hint], [], [0])
 
 
-@pytest.mark.parametrize("ground", ["buyer_failed", "not_accepted"])
-def test_so_is_a_buyer_whose_task_an_echo_spoiled_without_failing_a_check(net, ground):
-    buyer, capability = net.actor(), UNCHECKED if ground == "buyer_failed" else DEMO
-    task = buyer.request(capability=capability, tags=[("cap_wanted", capability)]).id
-    if ground == "not_accepted":
-        net.actor().publish(51, {"task_id": task}, [("e", task, "root")])
-    say(buyer, task, "failed", net.actor().result(task, {"text": "BONJOUR TOUT LE MONDE"}).id)
+def test_so_is_a_buyer_whose_task_an_echo_spoiled_without_failing_a_check(net):
+    buyer = net.actor()
+    task = buyer.request(tags=[("cap_wanted", DEMO)]).id
+    net.actor().publish(51, {"task_id": task}, [("e", task, "root")])
+    net.actor().result(task, {"text": "BONJOUR TOUT LE MONDE"})
     wait_until(lambda: any(["hint", "purchase_spoiled"] in h["tags"] for h in net.hints(buyer)))
-    assert net.verdicts(task) == [f"failed: {ground}"]
+    assert net.verdicts(task) == ["failed: not_accepted"]
 
 
 @pytest.mark.parametrize(

@@ -53,12 +53,13 @@ def _is_about_the_payee(word: Record[Verdict], task: Settlement) -> bool:
 
     A pass that cites no result counts only if nobody else had answered by then.
     """
-    if cited := set(word.body.evidence) - {task.id}:
-        # A seller must not escape a rejection by backdating another result of its own.
-        results = task.thread.results if word.body.verdict == "failed" else [task.result]
-        return any(r and r.id in cited and r.author == task.payee for r in results)
+    cited = set(word.body.evidence) - {task.id}
     if word.body.verdict == "failed":
-        return True
+        # A seller must not escape a rejection by backdating another result of its own.
+        meant = {result.author for result in task.thread.results if result.id in cited}
+        return not meant or task.payee in meant
+    if cited:
+        return task.result is not None and task.result.id in cited
     seen = [result for result in task.thread.results if result.seen_at <= word.seen_at]
     return task.result in seen and all(result.author == task.payee for result in seen)
 
