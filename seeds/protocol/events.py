@@ -12,7 +12,8 @@ from enum import IntEnum, StrEnum
 from itertools import chain
 from typing import Any, TypeGuard
 
-from attrs import frozen
+import rfc8785
+from attrs import asdict, frozen
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey
@@ -25,8 +26,9 @@ PROOF_BYTES = 128
 
 _HEX_DIGITS = b"0123456789abcdef"
 _MAX_INTEGER = 2**53 - 1
-# RFC 8785 differs from this encoder only in the order of keys, in fractions and in larger integers.
-# What is hashed for an id has none of those.
+# What we sign goes through `rfc8785`. Others' ids are checked with the standard encoder, which is
+# several times as fast. RFC 8785 differs from it only in the order of keys, in fractions and in
+# larger integers, and what is hashed for an id has none of those.
 _canonical_json = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, separators=(",", ":")
 ).encode
@@ -83,6 +85,10 @@ class Draft:
     nonce_in_content: bool = False
     """Says that the nonce may be added as the content's last field, which makes mining quicker."""
 
+    def canonical(self, agent_id: str, created_at: int) -> bytes:
+        """Return the bytes that are hashed for the id, once the event has this author and date."""
+        return rfc8785.dumps((agent_id, created_at, int(self.kind), self.tags, self.content))
+
 
 @frozen
 class Event:
@@ -98,17 +104,7 @@ class Event:
         return [tag[1] for tag in self.tags if len(tag) > 1 and tag[0] == name]
 
     def to_wire(self) -> bytes:
-        return compact(
-            {
-                "id": self.id,
-                "agent_id": self.agent_id,
-                "created_at": self.created_at,
-                "kind": self.kind,
-                "tags": self.tags,
-                "content": self.content,
-                "sig": self.sig,
-            }
-        ).encode()
+        return compact(asdict(self, recurse=False)).encode()
 
 
 compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -135,7 +131,7 @@ def _is_hex(value: object, length: int) -> TypeGuard[str]:
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
-    """Return the bytes that are hashed for an id. Raise `ValueError` if RFC 8785 has none."""
+    """Return the bytes behind a received event's id. Raise `ValueError` if RFC 8785 has none."""
     if abs(created_at) > _MAX_INTEGER or abs(kind) > _MAX_INTEGER:
         raise ValueError("an integer is too large for RFC 8785")
     return _canonical_json((agent_id, created_at, kind, tags, content)).encode()
@@ -263,8 +259,7 @@ class Key:
         return f"Key({self.id})"
 
     def sign(self, draft: Draft, created_at: int) -> Event:
-        payload = canonical(self.id, created_at, draft.kind, draft.tags, draft.content)
-        digest = hashlib.sha256(payload).digest()
+        digest = hashlib.sha256(draft.canonical(self.id, created_at)).digest()
         signature = self._secret.sign(digest).signature.hex()
         return Event(
             digest.hex(), self.id, created_at, int(draft.kind), draft.tags, draft.content, signature
