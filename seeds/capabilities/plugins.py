@@ -1,4 +1,7 @@
-"""Describe one check of one result, in a form that can also be sent to a child process."""
+"""Call a capability's check in the same way, whether it is built in or a plug-in.
+
+A `CheckRequest` can be sent to a child process as JSON. `host.py` is that process for a plug-in.
+"""
 
 from collections.abc import Sequence
 
@@ -12,8 +15,14 @@ from seeds.protocol.reading import result_output, task_input
 ENTRY_POINT_GROUP = "anp2_seeds.capabilities"
 
 
+class ProvisionalAssessment(Assessment):
+    """Stands in for the finding of a check that raised or hung, until a later try succeeds."""
+
+
 @frozen
 class CheckRequest:
+    """Holds all that a check may know about a task and one of its results."""
+
     task_content: str
     task_date: int
     result_content: str

@@ -4,7 +4,11 @@
 Fetched files go into the Hub's usual cache, which `HF_HOME` moves.
 """
 
+import fcntl
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -13,6 +17,8 @@ DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 CONFIG, VOCABULARY, WEIGHTS = "config.json", "sentencepiece.bpe.model", "model.safetensors"
 FILES = (CONFIG, VOCABULARY, WEIGHTS)
 
+ROOM_FOR_THE_MIRROR = 250_000_000
+"""Gives the bytes that a download must leave free, since the services exit on a full disk."""
 _MAX_CAUSE_CHARS = 200
 
 
@@ -50,6 +56,14 @@ def find(model: str | None) -> Path | None:
     return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
+def prepare(model: str | None) -> int:
+    """Return the bytes that `fetch` would download, or raise if it could not download them."""
+    if find(model):
+        return 0
+    with _downloading(*_on_the_hub(model), again=False) as size:
+        return size
+
+
 def fetch(model: str | None, *, again: bool = False) -> Path:
     """Return the folder that holds the model, and download it first if it is not there."""
     folder = find(model)
@@ -58,11 +72,41 @@ def fetch(model: str | None, *, again: bool = False) -> Path:
     from huggingface_hub import hf_hub_download
 
     name, revision = _on_the_hub(model)
-    try:
+    with _downloading(name, revision, again):
         paths = [hf_hub_download(name, f, revision=revision, force_download=again) for f in FILES]
+    return Path(paths[0]).parent
+
+
+@contextmanager
+def _downloading(name: str, revision: str | None, again: bool) -> Iterator[int]:
+    """Make sure that the cache has room for a download, and yield its size in bytes.
+
+    The library never resumes or removes the partial file of a killed download, so we remove it.
+    A lock keeps a service and the `model` command from removing each other's.
+    """
+    from huggingface_hub import constants, hf_hub_download
+
+    cache = Path(constants.HF_HUB_CACHE)
+    try:
+        (cache / ".locks").mkdir(parents=True, exist_ok=True)
+        with (cache / ".locks" / "anp2-seeds.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for leftover in cache.glob(f"models--{name.replace('/', '--')}/blobs/*.incomplete"):
+                leftover.unlink()
+            planned = [
+                hf_hub_download(name, file, revision=revision, force_download=again, dry_run=True)
+                for file in FILES
+            ]
+            size = sum(file.file_size or 0 for file in planned if file.will_download)
+            needed, free = size + ROOM_FOR_THE_MIRROR, shutil.disk_usage(cache).free
+            if size and free < needed:
+                raise ModelError(
+                    f"too little room. The model and the mirror need {needed / 1e6:.0f} MB, and "
+                    f"{free / 1e6:.0f} MB are free. Make room, or move HF_HOME from {cache}"
+                )
+            yield size
     except Exception as error:  # The library passes on the errors of whichever client it uses.
         raise ModelError(f"cannot fetch {name}: {cause_of(error)}") from None
-    return Path(paths[0]).parent
 
 
 def cause_of(error: BaseException) -> str:

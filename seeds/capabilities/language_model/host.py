@@ -41,10 +41,12 @@ def main(name: str | None) -> None:
     def answer(request: dict[str, Any]) -> object:
         nonlocal model
         try:
+            if request["call"] == "prepare":
+                return {"size": files.prepare(name)}
             model = model or load(files.fetch(name))
         except files.ModelError as error:
             return {"failure": str(error)}
-        if request["call"] == "describe":
+        if request["call"] == "load":
             return {}
         check = CheckRequest(**request["check"])
         try:

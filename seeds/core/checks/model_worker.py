@@ -1,19 +1,20 @@
-"""Work through the results that need the model, in a line of their own that no newcomer joins.
+"""Work through the results that need the language model, in a queue that no newcomer joins.
 
-The model's process starts when that line has a task in it, and leaves when it has been idle.
+The model's process starts when that queue has a task in it, and leaves when it has been idle.
 While the model cannot be had, each result is saved as unsure, so that its buyer can settle it, and
-its task moves to a second line. Both lines are on disk. Once the model loads, the tasks in the
-second line lose their unsure findings and are decided again.
+its task moves to a second queue. Both queues are on disk. Once the model loads, the tasks in the
+second queue lose their unsure findings and are decided again.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
+from typing import Any
 
 import trio
 from attrs import asdict, define, field
 
 from seeds.capabilities import Assessment
-from seeds.capabilities.findings import needs_checking
+from seeds.capabilities.builtin import READ_BY_THE_MODEL
 from seeds.capabilities.language_model import files
 from seeds.capabilities.language_model.files import ModelError
 from seeds.capabilities.model import ModelNeeded
@@ -27,25 +28,28 @@ from seeds.core.engine.settlements import Settlements
 from seeds.core.logs import log
 from seeds.core.metrics import Metrics
 from seeds.core.relay.timing import Signal, backoff, wait
-from seeds.core.store.checks import FOR_THE_MODEL, WITHOUT_THE_MODEL
+from seeds.core.store.checks import Queue
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
 
 IDLE_SECONDS = 60
 PATIENCE_SECONDS = 60
 LONGEST_RETRY_DELAY = 120
+_QUEUES = (Queue.MODEL, Queue.MODEL_UNAVAILABLE)
 
 NO_MODEL = Assessment.unsure("The language model that reads this answer is not available.")
 UNREADABLE = Assessment.unsure("The language model could not read this answer.")
 
-Judge = Callable[[str, CheckRequest], Awaitable[Assessment]]
-"""Checks a result, given its capability's name."""
+Judge = Callable[[Settlement, CheckRequest], Awaitable[Assessment]]
+"""Runs the check of a task's result, in this process or in a child."""
 
 FETCH_TIMEOUT = 3600
 CHECK_TIMEOUT = 120
 
 
 class ModelProcess(ChildProcess):
+    """Runs the built-in checks in a child process that has the model."""
+
     def __init__(self, model: str | None) -> None:
         super().__init__("seeds.capabilities.language_model.host", model or "")
         self.model = model
@@ -53,21 +57,25 @@ class ModelProcess(ChildProcess):
     async def load(self) -> None:
         """Start the process and wait until it has fetched and loaded the model."""
         files.own_folder(self.model)
-        try:
-            await self.start()
-            failure = (await self.exchange({"call": "describe"}, FETCH_TIMEOUT)).get("failure")
-        except PluginError as error:
-            failure = f"the model's process failed, perhaps for lack of memory: {error}"
-        if failure:
-            await self.aclose()
-            raise files.ModelError(failure)
+        await self.start()
+        if size := (await self._ask({"call": "prepare"}, FETCH_TIMEOUT))["size"]:
+            name = self.model or files.DEFAULT_MODEL
+            log.info("fetching the model", model=name, megabytes=round(size / 1e6))
+        await self._ask({"call": "load"}, FETCH_TIMEOUT)
 
     async def check(self, capability: str, request: CheckRequest) -> Assessment:
         message = {"call": "check", "capability": capability, "check": asdict(request)}
+        return Assessment(**await self._ask(message, CHECK_TIMEOUT))
+
+    async def _ask(self, message: Mapping[str, object], seconds: int) -> dict[str, Any]:
         try:
-            return Assessment(**await self.exchange(message, CHECK_TIMEOUT))
+            answer = await self.exchange(message, seconds)
         except PluginError as error:
-            raise files.ModelError(str(error)) from None
+            failure = f"the model's process failed, perhaps for lack of memory: {error}"
+            raise ModelError(failure) from None
+        if "failure" in answer:
+            raise ModelError(answer["failure"])
+        return answer
 
 
 @define(eq=False)
@@ -80,14 +88,16 @@ class ModelWorker:
     _take: Callable[[str, Judge], Awaitable[None]]
     """Checks a task's result with that judge, saves the finding and takes the task out of line."""
     _failures: int = field(default=0, init=False)
-    _failed_on: CheckRequest | None = field(default=None, init=False)
+    _failed_once: set[str] = field(factory=set, init=False)
 
     async def run(self) -> None:
         if Service.VERIFIER not in self._config.services:
+            self._mirror.checks.note_model_failure(None)
             while True:  # Only a verdict is worth the model's memory.
                 await self._leave_to_buyers()
         while True:
-            await self._wait_until_needed()
+            while not (self._loop.live and self._is_needed()):
+                await self._work_available.upcoming.wait()
             async with aclosing(ModelProcess(self._config.policy.model)) as process:
                 if await self._load(process):
                     await self._recheck()
@@ -96,20 +106,25 @@ class ModelWorker:
                 with trio.move_on_after(backoff(self._failures, 2, LONGEST_RETRY_DELAY)):
                     await self._leave_to_buyers()
 
-    def _next(self, line: str) -> str | None:
-        return self._mirror.checks.first_requested(line) if self._loop.live else None
+    def _next(self, queue: Queue) -> str | None:
+        return self._mirror.checks.first_in(queue) if self._loop.live else None
 
-    async def _wait_until_needed(self) -> None:
-        """Wait until a task needs the model, or return at once if the last load failed.
+    def _is_needed(self) -> bool:
+        """Say whether to load the model, because a task needs it or because it seems to be lost.
 
-        Retrying with no task in line keeps `doctor` from reporting a failure that has passed.
+        Trying with no task waiting reports a missing folder at once, and clears a failure that has
+        passed.
         """
-        while True:
-            work_available = self._work_available.upcoming
-            has_failed = self._loop.live and self._mirror.checks.model_failure()
-            if has_failed or self._next(FOR_THE_MODEL) or self._next(WITHOUT_THE_MODEL):
-                return
-            await work_available.wait()
+        checks, policy = self._mirror.checks, self._config.policy
+        if READ_BY_THE_MODEL.isdisjoint(policy.capabilities):
+            if checks.model_failure():
+                checks.note_model_failure(None)
+            return False
+        try:
+            files.own_folder(policy.model)
+        except ModelError:
+            return True
+        return any((checks.model_failure(), *map(self._next, _QUEUES)))
 
     async def _load(self, process: ModelProcess) -> bool:
         """Load the model and note how that went. A long download keeps no buyer waiting."""
@@ -125,7 +140,7 @@ class ModelWorker:
             try:
                 with loading:
                     await process.load()
-            except ModelError as error:
+            except (ModelError, PluginError) as error:
                 failure = str(error)
             nursery.cancel_scope.cancel()
         if loading.cancelled_caught:  # The settings name another model now.
@@ -143,13 +158,13 @@ class ModelWorker:
         checks, model = self._mirror.checks, self._config.policy.model
         while model == self._config.policy.model:
             work_available = self._work_available.upcoming
-            if task_id := self._next(FOR_THE_MODEL):
+            if task_id := self._next(Queue.MODEL):
                 task = self._settlement(task_id)
                 with self._mirror.transaction():
                     checks.withdraw(task_id)
-                    if task and task.result and needs_checking(checks.of(task.result.id)):
+                    if task and task.result and checks.is_due(task.result.id):
                         checks.save(task.result.id, NO_MODEL)
-                        checks.request(task_id, WITHOUT_THE_MODEL, rank=0)
+                        checks.request(task, Queue.MODEL_UNAVAILABLE)
                     self._loop.reconcile([ItemKey(task_id, is_task=True)])
                 await trio.lowlevel.checkpoint()
             else:
@@ -159,7 +174,7 @@ class ModelWorker:
     async def _recheck(self) -> None:
         """Have the results that the model missed checked again, unless a verdict is already out."""
         checks = self._mirror.checks
-        while task_id := checks.first_requested(WITHOUT_THE_MODEL):
+        while task_id := checks.first_in(Queue.MODEL_UNAVAILABLE):
             task = self._settlement(task_id)
             with self._mirror.transaction():
                 checks.withdraw(task_id)
@@ -171,23 +186,23 @@ class ModelWorker:
     async def _serve(self, process: ModelProcess) -> None:
         """Check results until none has come for a while, or the process must be replaced."""
 
-        async def judge(capability: str, request: CheckRequest) -> Assessment:
+        async def judge(task: Settlement, request: CheckRequest) -> Assessment:
             try:
-                return await process.check(capability, request)
+                return await process.check(task.thread.task.body.checked_as, request)
             except ModelError as error:
                 log.error("the model failed on a result", error=str(error))
                 self._metrics.decision_failures.inc()
                 await process.aclose()
             # The process may have been killed from outside, so only a second failure is final.
-            if request == self._failed_on:
+            if task.id in self._failed_once:
                 return UNREADABLE
-            self._failed_on = request
+            self._failed_once.add(task.id)
             raise ModelNeeded
 
         idle_at = trio.current_time() + IDLE_SECONDS
         while process.is_running and process.model == self._config.policy.model:
             work_available = self._work_available.upcoming
-            if task_id := self._next(FOR_THE_MODEL):
+            if task_id := self._next(Queue.MODEL):
                 await self._take(task_id, judge)
                 idle_at = trio.current_time() + IDLE_SECONDS
             elif trio.current_time() < idle_at:

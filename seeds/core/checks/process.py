@@ -10,10 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 import trio
-from attrs import asdict
 
-from seeds.capabilities import Assessment, host
-from seeds.capabilities.plugins import CheckRequest
+from seeds.capabilities import host
 from seeds.protocol.events import load_json
 
 CALL_TIMEOUT = 5
@@ -97,6 +95,3 @@ class PluginProcess(ChildProcess):
                 await self.aclose()
                 raise
         return await self.exchange({"call": call, **arguments}, CALL_TIMEOUT)
-
-    async def check(self, _capability: str, request: CheckRequest) -> Assessment:
-        return Assessment(**await self.call("check", check=asdict(request)))

@@ -7,14 +7,16 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.capabilities.model import ModelNeeded
 from seeds.capabilities.plugins import CheckRequest
 from seeds.core.domain.decisions import Outcome
-from seeds.core.domain.ledger import Origin, Settlement
+from seeds.core.domain.ledger import Origin, Settlement, fee
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.domain.records import QueuePosition
 from seeds.core.engine.reconciler import Batch
 from seeds.core.engine.retries import RetryBackoff, check_subject
-from seeds.core.store.checks import FOR_THE_MODEL, Contents
+from seeds.core.store.checks import Contents, Queue
 from seeds.core.store.mirror import Mirror
+
+_NOTHING_AT_STAKE = Assessment.unsure("This task moves no credit, so only its buyer judges it.")
 
 
 def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -> CheckRequest:
@@ -29,6 +31,21 @@ def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -
         strictness=policy.strictness,
         strict=task.origin is not Origin.BOOTSTRAP,
     )
+
+
+def check_here(task: Settlement, request: CheckRequest) -> Assessment:
+    """Run a built-in check in this process. Raise `ModelNeeded` if the model must take over.
+
+    A task that moves no credit costs its author nothing, so it never gets the model's time.
+    """
+    asked = task.thread.task
+    try:
+        return request.run(BUILT_IN[asked.body.checked_as])
+    except ModelNeeded:
+        amount = asked.body.amount or 0
+        if fee(amount) if task.payee == asked.author else amount:
+            raise
+        return _NOTHING_AT_STAKE
 
 
 def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | None:
@@ -50,6 +67,8 @@ def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | N
 
 @frozen
 class CheckRunner:
+    """Starts checks for the deciders, inside the transaction in which they decide."""
+
     _mirror: Mirror
     _contents: Contents
     _retries: RetryBackoff
@@ -61,13 +80,12 @@ class CheckRunner:
         assert task.result is not None
         capability, policy = task.thread.task.body.checked_as, batch.snapshot.policy
         asked, answered = self._contents.get(task.id), self._contents.get(task.result.id)
-        line = capability
+        queue = Queue.CAPABILITY
         if capability in BUILT_IN and asked is not None and answered is not None:
-            request = check_request(task, asked, answered, policy)
             try:
-                assessment = request.run(BUILT_IN[capability])
+                assessment = check_here(task, check_request(task, asked, answered, policy))
             except ModelNeeded:
-                line = FOR_THE_MODEL
+                queue = Queue.MODEL
             except Exception:
                 pass  # The capability's worker meets the same error, and reports and retries it.
             else:
@@ -75,13 +93,19 @@ class CheckRunner:
                 return None
         if blocked := self._retries.on(check_subject(task.id), BlockedReason.CHECKING, batch.now):
             return blocked
-        self._mirror.checks.request(task.id, line, _rank(task, position))
+        self._mirror.checks.request(task, queue, rank_of(task, self._mirror, policy, position))
         batch.has_work = True
         return Outcome(BlockedReason.CHECKING)
 
 
-def _rank(task: Settlement, position: QueuePosition | None) -> int:
-    """Put newcomers outside a crowd first, and purchases last, as anyone can pile those up."""
-    if position and not position.in_crowd:
-        return 0
-    return 1 if task.origin.is_funded_by_us else 2
+def rank_of(
+    task: Settlement, mirror: Mirror, policy: Policy, position: QueuePosition | None = None
+) -> int:
+    """Return a task's rank in the queues for checks, where the lowest goes first.
+
+    Newcomers outside a crowd lead, then our other tasks, and then buyers that an issuer has paid.
+    Other buyers come last, since anyone can make new keys and pile up purchases.
+    """
+    if task.origin.is_funded_by_us:
+        return 0 if position and not position.in_crowd else 1
+    return 2 if mirror.ledger.has_standing(task.thread.task.author, policy.issuers) else 3

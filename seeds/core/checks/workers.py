@@ -8,16 +8,16 @@ saved as unsure, so that the rules can let the buyer decide or give the newcomer
 from contextlib import aclosing
 
 import trio
-from attrs import define
+from attrs import asdict, define
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.capabilities.findings import CHECK_RAISED, needs_checking
 from seeds.capabilities.model import ModelNeeded
-from seeds.capabilities.plugins import CheckRequest
+from seeds.capabilities.plugins import CheckRequest, ProvisionalAssessment
 from seeds.core.checks.model_worker import Judge, ModelWorker
 from seeds.core.checks.process import PluginError, PluginProcess
-from seeds.core.checks.runner import check_request
+from seeds.core.checks.runner import check_here, check_request, rank_of
+from seeds.core.domain.ledger import Settlement
 from seeds.core.domain.reasons import BlockedReason
 from seeds.core.engine import retries
 from seeds.core.engine.config import LiveConfig
@@ -30,10 +30,14 @@ from seeds.core.relay.client import RelayClient
 from seeds.core.relay.receiver import Receiver
 from seeds.core.relay.responses import RelayError
 from seeds.core.relay.timing import Signal
-from seeds.core.store.checks import FOR_THE_MODEL, Contents
+from seeds.core.store.checks import Contents, Queue
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
 from seeds.protocol.events import Cause
+
+_CHECK_RAISED = ProvisionalAssessment.unsure(
+    "The check broke on this result, and will be tried again."
+)
 
 
 @define(eq=False)
@@ -67,7 +71,7 @@ class CheckWorkers:
     async def check_built_in(self) -> None:
         """Run the waiting checks that need no child process, for a command that reads the log."""
         for capability in BUILT_IN:
-            while task_id := self._mirror.checks.first_requested(capability):
+            while task_id := self._mirror.checks.first_in(Queue.CAPABILITY, capability):
                 await self._take(task_id, _in_this_process)
 
     async def content_of(self, event_id: str) -> str:
@@ -82,10 +86,16 @@ class CheckWorkers:
 
     async def _work(self, capability: str) -> None:
         async with aclosing(PluginProcess(capability)) as process:
-            judge = _in_this_process if capability in BUILT_IN else process.check
+
+            async def in_the_plug_in(_task: Settlement, request: CheckRequest) -> Assessment:
+                return Assessment(**await process.call("check", check=asdict(request)))
+
+            judge = _in_this_process if capability in BUILT_IN else in_the_plug_in
             while True:
                 work_available = self._work_available.upcoming
-                task_id = self._loop.live and self._mirror.checks.first_requested(capability)
+                task_id = self._loop.live and self._mirror.checks.first_in(
+                    Queue.CAPABILITY, capability
+                )
                 if task_id:
                     await self._take(task_id, judge)
                 else:
@@ -100,7 +110,6 @@ class CheckWorkers:
             try:
                 blocked = await self._check(task_id, judge)
             except ModelNeeded:
-                self._mirror.checks.move(task_id, FOR_THE_MODEL)
                 self._work_available.fire()
                 return
         if blocked:
@@ -115,7 +124,7 @@ class CheckWorkers:
         """Check the task's earliest result and save the finding, or return why that failed."""
         policy, checks = self._config.policy, self._mirror.checks
         task = Settlements(self._mirror).settlement(task_id, policy)
-        if task is None or task.result is None or not needs_checking(checks.of(task.result.id)):
+        if task is None or task.result is None or not checks.is_due(task.result.id):
             return None
         try:
             asked, answered = await self.content_of(task.id), await self.content_of(task.result.id)
@@ -124,23 +133,26 @@ class CheckWorkers:
             return BlockedReason.FETCHING
         capability, blocked = task.thread.task.body.checked_as, None
         try:
-            assessment = await judge(capability, check_request(task, asked, answered, policy))
+            assessment = await judge(task, check_request(task, asked, answered, policy))
         except ModelNeeded:
+            with self._mirror.transaction():
+                checks.withdraw(task_id)
+                checks.request(task, Queue.MODEL, rank_of(task, self._mirror, policy))
             raise
         except PluginError as error:
             report_failure(capability, error, self._metrics)
-            assessment, blocked = CHECK_RAISED, BlockedReason.PLUGIN_FAILED
+            assessment, blocked = _CHECK_RAISED, BlockedReason.PLUGIN_FAILED
         except Exception as error:
             log.error("a decision failed, and will be tried again", key=task_id, **described(error))
             self._metrics.decision_failures.inc()
-            assessment, blocked = CHECK_RAISED, BlockedReason.DECISION_FAILED
+            assessment, blocked = _CHECK_RAISED, BlockedReason.DECISION_FAILED
         if policy is self._config.policy:  # Otherwise a reload has changed the check meanwhile.
             checks.save(task.result.id, assessment)
         return blocked
 
 
-async def _in_this_process(capability: str, request: CheckRequest) -> Assessment:
-    return request.run(BUILT_IN[capability])
+async def _in_this_process(task: Settlement, request: CheckRequest) -> Assessment:
+    return check_here(task, request)
 
 
 def report_failure(capability: str, error: PluginError, metrics: Metrics) -> None:

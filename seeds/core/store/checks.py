@@ -1,20 +1,30 @@
-"""Stores what the checks found, and the lines of tasks whose results await a check."""
+"""Stores what the checks found, and the queues of tasks whose results await a check."""
 
 import json
 import sys
 from collections import OrderedDict
+from enum import IntEnum
 
 from attrs import asdict
 
 from seeds.capabilities import Assessment
+from seeds.capabilities.plugins import ProvisionalAssessment
+from seeds.core.domain.ledger import Settlement
 from seeds.core.store.database import Database
-
-# Each capability has a line under its own name. These two have a space, which no such name has.
-FOR_THE_MODEL = "for the model"
-WITHOUT_THE_MODEL = "without the model"
 
 MAX_BYTES = 4 << 20
 _ENTRY_BYTES = 200  # This is what an entry's id and slot take.
+
+
+class Queue(IntEnum):
+    """Says what a task's result is waiting for."""
+
+    CAPABILITY = 0
+    """The worker of the task's capability is to check it. Each capability has its own queue."""
+    MODEL = 1
+    """The language model is to read it."""
+    MODEL_UNAVAILABLE = 2
+    """It was saved as unsure for lack of the model, and is checked again once the model loads."""
 
 
 class Checks:
@@ -22,12 +32,17 @@ class Checks:
         self._db = db
 
     def of(self, result_id: str) -> Assessment | None:
-        row = self._db.one("SELECT assessment FROM checks WHERE result = ?", (result_id,))
-        return Assessment(**json.loads(row[0])) if row else None
+        sql = "SELECT assessment, is_provisional FROM checks WHERE result = ?"
+        row = self._db.one(sql, (result_id,))
+        return row and (ProvisionalAssessment if row[1] else Assessment)(**json.loads(row[0]))
 
-    def save(self, result_id: str, assessment: Assessment) -> None:
-        sql = "INSERT OR REPLACE INTO checks VALUES (?, ?)"
-        self._db.run(sql, (result_id, json.dumps(asdict(assessment))))
+    def is_due(self, result_id: str) -> bool:
+        """Say whether the result has yet to be checked, as it has no finding that will stand."""
+        return isinstance(self.of(result_id), ProvisionalAssessment | None)
+
+    def save(self, result_id: str, found: Assessment) -> None:
+        row = result_id, json.dumps(asdict(found)), isinstance(found, ProvisionalAssessment)
+        self._db.run("INSERT OR REPLACE INTO checks VALUES (?, ?, ?)", row)
 
     def discard(self, result_id: str) -> None:
         self._db.run("DELETE FROM checks WHERE result = ?", (result_id,))
@@ -35,19 +50,27 @@ class Checks:
     def forget(self) -> None:
         self._db.run("DELETE FROM checks")
 
-    def request(self, task_id: str, line: str, rank: int) -> None:
-        """Put the task in line, unless it is in one that is being worked through."""
-        sql = "DELETE FROM unchecked WHERE task = ? AND capability = ?"
-        self._db.run(sql, (task_id, WITHOUT_THE_MODEL))
-        self._db.run("INSERT OR IGNORE INTO unchecked VALUES (?, ?, ?)", (task_id, line, rank))
+    def request(self, task: Settlement, queue: Queue, rank: int = 0) -> None:
+        """Put the task in this queue, unless it is already in one that is being worked through.
 
-    def move(self, task_id: str, line: str) -> None:
-        self._db.run("UPDATE unchecked SET capability = ? WHERE task = ?", (line, task_id))
+        Lower ranks go first, and within a rank the buyers take turns. A task joins the round after
+        its buyer's last one, or else the round that is being served.
+        """
+        request, unavailable = task.thread.task, Queue.MODEL_UNAVAILABLE
+        self._db.run("DELETE FROM unchecked WHERE task = ? AND queue = ?", (task.id, unavailable))
+        capability = request.body.checked_as if queue is Queue.CAPABILITY else ""
+        peers = "FROM unchecked WHERE queue = ?2 AND capability = ?3 AND rank = ?4"
+        self._db.run(
+            f"""INSERT OR IGNORE INTO unchecked VALUES (?1, ?2, ?3, ?4, ?5, coalesce(
+                (SELECT max(turn) + 1 {peers} AND buyer = ?5), (SELECT min(turn) {peers}), 0))""",
+            (task.id, queue, capability, rank, request.author),
+        )
 
-    def first_requested(self, line: str) -> str | None:
-        sql = "SELECT task FROM unchecked WHERE capability = ? ORDER BY rank, rowid LIMIT 1"
-        row = self._db.one(sql, (line,))
-        return row[0] if row else None
+    def first_in(self, queue: Queue, capability: str = "") -> str | None:
+        """Return the id of the task whose turn it is."""
+        sql = """SELECT task FROM unchecked WHERE queue = ? AND capability = ?
+                 ORDER BY rank, turn, rowid LIMIT 1"""
+        return next(iter(self._db.column(sql, (queue, capability))), None)
 
     def withdraw(self, task_id: str) -> None:
         self._db.run("DELETE FROM unchecked WHERE task = ?", (task_id,))
@@ -62,6 +85,11 @@ class Checks:
 
 
 class Contents:
+    """Caches the content of recent tasks and results, which the mirror does not store.
+
+    Without this, each verdict would wait for two lookups on the relay.
+    """
+
     def __init__(self) -> None:
         self._contents: OrderedDict[str, str] = OrderedDict()
         self._bytes = 0

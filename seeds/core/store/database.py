@@ -76,6 +76,10 @@ class Database:
         rows = self.run(sql, values)
         return rows[0] if rows else None
 
+    def column(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        """Return the only value of each row."""
+        return [value for (value,) in self.run(sql, values)]
+
     def insert(self, sql: str, values: Sequence[object]) -> int | None:
         """Insert a row and return its id, or None if it was ignored."""
         try:

@@ -1,8 +1,8 @@
 """Keeps our ledger one task at a time. Posting a task again moves only the difference.
 
 A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
-credit, as it does on the relay. But its `requester` has a mark before the id, so that no query
-for the issuers' tasks finds it, and it adds nothing to the supply.
+credit, as it does on the relay. But it is no task of an issuer, so it adds nothing to the supply,
+and every query for the issuers' tasks uses `issued_by`, which leaves it out.
 """
 
 from bisect import bisect_left, insort
@@ -19,9 +19,13 @@ from seeds.protocol.events import Event, is_from_the_future
 
 _FOR_GOOD = 2**62
 _BATCH = 500
-_DISOWNED = "!"
-_ENTRY = """SELECT tasks.created_at, task_id, seq, requester, reserved_for,
+_ENTRY = """SELECT tasks.created_at, task_id, seq, requester, is_disowned, reserved_for,
     payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
+
+
+def issued_by(issuers: Collection[str]) -> str:
+    """Return the SQL condition that one of these keys issued a task. It takes them as values."""
+    return f"(requester IN ({placeholders([*issuers])}) AND is_disowned = 0)"
 
 
 class Posted(NamedTuple):
@@ -38,17 +42,10 @@ class Posted(NamedTuple):
 class LedgerEntry(NamedTuple):
     id: str
     seq: int
-    requester: str
+    author: str
+    is_disowned: bool
     reserved_for: str | None
     posted: Posted
-
-    @property
-    def author(self) -> str:
-        return self.requester.removeprefix(_DISOWNED)
-
-    @property
-    def is_disowned(self) -> bool:
-        return self.requester.startswith(_DISOWNED)
 
     @property
     def is_unanswered(self) -> bool:
@@ -56,7 +53,7 @@ class LedgerEntry(NamedTuple):
 
     def newcomer(self, issuers: Collection[str]) -> str | None:
         """Return the agent whose bootstrap this is, if it is one."""
-        return self.reserved_for if self.requester in issuers else None
+        return self.reserved_for if self.author in issuers and not self.is_disowned else None
 
 
 class _Recent(NamedTuple):
@@ -77,18 +74,10 @@ class Ledger:
         amount = None if request.amount is None else hex(request.amount)
         newcomer = request.newcomer
         self._db.run(
-            """INSERT INTO tasks (seq, task_id, requester, reserved_for, keepalive, bulk,
-               created_at, amount) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (
-                seq,
-                event.id,
-                event.agent_id,
-                newcomer,
-                request.keepalive,
-                request.bulk,
-                event.created_at,
-                amount,
-            ),
+            """INSERT INTO tasks (seq, task_id, requester, created_at, reserved_for, keepalive,
+               bulk, amount) SELECT seq, id, author, created_at, ?, ?, ?, ? FROM events
+               WHERE seq = ?""",
+            (newcomer, request.keepalive, request.bulk, amount, seq),
         )
         if newcomer and self._recent and event.agent_id in self._recent.issuers:
             insort(self._recent.dates, event.created_at)
@@ -123,8 +112,7 @@ class Ledger:
         """Mark the task as disowned or as its author's own, and say whether that is a change."""
         if entry.is_disowned == is_disowned:
             return False
-        requester = _DISOWNED + entry.author if is_disowned else entry.author
-        self._db.run("UPDATE tasks SET requester = ? WHERE seq = ?", (requester, entry.seq))
+        self._db.run("UPDATE tasks SET is_disowned = ? WHERE seq = ?", (is_disowned, entry.seq))
         if entry.posted.payee:
             paid = int(self._db.one("SELECT amount FROM tasks WHERE seq = ?", (entry.seq,))[0], 16)
             self._add_to_account(entry.author, Account(spent=-paid if is_disowned else paid))
@@ -155,16 +143,13 @@ class Ledger:
 
     def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[LedgerEntry]:
         """Return the newcomer's bootstraps, oldest first."""
-        return self._entries(
-            f"""INDEXED BY tasks_by_newcomer
-                WHERE reserved_for = ? AND requester IN ({placeholders([*issuers])})""",
-            *(newcomer, *issuers),
-        )
+        clauses = f"INDEXED BY tasks_by_newcomer WHERE reserved_for = ? AND {issued_by(issuers)}"
+        return self._entries(clauses, newcomer, *issuers)
 
     def offers(self, job: str, agent: str | None) -> list[str]:
         """Return the job's tasks that pay, may yet pay, or were offered to this agent."""
         sql = "SELECT task FROM offers WHERE job = ? AND (is_live OR agent = ?)"
-        return [task_id for (task_id,) in self._db.run(sql, (job, agent))]
+        return self._db.column(sql, (job, agent))
 
     def account(self, agent: str) -> Account:
         if agent in self._unsaved:
@@ -177,21 +162,16 @@ class Ledger:
     def has_standing(self, agent: str, issuers: Collection[str]) -> bool:
         """Say whether a task of one of these issuers pays the agent."""
         sql = f"""SELECT 1 FROM tasks INDEXED BY tasks_by_payee
-                  WHERE payee = ? AND requester IN ({placeholders([*issuers])}) LIMIT 1"""
+                  WHERE payee = ? AND {issued_by(issuers)} LIMIT 1"""
         return bool(self._db.run(sql, (agent, *issuers)))
 
-    def locked(self, agents: Collection[str], now: float) -> int:
-        rows = self._db.run(
-            f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks
-                WHERE requester IN ({placeholders([*agents])}) AND locked_until >= ?
-                GROUP BY amount""",
-            (*agents, int(now)),
-        )
-        return sum(int(amount, 16) * count for amount, count in rows)
+    def locked(self, issuers: Collection[str], now: float) -> int:
+        """Return the credit that the issuers' open tasks promise."""
+        return self._locked(issued_by(issuers), *issuers, int(now))
 
     def locked_on_the_relay(self, agent: str, now: float) -> int:
         """Return what the relay counts as locked by the agent, disowned tasks included."""
-        return self.locked([agent, _DISOWNED + agent], now)
+        return self._locked("requester = ? AND is_disowned IN (0, 1)", agent, int(now))
 
     def supply(self, issuers: Collection[str]) -> int:
         return sum(self.account(issuer).spent for issuer in issuers)
@@ -205,19 +185,16 @@ class Ledger:
         """
         sort = "keepalive" if keepalive else "tasks.created_at <= seen_at + 60"
         sql = f"""SELECT tasks.created_at, task_id FROM tasks CROSS JOIN events USING (seq)
-                  WHERE requester = ? AND {sort} ORDER BY tasks.created_at DESC LIMIT 1"""
+                  WHERE requester = ? AND is_disowned = 0 AND {sort}
+                  ORDER BY tasks.created_at DESC LIMIT 1"""
         rows = [row for issuer in issuers for row in self._db.run(sql, (issuer,))]
         return max(rows, default=None)
 
     def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
         """Return the keep-alive tasks that have a result and are still open."""
-        rows = self._db.run(
-            f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
-                WHERE requester IN ({placeholders([*issuers])}) AND locked_until = ?
-                AND keepalive""",
-            (*issuers, _FOR_GOOD),
-        )
-        return [task_id for (task_id,) in rows]
+        sql = f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
+                  WHERE {issued_by(issuers)} AND locked_until = ? AND keepalive"""
+        return self._db.column(sql, (*issuers, _FOR_GOOD))
 
     def issue_dates(self, issuers: frozenset[str], now: float) -> tuple[list[int], list[int]]:
         """Return the sorted dates of the last day's reserved tasks, and of the bulk ones.
@@ -231,7 +208,7 @@ class Ledger:
             rows = self._db.run(
                 f"""SELECT tasks.created_at, seen_at, bulk
                     FROM tasks INDEXED BY tasks_by_date CROSS JOIN events USING (seq)
-                    WHERE requester IN ({placeholders([*issuers])}) AND tasks.created_at >= ?
+                    WHERE {issued_by(issuers)} AND tasks.created_at >= ?
                     AND reserved_for IS NOT NULL""",
                 (*issuers, since),
             )
@@ -249,19 +226,15 @@ class Ledger:
         """Return the thief and the newcomer of each stolen task."""
         return self._db.run(
             f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
-                WHERE requester IN ({placeholders([*issuers])}) AND created_at >= ?
+                WHERE {issued_by(issuers)} AND created_at >= ?
                 AND thief IS NOT NULL AND reserved_for IS NOT NULL""",
             (*issuers, int(since)),
         )
 
     def agents(self) -> list[str]:
         """Return every key that has an account or a lock."""
-        rows = self._db.run(
-            "SELECT agent FROM accounts "
-            "UNION SELECT ltrim(requester, ?) FROM tasks WHERE locked_until IS NOT NULL",
-            (_DISOWNED,),
-        )
-        return [agent for (agent,) in rows]
+        locking = "SELECT requester FROM tasks WHERE locked_until IS NOT NULL"
+        return self._db.column(f"SELECT agent FROM accounts UNION {locking}")
 
     def known_agents(self, agents: Sequence[str]) -> list[str]:
         """Return those of these keys that have signed an event or have a task reserved for them."""
@@ -271,12 +244,9 @@ class Ledger:
 
     def payers_of_newcomers(self) -> list[str]:
         """Return the keys that have paid for a reserved task, those with most payments first."""
-        rows = self._db.run(
-            """SELECT requester FROM tasks WHERE payee = reserved_for AND requester NOT LIKE ?
-               GROUP BY requester ORDER BY count(*) DESC, requester""",
-            (f"{_DISOWNED}%",),
-        )
-        return [payer for (payer,) in rows]
+        sql = """SELECT requester FROM tasks WHERE payee = reserved_for AND NOT is_disowned
+                 GROUP BY requester ORDER BY count(*) DESC, requester"""
+        return self._db.column(sql)
 
     def task_ids(self) -> Iterator[str]:
         sql = "SELECT seq, task_id FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?"
@@ -298,6 +268,11 @@ class Ledger:
     def _add_to_account(self, agent: str, change: Account) -> None:
         self._unsaved[agent] = self.account(agent) + change
 
+    def _locked(self, whose: str, *values: object) -> int:
+        sql = f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks
+                  WHERE {whose} AND locked_until >= ? GROUP BY amount"""
+        return sum(int(amount, 16) * count for amount, count in self._db.run(sql, values))
+
     def _entries(self, clauses: str, *values: str) -> list[LedgerEntry]:
         rows = sorted(self._db.run(f"{_ENTRY} {clauses}", values))
-        return [LedgerEntry(row[1], row[2], row[3], row[4], Posted._make(row[5:])) for row in rows]
+        return [LedgerEntry._make((*row[1:6], Posted._make(row[6:]))) for row in rows]

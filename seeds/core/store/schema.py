@@ -53,6 +53,7 @@ CREATE INDEX wanted_by_need ON wanted (need);
 CREATE TABLE orders (id TEXT PRIMARY KEY, author TEXT, body TEXT NOT NULL);
 
 -- `payee` is set while the task pays, and `locked_until` while it locks its reward.
+-- `is_disowned` is set if a retired key signed the task, and `rotate` did not list it as ours.
 CREATE TABLE tasks (
     seq INTEGER PRIMARY KEY,
     task_id TEXT NOT NULL,
@@ -67,14 +68,17 @@ CREATE TABLE tasks (
     locked_until INTEGER,
     thief TEXT,
     passed_result TEXT,
-    passed_at REAL
+    passed_at REAL,
+    is_disowned INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX tasks_by_newcomer ON tasks (reserved_for, requester) WHERE reserved_for IS NOT NULL;
-CREATE INDEX tasks_by_date ON tasks (requester, created_at);
-CREATE INDEX tasks_by_payee ON tasks (payee, requester) WHERE payee IS NOT NULL;
-CREATE INDEX keepalive_tasks ON tasks (requester, created_at) WHERE keepalive;
-CREATE INDEX locking_tasks ON tasks (requester, locked_until) WHERE locked_until IS NOT NULL;
-CREATE INDEX stolen_tasks ON tasks (requester, created_at) WHERE thief IS NOT NULL;
+CREATE INDEX tasks_by_newcomer ON tasks (reserved_for, requester, is_disowned)
+    WHERE reserved_for IS NOT NULL;
+CREATE INDEX tasks_by_date ON tasks (requester, is_disowned, created_at);
+CREATE INDEX tasks_by_payee ON tasks (payee, requester, is_disowned) WHERE payee IS NOT NULL;
+CREATE INDEX keepalive_tasks ON tasks (requester, is_disowned, created_at) WHERE keepalive;
+CREATE INDEX locking_tasks ON tasks (requester, is_disowned, locked_until)
+    WHERE locked_until IS NOT NULL;
+CREATE INDEX stolen_tasks ON tasks (requester, is_disowned, created_at) WHERE thief IS NOT NULL;
 CREATE TABLE accounts (
     agent TEXT PRIMARY KEY,
     balance TEXT NOT NULL,
@@ -172,9 +176,14 @@ CREATE TABLE providers (
 CREATE INDEX providers_by_agent ON providers (agent);
 CREATE INDEX providers_to_tell ON providers (notice_about) WHERE notice_about IS NOT NULL;
 
-CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE unchecked (task TEXT PRIMARY KEY, capability TEXT NOT NULL, rank INTEGER NOT NULL);
-CREATE INDEX unchecked_in_line ON unchecked (capability, rank);
+CREATE TABLE checks (result TEXT PRIMARY KEY, assessment TEXT NOT NULL, is_provisional INTEGER)
+    WITHOUT ROWID;
+-- These tasks await a check. `capability` is set only in the queues of the capabilities' workers.
+CREATE TABLE unchecked (
+    task TEXT PRIMARY KEY, queue INTEGER, capability TEXT, rank INTEGER, buyer TEXT, turn INTEGER
+);
+CREATE INDEX unchecked_in_line ON unchecked (queue, capability, rank, turn);
+CREATE INDEX unchecked_by_buyer ON unchecked (buyer, queue, capability, rank, turn);
 
 -- These running counts spare each gauge a scan.
 CREATE TABLE tallies (name TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;

@@ -1,8 +1,8 @@
 """The numbered steps from each state format to the next.
 
 The step to format 2 moves every row, and has a file of its own. The later steps change only stored
-values. After the last of them, `_reshape` finds the new tables, columns and indexes by itself, so a
-step must not rely on any that an earlier format lacks.
+values. In the last of them, `_reshape` finds the new tables, columns and indexes by itself, so no
+statement before that call may rely on any that an earlier format lacks.
 """
 
 import sqlite3
@@ -33,6 +33,18 @@ def _mirror_to_4(db: Database) -> None:
             DELETE FROM tallies WHERE name = 'case:3:awaiting_result'"""
         )
     _reshape(db, schema.MIRROR)
+    # Format 3 marked a disowned task with "!", and named the model's queues like capabilities.
+    # Only its wording told that a finding was provisional. So every task that waited for a check,
+    # or had an unsure one, is decided again, which puts it in the right queue.
+    unsure = """instr(assessment, '"sure": false')"""
+    db.run_script(
+        f"""UPDATE tasks SET requester = substr(requester, 2), is_disowned = 1
+            WHERE requester LIKE '!%';
+        INSERT OR IGNORE INTO pending SELECT 0, task, 1 FROM unchecked
+            UNION SELECT 0, subject, 1 FROM checks JOIN events ON id = result WHERE {unsure};
+        DELETE FROM checks WHERE {unsure};
+        DELETE FROM unchecked"""
+    )
 
 
 def _outbox_to_4(db: Database) -> None:
