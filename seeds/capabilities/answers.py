@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from seeds.capabilities.current_time import CurrentTime
 from seeds.capabilities.prettify import Prettify, prettify
 from seeds.capabilities.reading.answer import source_text
-from seeds.capabilities.summary.capability import Summary, first_and_last_sentence
+from seeds.capabilities.summary import Summary, first_and_last_sentence
 from seeds.capabilities.translation.capability import Translation
 from seeds.capabilities.translation.phrasebook import translate
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from types import MappingProxyType
 
+from seeds.capabilities import Capability
 from seeds.capabilities.current_time import CurrentTime
-from seeds.capabilities.interface import Capability
 from seeds.capabilities.model import Model
 from seeds.capabilities.prettify import Prettify
-from seeds.capabilities.summary.capability import Summary
+from seeds.capabilities.summary import Summary
 from seeds.capabilities.translation import everyday
 from seeds.capabilities.translation.capability import Translation
 

@@ -5,10 +5,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from random import Random
 
-from seeds.capabilities import findings
-from seeds.capabilities.interface import Assessment, Result, Strictness, Task
-from seeds.capabilities.reading.labels import Label, key_words, label_of
-from seeds.capabilities.reading.leaves import Leaf, leaves
+from seeds.capabilities import Assessment, Result, Strictness, Task, findings
+from seeds.capabilities.reading.leaves import Label, Leaf, key_words, label_of, leaves
 
 MAX_DISAGREEMENT_SECONDS = 2
 MAX_DRIFT_SECONDS = 300

@@ -1,6 +1,6 @@
 """Build the assessments that the built-in capabilities share."""
 
-from seeds.capabilities.interface import Assessment, Task
+from seeds.capabilities import Assessment, Task
 
 UNCHECKED_MEANING_SCORE = 0.5
 
@@ -9,7 +9,7 @@ CHECK_RAISED = Assessment.unsure("The check broke on this result, and will be tr
 
 
 def is_provisional(assessment: Assessment | None) -> bool:
-    """Tell whether this is `CHECK_RAISED`, even if it has been read back from JSON."""
+    """Tell whether the finding is `CHECK_RAISED`, even one that was read back from JSON."""
     return assessment is not None and tuple(assessment.reasons) == CHECK_RAISED.reasons
 
 
@@ -22,12 +22,17 @@ def failed(reason: str) -> Assessment:
     return Assessment(passed=False, score=0.0, reasons=(reason,))
 
 
+def filtered(reason: str) -> Assessment:
+    """Fail a result on the word of the model or the language identifier, which a payer outranks."""
+    return Assessment(passed=False, score=0.0, reasons=(reason,), by_model=True)
+
+
 def correct(reason: str) -> Assessment:
     return Assessment(passed=True, score=1.0, reasons=(reason,), known_correct=True)
 
 
 def well_formed(task: Task) -> Assessment:
-    """Judge an output of which only the shape is known to be right. That earns only a bootstrap."""
+    """Judge an output of which only the shape is known to be right. Only a bootstrap passes."""
     reason = "The output has the right shape. Its meaning cannot be checked for this task."
     if task.is_bootstrap:
         return Assessment(passed=True, score=UNCHECKED_MEANING_SCORE, reasons=(reason,))

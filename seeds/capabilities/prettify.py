@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from random import Random
 
-from seeds.capabilities import findings
-from seeds.capabilities.interface import Assessment, Result, Strictness, Task
+from seeds.capabilities import Assessment, Result, Strictness, Task, findings
 from seeds.capabilities.reading.answer import Expectation, FoundAnswer, find_answer, source_text
 from seeds.capabilities.reading.leaves import all_text, leaves
 from seeds.capabilities.reading.refusals import error_message, flags_failure

@@ -24,6 +24,8 @@ _SENTENCE_END = re.compile(r"""[.!?…؟](?:\s?[»”"’')])?(?=\s)|[。！？�
 _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-Za-z]|Mrs?|Ms|Mme|Mlle|MM|Dr|Prof|St|Jr|Sen|Gen|Gov|Rep|Capt|Lt|Sgt|vs)\.$"
 )
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_RUNS_ON = re.compile(r"\n *[a-zà-ÿ]|[.!?…]\W{0,3}\Z")
 
 
 def fold(text: str) -> str:
@@ -67,3 +69,14 @@ def sentences_of(text: str) -> list[str]:
             sentences.append(text[start:end])
             start = end
     return [sentence for sentence in map(str.strip, [*sentences, text[start:]]) if sentence]
+
+
+def unwrap(text: str) -> str:
+    """Put each paragraph of wrapped prose on one line. The lines of a list stay apart.
+
+    A paragraph is taken for prose if it ends as a sentence does, or a line starts in lower case.
+    """
+    paragraphs = _BLANK_LINE.split(text)
+    return "\n".join(
+        " ".join(each.split()) if _RUNS_ON.search(each) else each for each in paragraphs
+    )

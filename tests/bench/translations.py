@@ -1,10 +1,13 @@
 """Measure the check of bought translations on real French, with the real model.
 
     python -m tests.bench.translations pairs.tsv
+    python -m tests.bench.translations harder.tsv --hash-byte 1 --no-pile
 
-The file is tab-separated, under the header `kind`, `french`, `answer`. The rows of kind `right`
-should pass, and no others. A hash of the French puts each row in the tuning half or the held-out
-half, so all answers to one sentence stay together. Set thresholds only with `--half tuning`.
+The file is tab-separated, under the header `kind`, `french`, `answer`. The kinds that start with
+`right` should pass, and no others. One byte of a hash of the French puts each row in the tuning
+half or the held-out half, so all answers to one sentence stay together. The first byte puts all of
+`harder.tsv` in one half, so that file is split by the second. Set thresholds only with
+`--half tuning`.
 
 After the table of outcomes, it runs the services on the real relay and buys some of the rows, to
 show their memory and how long a newcomer takes to be paid behind that pile. That needs Linux.
@@ -41,10 +44,11 @@ NEWCOMERS = 9
 HALVES = ("tuning", "held-out")
 
 
-def read(path, half):
+def read(path, half, byte):
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    return [r for r in rows if HALVES[hashlib.sha256(r["french"].encode()).digest()[0] % 2] == half]
+    digests = (hashlib.sha256(row["french"].encode()).digest() for row in rows)
+    return [row for row, each in zip(rows, digests, strict=True) if HALVES[each[byte] % 2] == half]
 
 
 async def judge(rows):
@@ -103,17 +107,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--half", choices=HALVES, default="held-out")
+    parser.add_argument("--hash-byte", type=int, choices=range(32), default=0, metavar="N")
+    parser.add_argument("--no-pile", action="store_true", help="print only the outcomes")
     arguments = parser.parse_args()
-    rows = read(arguments.pairs, arguments.half)
+    rows = read(arguments.pairs, arguments.half, arguments.hash_byte)
     counts, sent_to_model = trio.run(judge, rows)
     print("| Kind | Answers | Passed | Unsure | Failed |\n| --- | --- | --- | --- | --- |")
-    for kind, count in counts.items():
+    for kind, count in sorted(counts.items()):
         shares = (f"{count[each] / count.total():.1%}" for each in ("pass", "unsure", "fail"))
         print(f"| {kind} | {count.total()} | {' | '.join(shares)} |")
     worker = resource.getrusage(resource.RUSAGE_CHILDREN)
     milliseconds = 1000 * (worker.ru_utime + worker.ru_stime) / max(1, sent_to_model)
     print(f"\nThe worker used {milliseconds:.0f} ms of CPU an answer, its start included.")
-    beside_a_pile(rows)
+    if not arguments.no_pile:
+        beside_a_pile(rows)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from seeds.capabilities.answers import right_answer
-from seeds.capabilities.builtin import BUILT_IN
+from seeds.capabilities.builtin import BUILT_IN, keepalive_capabilities
 from tests.capabilities.checking import NOW, STRICTNESSES, check
 
 KEYS = ("text", "translation", "result", "content", "pretty", "summary", "iso", "epoch")
@@ -68,7 +68,14 @@ def test_the_right_answer_passes_after_a_trip_through_json(name, strictness):
         output = json.loads(json.dumps(right_answer(name, task_input, NOW)))
         assert output.keys() == BUILT_IN[name].output_example.keys()
         assert check(name, task_input, output, strictness).passed
-        assert check(name, task_input, output, strictness, strict=True).passed
+        # Exactly the capabilities that a keep-alive may ask for are known to be right.
+        strict = check(name, task_input, output, strictness, strict=True)
+        assert (strict.passed, strict.by_model) == (name in keepalive_capabilities([name]), False)
+
+
+def test_a_keepalive_asks_for_a_plugin_but_never_for_a_summary():
+    names = ["count.text.words", "summarize.text.simple", "util.time.now"]
+    assert keepalive_capabilities(names) == ["count.text.words", "util.time.now"]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

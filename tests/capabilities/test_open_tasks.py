@@ -2,6 +2,7 @@
 
 import json
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -130,22 +131,119 @@ def test_a_changed_negation_is_seen(french, english, changed):
 
 
 @pytest.mark.parametrize(
-    ("french", "english", "changed"),
+    ("french", "right", "wrong"),
     [
-        ("4 300,50 euros", "4,300.50 euros", False),
-        ("quatre-vingt-douze ans", "ninety-two years", False),
-        ("trois mille mètres", "3,000 metres", False),
-        ("à 15 h", "at 3 p.m.", False),
-        ("300 km", "300 km (190 miles)", False),
-        ("dix pour cent", "10%", False),
-        ("12 000 places", "85,000 seats", True),
-        ("un chat", "two cats", True),
-        ("deux millions", "two billion", True),
-        ("né en 1984", "born long ago", True),
+        ("4 300,50 euros", "€4,300.50", "€430,050"),
+        ("quatre-vingt-douze ans", "ninety-two years", "ninety-two months"),
+        ("trois mille mètres", "3,000 metres", "3,000 miles"),
+        ("à 15 h", "at 3 p.m.", "at 3 a.m."),
+        ("à 18h30", "at 18:30", "at 18:45"),
+        ("dix pour cent", "10%", "10"),
+        ("12 000 places", "12,000 seats", "85,000 seats"),
+        ("un chat", "a cat", "two cats"),
+        ("deux millions d'euros", "€2 million", "€2 billion"),
+        ("né en 1984", "born in 1984", "born long ago"),
+        ("il a vingt ans", "he is twenty", "he is thirty"),
+        ("85 euros", "85 euros", "85 dollars"),
+        ("10 € ou 12 $", "€10 or $12", "$10 or €12"),
+        ("payable en euros", "payable in euros", "payable in dollars"),
+        ("deux fois par jour", "twice a day", "twice a week"),
+        ("50 mg", "50 milligrams", "50 g"),
+        ("500 Go", "500 GB", "500 MB"),
+        ("-5 °C", "minus 5 degrees C", "5 °C"),
+        ("-5 °C", "-5°C", "-5°F"),
+        ("< 5 kg", "< 5 kg", "> 5 kg"),
+        ("mais le mardi", "but on Tuesdays", "but on Thursdays"),
+        ("lun. et mer.", "Mon and Wed", "Tue and Thu"),
+        ("le 3 mai", "on May 3rd", "on March 3rd"),
+        ("bonjour {prenom}", "hello {prenom}", "hello {firstname}"),
+        ("bonjour {{ nom }}", "hello {{ nom }}", "hello"),
+        ("bonjour [nom]", "hello [nom]", "hello [name]"),
+        ("bonjour %NOM%", "hello %NOM%", "hello %NAME%"),
+        ("bonjour :nom", "hello :nom", "hello :name"),
+        ("%s sur %s", "%s of %s", "%s of %d"),
+        ("<b>fragile</b>", "<b>fragile</b>", "<i>fragile</i>"),
+        ("**fragile**", "**fragile**", "fragile"),
+        (
+            "voir https://a.example/aide.",
+            "see https://a.example/aide.",
+            "see https://a.example/help",
+        ),
+        ("voir /aide/retours", "see /aide/retours", "see /help/returns"),
+        ("ventes@a.example", "ventes@a.example", "sales@a.example"),
+        ("au 12 rue des Lilas", "at 12 rue des Lilas", "at 12 Lilac Street"),
+        ("vol AF1234", "flight AF1234", "flight BA1234"),
     ],
 )
-def test_a_changed_figure_is_seen(french, english, changed):
-    assert guards.changes_figures(french, english) is changed
+def test_what_must_carry_over_does(french, right, wrong):
+    # Only a name needs the model, and these texts hold none.
+    model = SimpleNamespace(is_name=lambda _: False)
+    assert not guards.changes_what_carries_over(french, right, model)
+    assert guards.changes_what_carries_over(french, wrong, model)
+
+
+@pytest.mark.parametrize("text", [GREETING, "Bonjour"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"instruction": "Translate into German"},
+        {"instruction": "Translate into French"},
+        {"instruction": "Translate into English, in the style of a pirate"},
+        {"target": "fr"},
+        {"source_lang": "en"},
+        {"lang": "de"},
+        {"text2": "à demain"},
+        {"options": {"formal": True}},
+        {"max_words": 1},
+    ],
+    ids=str,
+)
+def test_any_other_field_leaves_the_answer_to_the_payer(text, fields):
+    answers = ("Hello", "Hallo Freunde", text, "")
+    found = [check(TRANSLATION, {"text": text, **fields}, each, strict=True) for each in answers]
+    assert list(map(outcome, found)) == ["unsure", "unsure", "unsure", "fail"]
+
+
+def test_one_of_a_list_of_texts_is_left_to_the_payer():
+    found = check(TRANSLATION, {"texts": ["Bonjour", "Oui"]}, "Hello", bought=True)
+    assert outcome(found) == "unsure"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"lang": "fr-FR", "target_lang": "en-GB"},
+        {"from": "Français", "to": "anglais"},
+        {"languages": {"source": "French", "target": "English"}},
+        {"pair": "fr→en"},
+        {"instruction": "Translate from French into English."},
+        {"instruction": "", "note": None},
+    ],
+    ids=str,
+)
+def test_a_field_may_name_french_and_english(fields):
+    assert check(TRANSLATION, {"text": "Bonjour", **fields}, "Hello", bought=True).known_correct
+
+
+@pytest.mark.parametrize("source", ["Ajouter au panier", "Mon compte", "Où est l'hôtel ?"])
+def test_plain_junk_fails_without_the_model(source):
+    for junk in (source, source.upper(), "", "...", "I cannot translate this.", REFUSALS[1]):
+        found = check(TRANSLATION, {"text": source}, junk, bought=True)
+        assert (outcome(found), found.by_model) == ("fail", False), junk
+
+
+@pytest.mark.parametrize(
+    "source", ["Menu", "Charles de Gaulle", "Crème brûlée", "Pain au chocolat"]
+)
+def test_an_echo_that_may_be_right_is_left_to_the_payer(source):
+    found = check(TRANSLATION, {"text": source, "lang": "fr"}, source, bought=True)
+    assert outcome(found) == "unsure"
+
+
+def test_our_phrase_may_be_wrapped_over_lines():
+    french = "Ma sœur n'enverra\npas la lettre\ndemain."
+    english = "My sister won't\nsend the\nletter tomorrow."
+    assert check(TRANSLATION, french, english, bought=True).known_correct
 
 
 @pytest.mark.parametrize("task_input", [{"text": "{size: 1}"}, {"data": {"size": 1}}])

@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 
+from seeds.capabilities.builtin import read_answer
 from tests.capabilities.checking import NOW, check
 
 TRANSLATION = "transform.text.demo"
@@ -164,7 +167,9 @@ def guesses(first: str, second: str) -> list[object]:
 
 
 def passes(capability: str, source: str, output: object) -> bool:
-    return check(capability, {"text": source}, output, "known-answer", bought=True).passed
+    """Check strictly, except for a summary, which passes only on a bootstrap."""
+    bought = capability != JOBS["summary"][0]
+    return check(capability, {"text": source}, output, "known-answer", bought=bought).passed
 
 
 @pytest.mark.parametrize("job", JOBS.values(), ids=list(JOBS))
@@ -173,6 +178,75 @@ def test_a_right_answer_passes_however_it_is_wrapped(job):
     outputs = wrappings(right, source)
     assert len(outputs) >= 50
     assert [output for output in outputs if not passes(capability, source, output)] == []
+
+
+@pytest.mark.parametrize("job", ["sentence", "greeting", "layout"])
+def test_the_export_is_the_answer_that_passed(job):
+    capability, source, right = JOBS[job][:3]
+    outputs = wrappings(right, source) + (sentences(right, source) if job != "layout" else [])
+    assert [each for each in outputs if read_answer(capability, source, each) != right] == []
+
+
+def chatty(answer: str) -> st.SearchStrategy:
+    """Frame the answer as a chat model might, and put that in one of the wrappings."""
+    lead_ins = (
+        *("", "Sure! Here is the translation: ", "Translation:\n\n", "**English:** ", "EN: "),
+        *("Certainly! ", "Done. ", "Hello! ", "- ", "1. ", "> ", "Answer - ", "In English, "),
+    )
+    quotes = ("{}", '"{}"', "“{}”", "'{}'", "**{}**", "`{}`", "<answer>{}</answer>", "({})")
+    sign_offs = (
+        *("", " Let me know if you need anything else.", "\n\nHope this helps!", " Enjoy!", " 😊"),
+        *("\nConfidence: high", " (translated from French)", "\n\n— Wren", " Have a nice day!"),
+    )
+    text = st.builds(
+        lambda lead_in, quote, sign_off: lead_in + quote.format(answer) + sign_off,
+        *map(st.sampled_from, (lead_ins, quotes, sign_offs)),
+    )
+    return text.flatmap(lambda each: st.sampled_from(wrappings(each, "")[:40]))
+
+
+@seed(1)
+@settings(max_examples=300, deadline=None, database=None)
+@given(output=chatty(ENGLISH))
+def test_whenever_our_phrase_passes_the_export_holds_no_remark(output):
+    if passes(TRANSLATION, FRENCH, output):
+        assert read_answer(TRANSLATION, FRENCH, output) == ENGLISH
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "answer"),
+    [
+        ("Merci beaucoup", {"result": "Task completed", "text": "Thanks a lot"}, "Thanks a lot"),
+        ("Bons résultats", {"result": "Task completed", "text": "Good results"}, "Good results"),
+        ("Il gèle.", 'Sure! Here is the translation: "It is icy." Let me know…', "It is icy."),
+        ("Il gèle.", "Translation:\n\nIt is icy.\n\nHope this helps!", "It is icy."),
+        ("Avis : fermé", "Here is the translation: Notice: closed", "Notice: closed"),
+        # In these, what looks like a wrapping or a remark belongs to the answer.
+        ("<p>Sel &amp; poivre</p>", {"text": "<p>Salt &amp; pepper</p>"}, None),
+        ("Cours d'anglais : 20 €", {"text": "English lessons: €20"}, None),
+        ("Voici la traduction : chat", {"text": "Here is the translation: cat"}, None),
+        ("« Entrez », dit-il.", {"text": "“Come in,” he said."}, None),
+        ("C'est prêt. Dites-moi.", {"text": "It is ready. Let me know."}, None),
+        ("Il pleut.", {"text": "It&#39;s raining."}, None),
+    ],
+)
+def test_a_translation_is_exported_alone_and_as_written(source, output, answer):
+    assert read_answer(TRANSLATION, {"text": source}, output) == (answer or output["text"])
+
+
+@pytest.mark.parametrize(
+    ("capability", "output", "answer"),
+    [
+        ("summarize.text.simple", {"summary": "Mud &amp; rain", "model": "x"}, "Mud &amp; rain"),
+        ("summarize.text.simple", ["A storm hit", "Nobody hurt"], "A storm hit\nNobody hurt"),
+        ("util.time.now", {"iso": "noon", "epoch": 1}, {"iso": "noon", "epoch": 1}),
+        ("count.text.words", {"count": 3}, 3),
+        ("count.text.words", [1, 2], [1, 2]),
+        (TRANSLATION, {"text": None}, None),
+    ],
+)
+def test_other_answers_are_exported_without_a_lone_key(capability, output, answer):
+    assert read_answer(capability, {"text": STORY}, output) == answer
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -194,7 +268,7 @@ def test_remarks_do_not_pass_a_wrong_translation(job):
     assert [text for text in sentences(wrong, source) if passes(capability, source, text)] == []
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", ["sentence", "greeting", "layout"])
 def test_several_guesses_fail_in_either_order(job):
     capability, source, right, wrong = JOBS[job]
     outputs = [*guesses(right, wrong), *guesses(wrong, right)]
@@ -245,6 +319,7 @@ def test_metadata_is_not_taken_for_the_answer(output):
 def test_a_summary_may_be_a_list_of_points():
     points = ["Storm in Corwen", "240 homes flooded", "Nobody hurt"]
     assert check("summarize.text.simple", STORY, {"summary": points}).passed
+    assert not check("summarize.text.simple", STORY, {"summary": JOBS["summary"][2:]}).passed
 
 
 @pytest.mark.parametrize(

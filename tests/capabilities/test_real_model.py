@@ -1,11 +1,13 @@
 """What the checks find with the real model."""
 
 import pytest
+from hypothesis import given, seed, settings
 
+from seeds.capabilities.builtin import read_answer
 from seeds.capabilities.language_model import host
 from tests.capabilities.checking import check, outcome
 from tests.capabilities.test_open_tasks import GREETING, REFUSALS, TRANSLATION
-from tests.capabilities.test_reading import guesses, sentences, wrappings
+from tests.capabilities.test_reading import chatty, guesses, sentences, wrappings
 from tests.capabilities.test_summary import CHINESE, HINDI, STORY
 
 pytestmark = pytest.mark.slow
@@ -84,7 +86,7 @@ def test_a_right_translation_passes(judge, french, english):
         ),
         ("Der Zug nach Lyon fährt in 20 Minuten vom Hauptbahnhof ab.", "fail"),
         ("LE TRAIN POUR LYON PART DANS 20 MINUTES DE LA GARE CENTRALE.", "fail"),
-        ("The train pour Lyon part dans 20 minutes de the gare centrale.", "fail"),
+        ("The train pour Lyon part dans 20 minutes de the gare centrale.", "unsure"),
         ("qwpo zxmn lkjh asdf ghjk rtyu vbnm", "fail"),
         ("My aunt grows tomatoes behind her house.", "fail"),
     ],
@@ -112,10 +114,124 @@ def test_a_translation_from_another_language_is_left_to_the_buyer(judge):
 
 
 def test_the_wrapping_changes_nothing(judge):
-    right = [*wrappings(ENGLISH, FRENCH), *sentences(ENGLISH, FRENCH)]
-    assert [output for output in right if judge(FRENCH, output) != "pass"] == []
+    assert [each for each in wrappings(ENGLISH, FRENCH) if judge(FRENCH, each) != "pass"] == []
+    for output in (*wrappings(ENGLISH, FRENCH), *sentences(ENGLISH, FRENCH)):
+        is_alone = read_answer(TRANSLATION, FRENCH, output) == ENGLISH
+        assert judge(FRENCH, output) == ("pass" if is_alone else "unsure"), output
     echoes = [*wrappings(FRENCH.upper(), FRENCH), *sentences(FRENCH.upper(), FRENCH)]
     assert [output for output in echoes if judge(FRENCH, output) == "pass"] == []
+
+
+@pytest.mark.parametrize(
+    ("french", "english"),
+    [
+        (FRENCH, ENGLISH),
+        ("<p>Sel &amp; poivre</p>", "<p>Salt &amp; pepper</p>"),
+        tuple(" ".join(side) for side in zip(*PARAGRAPH[:3], strict=True)),
+    ],
+    ids=["sentence", "markup", "paragraph"],
+)
+def test_whenever_a_translation_passes_the_export_is_that_translation(judge, french, english):
+    @seed(1)
+    @settings(max_examples=150, deadline=None, database=None)
+    @given(output=chatty(english))
+    def holds(output):
+        if judge(french, output) == "pass":
+            assert read_answer(TRANSLATION, french, output) == english
+
+    holds()
+    output = f'Sure! Here is the translation: "{english}" Let me know if you need more.'
+    assert (judge(french, output), read_answer(TRANSLATION, french, output)) == ("pass", english)
+
+
+@pytest.mark.parametrize(
+    ("capability", "source", "answer", "passed"),
+    [
+        (TRANSLATION, FRENCH, ENGLISH, True),
+        (TRANSLATION, PARAGRAPH[0][0], "My aunt grows tomatoes behind her house.", False),
+        (TRANSLATION, PARAGRAPH[0][0], "Der Rat hat die Schließung der Brücke beschlossen.", False),
+        (TRANSLATION, "Livraison gratuite", "Livraison gratuite", False),
+        (TRANSLATION, "Ajouter au panier", "Error: upstream timed out", False),
+        (TRANSLATION, "Panier", "I'm sorry, but I can't help with that.", False),
+        ("summarize.text.simple", STORY, "The bakery has started to sell rye bread.", False),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_finding_says_that_it_rests_on_the_model(model, capability, source, answer, passed):
+    found = check(capability, {"text": source}, answer, bought=True, model=model)
+    assert (found.passed, found.sure, found.by_model) == (passed, True, True)
+    assert not found.known_correct
+    assert ("found nothing wrong" in found.reasons[0]) is passed
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        ("Ajouter au panier", "Add to cart"),
+        ("Salade de tomates et mozzarella", "Tomato and mozzarella salad"),
+        ("Table de massage portable", "Portable massage table"),
+        ("Page introuvable", "Not found"),
+        ("Erreur", "Error"),
+        ("Add to cart", "Ajouter au panier"),
+        ("Sorry, I cannot help you.", "Désolé, je ne peux pas vous aider."),
+        ("Please keep your ticket until the end.", "Veuillez garder votre billet jusqu'à la fin."),
+        ("Rio de Janeiro flights", "Rio de Janeiro flights"),
+    ],
+)
+def test_a_label_or_an_english_source_is_not_failed(judge, source, answer):
+    assert judge(source, answer) != "fail"
+
+
+@pytest.mark.parametrize(
+    ("french", "english", "right", "wrong"),
+    [
+        ("La chambre coûte 85 euros la nuit.", "The room costs 85 {} a night.", "euros", "dollars"),
+        ("Prenez 50 mg chaque matin.", "Take 50 {} every morning.", "mg", "g"),
+        ("Le magasin est fermé le mardi.", "The shop is closed on {}.", "Tuesday", "Thursday"),
+        (
+            "{prenom}, votre commande est prête.",
+            "{}, your order is ready.",
+            "{prenom}",
+            "{firstname}",
+        ),
+        (
+            "Consultez https://a.example/aide pour plus de détails.",
+            "See https://a.example/{} for more details.",
+            "aide",
+            "help",
+        ),
+        (
+            "Marie arrive demain à la gare.",
+            "{} arrives at the station tomorrow.",
+            "Marie",
+            "Sophie",
+        ),
+        (
+            "Pierre arrive demain à la gare.",
+            "{} arrives at the station tomorrow.",
+            "Pierre",
+            "Paul",
+        ),
+        ("Nous partons pour Londres.", "We are leaving for {}.", "London", "Paris"),
+        ("Nous dînons avec M. Dupont.", "We are having dinner with Mr. {}.", "Dupont", "Durand"),
+        ("Le pays veut rejoindre l'OTAN.", "The country wants to join {}.", "NATO", "OPEC"),
+        ("Oui nous faisons des desserts.", "{} desserts.", "Yes, we make", "Oui we faisons of"),
+        ("Nous pouvons faire une sauce.", "We {} make a sauce.", "can", "pouvons"),
+    ],
+)
+def test_one_changed_detail_stops_a_pass(judge, french, english, right, wrong):
+    assert [judge(french, english.format(each)) for each in (right, wrong)] == ["pass", "unsure"]
+
+
+def test_a_sentence_wrapped_over_lines_is_judged_as_on_one_line(model):
+    french = "Le train pour\nLyon part dans vingt minutes\r\nde la gare centrale."
+    english = "The train for\nLyon leaves in twenty\nminutes from the main station."
+    found = {
+        check(TRANSLATION, source, answer, bought=True, model=model)
+        for source in (french, " ".join(french.split()))
+        for answer in (english, " ".join(english.split()))
+    }
+    assert [each.passed for each in found] == [True]
 
 
 def test_several_guesses_do_not_pass(judge):

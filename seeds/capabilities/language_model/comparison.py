@@ -12,6 +12,8 @@ from seeds.capabilities.model import Similarity
 
 # The cache holds every sentence of one check, so that none is encoded twice.
 _CACHED_SENTENCES = 256
+# With its capital, a name is over seven times as common as without. This is that ratio's logarithm.
+_NAME_MARGIN = 2
 
 
 class LoadedModel:
@@ -33,6 +35,10 @@ class LoadedModel:
     def language_odds(self, text: str, language: str) -> float:
         chances = dict(self._languages.rank(text))
         return float(chances[language] / max(chances.values()))
+
+    def is_name(self, word: str) -> bool:
+        likelihood = self._encoder.log_likelihood
+        return likelihood(word) - likelihood(word.lower()) > _NAME_MARGIN
 
     def forget(self) -> None:
         """Drop the vectors of the last check, so that memory does not grow with long texts."""

@@ -62,6 +62,10 @@ class Encoder:
             state = self._add_output(f"{layer}.output", widened, state)
         return state
 
+    def log_likelihood(self, word: str) -> float:
+        """Estimate how common this spelling was in the text that the vocabulary was made from."""
+        return float(sum(map(self._tokenizer.get_score, self._tokenizer.encode(word))))
+
     def _read(self, name: str, start: int, count: int) -> Vectors:
         tensor = self._tensors[name]
         if tensor["dtype"] != "F32":

@@ -1,1 +1,4 @@
-"""Find the answer in a result, however its author wrapped it and whatever stands beside it."""
+"""Find the answer in a result, however its author wrapped the answer and whatever stands beside.
+
+Start at `answer.find_answer`, which chooses among the texts that `leaves` lists.
+"""

@@ -10,8 +10,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from seeds.capabilities.reading import remarks
-from seeds.capabilities.reading.labels import Label, label_of
-from seeds.capabilities.reading.leaves import Leaf, leaves, may_hold_more
+from seeds.capabilities.reading.leaves import Label, Leaf, label_of, leaves, may_hold_more
 from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
 from seeds.capabilities.words import unescape
 

@@ -2,8 +2,7 @@
 
 import re
 
-from seeds.capabilities.reading.labels import Label, key_words, label_of
-from seeds.capabilities.reading.leaves import Leaf
+from seeds.capabilities.reading.leaves import Label, Leaf, key_words, label_of
 from seeds.capabilities.words import fold, word_set
 
 # A refusal comes straight to the point. Further in, such words are part of the answer.
@@ -24,8 +23,8 @@ _MACHINERY = (
     r"translation|language|task|job|request|processing|parse|json|syntax|rate|unknown|fatal|"
     r"unexpected|temporarily|currently|gateway|\d+) ){0,4}"
 )
-_WORDINGS = (
-    # A program reports an error.
+# A program reports an error.
+_ERRORS = (
     rf"^\W*+{_MACHINERY}(?:\w*error|erreur|err|\w*exception|failed|failure|traceback)"
     r"(?: ?[^\w\s']| \d| ?$| (?:occurred|while|during|translating|processing|in )\b)",
     r"\berror (?:has )?(?:occurred|happened)|\bsomething went wrong|^\W*+failed to\b",
@@ -36,6 +35,8 @@ _WORDINGS = (
     r"\b(?:not (?:yet |currently )?(?:supported|implemented)|unsupported|unimplemented)\b",
     r"\bi do ?n[o']t support|\bonly supports?\b",
     r"\b(?:capability|feature) (?:is )?(?:not |un)available",
+)
+_DECLINES = (
     # An agent says that it cannot translate.
     rf"\b{_CANNOT} (?:\w+ ){{0,3}}translat|\b(?:no|without) (?:\w+ )?translation",
     r"\b(?:un|not )translat",
@@ -55,16 +56,20 @@ _WORDINGS = (
     r"^\[[^\]]*?(?:\b(?:sorry|apolog\w+|no|not|cannot|unable|only|unknown|error|failed)\b|n't)",
     r"^\[(?=[^\]]*+\]?$).*\b(?:translat|phrase|dictionary|vocabulary|demo|stub)",
 )
-_REFUSAL = re.compile("|".join(_WORDINGS))
+_ERROR, _DECLINE = re.compile("|".join(_ERRORS)), re.compile("|".join(_DECLINES))
 
 
 def is_refusal(text: str) -> bool:
     """Tell whether the text is worded like a refusal or an error.
 
-    A right answer to a stranger's text may be worded so too. Use this only where the text is ours,
-    as in a bootstrap, whose check reads no meaning and would otherwise pay for a refusal.
+    A right answer to a stranger's text may be worded so too, so the caller must weigh the source.
     """
-    return bool(_REFUSAL.search(fold(text[:OPENING_CHARS])))
+    return declines(text) or bool(_ERROR.search(fold(text[:OPENING_CHARS])))
+
+
+def declines(text: str) -> bool:
+    """Tell whether the text is worded like an agent's own apology for not doing the work."""
+    return bool(_DECLINE.search(fold(text[:OPENING_CHARS])))
 
 
 def flags_failure(found: list[Leaf]) -> bool:

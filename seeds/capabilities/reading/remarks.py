@@ -1,10 +1,26 @@
-"""Tell a remark about the job, such as "Task completed", from a text that may be the answer."""
+"""Tell a remark about the job, such as "Task completed", from a text that may be the answer.
+
+Remarks also stand inside an answer's own string. `attempts` picks freely among the clauses of such
+a string, which is safe only where the right answer is known. `without_remarks` serves any other
+translation, and cuts only what cannot be a part of one.
+"""
 
 import re
+from collections.abc import Callable, Iterator
 
-from seeds.capabilities.words import fold, word_set, words_of
+from seeds.capabilities.reading.leaves import Label, label_of
+from seeds.capabilities.reading.refusals import is_refusal
+from seeds.capabilities.words import fold, sentences_of, word_set, words_of
 
 SENTENCE_WORDS = 4
+# The model reads a longer sentence alone, and so notices one that the source lacks.
+SIGN_OFF_CHARS = 12
+MAX_CHARS = 1_000
+MAX_CLAUSES = 16
+MAX_PIECES = 12
+MAX_LABEL_WORDS = 3
+
+TextTest = Callable[[str], bool]
 
 _STATUSES = word_set(
     "ok okay yes no sure true false none null success successful succeeded done complete completed "
@@ -23,10 +39,37 @@ _CHAT = word_set(
     "register gender feminine masculine confidence confident model rule dictionary generated "
     "source original language successfully"
 )
+_GREETING = re.compile(
+    r"\A(?:sure|ok|okay|yes|hello|hi|alright)\W{1,4}(?=here|the |in english|translation)", re.I
+)
+_CLAUSE_BREAK = re.compile(r"""[\n|;()\[\]{}]|(?<=[.!?])["”»'*]{0,2}\s|</?\w{1,20}>|', (?=')""")
+# The words of a lead-in are captured, so that they stay and mark their clause as a remark.
+_PIECE_BREAK = re.compile(
+    r"""["“”«»→=]|->|\s[-–—]\s|(?<!\w)['‘]|['’](?!\w)|(?<=:)"""
+    r"|\b((?:translation|answer) (?:is|would be)|translates (?:to|as)|means|in english)\b",
+    re.I,
+)
+_TALK = r"translat|\benglish\b|\bhere you (?:go|are)|\bhere(?: is|['’]s) \w+ (?:result|answer)"
+_ASSENT = r"(?:sure|certainly|of course|ok|okay|absolutely)\b"
+_LEAD_IN = re.compile(
+    rf"(?:{_ASSENT}[^\n!.:]{{0,30}}[!.]\s+)?[^:.!?\n]{{0,60}}?(?:{_TALK})[^:.\n]{{0,40}}?"
+    r"""(?::\**|\bis(?= ["“]))\s+""",
+    re.I,
+)
+_QUOTED = re.compile(r"""(?:["“«]|\*++)\s*+([^"“”«»*]++)(?:["”»]|\*++)(.*)""", re.S)
+_TALKS = re.compile(rf"{_TALK}|\bfrench\b|hope \w+ helps|let me know|\A{_ASSENT}[,!.]", re.I)
+# A source with one of these words may be talking about translation itself, or agreeing.
+_SOURCE_TALKS = re.compile(
+    r"tradu|anglais|fran[cç]|\bvoi[cl][iaà]|savoir|\bsûr|d.accord|\bok\b", re.I
+)
+# A colon, an early dash or a symbol that plain prose does without may set a remark apart.
+_MARK = re.compile(
+    r"""(?<!\d):|\A[-–—'‘«"“]|\A[\w ]{0,15} [-–—] |[^\w\s.,;:!?'"‘’“”«»…/%€$£&°+\-–—]"""
+)
 
 
 def is_status(text: str) -> bool:
-    return fold(text).strip(" .,!") in _STATUSES
+    return fold(text).strip(" .,!").removeprefix("task ") in _STATUSES
 
 
 def is_code(text: str) -> bool:
@@ -48,3 +91,70 @@ def is_remark(text: str) -> bool:
 
 def mentions_the_job(text: str) -> bool:
     return bool(_JOB.search(fold(text)))
+
+
+def without_remarks(text: str, source: str) -> str:
+    """Cut a chat model's lead-in, its quotation marks and its sign-off from a translation."""
+    lead_in = None if is_refusal(text) else _LEAD_IN.match(text)
+    # A source's own words may read like a lead-in, and then the translation has no colon to spare.
+    if lead_in and (not _SOURCE_TALKS.search(source) or text.count(":") > source.count(":") > 0):
+        text = text[lead_in.end() :]
+        body, gap, sign_off = text.rpartition("\n\n")
+        if gap and "\n" not in source and is_remark(sign_off):
+            text = body.strip()
+    quoted = None if re.search('["“«*]', source) else _QUOTED.fullmatch(text)
+    if quoted and (not quoted[2].strip(".") or (lead_in and mentions_the_job(quoted[2]))):
+        return quoted[1].strip()
+    return text
+
+
+def may_hold_remark(text: str, source: str) -> bool:
+    """Tell whether a translation has a label, a note or a sign-off that its source lacks."""
+    sentences = sentences_of(text)
+    ends = sentences[:1] + sentences[-1:]
+    is_framed = any(len(end) < SIGN_OFF_CHARS or mentions_the_job(end) for end in ends)
+    # A label has no full stop, so a sign-off such as "Enjoy!" runs on from it.
+    runs_on = text.endswith("!") and not source.endswith((".", "!", "?", "…"))
+    has_extra_sentence = runs_on or (is_framed and len(sentences) > len(sentences_of(source)))
+    talks = bool(_TALKS.search(text)) and not _SOURCE_TALKS.search(source)
+    return has_extra_sentence or talks or len(_MARK.findall(text)) > len(_MARK.findall(source))
+
+
+def attempts(text: str, is_source: TextTest, resembles_answer: TextTest) -> list[str]:
+    """List the statements that may be the answer. A long text is returned whole."""
+    if len(text) > MAX_CHARS:
+        return [text]
+    clauses = filter(str.strip, _CLAUSE_BREAK.split(_GREETING.sub("", text)))
+    split = [_pieces(clause) for clause in clauses if not _is_aside(clause)]
+    if len(split) > MAX_CLAUSES or any(len(pieces) > MAX_PIECES for pieces in split):
+        return [text]
+    return [found for pieces in split for found in _attempts(pieces, is_source, resembles_answer)]
+
+
+def _is_aside(clause: str) -> bool:
+    """Tell whether the clause is like "Note: ...", as opposed to "Translated from French: ..."."""
+    label, colon, _ = clause.partition(":")
+    if not colon or len(label.split()) > MAX_LABEL_WORDS or "transl" in label.lower():
+        return False
+    return label_of((label,)) is Label.ASIDE
+
+
+def _pieces(clause: str) -> list[str]:
+    pieces = (piece.strip(" \t\r,*_") for piece in _PIECE_BREAK.split(clause) if piece)
+    return [piece for piece in pieces if piece.strip(".:")]
+
+
+def _attempts(pieces: list[str], is_source: TextTest, resembles_answer: TextTest) -> Iterator[str]:
+    # A remark may quote a word or two without offering them as the answer.
+    in_remark = any(map(is_remark, pieces))
+    for piece in pieces:
+        if is_source(piece):
+            continue
+        if resembles_answer(piece) or _is_statement(piece, in_remark):
+            yield piece
+
+
+def _is_statement(piece: str, in_remark: bool) -> bool:
+    if piece.endswith(":") or is_code(piece) or is_remark(piece):
+        return False
+    return not in_remark or is_sentence(piece)

@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from seeds.capabilities.translation.english import without_negation
 from seeds.capabilities.translation.inflection import Form, forms_of, past_of
 from seeds.capabilities.translation.tenses import Tense, VerbGroup, readings_of
 from seeds.capabilities.translation.verbs import FrenchVerb
 from seeds.capabilities.translation.vocabulary import Subject
-from seeds.capabilities.translation.wordings import mark, plainest, says, without
+from seeds.capabilities.translation.wordings import mark, plainest, says, without, without_negation
 
 MAX_HELPERS = 8
 

@@ -1,9 +1,26 @@
-"""Catch the small changes that reverse a sentence and barely move the model's score."""
+"""Catch the small changes that spoil a translation and barely move the model's score.
+
+A guard only raises a doubt, which leaves the answer to the payer. So a false alarm costs a review,
+and never a provider's payment.
+"""
 
 import re
+from collections import Counter
+from decimal import Decimal
 
-from seeds.capabilities import figures
-from seeds.capabilities.words import fold
+from seeds.capabilities.model import Model
+from seeds.capabilities.words import fold, word_set, words_of
+
+MAX_COPIED_SHARE = 0.2
+SAME_NAME_FROM = 0.72
+MAX_NAMES = 16
+
+# English has borrowed these words, so a right translation may keep them.
+LOANWORDS = word_set(
+    "a al au brulee cafe canape carte chocolat cliche creme crepe crepes croissant cuisine decor "
+    "eau entree facto fiance fiancee foie fraiche gras gratin jour lait mode naive oeuvres parfum "
+    "pate puree resume saute souffle tatin toilette vin vu"
+)
 
 _ENGLISH_NEGATION = re.compile(
     r"\b(?:not|no|never|cannot|nobody|none|nothing|nowhere|neither)\b|n't\b"
@@ -24,9 +41,73 @@ _FRENCH_NEGATIVE_SENSE = re.compile(
     r"|inutiles?|i[mn]\w+bles?)\b"
 )
 _NOT_A_NEGATION = re.compile(r"\b(?:un|le|les|des|premiers?) pas\b|\b(?:que|a) jamais\b")
-_CONVERSION = re.compile(r"\(\d[^()]{0,30}\)")
-_AFTERNOON = re.compile(r"\b(1[3-9]|2[0-3]) ?h(?:eures)?(?: ?00)?(?![a-z])")
-_FULL_HOUR = re.compile(r"(?<=\d)(?: ?h ?|:)00\b")
+
+_PLACEHOLDER = (
+    r"\{[^{}]{0,60}\}|\[\w+\]|%\w+%|%(?:\(\w+\)|\d\$)?[\d.l]{0,4}[sdifu@]\b|(?<!\S)[$:][A-Za-z]\w*"
+)
+_MARKUP = r"</?[A-Za-z][^<>]{0,200}>|`[^`]{1,200}`|\*\*|[<>≤≥±]"
+_ADDRESS = (
+    r"(?:https?://|www\.)[^\s<>]*[\w/]|(?<![\w.+-])[\w.+-]*+[@#][\w.-]*\w"
+    r"|(?<![\w/<-])(?:[\w-]{2,}+\.[a-z]{2,4}\b|/[\w-]++)(?:/[\w-]++)*"
+    r"|(?<=\d )(?:rue|avenue|boulevard|place|quai|chemin) [a-z' ’]{0,7}[A-ZÀ-Þ]\w+"
+)
+_CODE = r"\b[^\W_]++_\w+|\b[A-Z]++-?\d\w*"
+_VERBATIM = re.compile("|".join((_PLACEHOLDER, _MARKUP, _ADDRESS, _CODE)))
+_CALENDAR = (
+    "lundi mardi mercredi jeudi vendredi samedi dimanche janvier fevrier mars avril mai juin "
+    "juillet aout septembre octobre novembre decembre",
+    "monday tuesday wednesday thursday friday saturday sunday january february march april may "
+    "june july august september october november december",
+)
+_CAPITALISED = r"\b[A-ZÀ-Þ][^\W\d_]*"
+_FIRST_WORD = re.compile(rf"(?<![\w,][ '’-])(?<![A-Z]\. ){_CAPITALISED}")
+_NAME = re.compile(rf"{_CAPITALISED}(?:[ .-]{_CAPITALISED})*")
+# French capitalises these ordinary words, which are translated like any others.
+_TITLES = word_set("assemblee conseil etat jeux madame mme monsieur nations nord premier sud")
+# Words that end so are often spelt alike in both languages.
+_SHARED_ENDINGS = ("ion", "ant", "ble", "age", "nce")
+# No English word has an accent, and few end as these French verbs and plurals do.
+_ONLY_FRENCH = re.compile(r"[^a-z]|(?:[^i]ons|ez|[ae]ux|ai[st]|aient)$")
+
+# The digits are grouped in thousands or not at all, and a comma or a point marks the decimals.
+_FIGURE = r"(\d{1,3}(?:[,.' \u00a0\u202f]\d{3}(?!\d)){1,6}|\d{1,20})(?:[.,](\d{1,20}))?"
+_TOKEN = re.compile(rf"((?<![\w%°])[-−–])?{_FIGURE}|([a-zµ]+'?|[€$£%])")
+_PRICE = re.compile(rf"([€$£]) ?({_FIGURE}(?: ?[mb]illion)?)")
+_PER_CENT = re.compile(r"\b(?:per|pour)[ -]?cent\b")
+_MINUS = re.compile(r"(?<!au )\b(?:moins|minus) (?=\d)")
+_CLOCK = re.compile(r"\b(\d\d?)(?: ?h ?|:)(\d\d)\b")
+_COUNTING = (
+    "zero, one un une, two deux both twice, three trois, four quatre, five cinq, six, seven sept, "
+    "eight huit, nine neuf, ten dix, eleven onze, twelve douze dozen douzaine, thirteen treize, "
+    "fourteen quatorze, fifteen quinze, sixteen seize, seventeen, eighteen, nineteen, "
+    "twenty vingt vingts, thirty trente, forty quarante, fifty cinquante, sixty soixante, "
+    "seventy septante, eighty huitante, ninety nonante, hundred cent cents, thousand mille, "
+    "million millions, billion billions bn milliard milliards"
+)
+_VALUES = zip(
+    (*range(20), *range(20, 101, 10), 10**3, 10**6, 10**9), _COUNTING.split(","), strict=True
+)
+_NUMBER_WORDS = {word: value for value, words in _VALUES for word in words.split()}
+# Each unit goes by the first of its spellings. A final "s" is ignored.
+_SPELLINGS = (
+    "€ euro eur, $ dollar usd, £ livre pound gbp lb, franc chf, yen, %, c celsiu, f fahrenheit, "
+    "g gramme gram, mg milligramme milligram, µg mcg, kg kilo kilogramme kilogram, tonne ton, "
+    "oz once ounce, l litre liter, ml millilitre milliliter, cl, dl, gallon, m metre meter, "
+    "km kilometre kilometer, cm centimetre centimeter, mm millimetre millimeter, mile mph, "
+    "pied foot feet ft, pouce inch inche, w watt, kw, mw, kwh, v volt, mah, hz, khz, mhz, ghz, "
+    "ko kb, mo mb, go gb, tb, seconde second sec, minute min, h heure hour hr, jour journee day, "
+    "semaine week, moi month, an annee year"
+)
+_UNITS = {word: each.split()[0] for each in _SPELLINGS.split(",") for word in each.split()}
+# One language may leave these unsaid, as in "il a vingt ans", or mean another thing by them.
+_IMPLIED_UNITS = word_set("seconde minute h jour semaine moi an £ go")
+# The words for these mean nothing else, unlike "livre" or "second", so they need no figure.
+_PLAIN_UNITS = word_set("€ $ franc yen jour semaine moi")
+# These may stand between a number and its unit, as in "un million d'euros".
+_LINKS = word_set("de d' degres degrees")
+
+Quantity = tuple[Decimal, str]
+"""Holds a number and its unit, which is empty if no known unit follows the number."""
 
 
 def changes_negation(french: str, english: str) -> bool:
@@ -39,19 +120,152 @@ def changes_negation(french: str, english: str) -> bool:
     return added or dropped
 
 
-def changes_figures(french: str, english: str) -> bool:
-    """Tell whether a number was swapped, added or dropped. It may be spelt out on either side."""
+def is_negative(french: str) -> bool:
+    """Tell whether the French denies or refuses anything."""
+    return any(each.search(fold(french)) for each in (_FRENCH_NEGATION, _FRENCH_NEGATIVE_SENSE))
+
+
+def leaves_french(french: str, english: str) -> bool:
+    """Tell whether the answer keeps too many of the source's words, or a plainly French one."""
+    words, given = plain_words(english), set(plain_words(french))
+    copied = [word for word in words if word in given and fold(word) not in LOANWORDS]
+    unlikely = [word for word in copied if not word.removesuffix("s").endswith(_SHARED_ENDINGS)]
+    is_too_many = len(unlikely) > max(1, MAX_COPIED_SHARE * len(words))
+    return is_too_many or any(map(_ONLY_FRENCH.search, copied))
+
+
+def plain_words(text: str) -> list[str]:
+    """List the words that are to be translated, which leaves out names, units and markup."""
+    words = re.findall(r"[^\W\d_]{2,}", _VERBATIM.sub(" ", text))
+    return [word for word in words if word.islower() and word.removesuffix("s") not in _UNITS]
+
+
+def changes_what_carries_over(french: str, english: str, model: Model) -> bool:
+    """Tell whether the translation changes something that must be the same in any language.
+
+    That is a figure with its sign and unit, a day, a month, a name, a placeholder, markup or an
+    address.
+    """
+    if Counter(_VERBATIM.findall(french)) != Counter(_VERBATIM.findall(english)):
+        return True
+    french, english = _VERBATIM.sub(" ; ", french), _VERBATIM.sub(" ; ", english)
+    return (
+        _changes_figures(french, english)
+        or _swaps_units(french, english)
+        or _changes_dates(french, english)
+        or _changes_names(french, english, model)
+    )
+
+
+def _changes_figures(french: str, english: str) -> bool:
+    given, sent = _quantities(french), _quantities(english)
     # French writes "15 h" for "3 p.m.".
-    as_afternoon = _AFTERNOON.sub(lambda found: f"{int(found[1]) - 12} h ", french)
-    return _figures_differ(french, english) and _figures_differ(as_afternoon, english)
-
-
-def _figures_differ(french: str, english: str) -> bool:
-    french, english = _FULL_HOUR.sub(" ", french), _FULL_HOUR.sub(" ", english)
-    given, sent = (figures.in_digits(text) | figures.in_words(text) for text in (french, english))
-    dropped, added = given - sent, sent - given
-    # A translator may add a figure in other units, in brackets.
-    added &= figures.in_digits(_CONVERSION.sub("", english)) | figures.in_words(english)
+    if re.search(r"\d ?p\.?m\b", english, re.I):
+        given = [(n - 12 if unit == "h" and n > 12 else n, unit) for n, unit in given]
+    dropped, added = _unmatched(given, sent), _unmatched(sent, given)
     # Idioms come and go with "un", "one" and "deux", so those count only when swapped.
-    in_digits = figures.in_digits(french) | figures.in_digits(english)
-    return bool(dropped and added) or any(n > 2 or n in in_digits for n in dropped | added)
+    in_digits = re.findall(r"\d+", f"{french} {english}")
+    return bool(dropped and added) or any(
+        number not in (1, 2) or str(number) in in_digits for number in dropped + added
+    )
+
+
+def _swaps_units(french: str, english: str) -> bool:
+    """Tell whether one unit stands for another, even with no figure, as in "per week"."""
+    given, sent = (
+        _PLAIN_UNITS & {_UNITS.get(word.removesuffix("s")) for word in words_of(text)}
+        for text in (french, english)
+    )
+    return bool(given - sent and sent - given)
+
+
+def _unmatched(ours: list[Quantity], theirs: list[Quantity]) -> list[Decimal]:
+    """List the numbers that the other text lacks, or gives in another unit."""
+    known = {*theirs, *((number, "") for number, unit in theirs if unit in _IMPLIED_UNITS)}
+    return [
+        number
+        for number, unit in ours
+        if (number, unit) not in known and not (unit in _IMPLIED_UNITS and (number, "") in theirs)
+    ]
+
+
+def _quantities(text: str) -> list[Quantity]:
+    """List the text's numbers by value, whether in digits or spelt out in English or French.
+
+    Millions and billions count as numbers of their own, so that "two million" and "2 million"
+    both give 2 and 1,000,000.
+    """
+    text = _PRICE.sub(r"\2 \1", _PER_CENT.sub("%", _MINUS.sub("-", fold(text))))
+    text = _CLOCK.sub(lambda found: f"{found[1]} h {found[2].replace('00', '')}", text)
+    found: list[Quantity] = []
+    spelt, awaits_unit = 0, False
+    for sign, whole, decimals, word in _TOKEN.findall(text):
+        value = _NUMBER_WORDS.get(word)
+        if whole:
+            digits = re.sub(r"\D", "", whole)
+            found.append((Decimal(f"{sign and '-'}{digits}.{decimals}"), ""))
+            spelt = 0
+        elif value is not None:
+            joined = _joined(spelt, value)
+            spelt = joined or value
+            found[len(found) - bool(joined) :] = [(Decimal(spelt), "")]
+        elif word not in _LINKS and not (word in ("et", "and") and spelt >= 20):
+            if awaits_unit:
+                found[-1] = found[-1][0], _UNITS.get(word.removesuffix("s"), "")
+            spelt, awaits_unit = 0, False
+        awaits_unit = awaits_unit or bool(whole) or value is not None
+    return found
+
+
+def _joined(previous: int, value: int) -> int | None:
+    """Return the number that two words make together, as "vingt-cinq" do, or else None."""
+    if (previous, value) == (4, 20) or (value in (100, 1000) and 0 < previous < value):
+        return previous * value
+    room = 100 if previous % 100 == 0 else 20 if previous % 10 == 0 else 0
+    return previous + value if value < min(previous, room) and previous < 10**6 else None
+
+
+def _changes_dates(french: str, english: str) -> bool:
+    """Tell whether a day or a month differs. A short form, such as "mar", may be another word."""
+    (given, may_give), (sent, may_send) = map(_dates, (french, english), _CALENDAR)
+    are_apart = bool(may_give and may_send) and may_give.isdisjoint(may_send)
+    return are_apart or not (given <= may_send and sent <= may_give)
+
+
+def _dates(text: str, calendar: str) -> tuple[set[int], set[int]]:
+    """Number the days and months that the text surely names, and then all that it may name."""
+    words = set(words_of(re.sub(r"(?<=day)s|(?<=di)s|(?<=che)s", "", text)))
+    names = list(enumerate(calendar.split()))
+    sure = {i for i, name in names if name in words and name not in ("may", "march")}
+    return sure, {i for i, name in names if {name[:3], name[:4], name} & words}
+
+
+def _changes_names(french: str, english: str, model: Model) -> bool:
+    """Tell whether a name of the source is missing, both as it is and in an English form."""
+    given, sent = set(words_of(french)), _TITLES.union(_UNITS, words_of(english))
+    # An acronym often has the same letters in another order, as "OTAN" and "NATO" do.
+    acronyms = [sorted(word) for word in re.findall(r"\b[A-Z]{2,5}\b", english)]
+    names = (name for name in _names(french, model) if sorted(name) not in acronyms)
+    missing = {name for name in names if not sent.issuperset(words_of(name))}
+    forms = {*_NAME.findall(english), *re.findall(_CAPITALISED, english)}
+    forms = {form for form in forms if not given.issuperset(words_of(form))}
+    # If the English opens with a new name, the French may open with one that the model missed.
+    opening = english.split()[0]
+    if not missing and len(opening) > 2 and opening in forms and model.is_name(opening):
+        missing = set(french.split()[:1])
+    # The model reads each name apart, so their number is capped.
+    return any(
+        len(missing | forms) > MAX_NAMES
+        or all(model.cosine(name, form) < SAME_NAME_FROM for form in forms)
+        for name in missing
+    )
+
+
+def _names(text: str, model: Model) -> list[str]:
+    """List the runs of capitalised words. The model must vouch for a sentence's first word."""
+
+    def in_lower_case(word: re.Match[str]) -> str:
+        return word[0] if model.is_name(word[0]) else word[0].lower()
+
+    text = text.lower() if text.isupper() else text
+    return [name for name in _NAME.findall(_FIRST_WORD.sub(in_lower_case, text)) if len(name) > 1]

@@ -7,10 +7,9 @@ The thing becomes the symbol X, the relation R and the landmark L. Their order i
 import re
 from typing import NamedTuple
 
-from seeds.capabilities.translation.english import without_negation
 from seeds.capabilities.translation.tenses import Tense
 from seeds.capabilities.translation.vocabulary import INSIDE, ON, Position
-from seeds.capabilities.translation.wordings import mark, plainest, says
+from seeds.capabilities.translation.wordings import mark, plainest, says, without_negation
 
 _SEEN = "(found|seen)"
 _IS = (

@@ -1,23 +1,23 @@
-"""Judge the translation of a text that is not in the phrasebook, with the language model.
+"""Filter the translation of a text that is not in the phrasebook, with the language model.
 
-A translation passes if it is English and each part matches its part of the source. It fails if it
-is an echo, another language or another subject. Whatever lies between is left to the buyer.
-The thresholds are set on the tuning half of the data that `tests.bench.translations` reads.
+The model is no judge: it passes most translations that have one wrong word. So a pass says only
+that nothing wrong was found. An echo, a refusal, another language or another subject fails, and
+whatever lies between is left to the payer. The thresholds are set on the tuning half of the data
+that `tests.bench.translations` reads.
 """
 
-from collections.abc import Mapping, Sequence
+import re
 
-from seeds.capabilities import findings
-from seeds.capabilities.alignment import Passage, align, parts_of
-from seeds.capabilities.interface import Assessment
-from seeds.capabilities.model import Model, Similarity, require
-from seeds.capabilities.reading import prose
-from seeds.capabilities.reading.answer import Expectation
-from seeds.capabilities.reading.labels import key_words
+from seeds.capabilities import Assessment, findings
+from seeds.capabilities.model import Model, Passage, Similarity, align, parts_of, require
+from seeds.capabilities.reading.leaves import Leaf, key_words, leaves
+from seeds.capabilities.reading.refusals import declines, is_refusal
+from seeds.capabilities.reading.remarks import may_hold_remark
 from seeds.capabilities.translation import guards
-from seeds.capabilities.words import letters_of, words_of
+from seeds.capabilities.words import fold, letters_of, unescape, unwrap, words_of
 
 FAIL_BELOW = 0.4
+SHORT_FAIL_BELOW = 0.2
 PASS_FROM = 0.6
 MIN_COVERAGE = 0.56
 MIN_LENGTH_RATIO = 0.5
@@ -26,93 +26,104 @@ LENGTH_ALLOWANCE = 10
 OTHER_LANGUAGE_ODDS = 0.05
 SAME_LANGUAGE_ODDS = 0.25
 # Neither the language identifier nor the model can be trusted to reject fewer words than this.
-MIN_WORDS_TO_REJECT = 3
-MAX_COPIED_SHARE = 0.5
+MIN_WORDS_TO_REJECT = 5
+SHORT_TEXT_WORDS = 10
+
+_FRENCH = "(?:fr|fra|fre|french|francais)(?: fr| ca| be| ch)?"
+_ENGLISH = "(?:en|eng|english|anglais)(?: us| gb| uk)?"
+_DIRECTION = re.compile(
+    rf"(?:translate )?(?:from )?(?P<source>{_FRENCH})? ?(?:(?:to |into )?(?P<target>{_ENGLISH}))?"
+)
+# This finds a word that only French uses, and the ordinary word that follows.
+_FRENCH_PHRASE = re.compile(
+    r"\b(?:(?i:le|la|les|une?|des?|du|aux?|et|est|dans|avec|je|il|elle|nous|vous|ne|pas|que|qui|"
+    r"ce|cette|mon|mes|votre|vos)\s|(?i:[cdjln]|qu)['’])(?=([a-zà-ÿœ]{2,}))"
+)
+_ENGLISH_WORD = re.compile(r"\b(?:the|and|of|to|is|are|with|for|in|we|you|it|my|our|your)\b", re.I)
+# A right translation of a text with one of these words may read like a refusal.
+_SOURCE_DECLINES = re.compile(
+    r"tradu|desol|navr|excus|pardon|regret|helas|malheur|crain|peur|inconnu|declin|seul|\bia\b|\["
+)
 
 _ECHO = "The text is the input again. Send its translation into English."
 _NOT_ENGLISH = "The text is not English. Send the translation in English."
 _UNRELATED = "The text does not say what the input says. Send its translation into English."
-_NOTHING_TO_TRANSLATE = "The text is the input again, which may need no translating."
 
 
-def assess(
-    source: str, guesses: Sequence[str], expected: Expectation, model: Model | None
-) -> Assessment:
-    """Judge each guess. The result is sure only if all of them pass, or all of them fail."""
-    first, *others = (_assess_guess(source, guess, expected, require(model)) for guess in guesses)
-    if all((other.passed, other.sure) == (first.passed, first.sure) for other in others):
-        return first
-    return Assessment.unsure("The output holds several answers, and they are not all alike.")
+def asks_for_more(task_input: object, source: str) -> bool:
+    """Tell whether the input holds anything but the source and the names of French and English.
+
+    Such a field may be a second text or an instruction, and no check of ours reads either.
+    """
+    fields = (leaf for leaf in leaves(task_input, lambda _: True) if leaf.value not in (None, ""))
+    return not all(_is_source_or_language(leaf, source) for leaf in fields)
 
 
-def plain_echo(task_input: object, source: str, answer: str) -> Assessment | None:
-    """Fail the echo of a sentence that its buyer says is French, which takes no model."""
-    declared = task_input.get("lang") if isinstance(task_input, Mapping) else None
-    is_prose = sum(word.isalpha() and word.islower() for word in source.split()) > 1
-    if _names(declared, "fr") and is_prose and letters_of(answer) == letters_of(source):
+def assess(source: str, text: str, model: Model | None) -> Assessment:
+    """Filter a translation. The model is asked only if nothing else can tell."""
+    source, text = unwrap(source), unwrap(text)
+    if letters_of(text) == letters_of(source):
+        return _assess_echo(source, model)
+    may_decline = guards.is_negative(source) or _SOURCE_DECLINES.search(fold(source))
+    if declines(text) and _is_plainly_french(source) and not may_decline:
+        return findings.refused()
+    return _assess_with_model(source, text, require(model))
+
+
+def _is_source_or_language(leaf: Leaf, source: str) -> bool:
+    if not isinstance(leaf.value, str) or unescape(leaf.value.strip()) == source:
+        return isinstance(leaf.value, str)
+    named = _DIRECTION.fullmatch(" ".join(words_of(leaf.value)))
+    key = {word for each in leaf.keys for word in key_words(each)}
+    if key & {"to", "into", "target", "tgt", "dst", "dest", "output"}:
+        return bool(named and named["target"])
+    if key & {"from", "source", "src"}:
+        return bool(named and named["source"])
+    return bool(named and (named["target"] or (named["source"] and "translate" not in named[0])))
+
+
+def _assess_echo(source: str, model: Model | None) -> Assessment:
+    """Fail the echo of French. A name, a borrowed word or English may need no translating."""
+    if _is_plainly_french(source):
         return findings.failed(_ECHO)
-    return None
+    # A name may hold a short word in lower case, as "Charles de Gaulle" does.
+    if any(len(w) > 3 and fold(w) not in guards.LOANWORDS for w in guards.plain_words(source)):
+        odds = require(model).language_odds
+        if odds(source, "fr") >= SAME_LANGUAGE_ODDS and odds(source, "en") < OTHER_LANGUAGE_ODDS:
+            return findings.filtered(_ECHO)
+    return Assessment.unsure("The text is the input again, which may need no translating.")
 
 
-def asks_for_another_language(task_input: object) -> bool:
-    """Tell whether the input names a target other than English, as `"target_lang": "de"` does."""
-    return isinstance(task_input, Mapping) and any(
-        isinstance(value, str)
-        and not {"to", "target", "tgt", "dst"}.isdisjoint(key_words(str(key)))
-        and not (_names(value, "en") or _names(value, "anglais"))
-        for key, value in task_input.items()
-    )
-
-
-def _names(value: object, language: str) -> bool:
-    return isinstance(value, str) and value.strip().lower().startswith(language)
-
-
-def _assess_guess(source: str, guess: str, expected: Expectation, model: Model) -> Assessment:
-    """Judge the guess as it stands, and if that does not pass, without the remarks around it."""
-    # A quoted source matches itself, so it must not count towards the translation beside it.
-    text = guess.replace(source, "\n") if len(words_of(source)) > 1 else guess
-    as_sent = _assess_text(source, text, model)
-    if as_sent.passed:
-        return as_sent
-    bare = " ".join(prose.attempts(text, expected))
-    if not bare or letters_of(bare) == letters_of(text):
-        return as_sent
-    return max(as_sent, _assess_text(source, bare, model), key=_merit)
-
-
-def _merit(assessment: Assessment) -> tuple[bool, bool]:
-    return assessment.passed, not assessment.sure
-
-
-def _assess_text(source: str, text: str, model: Model) -> Assessment:
-    given, sent = words_of(source), words_of(text)
-    if set(given).issuperset(sent):
-        if _is_surely_not(source, "en", model):
-            return findings.failed(_ECHO)
-        return Assessment.unsure(_NOTHING_TO_TRANSLATE)
-    if _is_surely_not(text, "en", model) and not _is_english(source, text, model):
-        return findings.failed(_NOT_ENGLISH)
-
+def _assess_with_model(source: str, text: str, model: Model) -> Assessment:
     pairs = align(parts_of(source), parts_of(text), model)
     scores = [model.compare(*pair) for pair in pairs]
     sizes = [len(" ".join(french)) for french, _ in pairs]
     overall = sum(s.overall * size for s, size in zip(scores, sizes, strict=True)) / sum(sizes)
-    if overall < FAIL_BELOW and max(len(given), len(sent)) >= MIN_WORDS_TO_REJECT:
-        return findings.failed(_UNRELATED)
-    if not _may_be(source, "fr", model):
+    # "Not found" is a right answer to "Page introuvable", though the model finds the two unalike.
+    is_error = overall < SHORT_FAIL_BELOW and is_refusal(text) and not guards.is_negative(source)
+    if is_error or (overall < FAIL_BELOW and declines(text)):
+        return findings.filtered(*findings.refused().reasons)
+    if not _is_plainly_french(source) and model.language_odds(source, "fr") < SAME_LANGUAGE_ODDS:
         return Assessment.unsure("The input may not be French, which is all that we can check.")
+    if _is_another_language(source, text, model):
+        return findings.filtered(_NOT_ENGLISH)
+    length = max(len(source.split()), len(text.split()))
+    floor = FAIL_BELOW if length >= SHORT_TEXT_WORDS else SHORT_FAIL_BELOW
+    if length >= MIN_WORDS_TO_REJECT and overall < floor:
+        return findings.filtered(_UNRELATED)
+    if may_hold_remark(text, source):
+        return Assessment.unsure("The text may hold a remark beside the translation.")
     for (french, english), score in zip(pairs, scores, strict=True):
         if doubt := _doubt(french, english, score, model):
             return Assessment.unsure(doubt)
-    reason = "A language model finds that the translation says what the input says."
-    return Assessment(passed=True, score=round(min(overall, 1.0), 2), reasons=(reason,))
+    reason = "A language model found nothing wrong with the translation."
+    return Assessment(True, round(min(overall, 1.0), 2), (reason,), by_model=True)
 
 
 def _doubt(french: Passage, english: Passage, score: Similarity, model: Model) -> str | None:
-    """Return why a part of the translation may be wrong, or None if it matches its source."""
+    """Return why a part of the translation may be wrong, or None if nothing speaks against it."""
     given, sent = " ".join(french), " ".join(english)
-    if not all(_is_english(given, part, model) for part in english):
+    if any(guards.leaves_french(given, p) or not _is_english(given, p, model) for p in english):
         return "Some of the text may not be English."
     if len(sent) < MIN_LENGTH_RATIO * len(given):
         return "The translation may leave something out."
@@ -122,35 +133,33 @@ def _doubt(french: Passage, english: Passage, score: Similarity, model: Model) -
         return "The translation may not say all that the input says, or may say more."
     if guards.changes_negation(given, sent):
         return "The translation may add or drop a negation."
-    if guards.changes_figures(given, sent):
-        return "The translation's figures may differ from the input's."
+    if guards.changes_what_carries_over(given, sent, model):
+        return (
+            "A figure, unit, date, name, placeholder, tag or address may differ from the input's."
+        )
     return None
+
+
+def _is_plainly_french(text: str) -> bool:
+    """Tell without the model whether the text is French, and no name such as "Tour de France"."""
+    is_phrase = any(fold(word) not in guards.LOANWORDS for word in _FRENCH_PHRASE.findall(text))
+    return is_phrase and not _ENGLISH_WORD.search(text)
 
 
 def _is_english(given: str, sent: str, model: Model) -> bool:
     """Tell whether the text is English, perhaps but for a name or a dish that it carries over."""
-    if _copies(given, sent):
-        return False
+    own = " ".join(_own_words(given, sent))
+    may_be = model.language_odds(sent, "en") >= SAME_LANGUAGE_ODDS
+    return may_be or (bool(own) and model.language_odds(own, "en") == 1)
+
+
+def _is_another_language(given: str, sent: str, model: Model) -> bool:
+    """Tell whether the answer has enough words of its own to show that they are not English."""
+    is_long_enough = len(_own_words(given, sent)) >= MIN_WORDS_TO_REJECT
+    is_unlikely = model.language_odds(sent, "en") < OTHER_LANGUAGE_ODDS
+    return is_long_enough and is_unlikely and not _is_english(given, sent, model)
+
+
+def _own_words(given: str, sent: str) -> list[str]:
     known = set(words_of(given))
-    own = " ".join(word for word in sent.split() if not known.issuperset(words_of(word)))
-    return _may_be(sent, "en", model) or (bool(own) and model.language_odds(own, "en") == 1)
-
-
-def _copies(given: str, sent: str) -> bool:
-    """Tell whether most of the translation's words, names aside, are the source's own."""
-    words = words_of(" ".join(word for word in sent.split() if not word.istitle()))
-    known = set(words_of(given))
-    copied = sum(word in known and word.isalpha() for word in words)
-    return copied >= MIN_WORDS_TO_REJECT and copied > MAX_COPIED_SHARE * len(words)
-
-
-def _may_be(text: str, language: str, model: Model) -> bool:
-    return model.language_odds(text, language) >= SAME_LANGUAGE_ODDS
-
-
-def _is_surely_not(text: str, language: str, model: Model) -> bool:
-    """Tell whether the text is in another language. Names belong to none, so they do not count."""
-    words = text.split()
-    ordinary = words_of(" ".join(word for word in words if not word.istitle() or word is words[0]))
-    is_long_enough = sum(not word.isdigit() for word in ordinary) >= MIN_WORDS_TO_REJECT
-    return is_long_enough and model.language_odds(text, language) < OTHER_LANGUAGE_ODDS
+    return [word for word in sent.split() if not known.issuperset(words_of(word))]

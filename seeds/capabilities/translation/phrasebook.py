@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from seeds.capabilities.translation import everyday
 from seeds.capabilities.translation.actions import Statement
-from seeds.capabilities.translation.english import readings, without_emphasis
 from seeds.capabilities.translation.everyday import Courtesy
 from seeds.capabilities.translation.grammar import FRAMES
 from seeds.capabilities.translation.locations import Location
+from seeds.capabilities.translation.wordings import readings, without_emphasis
 
 # No phrase or rendering comes near this length, so longer texts need not be read.
 MAX_CHARS = 200
@@ -62,7 +62,7 @@ def look_up(french: str) -> Phrase | None:
         return None
     if courtesy := everyday.look_up(french):
         return Phrase(courtesy)
-    words = french.strip().removesuffix(".").lower().replace("’", "'") + " "
+    words = " ".join(french.split()).removesuffix(".").lower().replace("’", "'") + " "
     for frame in FRAMES:
         fillers = _parse(words, frame.slots)
         if fillers is not None:

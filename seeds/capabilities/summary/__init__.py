@@ -1,1 +1,0 @@
-"""Hold the paragraphs and the check of `summarize.text.simple`."""
