@@ -202,17 +202,20 @@ def start_with_jobs(world, count):
 
 def test_a_farm_that_accepts_a_job_and_sits_on_it_keeps_it_only_once_from_an_agent_that_delivers():
     async def script(world):
-        host = start_with_jobs(world, 1)
+        world.later(0, review_jobs, world, 0)
+        host = start(world, jobs=write_jobs(world, 1))
         world.enter(Worker)
         await trio.sleep(2 * HOUR)
         for _ in range(15):
             world.enter(Hoarder)
         await trio.sleep(60)
+        first = {*world.terms.jobs}
         write_jobs(world, 1)
         await host.reload()
         await trio.sleep(2 * HOUR)
         audit_jobs_done(world)
-        assert world.seen["task:job"] == 3
+        lapsed, paid = world.oracle.offers_of(min(world.terms.jobs.keys() - first))
+        assert (lapsed.pays, paid.pays) == (False, True)
 
     play(script, pace=STRETCHED)
 
