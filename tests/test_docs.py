@@ -19,7 +19,7 @@ NAMES = [*AgentReason, *TaskReason, *BlockedReason]
 
 def test_the_tables_of_reasons_are_the_codes():
     rows = [line for line in REASONS.splitlines() if line.startswith("| `")]
-    assert rows == [f"| `{r.value}` | {r.meaning} | {r.next_step} |" for r in NAMES]
+    assert rows == [f"| `{r.value}` | {r.meaning} |" for r in NAMES]
 
 
 def test_the_tables_of_rules_name_only_real_reasons():

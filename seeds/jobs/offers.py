@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import trio
 from attrs import define, field
@@ -44,9 +44,7 @@ class JobOffers:
     _isolation: FaultIsolation
     _looks_again_at: float = field(init=False, default=-math.inf)
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return EventType.JOB, EventType.JOB_NOTICE
+    event_types = (EventType.JOB, EventType.JOB_NOTICE)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
@@ -70,7 +68,9 @@ class JobOffers:
         if pending.event_type is EventType.JOB_NOTICE:
             return any(task == pending.basis for _, task, _ in board.index.notices_owed(now))
         job, offers = board.index.job(pending.basis), board.index.offers_of_job(pending.basis)
-        if job is None or not self._loader.is_current or not progress(offers).is_due:
+        if not self._loader.is_current:
+            return None
+        if job is None or not progress(offers).is_due:
             return False
         board.keep_only(pending.agent, job.capability)
         is_same = (job.capability, owed(job.reward, offers)) == (pending.capability, pending.amount)

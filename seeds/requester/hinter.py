@@ -1,7 +1,6 @@
 """The TaskRequester's kind 2s: notices first, then hints within their hourly cap."""
 
 import math
-from collections.abc import Collection
 
 from attrs import define
 
@@ -30,9 +29,7 @@ class Hinter:
     _isolation: FaultIsolation
     _inputs: TaskInputPool
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return (EventType.HINT,)
+    event_types = (EventType.HINT,)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float

@@ -1,7 +1,6 @@
 """The TaskRequester's tasks: one for each newcomer that is admitted, and keep-alive tasks."""
 
 import math
-from collections.abc import Collection
 from functools import partial
 
 from attrs import define
@@ -37,9 +36,7 @@ class Bootstraps:
     _inputs: TaskInputPool
     _activity: ActivityLog
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return (EventType.TASK,)
+    event_types = (EventType.TASK,)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
@@ -122,9 +119,7 @@ class KeepAlives:
     _retries: RetryBackoff
     _isolation: FaultIsolation
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return (EventType.KEEPALIVE,)
+    event_types = (EventType.KEEPALIVE,)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float
@@ -214,9 +209,7 @@ class Revocations:
     _loop: ReconcileLoop
     _isolation: FaultIsolation
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return (EventType.REVOCATION,)
+    event_types = (EventType.REVOCATION,)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float

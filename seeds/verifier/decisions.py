@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from seeds.capabilities.findings import is_provisional
+from seeds.capabilities.plugins import ProvisionalAssessment
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.domain.decisions import Action, Outcome
 from seeds.core.domain.ledger import Origin, Settlement
@@ -42,7 +42,9 @@ class TaskDecisions:
             siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
         facts, outcome = self._reader.decide_on(*asked)
-        is_retried = outcome.reason is TaskReason.AWAITING_BUYER and is_provisional(facts.check)
+        is_retried = outcome.reason is TaskReason.AWAITING_BUYER and isinstance(
+            facts.check, ProvisionalAssessment
+        )
         if outcome.reason is BlockedReason.CHECKING or is_retried:
             blocked = self._checks.start(task, position, batch)
             if blocked:

@@ -20,10 +20,10 @@ _ADVICE: Mapping[str, str] = {
 }
 _WHAT_NEXT = (
     "You can buy work with your credit: publish a kind 50 whose reward has the payment_method "
-    f"{CREDIT}. To sell, add a name of your own to your kind 4, such as {{}}.by_yourname, and "
-    "answer the tasks that ask for that name: buyers find it in /capabilities, and careless bots "
-    "overlook it. Answer open tasks too, and the jobs whose bootstrap_for tag names you. The "
-    "requester's profile lists the capabilities for which jobs wait."
+    f"{CREDIT}. To sell, add a name of your own to your kind 4, such as {{}}.by_yourname, also in "
+    "a cap tag, and answer the tasks that ask for that name: buyers find it in /capabilities, and "
+    "careless bots overlook it. Answer open tasks too, and the jobs whose bootstrap_for tag names "
+    "you. The requester's profile lists the capabilities for which jobs wait."
 )
 _BY_THE_CHECK = (TaskReason.CHECK_PASSED, TaskReason.PLAUSIBLE, TaskReason.CHECK_FAILED)
 _MAX_REASONS = 8

@@ -1,7 +1,6 @@
 """Hand the publisher the Verifier's next event, taking work items in the order of their lanes."""
 
 import math
-from collections.abc import Collection
 from functools import partial
 
 from attrs import define, evolve
@@ -28,9 +27,7 @@ class Verdicts:
     _loop: ReconcileLoop
     _isolation: FaultIsolation
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.BUYER_HINT, EventType.VOTE
+    event_types = (EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.BUYER_HINT, EventType.VOTE)
 
     def next_publication(
         self, slowest: Pace, snapshot: Snapshot, now: float

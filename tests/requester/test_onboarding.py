@@ -173,7 +173,8 @@ def test_a_former_issuers_task_counts_as_a_bootstrap_and_a_strangers_does_not(ne
     for agent, issuer in ((veteran, net.former), (newcomer, net.actor())):
         task = net.reserve(agent, issuer=issuer)
         agent.result(task, GOOD)
-        net.await_announcement(task, "release")
+        net.actor().verdict(task, "passed")
+        net.drain()
         agent.join()
     net.complete(newcomer, 2)
     assert len(veteran.tasks()) == 1

@@ -187,7 +187,7 @@ def test_a_standby_names_its_lease(from_file):
 
 
 def test_what_every_command_imports_is_light():
-    code = "import sys, seeds.settings, seeds.monitoring.logs; print(*sys.modules)"
+    code = "import sys, seeds.settings, seeds.core.logs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split()
     assert not {"httpx", "trio", "structlog", "rich"} & set(loaded)
 

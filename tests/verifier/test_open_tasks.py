@@ -16,9 +16,12 @@ def commission(net, requester, amount, provider=None, **options):
     return task
 
 
-def test_bootstrap_for_means_nothing_on_an_open_task(net):
+def test_a_strangers_bootstrap_for_binds_nobody_and_leaves_the_task_to_its_buyer(net):
     requester, named, provider = net.actor(), net.actor(), net.actor()
     task = commission(net, requester, 20, provider, tags=[("bootstrap_for", named.id)])
+    net.drain()
+    assert net.verdicts(task) == []
+    requester.verdict(task, "passed")
     net.await_announcement(task, "release")
     assert net.balances(requester, named, provider) == [-20, 0, 18]
 

@@ -141,12 +141,17 @@ def test_of_two_bootstraps_that_we_passed_one_is_voided(fresh):
     newcomer = fresh.start({"requester.former_ids": []}).actor().join()
     tasks = [fresh.complete(newcomer, 1)["id"], fresh.reserve(newcomer, at=ago(-2))]
     newcomer.result(tasks[1], GOOD)
+    fresh.drain()
+    fresh.former.verdict(tasks[1], "passed")  # It is a stranger so far, whose word we repeat.
     fresh.await_announcement(tasks[1], "release")
     assert fresh.balances(newcomer) == [18]
 
     fresh.services.stop()
     fresh.start({"requester.former_ids": [fresh.former.id]}).drain()
-    assert [fresh.verdicts(task) for task in tasks] == [[PASSED], [PASSED, "failed: already_paid"]]
+    assert [fresh.verdicts(task) for task in tasks] == [
+        [PASSED],
+        ["passed: buyer_passed", "failed: already_paid"],
+    ]
     assert fresh.relay.announcements(tasks[1]) == ["release", "refund"]
     assert fresh.balances(newcomer) == [9]
 

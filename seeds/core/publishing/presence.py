@@ -1,7 +1,7 @@
 """Publishes each key's profile, declaration and health beat."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import trio
 from attrs import define, evolve, field
@@ -50,9 +50,7 @@ class Presence:
     _checked_for: tuple[object, ...] = field(init=False, default=())
     _unchecked: list[EventType] = field(init=False, factory=list)
 
-    @property
-    def event_types(self) -> Collection[EventType]:
-        return EventType.PROFILE, EventType.DECLARATION, EventType.BEAT
+    event_types = (EventType.PROFILE, EventType.DECLARATION, EventType.BEAT)
 
     def note_beat(self) -> None:
         self._beat_due = trio.current_time() + self._beat_every

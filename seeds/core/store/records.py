@@ -184,12 +184,17 @@ class Records:
     def _excerpt(self, task: Record[bodies.Request], verifiers: Collection[str]) -> list[Any]:
         """Return the events of a long thread that can change a decision.
 
-        Those are the first and last of each role, the parties' own, and each sort of verdict from a
-        few different keys.
+        Those are the first and last of each role, the parties' own, the results that we have passed,
+        and each sort of verdict from a few different keys.
         """
         rows = self._db.run(_ENDS, (task.id,))
         for party in {task.author, task.body.reserved_for or task.author, *verifiers}:
             rows += self._db.run(_BY_PARTY, (task.id, party))
+        passes = (
+            self._record(row) for row in rows if row[0] == Role.PASSED and row[3] in verifiers
+        )
+        for result in {cited for verdict in passes for cited in verdict.body.evidence}:
+            rows += self._db.run(f"{_SELECT} WHERE id = ? AND +subject = ?", (result, task.id))
         for role in (Role.PASSED, Role.FAILED):
             author = ""
             for _ in range(_VOICES):

@@ -25,7 +25,7 @@ what comes after either. A "ground" is the reason that a verdict states, such as
 """
 
 from seeds.capabilities import Assessment
-from seeds.capabilities.findings import is_provisional
+from seeds.capabilities.plugins import ProvisionalAssessment
 from seeds.core.domain.decisions import Action, EventType, Outcome, Snapshot
 from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane
 from seeds.core.domain.ledger import (
@@ -131,7 +131,7 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
     task, policy = facts.task, snapshot.policy
     request, is_checked = task.thread.task.body, is_checkable(task, policy)
     if task.origin is Origin.BOOTSTRAP:  # It has no buyer to ask, so its newcomer gets another.
-        if is_provisional(facts.check) and now < task.lapses_at(policy):
+        if isinstance(facts.check, ProvisionalAssessment) and now < task.lapses_at(policy):
             return Outcome(BlockedReason.CHECKING, due=task.lapses_at(policy))
         if is_checked:
             return TaskReason.UNSURE
