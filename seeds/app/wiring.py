@@ -20,11 +20,10 @@ from attrs import evolve, frozen
 from seeds.app import lease
 from seeds.app.dry_run import DryRunClient, DryRunKey
 from seeds.app.folder_watch import open_watch
-from seeds.app.identity import identify, policy_of
+from seeds.app.identity import identify, policy_of, retired_owners
 from seeds.app.lease import Election, LeaseApi, Term
 from seeds.app.node import Node, Reader
 from seeds.app.reloader import Reloader
-from seeds.app.retired_keys import retired_owners
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.checks.workers import CheckWorkers
@@ -274,7 +273,7 @@ def _wire_publishers(
         return Line(mirror, snapshot, now).advice()
 
     def demand() -> Demand:
-        return JobIndex(mirror.db).demand() if jobs.is_current else ()
+        return () if mirror.db.recall("jobs_file_error") else JobIndex(mirror.db).demand()
 
     publishers = {}
     for service, key in keys.items():
