@@ -20,12 +20,10 @@ from seeds.core.metrics import Metrics
 from seeds.core.store.database import Database
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError, printable
-from seeds.jobs.file import read_jobs
-from seeds.jobs.loader import JobsLoader
-from seeds.jobs.states import Job
+from seeds.jobs.loader import JobsLoader, read_in_turns
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
 
-_JOBS_PER_TURN = 100
+_LOOK_EVERY = 0.05
 
 
 @frozen
@@ -34,6 +32,8 @@ class Reload:
     """This has each setting's old value and its new one, with secrets masked."""
     needs_restart: list[str] = Factory(list)
     error: str | None = None
+    jobs: dict[str, Any] | None = None
+    """This sums up the jobs file, if one was loaded."""
 
 
 @define(eq=False)
@@ -49,6 +49,7 @@ class Reloader:
     _metrics: Metrics
     _one_at_a_time: trio.Lock = field(init=False, factory=trio.Lock)
     _answered: list[str] = field(init=False, factory=list)
+    _has_caught_up: bool = field(init=False, default=False)
 
     async def look(self) -> None:
         """Serve any request from the `reload` command, and leave the answer in the mirror."""
@@ -61,22 +62,43 @@ class Reloader:
             self._db.remember("reload", {"requests": requests, **asdict(await self.reload())})
 
     async def load_jobs(self) -> None:
-        """Read the jobs file at the start."""
+        """Load the jobs file at the start. A bad one raises the reload alert, and stops only jobs.
+
+        This waits for the mirror to catch up, because the file's ids are checked against the log.
+        """
+        while not self._loop.live:
+            await trio.sleep(_LOOK_EVERY)
         async with self._one_at_a_time:
-            await self._jobs.store(await self._read_jobs(self._config.settings))
+            self._has_caught_up = True
+            try:
+                if not self._jobs.is_current:  # A reload may have come first.
+                    await self._load_jobs(self._config.settings)
+            except SetupError as error:
+                log.error("no job is offered until the jobs file is mended", error=str(error))
+                self._metrics.reloads.labels("failed").inc()
+            self._loop.wake(work_available=True)
 
     async def reload(self) -> Reload:
         async with self._one_at_a_time:
             return await self._reload()
 
-    async def _read_jobs(self, settings: Settings) -> dict[str, Job]:
-        """Read the jobs file in short turns, so that no newcomer waits for a long one."""
-        jobs = {}
-        for job in read_jobs(settings) if Service.REQUESTER in self._identity.keys else ():
-            jobs[job.id] = job
-            if len(jobs) % _JOBS_PER_TURN == 0:
-                await trio.lowlevel.checkpoint()
-        return jobs
+    async def _load_jobs(self, settings: Settings) -> dict[str, Any] | None:
+        """Store the file's jobs and sum them up. During the first catch-up, only check the file."""
+        if Service.REQUESTER not in self._identity.keys:
+            return None
+        try:
+            file = await read_in_turns(settings)
+            if not (self._has_caught_up or self._loop.live):
+                return None
+            summary = await self._jobs.store(file)
+        except SetupError as error:
+            if not self._jobs.is_current:  # Otherwise the jobs that were loaded go on.
+                self._db.remember("jobs_file_error", printable(str(error)))
+            raise
+        self._db.remember("jobs_file_error", None)
+        if file.path:
+            log.info("loaded the jobs file", **summary)
+        return summary
 
     async def _reload(self) -> Reload:
         old = self._config.settings
@@ -95,14 +117,15 @@ class Reloader:
             for name in needs_restart:
                 new = _with_value(new, name, old.get(name))
             require_installed(new.capabilities)
-            policy, jobs = policy_of(new, self._identity), await self._read_jobs(new)
+            policy, jobs = policy_of(new, self._identity), await self._load_jobs(new)
         except Fatal as error:
             log.error("the settings were not reloaded, so nothing has changed", error=str(error))
             self._metrics.reloads.labels("failed").inc()
             return Reload(error=printable(str(error)))
         before, after = effective(old), effective(new)
         changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
-        await self._jobs.store(jobs)
+        if jobs and (jobs["added"] or jobs["changed"] or jobs["removed"]):
+            changed["jobs"] = (jobs["total"] - jobs["added"] + jobs["removed"], jobs["total"])
         self._loop.apply_settings(new, policy)
         log.info("reloaded the settings", changed=list(changed))
         if needs_restart:
@@ -110,7 +133,7 @@ class Reloader:
         if "log_level" in changed:
             logs.set_level(new.log_level)
         self._metrics.reloads.labels("applied").inc()
-        return Reload(changed, needs_restart)
+        return Reload(changed, needs_restart, jobs=jobs if new.requester.jobs else None)
 
 
 def refuse_an_emptied_file(settings: Settings, mirror: Path) -> None:

@@ -1,7 +1,6 @@
 """Giving orders that name agents, and warning when one may not do what was meant."""
 
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 
@@ -10,7 +9,7 @@ from attrs import evolve
 
 from seeds.app.identity import key_path
 from seeds.cli import options
-from seeds.cli.orders import Receipt, confirm, give
+from seeds.cli.orders import Receipt, confirm, give, pasted_column
 from seeds.cli.printing import show_names
 from seeds.cli.view import View, beside_services, is_full_id, open_view
 from seeds.core.domain.lanes import Lane, Wait
@@ -31,7 +30,6 @@ from seeds.wording import short, some
 
 MAX_AGENTS = 100_000
 
-_MAX_INPUT = 8 << 20
 _agents = click.argument("words", metavar="AGENT...", nargs=-1, required=True)
 
 
@@ -126,7 +124,6 @@ def reissue(settings: Settings, agent: str) -> None:
 
 
 def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> None:
-
     given = [word for word in words if word != "-"] + (_piped_ids() if "-" in words else [])
     agents, receipt = about_agents(settings, Verb(verb), given)
     who = agents[0] if len(agents) == 1 else f"{len(agents):,} agents"
@@ -148,14 +145,8 @@ def _show_whom(settings: Settings, agents: list[str]) -> None:
 
 def _piped_ids() -> list[str]:
     """Read ids and `# comments` alone, so that a table piped by mistake orders nothing."""
-
-    if sys.stdin is None:
-        raise SetupError("standard input is closed")
-    text = click.open_file("-", encoding="utf-8", errors="replace").read(_MAX_INPUT + 1)
-    if len(text) > _MAX_INPUT:
-        raise SetupError("standard input is larger than 8 MiB")
     ids = []
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+    for number, line in pasted_column().items():
         words = entries(line)
         if not all(re.fullmatch("[0-9a-fA-F]{8,64}", word) for word in words):
             advice = "Pipe in UTF-8 text with one id a line, as agents --ids prints"

@@ -22,8 +22,12 @@ from seeds.settings.values import file_path
 from seeds.settings.values import key_path as key_file_path
 from seeds.terminal import Styled, say, table
 
-_ANSWERS_WITHIN = 15
+_ANSWERS_WITHIN = 60  # The largest workbook takes a good part of this.
 _LOOK_EVERY = 0.02
+_JOBS_SUMMARY = (
+    "Jobs: {added:,} added, {changed:,} changed, {removed:,} removed. "
+    "The {unfinished:,} unfinished would cost {cost:,} credits."
+)
 _PATHS = [name for name, parse in PARSERS.items() if parse in (file_path, key_file_path)]
 
 
@@ -46,6 +50,10 @@ def show_config(found: dict[str, Any]) -> None:
 def show_reload(report: dict[str, Any]) -> None:
     for name, change in report["changed"].items():
         say(f"{name}: {_written(change['from'])} -> {_written(change['to'])}")
+    if jobs := report["jobs"]:
+        used, ignored = (", ".join(jobs[f"columns_{n}"]) or "none" for n in ("used", "ignored"))
+        say(f"Columns used: {used}. Ignored: {ignored}.")
+        say(_JOBS_SUMMARY.format_map(jobs))
     for name in report["needs_restart"]:
         say(f"{name} has changed, and needs a restart.", "yellow")
     for error in report["errors"]:
@@ -128,6 +136,7 @@ def _request_reload(settings: Settings) -> dict[str, Any]:
         },
         "needs_restart": needs_restart,
         "errors": errors,
+        "jobs": next(filter(None, (answer.get("jobs") for answer in answers)), None),
         "not_in_its_file": unseen,
         "files": list(dict.fromkeys(answer["file"] for answer in answers)),
     }

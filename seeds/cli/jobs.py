@@ -1,64 +1,120 @@
-"""Print the jobs as a table, as JSON or as CSV. A stranger's answer stays text in each."""
+"""Carry out `jobs`, `accept` and `reject`. A stranger's answer stays text in every format."""
 
 import csv
 import json
 import re
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
 
 import click
 import trio
 
 from seeds.cli import options
-from seeds.cli.orders import Receipt, give
+from seeds.cli.orders import give, pasted_column
 from seeds.cli.printing import without_formulas
 from seeds.cli.view import open_view
 from seeds.core.domain.orders import Verb
 from seeds.core.domain.policy import Service
-from seeds.errors import Fatal, SetupError, printable
-from seeds.jobs.board import JobBoard
-from seeds.jobs.export import JobRow, _fetch, _row
-from seeds.jobs.file import read_jobs
-from seeds.jobs.states import JobState, Offer
-from seeds.requester import reports
+from seeds.errors import SetupError, printable
+from seeds.jobs.board import Standing
+from seeds.jobs.export import JobRow, Listing, open_listing
+from seeds.jobs.review import find_answers
+from seeds.jobs.states import JobState
+from seeds.protocol.bodies import MAX_REASON_LENGTH
 from seeds.settings import Settings
 from seeds.terminal import note, say, write
 from seeds.wording import short
 
 _SHOWN = 40
+_ROWS_SHOWN = 30
 # An answer keeps its line breaks, tabs and every sort of space. These could act on a terminal.
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?")
 
-_jobs = click.argument("job_ids", metavar="JOB...", nargs=-1, required=True)
-
-
-def print_json(rows: Sequence[JobRow]) -> None:
-    lines = ",\n".join(json.dumps(row._asdict()) for row in rows)
-    write(f"[\n{lines}\n]\n" if rows else "[]\n")
+_answers = click.argument("words", metavar="JOB...", nargs=-1, required=True)
 
 
-def print_csv(rows: Sequence[JobRow]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(JobRow._fields)
-    writer.writerows(map(_cell, row) for row in rows)
-    sys.stdout.flush()
+@click.command()
+@options.with_settings()
+@click.option("--state", type=click.Choice([s.value for s in JobState]), help="List only these.")
+@click.option("--ids", is_flag=True, help="Print the result id of each answer, one a line.")
+@click.option("--xlsx", type=click.Path(path_type=Path), metavar="FILE", help="Write a workbook.")
+@options.as_json
+@options.as_csv
+def jobs(
+    settings: Settings, state: str | None, ids: bool, xlsx: Path | None, as_json: bool, as_csv: bool
+) -> None:
+    """List the jobs in requester.jobs, with their answers."""
+    options.at_most_one(json=as_json, csv=as_csv, ids=ids, xlsx=bool(xlsx))
+    source, others = settings.requester.jobs, count()
+    is_summed_up = not (state or ids or xlsx or as_json or as_csv)
+
+    def is_chosen(job: Standing) -> bool:
+        if is_summed_up:
+            return job.state is JobState.REVIEW or next(others) < _ROWS_SHOWN
+        return state in (None, job.state)
+
+    with open_listing(settings) as listing:
+        if xlsx and source and xlsx.exists() and xlsx.samefile(source):
+            raise SetupError(f"{xlsx} is the jobs file; give --xlsx another name")
+        with open_view(settings) as view:
+            checks = view.of(Service.VERIFIER).mirror.checks
+            listing.choose(view.of(Service.REQUESTER), checks, is_chosen)
+        unset = [] if source else ["No jobs file is set. Give its path in requester.jobs."]
+        for line in (*view.notes, *unset):
+            note(line)
+        if not ids:
+            trio.run(listing.fetch, settings)
+        rows = (row for row, _ in listing)
+        if xlsx:
+            listing.save_workbook(xlsx)
+            say(f"Wrote {xlsx}. {_totals(listing)}")
+        elif ids:
+            sys.stdout.writelines(f"{row.result_id}\n" for row in rows if row.result_id)
+        elif as_json:
+            _print_json(rows)
+        elif as_csv:
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            writer.writerow(JobRow._fields)
+            writer.writerows(map(_cell, row) for row in rows)
+        else:
+            _show(listing, state)
+        sys.stdout.flush()
 
 
-def show(rows: Sequence[JobRow]) -> None:
-    width = max([len("Job"), *(len(row.job) for row in rows)])
-    template = f"%-{width}s  %-8s  %-{_SHOWN}s  %s"
+def _print_json(rows: Iterable[JobRow]) -> None:
+    before = "[\n"
+    for row in rows:
+        sys.stdout.write(before + json.dumps(row._asdict()))
+        before = ",\n"
+    write("[]\n" if before == "[\n" else "\n]\n")
+
+
+def _show(listing: Listing, state: str | None) -> None:
+    """Print a line for each job. Answers in review, or in the state asked for, follow it whole."""
+    template, shown = f"%-{max(listing.longest_id, 3)}s  %-8s  %-{_SHOWN}s  %s", 0
     say(template % ("Job", "State", "Input", "Answer"), "bold")
-    cells = (
-        (r.job, r.state, _start(r.input), f"{_start(r.answer)} {r.reason}".strip()) for r in rows
-    )
-    write("".join((template % line).rstrip() + "\n" for line in cells))
-    counts = Counter(row.state for row in rows)
-    words = {JobState.REVIEW: "in review", JobState.GIVEN_UP: "given up"}
+    for row, _ in listing:
+        shown, is_whole = shown + 1, row.result_id and row.state in (state, JobState.REVIEW)
+        last = "" if is_whole else f"{_start(row.answer)} {row.reason}".strip()
+        say((template % (row.job, row.state, _start(row.input), last)).rstrip())
+        for field in ("input", "answer", "reason", "result_id") if is_whole else ():
+            # Each line has a bar, so that no answer can imitate a line of ours.
+            for n, line in enumerate(_text(getattr(row, field)).splitlines()):
+                say(f"  {'' if n else field:<9} | {line}")
+    if not state and (hidden := listing.counts.total() - shown):
+        say(f"and {hidden:,} more, which --state and --xlsx list.", "dim")
+    say(_totals(listing), "bold")
+    if listing.counts[JobState.REVIEW] or listing.counts[JobState.UNREAD]:
+        say("Run accept or reject with the result id of each answer that you have read.", "dim")
+
+
+def _totals(listing: Listing) -> str:
+    words, counts = {JobState.REVIEW: "in review", JobState.GIVEN_UP: "given up"}, listing.counts
     totals = ", ".join(f"{counts[s]:,} {words.get(s, s)}" for s in JobState if counts[s])
-    say(f"Jobs: {totals or 'none'}. Paid: {sum(row.cost for row in rows):,} credits.", "bold")
-    if counts[JobState.REVIEW]:
-        say("Read the whole answers with --csv or --json, and then run accept or reject.", "dim")
+    return f"Jobs: {totals or 'none'}. Paid: {listing.paid:,} credits."
 
 
 def _text(value: object) -> str:
@@ -72,74 +128,46 @@ def _start(value: object) -> str:
     return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
 
 
-def _cell(value: object) -> str:
-    return without_formulas(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], _text(value)))
+def _cell(value: object) -> object:
+    if value is None or type(value) in (int, float) or _NEGATIVE.fullmatch(text := _text(value)):
+        return value
+    return without_formulas(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
 
 
-def gather(settings: Settings) -> tuple[list[JobRow], tuple[str, ...]]:
-    """Return the rows, and notes on how far to trust them."""
-    jobs = list(read_jobs(settings))
+@click.command()
+@_answers
+@options.with_settings()
+def accept(settings: Settings, words: tuple[str, ...]) -> None:
+    """Accept these answers, and pay for any that is unpaid.
+
+    A JOB is a job's id or an answer's result id, and - reads a column of them from standard input.
+    """
+    _review(settings, Verb.ACCEPT, words)
+
+
+@click.command()
+@_answers
+@options.with_settings()
+@click.option("--reason", default="", metavar="TEXT", help="Tell the agents why. This is public.")
+def reject(settings: Settings, words: tuple[str, ...], reason: str) -> None:
+    """Refuse these answers, even paid ones, and offer their jobs again.
+
+    A JOB is a job's id or an answer's result id, and - reads a column of them from standard input.
+    """
+    if len(reason := printable(" ".join(reason.split()))) > MAX_REASON_LENGTH:
+        raise SetupError(f"--reason may have at most {MAX_REASON_LENGTH} characters")
+    _review(settings, Verb.REJECT, words, reason)
+
+
+def _review(settings: Settings, verb: Verb, words: tuple[str, ...], reason: str = "") -> None:
+    given = [word for word in words if word != "-"]
+    if not (given := given + ([*pasted_column().values()] if "-" in words else [])):
+        say("No answer was given, so nothing was done.")
+        return
     with open_view(settings) as view:
-        state = view.of(Service.REQUESTER)
-        found = list(JobBoard(state.mirror, state.snapshot, state.now).standings(jobs))
-        names, issuers = reports.names_and_activity(state.mirror.db), state.snapshot.policy.issuers
-    notes = view.notes
-    if settings.requester.jobs is None:
-        notes += ("No jobs file is set. Give its path in requester.jobs.",)
-    offers = [standing.offer for standing in found if standing.offer]
-    contents = trio.run(_fetch, settings, offers, issuers) if offers else {}
-    return [_row(standing, names, contents) for standing in found], notes
-
-
-def review(settings: Settings, verb: Verb, job_ids: Sequence[str]) -> tuple[list[Offer], Receipt]:
-    """Order the Verifier to pass or fail these jobs' present answers, or else order nothing."""
-    with open_view(settings) as view:
-        state = view.of(Service.REQUESTER)
-        board, offers = JobBoard(state.mirror, state.snapshot, state.now), []
-        for job in dict.fromkeys(job_ids):
-            found = board.standing(job)
-            if found is None or found.offer is None:
-                raise SetupError(f"the job {job[:100]!r} has no answer, so nothing was done")
-            if found.state not in (JobState.REVIEW, JobState.UNREAD, JobState.DONE):
-                raise Fatal(f"the job {job[:100]!r} is {found.state}, so nothing was done")
-            offers.append(found.offer)
-    return offers, give(settings, verb, [offer.result for offer in offers if offer.result])
-
-
-@click.command()
-@options.with_settings()
-@options.as_json
-@options.as_csv
-def jobs(settings: Settings, as_json: bool, as_csv: bool) -> None:
-    """List the jobs in requester.jobs, with their answers."""
-
-    options.at_most_one(json=as_json, csv=as_csv)
-    rows, notes = gather(settings)
-    for line in notes:
-        note(line)
-    (print_json if as_json else print_csv if as_csv else show)(rows)
-
-
-@click.command()
-@_jobs
-@options.with_settings()
-def accept(settings: Settings, job_ids: tuple[str, ...]) -> None:
-    """Pay for the answers to these jobs, which are in review."""
-    _review(settings, "accept", job_ids)
-
-
-@click.command()
-@_jobs
-@options.with_settings()
-def reject(settings: Settings, job_ids: tuple[str, ...]) -> None:
-    """Refuse the answers to these jobs, and offer them to other agents."""
-    _review(settings, "reject", job_ids)
-
-
-def _review(settings: Settings, verb: str, job_ids: tuple[str, ...]) -> None:
-
-    offers, receipt = review(settings, Verb(verb), job_ids)
-    for offer in offers:
-        say(f"{verb.capitalize()}ed the answer to {offer.job}, by {short(offer.agent)}.")
+        answers = find_answers(view.of(Service.REQUESTER), given, verb is Verb.ACCEPT)
+    receipt = give(settings, verb, [str(offer.result) for offer, _ in answers], reason=reason)
+    for offer, effect in answers:
+        say(f"{verb.capitalize()}ed the answer to {offer.job}, by {short(offer.agent)}. {effect}")
     for warning in receipt.warnings:
         say(warning, "yellow")

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 import os
+import re
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from attrs import evolve, frozen
@@ -34,16 +35,14 @@ from seeds.settings import Settings
 from seeds.terminal import say
 from seeds.wording import short
 
-if TYPE_CHECKING:
-    from seeds.settings import Settings
-
-
 _TAKEN_UP_WITHIN = 10
 _ON_THE_LOG_WITHIN = 3
 _DECIDED_WITHIN = 10
 _LOOK_EVERY = 0.01
 _APART = 0.001
 _FIRST_FORMAT_WITH_ORDERS = 2
+_MAX_INPUT = 16 << 20
+_HEADER = re.compile(r"((job|result|agent)[ _]?)?(ids?)?|anp2_\w+", re.IGNORECASE)
 
 
 @frozen
@@ -167,6 +166,21 @@ def _wait(
             time.sleep(_LOOK_EVERY + (now - started) / 50)  # A busy service is asked less often.
             count = left(db)
     return True
+
+
+def pasted_column() -> dict[int, str]:
+    """Read a spreadsheet's column from standard input, and return its filled cells by line.
+
+    A heading such as `id` or `result_id` is left out.
+    """
+    if sys.stdin is None:
+        raise SetupError("standard input is closed")
+    text = click.open_file("-", encoding="utf-8", errors="replace").read(_MAX_INPUT + 1)
+    if len(text) > _MAX_INPUT:
+        raise SetupError(f"standard input is larger than {_MAX_INPUT >> 20} MiB")
+    lines = map(str.strip, re.split(r"\r\n?|\n", text.replace("\ufeff", "")))
+    cells = [(n, re.sub(r'^"(.*)"$', r"\1", line)) for n, line in enumerate(lines, 1) if line]
+    return dict(cells[1:] if cells and _HEADER.fullmatch(cells[0][1]) else cells)
 
 
 def confirm(line: str, receipt: Receipt) -> None:

@@ -1,15 +1,22 @@
-"""Reading the operator's jobs file, which is CSV as a spreadsheet saves it, or JSON Lines."""
+"""Reading the operator's jobs file, which is a workbook, CSV or JSON Lines.
+
+It takes two steps. `JobsFile.read` checks the file by itself. `JobsFile.rows` then matches it with
+the jobs that the log knows, so that none is bought again under another id.
+"""
 
 import csv
 import hashlib
 import io
 import json
+import pickle
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
-from itertools import islice
-from pathlib import Path
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from seeds.errors import SetupError
 from seeds.jobs.states import Job
@@ -21,128 +28,253 @@ MAX_FILE_BYTES = 32 << 20
 MAX_INPUT_BYTES = 60_000  # The rest of a task must also fit in the relay's 64 KB.
 _MAX_NAME = 100
 _COLUMNS = ("text", "id", "capability", "reward")
+_INPUT = "input."
 _LINES_ABOVE_THE_HEADER = 20
+_ROWS_PER_BATCH = 100
 _ONE_COLUMN = "\x1f"  # With one column there is no separator, and a comma is part of the text.
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]{1,3})?")
+_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
+_NO_VALUE = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?|UNCALCULATED)")
+_KEEP_AS_TEXT = "Format the column as text, and put the ids back"
+_AS_JSON = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
-_Row = tuple[int, Mapping[str, object]]
+Cells = Mapping[Any, Any]
+"""Holds a row's cells by the keys of `JobsFile.columns`."""
+
+
+class Row(NamedTuple):
+    job: Job
+    cells: Cells
 
 
 def read_jobs(settings: Settings) -> Iterator[Job]:
-    """Yield the file's jobs one by one, so that a caller can do other work between them."""
-    path, lines = settings.requester.jobs, dict[str, int]()
-    if path is None:
-        return
-    text = _text_of(path)
-    for number, row in (_json_rows if re.match(r"\s*[{[]", text) else _csv_rows)(text, path):
+    """Yield the file's jobs, without consulting the log. A bad file raises `SetupError`."""
+    file = JobsFile(settings)
+    list(file.read())
+    return (row.job for row in file.rows({}))
+
+
+class JobsFile:
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.requester.jobs
+        self.columns: dict[Any, str] = {}
+        """Gives each column's heading, by its position or, in JSON Lines, by its key."""
+        self.used: dict[Any, str] = {}
+        """Gives our name for each column that we read, by the same keys."""
+        self.lines: dict[str, int] = {}
+        """Gives the line of each job, by the id that the file alone gives it."""
+        self._settings = settings
+        # The rows are kept compressed. As objects, those of a large file would fill our memory.
+        self._batches: list[bytes] = []
+
+    def read(self) -> Iterator[None]:
+        """Read and check the file. This yields often, so that a caller can do other work."""
+        rows, size = self._numbered_rows(), 0
+        while batch := list(islice(rows, _ROWS_PER_BATCH)):
+            parsed = [self._parse(number, cells) for number, cells in batch if cells]
+            self._batches.append(zlib.compress(pickle.dumps(parsed), 1))
+            # JSON takes up to six bytes for one. Only a workbook, which shares texts, can get here.
+            if (size := size + sum(len(row[0][2]) for row in parsed)) > 7 * MAX_FILE_BYTES:
+                raise self._bad(f"has more than {MAX_FILE_BYTES >> 20} MiB of text")
+            yield
+
+    def rows(self, offered: Mapping[str, str]) -> Iterator[Row]:
+        """Return the rows, given the capability of each job on the log by its id.
+
+        A file whose ids a spreadsheet has rewritten is refused at once, before any row is given.
+        """
+        lost = {n: old for old in offered.keys() - self.lines.keys() for n in _as_numbers(old)}
+        for new, number in self.lines.items() if lost else ():
+            if new not in offered and _NUMBER.fullmatch(new) and (old := lost.get(_number(new))):
+                why = f"the id {new!r} is the earlier job {old!r}, rewritten as a number"
+                raise self._bad(f"{why}. {_KEEP_AS_TEXT}, or give a new job another id", number)
+        return self._matched(offered)
+
+    def _matched(self, offered: Mapping[str, str]) -> Iterator[Row]:
+        """Yield the rows. One that names no capability keeps that under which it was offered."""
+        former = sorted({*offered.values()} - {self._settings.capabilities[0]})
+        for batch in self._batches:
+            for fields, has_id, has_capability, cells in pickle.loads(zlib.decompress(batch)):
+                job_id, capability, input_json, reward = fields
+                if not (has_id or has_capability or job_id in offered):
+                    ids = (_digest(name, json.loads(input_json)) for name in former)
+                    job_id = next((i for i in ids if i in offered and i not in self.lines), job_id)
+                capability = capability if has_capability else offered.get(job_id, capability)
+                yield Row(Job(job_id, capability, input_json, reward), cells)
+
+    def _parse(self, number: int, cells: Cells) -> tuple[Any, ...]:
+        row = {name: cells[key] for key, name in self.used.items() if key in cells}
         try:
-            job = _job(row, settings)
+            job = _job(row, self._settings)
         except ValueError as error:
-            raise _bad_line(path, number, str(error)) from None
-        if job.id in lines:
-            what = f"the id {job.id!r}" if _is_given(row.get("id")) else "the job"
-            raise _bad_line(path, number, f"it repeats {what} of line {lines[job.id]}")
-        if len(lines) == MAX_JOBS:
-            raise SetupError(f"the jobs file {path} has more than {MAX_JOBS:,} jobs")
-        lines[job.id] = number
-        yield job
+            raise self._bad(str(error), number) from None
+        has_id = _is_given(row.get("id"))
+        if job.id in self.lines:
+            what = f"the id {job.id!r}" if has_id else "the job"
+            raise self._bad(f"it repeats {what} of line {self.lines[job.id]}", number)
+        if len(self.lines) == MAX_JOBS:
+            raise self._bad(f"has more than {MAX_JOBS:,} jobs")
+        self.lines[job.id] = number
+        return tuple(job), has_id, _is_given(row.get("capability")), cells
 
-
-def _text_of(path: Path) -> str:
-    try:
-        if not path.is_file() and path.exists():  # A pipe would block, and is empty at a reload.
-            raise SetupError(f"the jobs file {path} is not a plain file")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise SetupError(f"the jobs file {path} is larger than {MAX_FILE_BYTES >> 20} MiB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise SetupError(f"cannot read the jobs file {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SetupError(f"the jobs file {path} is not UTF-8; save it as CSV UTF-8") from None
-
-
-def _json_rows(text: str, path: Path) -> Iterator[_Row]:
-    for number, line in enumerate(io.StringIO(text), 1):
-        if not line.strip():
-            continue
+    def _numbered_rows(self) -> Iterator[tuple[int, Cells]]:
+        """Yield the line and the cells of each row under the header. A blank row has no cells."""
+        if self.path is None:
+            return
         try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
-            raise _bad_line(path, number, "it is not one whole JSON object")
-        if not row.keys() <= {*_COLUMNS, "input"}:
-            row = dict(zip(_column_names([*row], path, number), row.values(), strict=True))
-        yield number, row
+            # A pipe would block, and is empty at a reload.
+            if not self.path.is_file() and self.path.exists():
+                raise self._bad("is not a plain file")
+            if self.path.stat().st_size > MAX_FILE_BYTES:
+                raise self._bad(f"is larger than {MAX_FILE_BYTES >> 20} MiB")
+            data = self.path.read_bytes()
+            lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
+            if data.startswith(b"PK\3\4") or self.path.suffix.lower() == ".xlsx":
+                yield from self._sheet_rows(data)
+            elif re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]]|$)", data):
+                yield from self._json_rows(lines)
+            else:
+                yield from self._csv_rows(lines)
+        except OSError as error:
+            raise SetupError(f"cannot read the jobs file {self.path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise self._bad("is not UTF-8; save it as CSV UTF-8, or as .xlsx") from None
+
+    def _json_rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Cells]]:
+        for number, line in enumerate(lines, 1):
+            try:
+                row = json.loads(line) if line.strip() else {}
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                raise self._bad("it is not one whole JSON object", number)
+            self._add_columns((key, key) for key in row)
+            yield number, row
+
+    def _csv_rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Cells]]:
+        csv.field_size_limit(MAX_FILE_BYTES)
+        top = list(islice(lines, 2 * _LINES_ABOVE_THE_HEADER))
+        # The line that names the column `text` also shows the separator.
+        tries = ((n, s) for n in range(_LINES_ABOVE_THE_HEADER) for s in (_ONE_COLUMN, *",;\t|"))
+        for above, separator in tries:
+            reader = csv.reader(top[above:], delimiter=separator, skipinitialspace=True)
+            if _is_header(header := next(reader, [])):
+                break
+        above += reader.line_num
+        after_text = self._use_header(header, above) + 1
+        # An unclosed quote would otherwise swallow the rows below it.
+        rest, number = chain(top[above:], lines), above + 1
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                # A separator in the text shifts the later cells, even if the last ones are empty.
+                if len(cells) > len(header) and any(map(_is_given, cells[after_text:])):
+                    raise self._bad("it has more cells than the header; quote its text", number)
+                yield number, _cells(cells, header)
+                number = above + reader.line_num + 1
+        except csv.Error as error:
+            raise self._bad(f"it is not valid CSV ({error})", number) from None
+
+    def _sheet_rows(self, data: bytes) -> Iterator[tuple[int, Cells]]:
+        from seeds.jobs.workbook import read_sheet
+
+        rows = enumerate(read_sheet(data, MAX_FILE_BYTES), 1)
+        try:
+            top = (row for row in islice(rows, _LINES_ABOVE_THE_HEADER) if _is_header(row[1]))
+            number, header = next(top, (0, []))
+            self._use_header(header, number)
+            for number, row in rows:
+                cells = _cells(row, header)
+                self._add_columns((key, "") for key in cells)
+                yield number, cells
+        except ValueError as error:
+            raise self._bad(str(error)) from None
+
+    def _use_header(self, header: Sequence[object], number: int) -> int:
+        """Name the columns, and return the position of `text`."""
+        if not _is_header(header):
+            raise self._bad("has no header with a column named text")
+        self._add_columns(enumerate(map(str, header)))
+        names = list(self.used.values())
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise self._bad(f"it names the column {twice[0]} twice", number)
+        return int([*self.used][names.index("text")])
+
+    def _add_columns(self, headings: Iterable[tuple[Any, str]]) -> None:
+        """Note each column that is new. Only in JSON Lines can `input` hold a whole object."""
+        for key, heading in (each for each in headings if each[0] not in self.columns):
+            self.columns[key], name = heading, heading.strip().lower()
+            if name in _COLUMNS or (isinstance(key, str) and name == "input"):
+                self.used[key] = name
+            elif name.startswith(_INPUT) and name != _INPUT:
+                self.used[key] = _INPUT + heading.strip()[len(_INPUT) :]
+
+    def _bad(self, why: str, line: int = 0) -> SetupError:
+        file = f"the jobs file {self.path}"
+        return SetupError(f"line {line} of {file}: {why}" if line else f"{file} {why}")
 
 
-def _csv_rows(text: str, path: Path) -> Iterator[_Row]:
-    if not text.strip():
-        return
-    lines = io.StringIO(text)
-    header_at, separator, header = _find_header(lines, path)
-    names = _column_names(header, path, header_at)
-    # An unclosed quote would otherwise swallow the rows below it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = header_at + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise _bad_line(path, number, "it has more cells than the header; quote its text")
-            if any(cell.strip() for cell in cells) and cells != header:
-                yield number, dict(zip(names, cells, strict=False))
-            number = header_at + reader.line_num + 1
-    except csv.Error as error:
-        raise _bad_line(path, number, f"it is not valid CSV ({error})") from None
+def _is_header(cells: Sequence[object]) -> bool:
+    return any(str(cell).strip().lower() == "text" for cell in cells)
 
 
-def _find_header(lines: Iterator[str], path: Path) -> tuple[int, str, list[str]]:
-    """Read up to the line that names the column `text`, which also shows the separator."""
-    for number, line in enumerate(islice(lines, _LINES_ABOVE_THE_HEADER), 1):
-        for separator in (_ONE_COLUMN, *",;\t|"):
-            cells = next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True), [])
-            if "text" in (cell.strip().lower() for cell in cells):
-                return number, separator, cells
-    raise SetupError(f"the jobs file {path} has no header with a column named text")
+def _cells(row: Sequence[object], header: Sequence[object]) -> Cells:
+    """Return the cells that are filled, or none if the row only repeats the header."""
+    return {} if row == header else {n: cell for n, cell in enumerate(row) if _is_given(cell)}
 
 
-def _column_names(header: list[str], path: Path, number: int) -> list[str]:
-    """Ignore the operator's own columns, but refuse one that looks like a slip for one of ours."""
-    names = [cell.strip().lower() for cell in header]
-    for name in names:
-        if name in _COLUMNS and names.count(name) > 1:
-            raise _bad_line(path, number, f"it names the column {name} twice")
-        lacking = [column for column in _COLUMNS if column not in names]
-        if close := get_close_matches(name, lacking, n=1, cutoff=0.8):
-            raise _bad_line(
-                path, number, f"the column {name!r} is unknown; did you mean {close[0]}?"
-            )
-    return names
-
-
-def _job(row: Mapping[str, object], settings: Settings) -> Job:
+def _job(given: Mapping[str, Any], settings: Settings) -> Job:
+    if isinstance(getattr(given.get("id"), "value", None), date):
+        raise ValueError(f"a spreadsheet has made a date of its id. {_KEEP_AS_TEXT}")
+    # A workbook's number counts as the text that it shows, as it would in a CSV of the sheet.
+    row = {name: str(v) if isinstance(v, tuple) else v for name, v in given.items()}
+    for name, value in row.items():
+        if isinstance(value, str) and _NO_VALUE.fullmatch(value):
+            raise ValueError(f"its {name} is a formula with no result ({value}); recalculate it")
     text, task_input = row.get("text"), row.get("input")
     if isinstance(task_input, dict) and _is_given(text):
         raise ValueError("it has both text and input")
     if not isinstance(task_input, dict):
         if not isinstance(text, str) or not text.strip():
             raise ValueError("it has no text")
-        # Programs differ in how they save accents and spaces, and that must not make a new job.
-        task_input = {"text": unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))}
+        task_input = {"text": _tidied(text)}
+    for name, value in row.items():
+        if name.startswith(_INPUT) and _is_given(value):
+            if (field := name.removeprefix(_INPUT)) in task_input:
+                raise ValueError(f"it gives {name} twice")
+            task_input = task_input | {field: _tidied(value) if isinstance(value, str) else value}
     try:
-        input_json = json.dumps(task_input, separators=(",", ":"), allow_nan=False)
+        input_json = _AS_JSON(task_input)
     except (ValueError, RecursionError):
         raise ValueError("its input has a number or a nesting that JSON cannot hold") from None
     if len(input_json) > MAX_INPUT_BYTES:
         raise ValueError(f"its input is over {MAX_INPUT_BYTES:,} bytes as JSON")
     capability = _name(row, "capability") or settings.capabilities[0]
     job_id = _name(row, "id") or _digest(capability, task_input)
+    if _ROUNDED.fullmatch(job_id):
+        raise ValueError(f"a spreadsheet has rounded its id to {job_id}. {_KEEP_AS_TEXT}")
     return Job(job_id, capability, input_json, _reward(row.get("reward"), settings))
+
+
+def _tidied(text: str) -> str:
+    """Even out how programs save accents and spaces, since that must not make a new job."""
+    return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
 def _digest(capability: str, task_input: object) -> str:
     """Name a job by what it asks for, so that a new reward or position leaves it the same job."""
     content = json.dumps([capability, task_input], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def _number(job_id: str) -> Decimal:
+    return Decimal(job_id.replace(",", "."))
+
+
+def _as_numbers(job_id: str) -> list[Decimal]:
+    """Return what a spreadsheet may make of an id. It cuts or rounds a number to 15 digits."""
+    ways = (ROUND_DOWN, ROUND_HALF_UP) if _NUMBER.fullmatch(job_id) else ()
+    return [Context(15, way).create_decimal(_number(job_id)) for way in ways]
 
 
 def _name(row: Mapping[str, object], column: str) -> str:
@@ -165,7 +297,3 @@ def _reward(value: object, settings: Settings) -> int:
 
 def _is_given(value: object) -> bool:
     return value is not None and bool(str(value).strip())
-
-
-def _bad_line(path: Path, number: int, why: str) -> SetupError:
-    return SetupError(f"line {number} of the jobs file {path}: {why}")

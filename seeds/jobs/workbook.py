@@ -1,0 +1,121 @@
+"""Reading and writing one sheet of an .xlsx workbook, a row at a time.
+
+Importing openpyxl is slow, so other modules import this one only when they have a workbook.
+"""
+
+import io
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import date, time, timedelta
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZipFile
+
+from openpyxl import Workbook, load_workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Alignment, Font
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+
+from seeds.errors import Fatal
+
+_MAX_ROWS = 1 << 20
+_MAX_CELL = 32_767
+_CUT = "… [Cut to fit a cell. jobs --json has it whole.]"
+_EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
+_UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+# The format writes a character that XML lacks as _xHHHH_, so text of that shape is escaped too.
+_NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
+_WRAPPED, _BOLD = Alignment(vertical="top", wrap_text=True), Font(bold=True)
+
+warnings.filterwarnings("ignore", module="openpyxl")  # It warns of each feature that it skips.
+
+
+class Value(NamedTuple):
+    """Holds a cell that is not text, with its format, so that it is exported as it looked."""
+
+    value: Any
+    number_format: str
+
+    def __str__(self) -> str:
+        """Return the text that a CSV of the sheet would have, but with dates in ISO 8601."""
+        if isinstance(self.value, date | time | timedelta):
+            return str(self.value).removesuffix(" 00:00:00")
+        if isinstance(self.value, bool):
+            return str(self.value).upper()
+        text = f"{self.value:.15g}" if isinstance(self.value, float) else str(self.value)
+        return text.zfill(len(self.number_format)) if set(self.number_format) == {"0"} else text
+
+
+def read_sheet(data: bytes, max_bytes: int) -> Iterator[list[str | Value]]:
+    """Yield each row of the first sheet. Raise ValueError, with the cause, if it cannot be read."""
+    try:
+        with ZipFile(io.BytesIO(data)) as archive:
+            # A part never gives more than its stated size, so a bomb is refused before it is read.
+            if sum(part.file_size for part in archive.infolist()) > max_bytes:
+                raise OverflowError
+            sheets = (name for name in archive.namelist() if "worksheets/" in name)
+            lacks_results = any(_UNCALCULATED.search(archive.read(name)) for name in sheets)
+        # A formula that a program wrote has no result yet, and would pass for an empty cell.
+        formulas = _rows(data, data_only=False) if lacks_results else ()
+        for row, typed in zip_longest(_rows(data, data_only=True), formulas, fillvalue=()):
+            yield [_read(*cells) for cells in zip_longest(row, typed)]
+    except OverflowError:
+        raise ValueError(f"unpacks to more than {max_bytes >> 20} MiB; save it as CSV") from None
+    except Exception:  # A damaged workbook makes openpyxl raise errors of every sort.
+        raise ValueError("is damaged, or is no .xlsx workbook; save it as one") from None
+
+
+def _rows(data: bytes, data_only: bool) -> Iterator[Sequence[Any]]:
+    book = load_workbook(io.BytesIO(data), read_only=True, data_only=data_only, keep_links=False)
+    sheet: Any = book.worksheets[0]
+    sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
+    return islice(sheet.iter_rows(), _MAX_ROWS)
+
+
+def _read(cell: Any, typed: Any) -> str | Value:
+    if isinstance(cell.value, str):
+        return re.sub("\r\n?", "\n", unescape(cell.value))
+    if cell.value is not None:
+        return Value(cell.value, cell.number_format)
+    return "#UNCALCULATED" if typed and typed.data_type == "f" and cell.data_type == "n" else ""
+
+
+def write_sheet(path: Path, columns: Sequence[tuple[str, int]], rows: Iterable[list[Any]]) -> None:
+    """Write the rows under a header. Each column is given as its heading and its width."""
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Jobs")
+    sheet.freeze_panes = "A2"
+    header = [_written(sheet, name) for name, _ in columns]
+    for number, (_, width) in enumerate(columns, 1):
+        sheet.column_dimensions[letter := get_column_letter(number)].width = width
+        header[number - 1].font = _BOLD
+    with closing(sheet):
+        sheet.append(header)
+        for number, row in enumerate(rows, 2):
+            sheet.append([None if v is None or v == "" else _written(sheet, v) for v in row])
+            sheet.auto_filter.ref = f"A1:{letter}{number}"
+    try:
+        book.save(path)
+    except OSError as error:
+        raise Fatal(f"cannot write {path}: {error.strerror}") from None
+
+
+def _written(sheet: Any, value: Any) -> Any:
+    cell = WriteOnlyCell(sheet)
+    cell.alignment = _WRAPPED
+    if isinstance(value, Value):
+        cell.value, cell.number_format = value
+    elif isinstance(value, int | float) and abs(value) < _EXACT_BELOW:
+        cell.value = value
+    else:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        text = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+        cell.value = text if len(text) <= _MAX_CELL else text[: _MAX_CELL - len(_CUT)] + _CUT
+        # The type keeps `=1+1` from being a formula, and the unseen prefix does so after an edit.
+        cell.data_type, cell.quotePrefix = "s", text.startswith(("=", "+", "-", "@"))
+    return cell
