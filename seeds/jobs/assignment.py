@@ -104,9 +104,9 @@ class Provider(NamedTuple):
     is_paid: bool = True
     alive_at: float = 0
     offered_at: int = 0
-    """Says when it was last offered a job, or is 0 if it never was."""
+    """Says when the agent was last offered a job, or is 0 if it never was."""
     hold_up: str = ""
-    """Names the `JobReason` that keeps it from taking any job until `free_at`."""
+    """Names the `JobReason` that keeps the agent from taking any job until `free_at`."""
     free_at: float = 0
 
     @property

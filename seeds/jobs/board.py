@@ -35,14 +35,14 @@ class Standing(NamedTuple):
 
     id: str
     job: Job | None
-    """Is None for a job that has been removed from the file while under way."""
+    """Holds the job's row, or is None if the row was removed while the job was under way."""
     state: JobState
     offer: Offer | None = None
     """Holds the offer with the job's answer, the one that is out, or the last to be answered."""
     wait: JobReason | None = None
     """Says why the job has not been offered, if it is due an offer."""
     reason: str = ""
-    """Puts that wait in words, with what became of the earlier offers."""
+    """Says in words why the job waits, and what became of its earlier offers."""
     cost: int = 0
     """Gives what the ledger now pays for the job, the treasury's fee included."""
     is_ambiguous: bool = False
@@ -50,7 +50,7 @@ class Standing(NamedTuple):
 
 
 class JobBoard:
-    """Answers from one snapshot, and remembers what it has read. Make a new one for each look."""
+    """Answers from one snapshot, and remembers what it has read. Make a new board each time."""
 
     def __init__(self, mirror: Mirror, snapshot: Snapshot, now: float) -> None:
         self.index = JobIndex(mirror.db)
@@ -78,14 +78,14 @@ class JobBoard:
         return self._pools[capability]
 
     def postpone(self, agent: str, capability: str, until: float) -> None:
-        """Have this look pass over an agent whose next task must be timed to its polls."""
+        """Make this board treat an agent as not free until then, to time its task to its polls."""
         wait, self._takers_of_new_jobs = JobWait(JobReason.COOLING_OFF, until), {}
         self._pools[capability] = [
             (p, wait if p.agent == agent else w) for p, w in self.pool(capability)
         ]
 
     def keep_only(self, agent: str, capability: str) -> None:
-        """Have this look consider one agent alone, for which an offer has been signed already."""
+        """Make this board consider one agent alone, to learn whether its signed offer may go."""
         self._pools[capability] = [each for each in self.pool(capability) if each[0].agent == agent]
 
     def assign(self, capability: str, reward: int, offers: Sequence[Offer]) -> Provider | JobWait:

@@ -143,7 +143,7 @@ class JobIndex:
         return list(map(Provider._make, rows))
 
     def notices_owed(self, now: float) -> list[tuple[str, str, float]]:
-        """Return each agent that is yet to hear why it rests, its last task, and the rest's end."""
+        """Return each passed-over agent that is yet to be told, its last task, and until when."""
         sql = """SELECT DISTINCT agent, notice_about, free_at FROM providers
                  WHERE notice_about IS NOT NULL AND free_at > ?"""
         return self._db.run(sql, (now,))

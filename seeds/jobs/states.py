@@ -27,7 +27,7 @@ from seeds.protocol.bodies import ResultBody, Verdict
 from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempt, is_wrong
 
 REVIEW_AFTER = 60
-"""A Verifier that runs apart publishes nothing when it is unsure, so this long a silence tells."""
+"""An answer is in review after this many seconds with no verdict, if the Verifier runs apart."""
 
 
 class Job(NamedTuple):

@@ -63,29 +63,29 @@ class Declaration:
     """Holds the start of content in which no capability was found, as it may be a near miss."""
     digest: str
     is_partial: bool = False
-    """Says that it lists more names than were kept. Those that we serve are always kept."""
+    """Says that the kind 4 lists more names than were kept. Those that we serve are always kept."""
 
 
 @frozen
 class Request:
     capability: str
     amount: int | None
-    """Is None unless the ledger treats the reward as credit."""
+    """Gives the reward, or is None if the ledger does not treat the reward as credit."""
     deadline: int | None
     reserved_for: str | None
     keepalive: bool
     high_stakes: bool = False
     min_trust: float | None = None
     quiet: bool = False
-    """Says that it replaces a stolen task, and leaves out what careless residents look for."""
+    """Says that the task replaces another, and leaves out the tags that careless bots look for."""
     bulk: bool = False
-    """Says that it was issued from the part of the budget that a crowd may use."""
+    """Says that the task was issued from the part of the budget that a crowd may use."""
     tagged: bool = False
-    """Says whether it has a tag by which the sample loop finds tasks."""
+    """Says whether the task has a tag by which the sample loop finds tasks."""
     lacks_payment_method: bool = False
-    """Says whether its reward is meant as credit, and moves none for want of that field."""
+    """Says whether the reward is meant as credit, but moves none as it has no `payment_method`."""
     job: str = ""
-    """Names the operator's job that it offers to the agent in `reserved_for`."""
+    """Names the operator's job that the task offers to the agent in `reserved_for`."""
 
     @property
     def newcomer(self) -> str | None:
@@ -108,7 +108,7 @@ class ResultBody:
     """Describes a kind 52 that has a `task_id`. Its output is read only for a check."""
 
     tagged: Sequence[str] = ()
-    """Holds its `e` tags, if its `task_id` is none of them."""
+    """Holds the result's `e` tags, if its `task_id` is none of them."""
 
 
 @frozen
@@ -123,7 +123,7 @@ class MalformedResult:
 @frozen
 class Verdict:
     verdict: str
-    """Is `passed` or `failed`."""
+    """Holds the verdict's word, which is `passed` or `failed`."""
     evidence: Sequence[str]
     reason: str = ""
     """Names the reason for the verdict, if it is one of ours."""
@@ -144,7 +144,7 @@ class Note:
 class Hint:
     cause: str
     about: str = ""
-    """Is set on a notice, and empty on a hint."""
+    """Names the task that a notice is about. A hint about the agent's own mistake has none."""
 
 
 @frozen
@@ -160,7 +160,7 @@ class Order:
 
     id: str
     at: float
-    """Says when it was given. If two orders conflict, the later one wins."""
+    """Says when the order was given. If two orders conflict, the later one wins."""
     verb: str
     ids: Sequence[str] = ()
     """Lists what the order is about, which `Verb` gives for each verb."""

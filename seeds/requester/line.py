@@ -21,9 +21,9 @@ _SPENT = (AgentReason.HOURLY_BUDGET, AgentReason.DAILY_BUDGET)
 class QueueEstimate:
     wait: Wait | None
     place_in_line: int
-    """Counts from 1."""
+    """Gives the agent's place, where 1 is the front of the line."""
     expected_at: float | None
-    """Assumes that nobody moves ahead. It is None while only the operator can end the wait."""
+    """Says when the agent's turn should come, or is None if only the operator can end the wait."""
     bits_to_pass: int | None
 
 

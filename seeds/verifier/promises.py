@@ -28,7 +28,7 @@ class Finding:
     subject: str
     text: str
     history: bool = False
-    """Says whether it is too old to mend, in which case it is only reported."""
+    """Says whether the broken promise is too old to mend, in which case `audit` only reports it."""
 
 
 def of_task(

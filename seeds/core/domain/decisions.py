@@ -81,14 +81,14 @@ class PendingEvent:
     reason: str
     lane: Lane = field(converter=Lane)
     fresh_for: float = 600
-    """Gives the seconds for which it is resent, before a newly dated one replaces it."""
+    """Gives the seconds for which the event is resent, before a newly dated one replaces it."""
     basis: str = ""
-    """Holds the id of the event that it follows, or else a digest of its own content."""
+    """Identifies what the event responds to, or for a profile holds a digest of its content."""
     agent: str = ""
-    """Names the agent that it concerns."""
+    """Names the agent that the event concerns."""
     payer: str = ""
     amount: int = 0
-    """Gives the credit that it promises or pays."""
+    """Gives the credit that the event promises or pays."""
     waiting_since: float | None = None
     capability: str = ""
 

@@ -30,13 +30,13 @@ class Origin(StrEnum):
     """Says who asked for a task, and what for."""
 
     BOOTSTRAP = "bootstrap"
-    """An issuer reserved it for a newcomer."""
+    """An issuer reserved the task for a newcomer."""
     KEEPALIVE = "keepalive"
-    """An issuer offered it to anyone. Every other task of an issuer counts as one of these."""
+    """An issuer offered the task to anyone. That covers all its tasks but bootstraps and jobs."""
     JOB = "job"
-    """An issuer offered it to one agent, with an input from the operator's jobs file."""
+    """An issuer offered the task to one agent, with an input from the operator's jobs file."""
     BOUGHT = "bought"
-    """An agent pays for it with its own credit."""
+    """An agent pays for the task with its own credit."""
 
     @property
     def is_funded_by_us(self) -> bool:
@@ -91,7 +91,7 @@ class Settlement:
     verdicts: list[Record[Verdict]]
     """Lists the verdicts that the ledger counts."""
     is_late: bool = False
-    """Says whether that result came after the deadline."""
+    """Says whether the payee's result came after the deadline."""
     passed_at: float | None = None
     """Says since when the task has stood passed with this result, as near as we know."""
 

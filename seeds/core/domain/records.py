@@ -44,11 +44,11 @@ class Record(Generic[B_co]):
     author: str
     created_at: int
     seen_at: float
-    """Says when it reached the relay, as near as we know. `created_at` is only a claim."""
+    """Says when the event reached the relay, as near as we know. `created_at` is only a claim."""
     body: B_co
     hidden: Hidden = Hidden.NO
     marked_at: float = 0
-    """Says when its latest flag or revocation reached the relay."""
+    """Says when the event's latest flag or revocation reached the relay."""
 
 
 @define
@@ -97,7 +97,7 @@ class Agent:
 
     @property
     def latest_declarations(self) -> list[Record[Declaration]]:
-        """Return its newest kind 4, or all those of that second, whose order we cannot know."""
+        """Return the agent's newest kind 4, or all those of that second, whose order we cannot know."""
         return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
 
 
@@ -115,9 +115,9 @@ class Submission:
 
     record: Record[ResultBody | MalformedResult]
     named: Target | None = None
-    """Holds the task that its `task_id` names, which is the one that the ledger goes by."""
+    """Holds the task that the result's `task_id` names, which is the one that the ledger goes by."""
     tagged: Target | None = None
-    """Holds a task that one of its `e` tags names."""
+    """Holds a task that one of the event's `e` tags names."""
 
 
 @frozen
@@ -128,7 +128,7 @@ class QueuePosition:
     rank: float
     """Gives the time of the sign-up on a clock that is never set back."""
     bits: int
-    """Gives the most proof of work on any of its profiles."""
+    """Gives the most proof of work on any of the agent's profiles."""
     in_crowd: bool = False
 
 

@@ -102,7 +102,7 @@ class Presence:
         return draft is not None and pending.basis in ("", content_digest(draft.content))
 
     def _review_advice(self, snapshot: Snapshot, now: float) -> float:
-        """Update the advice if that is due, and return the seconds until the next review."""
+        """Update the proof of work that our profile advises, and return when to do that again."""
         has_line = self._service is Service.REQUESTER and self._mirror.items.in_line(ItemType.AGENT)
         if not has_line and self._advice is None:
             return math.inf

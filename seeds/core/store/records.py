@@ -184,8 +184,8 @@ class Records:
     def _excerpt(self, task: Record[bodies.Request], verifiers: Collection[str]) -> list[Any]:
         """Return the events of a long thread that can change a decision.
 
-        Those are the first and last of each role, the parties' own, the results that we have passed,
-        and each sort of verdict from a few different keys.
+        Those are the first and last of each role, the parties' own, the results that we have
+        passed, and each sort of verdict from a few different keys.
         """
         rows = self._db.run(_ENDS, (task.id,))
         for party in {task.author, task.body.reserved_for or task.author, *verifiers}:

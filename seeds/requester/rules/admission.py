@@ -44,7 +44,7 @@ class Issuance:
     dates: Sequence[int]
     """Lists the dates of the last day's reserved tasks, in order."""
     bulk_dates: Sequence[int] = ()
-    """Lists those of the dates on which a bulk lane had the task."""
+    """Lists the dates of those tasks that went to a crowd, or to agents that never answer."""
     committed: int = 0
     """Gives the credit that has been paid or is promised in open tasks."""
 

@@ -65,7 +65,7 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
 
 
 def is_due(message: Message, now: float) -> bool:
-    """Say whether it is time to send it. A very long wait means that the clock was set back."""
+    """Say whether a hint may be sent yet. A very long wait means that the clock was set back."""
     return not now < message.due <= now + PROMPT
 
 

@@ -49,16 +49,16 @@ _TYPO_SIMILARITY = 0.9
 class AgentFacts:
     agent: Agent
     bootstraps: Sequence[Settlement] = ()
-    """Lists the tasks that issuers have reserved for it, oldest first."""
+    """Lists the tasks that issuers have reserved for the agent, oldest first."""
     submissions: Sequence[Submission] = ()
     position: QueuePosition | None = None
     checks: Mapping[str, Assessment] = Factory(dict)
-    """Holds our checks of its results, by result id.
+    """Holds our checks of the agent's results, by result id.
 
     If one is missing, the decision is `CHECKING`, and `results_to_check` says which to add.
     """
     is_in_line: bool = False
-    """Says whether it has been waiting for us, in which case `lookback` does not apply."""
+    """Says whether the agent has been waiting for us, in which case `lookback` does not apply."""
 
     @property
     def payment(self) -> Settlement | None:
@@ -127,7 +127,7 @@ def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
 
 
 def last_active(facts: AgentFacts) -> int | None:
-    """Return when it last asked for a task, or answered one that is not its own bootstrap."""
+    """Return when the agent last asked for a task, or answered one other than its bootstrap."""
     own = {task.id for task in facts.bootstraps}
     answers = [a.record for a in facts.submissions if a.named and a.named.task.id not in own]
     return max((record.created_at for record in (*answers, *facts.agent.requests)), default=None)
@@ -138,7 +138,7 @@ def has_returned(paid_at: int, last_active: int | None) -> bool:
 
 
 def signed_up_at(agent: Agent, policy: Policy) -> float | None:
-    """Return since when it has had both a profile and a capability of ours."""
+    """Return since when the agent has had both a profile and a capability of ours."""
     if not agent.profiles or not _capability(agent.latest_declarations, policy):
         return None
     newest = agent.declarations[0].created_at

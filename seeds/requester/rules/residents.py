@@ -42,7 +42,7 @@ def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> 
 def _deserves_a_second_quiet_task(
     attempts: Sequence[Attempt], submissions: Sequence[Submission]
 ) -> bool:
-    """Say whether it may have missed its one quiet task by chance, and full ones keep failing."""
+    """Say whether the agent may have missed its one quiet task by chance, and loses full ones."""
     since = [*takewhile(lambda attempt: not attempt.quiet, reversed(attempts))]
     has_had_one = sum(attempt.quiet for attempt in attempts) == 1
     return has_had_one and thefts(since) >= _FULL_TRIES and not _answers_others_tasks(submissions)

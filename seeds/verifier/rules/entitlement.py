@@ -35,7 +35,7 @@ class TaskFacts:
 
 
 def is_vouched_for(task: Settlement, snapshot: Snapshot) -> bool:
-    """Say whether we passed this payee's work, or it stood passed before our Verifier first ran."""
+    """Say whether we passed the payee's work, or the task paid before our Verifier first ran."""
     if task.passed_at is not None and task.passed_at <= snapshot.verifier_since:
         return True
     passes = (v for v in own_verdicts(task, snapshot.policy) if v.body.verdict == "passed")

@@ -15,7 +15,7 @@ _ABOUT_THE_ANSWER = (
 
 
 def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) -> Outcome:
-    """Return the outcome that publishes a verdict on this ground, in the lane that it earns."""
+    """Return the outcome that publishes a verdict for this reason, with the verdict's priority."""
     task = facts.task
     action = Action.PASS if verdict_of(ground) == "passed" else Action.FAIL
     if task.origin is Origin.BOUGHT:
