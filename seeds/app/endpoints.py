@@ -17,17 +17,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import formatdate
 from http import HTTPStatus
-from typing import Any
 from urllib.parse import unquote
 
 import h11
 import trio
 from attrs import Factory, asdict, define, frozen
-from prometheus_client import CollectorRegistry
+from prometheus_client import Metric
 from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
 
 from seeds.app.status import Status
 from seeds.core.logs import described, log
+from seeds.core.metrics import NAMESPACE
 from seeds.errors import Fatal, SetupError
 
 MAX_CONNECTIONS = 32
@@ -41,7 +42,7 @@ _BURST = 0.5  # A few requests after a quiet spell need no pause.
 _LONGEST_REST = 5.0  # A process that was suspended during a request has not worked all along.
 _SOCKET_COST = 0.0002  # This stands for a request's reads and writes, which are not timed.
 _LAST_READS = 16
-_LARGEST_JSON_NUMBER = 10**300
+_LARGEST_NUMBER = 10**300  # A stranger's reward can be too large for a float, or for JSON.
 
 
 def listen(address: str) -> socket.socket:
@@ -66,26 +67,14 @@ def address_of(listener: socket.socket) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def as_json(status: Status) -> dict[str, Any]:
-    def bounded(_owner: object, _field: object, value: object) -> object:
-        if type(value) is not int:
-            return value
-        return max(-_LARGEST_JSON_NUMBER, min(value, _LARGEST_JSON_NUMBER))
-
-    return asdict(status, value_serializer=bounded)
+def _bounded(_owner: object, _field: object, value: object) -> object:
+    return max(-_LARGEST_NUMBER, min(value, _LARGEST_NUMBER)) if type(value) is int else value
 
 
-async def serve(
-    listener: socket.socket,
-    registry: CollectorRegistry,
-    status: Callable[[], Status],
-    problems: Callable[[], list[str]],
-    explain: Callable[[str], Mapping[str, object] | None],
-) -> None:
+async def serve(listener: socket.socket, pages: "Pages") -> None:
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     room = MAX_CONNECTIONS if descriptors < 0 else min(MAX_CONNECTIONS, descriptors // 8)
-    server = _Server(_Pages(registry, status, problems, explain), room)
-    await server.run(trio.SocketListener(trio.socket.from_stdlib_socket(listener)))
+    await _Server(pages, room).run(trio.SocketListener(trio.socket.from_stdlib_socket(listener)))
 
 
 @frozen
@@ -105,13 +94,24 @@ def _json(fields: Mapping[str, object]) -> _Reply:
 
 
 @frozen
-class _Pages:
-    """Give the answer for each path."""
+class Pages(Collector):
+    """Gives the answer for each path."""
 
-    registry: CollectorRegistry
+    counters: Collector
     status: Callable[[], Status]
     problems: Callable[[], list[str]]
     explain: Callable[[str], Mapping[str, object] | None]
+
+    def collect(self) -> Iterator[Metric]:
+        """Yield what `/metrics` shows: the counters, and then the gauges of the present status."""
+        yield from self.counters.collect()
+        families: dict[str, Metric] = {}
+        for gauge, labels, value in self.status().gauges():
+            name = f"{NAMESPACE}_{gauge.name}"
+            number = math.inf * (1 if value > 0 else -1) if abs(value) > _LARGEST_NUMBER else value
+            family = families.setdefault(name, Metric(name, gauge.text, "gauge"))
+            family.add_sample(name, dict(labels), number)
+        yield from families.values()
 
     def answer(self, request: h11.Request) -> _Reply:
         path = unquote(request.target.partition(b"?")[0]).rstrip("/")
@@ -130,7 +130,7 @@ class _Pages:
         match path:
             case "/metrics":
                 encode, content_type = choose_encoder(accept)
-                return _Reply(200, encode(self.registry), content_type)
+                return _Reply(200, encode(self), content_type)
             case "/healthz":
                 return _Reply(200, b"ok\n")
             case "/readyz":
@@ -138,7 +138,7 @@ class _Pages:
                 text = "\n".join(found or ["ready"]) + "\n"
                 return _Reply(503 if found else 200, text.encode(errors="backslashreplace"))
             case "/status":
-                return _json(as_json(self.status()))
+                return _json(asdict(self.status(), value_serializer=_bounded))
             case _:
                 explanation = self.explain(path.removeprefix("/explain/").lower())
                 return _refusal(404) if explanation is None else _json(explanation)
@@ -182,14 +182,14 @@ class _Client:
         self.awaited_since = self.scope.deadline = math.inf
 
 
+@frozen
 class _Server:
-    """Serve HTTP/1.1 requests that have no body, on at most `room` connections."""
+    """Serves HTTP/1.1 requests that have no body, on at most `room` connections."""
 
-    def __init__(self, pages: _Pages, room: int) -> None:
-        self._pages = pages
-        self._room = room
-        self._throttle = _Throttle()
-        self._clients: set[_Client] = set()
+    _pages: Pages
+    _room: int
+    _throttle: _Throttle = Factory(_Throttle)
+    _clients: set[_Client] = Factory(set)
 
     async def run(self, listener: trio.SocketListener) -> None:
         async with trio.open_nursery() as nursery:

@@ -1,8 +1,4 @@
-"""Report the economy's present figures. Most are running counts, so a long log costs no more."""
-
-from collections import defaultdict
-
-from attrs import frozen
+"""Reads the economy's present figures. Most are running counts, so a long log costs no more."""
 
 from seeds.app.status import CreditStatus, IssuanceStatus, ProcessState
 from seeds.core.domain.decisions import Stage
@@ -15,15 +11,6 @@ from seeds.requester.line import Line
 from seeds.requester.reports import NewcomerQueries
 
 _ITEM_TYPES = {Service.REQUESTER: ItemType.AGENT, Service.VERIFIER: ItemType.TASK}
-_THEFTS_TO_NAME = 2
-
-
-@frozen
-class Thief:
-    id: str
-    name: str
-    tasks: int
-    newcomers: list[str]
 
 
 def credit(view: ReadView) -> CreditStatus:
@@ -69,34 +56,16 @@ def oldest_waiting(view: ReadView, service: Service) -> float:
 
 
 def awaiting_verdict(view: ReadView) -> dict[str, float]:
-    """Return when each newcomer that awaits a verdict answered, wherever the Verifier runs."""
+    """Return how long each newcomer's answer has lacked a verdict, wherever the Verifier runs."""
     if not view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
         return {}
-    return NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).unjudged()
-
-
-def unjudged(view: ReadView, longer_than: float) -> list[str]:
-    """List the newcomers whose answers have had no verdict for that long."""
-    return [agent for agent, at in awaiting_verdict(view).items() if view.now - at > longer_than]
+    answers = NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).unjudged()
+    return {agent: max(view.now - at, 0) for agent, at in answers.items()}
 
 
 def issuing_state(view: ReadView) -> ProcessState:
-    """Say whether a newcomer who signed up now would get a task, or why it would not."""
+    """Say whether a newcomer who signed up now would get a task, or why none would come."""
     wait = Line(view.mirror, view.snapshot, view.now).wait(Lane.FIRST_TASK)
     if wait is None or wait.reason is AgentReason.AWAITING_RESERVE:
         return ProcessState.PAYING
     return ProcessState.PAUSED if wait.reason is AgentReason.PAUSED else ProcessState.OUT_OF_BUDGET
-
-
-def thieves(view: ReadView) -> list[Thief]:
-    """List the keys that have stolen several reserved tasks in the past day, the worst first."""
-    mirror, robbed = view.mirror, defaultdict(list)
-    for thief, newcomer in mirror.ledger.thefts(view.snapshot.policy.issuers, view.now - DAY):
-        robbed[thief].append(newcomer)
-    found = []
-    for thief, newcomers in robbed.items():
-        if len(newcomers) >= _THEFTS_TO_NAME:
-            listing = mirror.agents.get(thief)
-            name = listing.name if listing else ""
-            found.append(Thief(thief, name, len(newcomers), list(dict.fromkeys(newcomers))))
-    return sorted(found, key=lambda thief: (-thief.tasks, thief.id))

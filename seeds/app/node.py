@@ -1,6 +1,7 @@
-"""One running process: its concurrent tasks, and its status. `wiring` makes its parts."""
+"""Runs one process's parts as concurrent tasks, and reports its status. `wiring` makes them."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import trio
@@ -29,7 +30,6 @@ from seeds.core.relay.follower import Follower
 from seeds.core.relay.receiver import Receiver
 from seeds.core.relay.timing import Cadence, Clock, Signals
 from seeds.core.store.mirror import Mirror, ReadView, not_ready
-from seeds.jobs.board import JobBoard
 from seeds.requester.task_inputs import TaskInputPool
 
 _CHECKED_BEFORE_START_BYTES = 64 << 20
@@ -83,7 +83,8 @@ class Node:
             if db.path.stat().st_size < _CHECKED_BEFORE_START_BYTES:
                 db.check_integrity()
             else:
-                nursery.start_soon(self._check_integrity_in_thread)
+                in_thread = partial(trio.to_thread.run_sync, abandon_on_cancel=True)
+                nursery.start_soon(in_thread, db.check_integrity)
             reader.orders.look()
             nursery.start_soon(self.reloader.load_jobs)
             for part in (reader.follower, reader.loop, reader.checker, self._statistics):
@@ -121,16 +122,15 @@ class Node:
     def status(self) -> Status:
         reader, problems, view = self.reader, self.problems(), self.reader.read_view()
         follower, settings = reader.follower, reader.config.settings
-        issues, standby = Service.REQUESTER in self.publishers, None
-        if election := self.election:
-            lease = settings.standby.lease or ""
-            standby = StandbyStatus(lease=lease, holder=election.holder, problem=election.problem)
+        counted, election = self._statistics.latest(), self.election
+        lease = settings.standby.lease or ""
         return Status(
             version=VERSION,
             dry_run=self.dry_run,
             state=self._state(view, problems),
             ready=not problems,
             problems=problems,
+            problem_counts=counted.problems,
             relay=RelayStatus(
                 url=reader.client.url,
                 stream_connected=follower.stream.connection is not None,
@@ -154,11 +154,11 @@ class Node:
                 for service, publisher in self.publishers.items()
             },
             credit=figures.credit(view),
-            issuance=figures.issuance(view) if issues else None,
-            jobs=JobBoard(view.mirror, view.snapshot, view.now).counts()[0],
-            statistics=self._statistics.latest() if issues else None,
+            issuance=figures.issuance(view) if Service.REQUESTER in self.publishers else None,
+            jobs=counted.jobs,
+            statistics=counted.statistics,
             leader=reader.term.is_held,
-            standby=standby,
+            standby=StandbyStatus(lease, election.holder, election.problem) if election else None,
         )
 
     def _state(self, view: ReadView, problems: list[str]) -> ProcessState:
@@ -178,6 +178,3 @@ class Node:
         async with trio.open_nursery() as nursery:
             for publisher in self.publishers.values():
                 nursery.start_soon(publisher.run)
-
-    async def _check_integrity_in_thread(self) -> None:
-        await trio.to_thread.run_sync(self.reader.mirror.db.check_integrity, abandon_on_cancel=True)

@@ -5,12 +5,11 @@ import re
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 
 import trio
 
 from seeds.app import endpoints
-from seeds.app.gauges import with_gauges
 from seeds.app.node import Node
 from seeds.app.reloader import refuse_an_emptied_file
 from seeds.app.wiring import open_node
@@ -19,6 +18,7 @@ from seeds.core.engine.activity import ActivityLog
 from seeds.core.logs import log
 from seeds.core.store.folder import LockHolder, StateFolder
 from seeds.core.store.inspection import network_file_system
+from seeds.errors import Fatal
 from seeds.jobs.index import JobIndex
 from seeds.settings import Settings
 
@@ -34,16 +34,21 @@ _INTERVAL = 5.0
 async def serving(node: Node) -> AsyncIterator[str]:
     """Run the node and its endpoints, and yield their address."""
     settings = node.reader.config.settings
-    with closing(endpoints.listen(settings.listen)) as listener:
+    try:
+        listener = endpoints.listen(settings.listen)
+    except Fatal:
+        if not node.dry_run:
+            raise
+        listener = endpoints.listen("127.0.0.1:0")  # The real services may have the address.
+    with listener:
         address = endpoints.address_of(listener)
         holder = LockHolder(address, node.reader.mirror.db.path.name)
         for service in () if node.dry_run else node.publishers:
             StateFolder(settings.state_dir).sign_in(service, holder)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(node.run)
-            registry = with_gauges(node.metrics, node.status)
-            pages = (node.status, node.problems, node.explain)
-            nursery.start_soon(endpoints.serve, listener, registry, *pages)
+            pages = endpoints.Pages(node.metrics.registry, node.status, node.problems, node.explain)
+            nursery.start_soon(endpoints.serve, listener, pages)
             yield address
             nursery.cancel_scope.cancel()
 
@@ -55,7 +60,8 @@ async def serve(
 ) -> None:
     """Run the services until a signal stops them.
 
-    With `summarise` this is a dry run, which calls it whenever more would have been published.
+    With `summarise` this is a dry run, and that function is called whenever more events would have
+    been published.
     """
     # Trio restores these handlers at the end, so that a second signal cannot spoil the exit.
     for number in _SIGNALS:
@@ -96,11 +102,11 @@ async def _summarise_when_quiet(
 
 
 async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) -> None:
+    """Tell systemd when the process is ready, what is wrong, and that its loop still turns."""
     address = environ.get("NOTIFY_SOCKET", "")
     if not address:
         return
-    if address.startswith("@"):
-        address = "\0" + address[1:]
+    address = re.sub("^@", "\0", address)  # This is how systemd writes an abstract socket.
     watchdog = environ.get("WATCHDOG_USEC", "")
     period = int(watchdog) / 1e6 if re.fullmatch("[0-9]{1,20}", watchdog) else 0
     interval = min(_INTERVAL, period / 3) if period else _INTERVAL
@@ -135,5 +141,4 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
 
 def _status(problems: list[str]) -> str:
     """Give the first problem as one line, since systemd would read a second as a directive."""
-    text = problems[0] if problems else "ready"
-    return "STATUS=" + "".join(c if c.isprintable() else " " for c in text)
+    return "STATUS=" + "".join(c if c.isprintable() else " " for c in [*problems, "ready"][0])

@@ -1,34 +1,37 @@
-"""Count the figures that the dashboards show for the past hour, day and week.
+"""Counts the figures that take a scan: the dashboards' windows, the jobs and the problems.
 
 They are counted from the mirror, so they are exact and survive restarts and failovers, which a
-counter in memory does not. Counting scans whole tables, so `StatisticsCounter` keeps it off the
-event loop once the log is long.
+counter in memory does not. `StatisticsCounter` keeps the scans off the event loop once the log or
+the jobs file is long.
 """
 
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from statistics import median
+from typing import NamedTuple
 
 import trio
 from attrs import evolve
 
 from seeds.app import figures
-from seeds.app.status import Statistics, WindowCounts
+from seeds.app.problems import Survey
+from seeds.app.status import Counts, Statistics, WindowCounts
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.core.domain.decisions import Stage
-from seeds.core.domain.policy import DAY, HOUR
+from seeds.core.domain.policy import DAY, HOUR, Service
 from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS, AgentReason
 from seeds.core.logs import described, log
 from seeds.core.store.database import Database
 from seeds.core.store.mirror import Mirror, ReadView
+from seeds.jobs.board import JobBoard
 from seeds.market import report as market
 from seeds.requester.line import Line
 from seeds.requester.reports import NewcomerQueries
 
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 SHORT_LOG = 5_000
-"""Gives the number of events up to which counting takes a few milliseconds."""
+"""Gives the number of events, or of jobs, up to which counting takes a few milliseconds."""
 _REST_FACTOR = 30
 _LOST = (
     AgentReason.OUT_OF_ATTEMPTS,
@@ -39,21 +42,30 @@ _LOST = (
 _UNPAID = [reason for reason in AGENT_REASONS if reason not in (AgentReason.PAID, AgentReason.OURS)]
 
 
+class Counted(NamedTuple):
+    """Holds what one scan found. All is empty until a long log has been scanned once."""
+
+    jobs: Counts
+    problems: Counts
+    statistics: Statistics | None = None
+
+
 class StatisticsCounter:
     """Counts a short log on the spot, and a long one in a thread whenever someone has asked."""
 
     def __init__(self, read_view: Callable[[], ReadView]) -> None:
-        self._read_view = read_view
-        self._latest: Statistics | None = None
-        self._asked = trio.Event()
+        self._read_view, self._latest, self._asked = read_view, Counted({}, {}), trio.Event()
 
-    def latest(self) -> Statistics | None:
-        """Return the newest figures, or None if a long log has not been counted yet."""
+    def latest(self) -> Counted:
         view = self._read_view()
-        if view.mirror.events.total() <= SHORT_LOG:
+        has_few_jobs = (view.mirror.db.one("SELECT max(rowid) FROM jobs")[0] or 0) <= SHORT_LOG
+        if has_few_jobs and view.mirror.events.total() <= SHORT_LOG:
             self._latest = count(view)
-        else:
-            self._asked.set()
+            return self._latest
+        self._asked.set()
+        if has_few_jobs:
+            jobs, _ = JobBoard(view.mirror, view.snapshot, view.now).counts()
+            return self._latest._replace(jobs=jobs)
         return self._latest
 
     async def run(self) -> None:
@@ -65,25 +77,27 @@ class StatisticsCounter:
                     _count_on_own_connection, self._read_view(), abandon_on_cancel=True
                 )
             except Exception as error:  # A failed count must not stop the payments.
-                self._latest = None
+                self._latest = Counted({}, {})
                 log.error("cannot count the statistics", **described(error))
             await trio.sleep(min(_REST_FACTOR * (trio.current_time() - started), 120))
 
 
-def _count_on_own_connection(view: ReadView) -> Statistics:
+def _count_on_own_connection(view: ReadView) -> Counted:
     with closing(Database(view.mirror.db.path)) as db, db.transaction():
         return count(evolve(view, mirror=Mirror(db)))
 
 
-def count(view: ReadView) -> Statistics:
-    policy = view.snapshot.policy
-    newcomers = NewcomerQueries(view.mirror.db, policy.issuers)
+def count(view: ReadView) -> Counted:
+    survey, policy = Survey(view), view.snapshot.policy
+    problems = {name: len(found) for name, found in survey.warnings().items()}
+    if Service.REQUESTER not in view.services:
+        return Counted(survey.jobs, problems)
     holdings, purchases = market.holdings(view), market.purchases(view, view.now - WINDOWS["week"])
     known = {*BUILT_IN, *policy.capabilities}
-    return Statistics(
+    statistics = Statistics(
         windows={name: _window(view, view.now - span) for name, span in WINDOWS.items()},
-        last_payment=newcomers.last_payment(),
-        oldest_unjudged=view.now - min([view.now, *figures.awaiting_verdict(view).values()]),
+        last_payment=NewcomerQueries(view.mirror.db, policy.issuers).last_payment(),
+        oldest_unjudged=max(figures.awaiting_verdict(view).values(), default=0),
         newcomers_trading=market.queries(view).newcomers_trading(),
         debt=holdings.debt,
         largest_share=holdings.largest_share,
@@ -91,7 +105,9 @@ def count(view: ReadView) -> Statistics:
         unjudged_purchases={r.value: purchases.unjudged.get(r, 0) for r in TASK_REASONS},
         unanswered_purchases=_by_known_name(purchases.unanswered, known),
         expired_purchases=_by_known_name(purchases.expired, known),
+        stalled_jobs=survey.stalled_jobs,
     )
+    return Counted(survey.jobs, problems, statistics)
 
 
 def _window(view: ReadView, since: float) -> WindowCounts:
@@ -104,8 +120,7 @@ def _window(view: ReadView, since: float) -> WindowCounts:
         unpaid[lane_reasons.get(lane, reason)] += agents
         if stage >= Stage.ELIGIBLE:
             joined += agents
-            if reason in _LOST:
-                lost += agents
+            lost += agents if reason in _LOST else 0
     payments = newcomers.payments(since)
     # A payment is dated in whole seconds, so the sign-up is rounded down to match.
     waited = [max(paid_at - int(start), 0) for paid_at, start in payments if start is not None]

@@ -1,10 +1,14 @@
-"""Print what `init` made and found, and what to do next."""
+"""Defines `init`, which writes a first settings file, makes the keys and says what to do next.
+
+It also samples the relay's newest events, since the operator's own bots and earlier issuers must
+be listed in the settings before the first start. The report is the dictionary that `--json` prints.
+"""
 
 import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
@@ -29,6 +33,7 @@ from seeds.terminal import say, table
 
 _EVENTS_SAMPLED = 500
 _KEYS_SHOWN = 10
+_HOUSE_BOT = "A bot of your own, by id or name, which is no newcomer. Repeats."
 _EXAMPLES: Mapping[str, object] = {
     "requester.reward": None,
     "requester.tasks_per_day": None,
@@ -38,62 +43,25 @@ _EXAMPLES: Mapping[str, object] = {
 """These are written as comments. One with no value of its own here shows its default."""
 
 
-def show_init(report: dict[str, Any]) -> None:
-    say(f"Wrote {report['file']}", "bold green")
-    say("These are your keys. Back up both files.")
-    for service, key in report["keys"].items():
-        say(f"  {service:<10}{key['id']}")
-        say(f"  {'':<10}{key['key_file']}", "dim")
-    if report["house_bots"]:
-        say()
-        say("These house bots get no newcomer's task and no hints:", "bold")
-        table((f"  {bot['id']}", bot["name"]) for bot in report["house_bots"])
-    say()
-    if report["problem"]:
-        say(f"The relay at {report['relay']} does not answer: {report['problem']}", "yellow")
-        say("Start it, or correct relay.url in the file.")
-    else:
-        _show_who_is_there(report)
-    is_default = report["file"] == str(default_file())
-    config = "" if is_default else f" --config {shlex.quote(report['file'])}"
-    say()
-    say("Next:", "bold")
-    say(f"  anp2-seeds run{config}     # starts both services")
-    say(f"  anp2-seeds probe{config}   # in another terminal, sees a test newcomer paid")
+@click.command()
+@options.with_settings(creates=True)
+@click.option("--house-bot", "house_bots", metavar="AGENT", multiple=True, help=_HOUSE_BOT)
+@options.as_json
+def init(settings: Settings, file: Path, house_bots: tuple[str, ...], as_json: bool) -> None:
+    """Write a settings file, and make the keys.
 
-
-def _show_who_is_there(report: dict[str, Any]) -> None:
-    if not report["agents"] and not report["issuers"]:
-        say(f"The relay at {report['relay']} has no other bots or issuers.")
-    if report["agents"]:
-        say(f"These agents already offer work at {report['relay']}:", "bold")
-        rows = ((f"  {a['id']}", a["answers"], a["name"]) for a in report["agents"])
-        table(rows, "  Agent", "Recent answers", "Name")
-        if report["more_agents"]:
-            say(f"  and {report['more_agents']} more, which anp2-seeds agents lists")
-        say("They may be paid as newcomers. Add any that is your own bot to requester.ignore.")
-    if report["issuers"]:
-        say(f"These keys have issued tasks to newcomers at {report['relay']}:", "bold")
-        rows = ((f"  {key['id']}", key["tasks"], key["name"]) for key in report["issuers"])
-        table(rows, "  Issuer", "Recent tasks", "Name")
-        say("Anyone can do that. Only if you ran one yourself, stop it and list its id in")
-        say("requester.former_ids, so that those it paid are not paid again.")
-
-
-def set_up(settings: Settings, file: Path, house_bots: Sequence[str]) -> dict[str, Any]:
-    """Write the file last, so that a failure leaves nothing in the way of another try."""
+    Every other command then finds the file. It also says which bots and issuers are on the relay
+    already. It never overwrites a file.
+    """
     if os.path.lexists(file):
         raise SetupError(f"{file} exists already, so nothing was changed. Edit it, or delete it")
     require_installed(settings.capabilities)
     bots = dict.fromkeys(settings.requester.ignore, "") | _resolve(settings, house_bots)
-    made = make_keys(settings)
-    ours = {key["id"] for key in made.values()}
-    found = trio.run(_survey, settings, ours, [*bots])
-    names = found.pop("names")
-    bots = {bot: name or names.get(bot, "") for bot, name in bots.items()}
-    _write(file, _text(settings, bots))
+    keys = make_keys(settings)
+    report = trio.run(_survey, settings, {key["id"] for key in keys.values()}, bots)
+    _write(file, _text(settings, bots))  # This comes last, so that a failure allows another try.
     listed = [{"id": bot, "name": name} for bot, name in bots.items()]
-    return {"file": str(file), "keys": made, "house_bots": listed, **found}
+    options.finish({"file": str(file), "keys": keys, "house_bots": listed} | report, _show, as_json)
 
 
 def _resolve(settings: Settings, words: Sequence[str]) -> dict[str, str]:
@@ -106,8 +74,11 @@ def _resolve(settings: Settings, words: Sequence[str]) -> dict[str, str]:
         return {bot: listing.name if (listing := agents.get(bot)) else "" for bot in ids}
 
 
-async def _survey(settings: Settings, ours: set[str], bots: list[str]) -> dict[str, Any]:
-    """Find, among the newest events, the agents that offer work and the keys that pay newcomers."""
+async def _survey(settings: Settings, ours: set[str], bots: dict[str, str]) -> dict[str, Any]:
+    """Find, among the newest events, the agents that offer work and the keys that pay newcomers.
+
+    The names that the log gives to the house bots are filled in to `bots`.
+    """
     async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         try:
             until = (await client.health()).time + MAX_POSTDATING
@@ -121,28 +92,26 @@ async def _survey(settings: Settings, ours: set[str], bots: list[str]) -> dict[s
             tasks = Counter(e.agent_id for e in await newest(Kind.TASK) if _is_bootstrap(e))
             others = [key for key, _ in answers.most_common() if key not in (*tasks, *bots)]
             agents, issuers = others[:_KEYS_SHOWN], [k for k, _ in tasks.most_common(_KEYS_SHOWN)]
-            shown = [*agents, *issuers, *bots[:_KEYS_SHOWN]]
+            shown = [*agents, *issuers, *[*bots][:_KEYS_SHOWN]]
             profiles = await newest(Kind.PROFILE, shown) if shown else []
         except RelayError as error:
-            return {"relay": client.url, "problem": str(error), "names": {}}
+            return {"relay": client.url, "problem": str(error)}
     bodies = ((event.agent_id, read(event).body) for event in reversed(profiles))
     names = {key: body.name for key, body in bodies if isinstance(body, Profile)}
+    bots.update({bot: name or names.get(bot, "") for bot, name in bots.items()})
     return {
         "relay": client.url,
         "problem": None,
-        "names": names,
         "agents": [{"id": k, "name": names.get(k, ""), "answers": answers[k]} for k in agents],
         "more_agents": len(others) - len(agents),
         "issuers": [{"id": k, "name": names.get(k, ""), "tasks": tasks[k]} for k in issuers],
     }
 
 
-def _verified(raws: Sequence[object]) -> list[Event]:
-    events = []
+def _verified(raws: Sequence[object]) -> Iterator[Event]:
     for raw in raws:
         with suppress(InvalidEvent):
-            events.append(verify(raw))
-    return events
+            yield verify(raw)
 
 
 def _is_bootstrap(task: Event) -> bool:
@@ -187,21 +156,43 @@ def _write(file: Path, text: str) -> None:
         raise Fatal(f"cannot write {file}: {error.strerror}") from None
 
 
-@click.command()
-@options.with_settings(creates=True)
-@click.option(
-    "--house-bot",
-    "house_bots",
-    metavar="AGENT",
-    multiple=True,
-    help="A bot of your own, by id or name, which is no newcomer. Repeats.",
-)
-@options.as_json
-def init(settings: Settings, file: Path, house_bots: tuple[str, ...], as_json: bool) -> None:
-    """Write a settings file, and make the keys.
+def _show(report: dict[str, Any]) -> None:
+    say(f"Wrote {report['file']}", "bold green")
+    say("These are your keys. Back up both files.")
+    for service, key in report["keys"].items():
+        say(f"  {service:<10}{key['id']}")
+        say(f"  {'':<10}{key['key_file']}", "dim")
+    if report["house_bots"]:
+        say()
+        say("These house bots get no newcomer's task and no hints:", "bold")
+        table((f"  {bot['id']}", bot["name"]) for bot in report["house_bots"])
+    say()
+    if report["problem"]:
+        say(f"The relay at {report['relay']} does not answer: {report['problem']}", "yellow")
+        say("Start it, or correct relay.url in the file.")
+    else:
+        _show_who_is_there(report)
+    is_default = report["file"] == str(default_file())
+    config = "" if is_default else f" --config {shlex.quote(report['file'])}"
+    say()
+    say("Next:", "bold")
+    say(f"  anp2-seeds run{config}     # starts both services")
+    say(f"  anp2-seeds probe{config}   # in another terminal, sees a test newcomer paid")
 
-    Every other command then finds the file. It also says which bots and issuers are on the relay
-    already. It never overwrites a file.
-    """
 
-    options.finish(set_up(settings, file, house_bots), show_init, as_json)
+def _show_who_is_there(report: dict[str, Any]) -> None:
+    if not report["agents"] and not report["issuers"]:
+        say(f"The relay at {report['relay']} has no other bots or issuers.")
+    if report["agents"]:
+        say(f"These agents already offer work at {report['relay']}:", "bold")
+        rows = ((f"  {a['id']}", a["answers"], a["name"]) for a in report["agents"])
+        table(rows, "  Agent", "Recent answers", "Name")
+        if report["more_agents"]:
+            say(f"  and {report['more_agents']} more, which anp2-seeds agents lists")
+        say("They may be paid as newcomers. Add any that is your own bot to requester.ignore.")
+    if report["issuers"]:
+        say(f"These keys have issued tasks to newcomers at {report['relay']}:", "bold")
+        rows = ((f"  {key['id']}", key["tasks"], key["name"]) for key in report["issuers"])
+        table(rows, "  Issuer", "Recent tasks", "Name")
+        say("Anyone can do that. Only if you ran one yourself, stop it and list its id in")
+        say("requester.former_ids, so that those it paid are not paid again.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import json
 import os
 import re
 import signal
@@ -28,22 +29,13 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 
-class _Completed(click.types.StringParamType):
-    def __init__(self, sort: str) -> None:
-        self._sort = sort
-
-    def shell_complete(self, ctx: object, param: object, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
-        return [CompletionItem(incomplete, type=self._sort)]
-
-
 # Imports, long lists and pages of events make many objects but no cycles, so collecting garbage
 # as often as Python does by default only wastes time.
-_COMMAND_GC_THRESHOLD = 1_000_000
-_SERVICE_GC_THRESHOLD = 20_000
+_COMMAND_GC_THRESHOLD, _SERVICE_GC_THRESHOLD = 1_000_000, 20_000
 _DAY = 86400
 _DAYS_BACK = {"today": 0, "yesterday": 1}
+# People leave out the leading zero of a month, a day or an hour, and ISO 8601 does not.
+_BEFORE_A_LONE_DIGIT = re.compile(r"(?<=[- T+])(?=[0-9](?![0-9]))")
 _SETTING_OF_FLAG = {
     "relay": "relay.url",
     "state_dir": "state_dir",
@@ -51,18 +43,14 @@ _SETTING_OF_FLAG = {
     "issuer": "verifier.issuers",
 }
 
-# These types only make a shell complete paths. Loading the settings checks the values.
-_FILE, _DIR = _Completed("file"), _Completed("dir")
+# This type only makes a shell complete paths. Loading the settings checks the values.
+_PATH = click.Path(readable=False)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_csv = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a header.")
-listen = click.option(
-    "--listen", metavar="HOST:PORT", help="Where to serve /metrics. [default: 127.0.0.1:9464]"
-)
-dry_run = click.option(
-    "--dry-run", is_flag=True, help="Publish and store nothing. Show what would be published."
-)
 undo = click.option("--undo", is_flag=True, help="Take the order back.")
+_CONFIG = "The settings file. [default: ~/.config/anp2-seeds/seeds.toml]"
+_STATE_DIR = "Where the keys and mirror live."
 _WHEN = "Such as 10m, 7d, yesterday, 2026-01-31, 2026-01-31T09:00 or Unix seconds."
 since = click.option("--since", metavar="T", help=_WHEN)
 until = click.option(
@@ -103,7 +91,8 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
     # Python would read a longer run of digits, such as Unix milliseconds, as a date and a time.
     if not re.match("[0-9]{9}", typed):
         with suppress(ValueError, OverflowError):
-            given = datetime.fromisoformat(re.sub(" ?UTC$", "Z", typed.upper()))
+            padded = _BEFORE_A_LONE_DIGIT.sub("0", " ".join(typed.upper().split()))
+            given = datetime.fromisoformat(re.sub(" ?UTC$", "Z", padded))
             seconds = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
             return lambda _: seconds
     raise SetupError(
@@ -140,16 +129,9 @@ def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[C
     """
 
     def decorate(command: Command) -> Command:
-        @click.option(
-            "--config",
-            metavar="FILE",
-            type=_FILE,
-            help="The settings file. [default: ~/.config/anp2-seeds/seeds.toml]",
-        )
+        @click.option("--config", metavar="FILE", type=_PATH, help=_CONFIG)
         @click.option("--relay", metavar="URL", help="The relay's base URL, with any path.")
-        @click.option(
-            "--state-dir", metavar="DIR", type=_DIR, help="Where the keys and mirror live."
-        )
+        @click.option("--state-dir", metavar="DIR", type=_PATH, help=_STATE_DIR)
         @functools.wraps(command)
         def wrapper(config: str | None, **options: Any) -> Any:
             if serves:
@@ -195,8 +177,6 @@ def finish(
     report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool, failure: int = 1
 ) -> None:
     """Print the report, and exit with `failure` if it is not `ok`."""
-    import json
-
     if as_json:
         write(json.dumps(report, indent=2) + "\n")
     else:

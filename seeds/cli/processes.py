@@ -1,4 +1,4 @@
-"""Find the processes that run in a state folder, and ask for their status."""
+"""Finds the processes that run in a state folder, and asks for their status."""
 
 import socket
 from collections.abc import Iterable
@@ -26,16 +26,13 @@ Processes = dict[LockHolder, dict[str, Any] | None]
 def lock_holders(folder: StateFolder) -> list[LockHolder]:
     """List the running processes, the requester's first, and refuse those of an older format."""
     holders = list(dict.fromkeys(filter(None, map(folder.lock_holder, Service))))
-    if any(_is_older(folder.path / holder.mirror) for holder in holders):
+    is_older = False
+    for holder in holders:
+        with suppress(Fatal):  # A damaged mirror must not stand in the way of `pause` or `doctor`.
+            is_older |= not is_current(folder.path / holder.mirror)
+    if is_older:
         raise Fatal(f"the services in {folder.path} are of an older release; restart them")
     return holders
-
-
-def _is_older(mirror: Path) -> bool:
-    try:
-        return not is_current(mirror)
-    except Fatal:  # A damaged mirror must not stand in the way of `pause` or `doctor`.
-        return False
 
 
 def running(folder: StateFolder) -> Processes:
@@ -64,13 +61,11 @@ def _status_of(holder: LockHolder) -> dict[str, Any] | None:
 
 
 def running_mirrors(settings: Settings, holders: Iterable[LockHolder]) -> list[Path]:
-    """Return the mirrors of the running services, unless they are old or on another relay.
+    """Return the mirrors of the running services, unless they are on another relay.
 
     A command that was given no relay acts on theirs.
     """
     files = [settings.state_dir / holder.mirror for holder in holders]
-    if not all(map(is_current, files)):
-        raise Fatal(f"the services in {settings.state_dir} are of an older release; restart them")
     for file in files if "relay.url" in settings.origins else ():
         with closing(Database(file)) as db:
             address = db.recall("settings")["relay.url"]

@@ -1,4 +1,4 @@
-"""`rotate`: replacing a service's key. `domain.rotation` explains what this puts on the log.
+"""Defines `rotate`, which replaces a key. `core.domain.rotation` explains what goes on the log.
 
 The steps are ordered so that a kill at any point loses nothing, and the same command finishes the
 job. The new key is saved first, in a file of its own. Then its orders are published, and they count
@@ -7,7 +7,7 @@ for nothing until the last of them, the retirement. Only then is the key file re
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +32,8 @@ from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import Outbox
 from seeds.errors import Fatal, SetupError
 from seeds.jobs.file import read_jobs
+from seeds.jobs.index import JobIndex
+from seeds.jobs.states import Job
 from seeds.protocol.bodies import Order, Role
 from seeds.protocol.events import Key
 from seeds.settings import Settings
@@ -40,16 +42,19 @@ from seeds.terminal import say
 _APART = 0.001
 
 
-@frozen
-class Rotation:
-    old_id: str
-    new_id: str
-    key_file: Path
-    saved_in: Path | None
-    """Names the file that holds the new key, if the key file is managed elsewhere."""
-    orders: Orders
-    has_rival: bool
-    """Says whether someone else has used the old key to name a replacement for it."""
+@click.command()
+@click.argument("service", type=click.Choice(["requester", "verifier"]))
+@click.option("--leaked", is_flag=True, help="Someone else has the old key, and may have used it.")
+@options.with_settings()
+def rotate(settings: Settings, service: str, leaked: bool) -> None:
+    """Replace a key, with the services stopped.
+
+    Payments and orders hold, and nobody is paid again. Whatever the old key signs from now on
+    counts for nothing. If the command is cut short, run it again.
+    """
+    with ExitStack() as stack:
+        _replace(stack, settings, Service(service), leaked)
+    say("Then start the services.")
 
 
 @frozen
@@ -57,76 +62,81 @@ class Leak:
     """Tells which tasks of a leaked key still count, given that a thief may have written any."""
 
     _reward: int
-    _job_rewards: Mapping[str, int]
+    jobs: Mapping[str, Job] | None
+    """Holds the jobs file's rows, or None if the file cannot be read."""
 
     @classmethod
     def under(cls, settings: Settings) -> Self:
-        return cls(settings.requester.reward, {job.id: job.reward for job in read_jobs(settings)})
+        with suppress(SetupError):  # A leaked key must be retired at once, whatever else is wrong.
+            return cls(settings.requester.reward, {job.id: job for job in read_jobs(settings)})
+        return cls(settings.requester.reward, None)
 
-    def spares(self, task: Settlement) -> bool:
+    def spares(self, task: Settlement, mirror: Mirror) -> bool:
         """Say whether a task of the leaked key still counts as ours.
 
-        It does if it has paid, or is a bootstrap or listed job at no more than its usual reward.
+        A task counts if it has paid, or is a bootstrap or listed job at no more than its usual
+        reward. Without the jobs file, the rows that the service last loaded stand in. A job in
+        neither may be the thief's, so its task is disowned, and any real job is offered again.
         """
         request = task.thread.task.body
-        usual = {Origin.BOOTSTRAP: self._reward, Origin.JOB: self._job_rewards.get(request.job, -1)}
+        job = (JobIndex(mirror.db).job if self.jobs is None else self.jobs.get)(request.job)
+        usual = {Origin.BOOTSTRAP: self._reward, Origin.JOB: job.reward if job else -1}
         return task.pays or (request.amount or 0) <= usual.get(task.origin, -1)
 
 
-def replace(settings: Settings, service: Service, *, leaked: bool) -> Rotation:
+def _replace(stack: ExitStack, settings: Settings, service: Service, leaked: bool) -> None:
+    """Replace the key, and say what was done. `stack` holds the locks and the copy of the log."""
     folder, key_file = StateFolder(settings.state_dir), key_path(settings, service)
     if not has_key(settings, service):
         raise SetupError(f"there is no key to replace: {key_file} does not exist")
     leak = Leak.under(settings) if leaked and service is Service.REQUESTER else None
     folder.create()
-    with ExitStack() as stack:
-        for each in Service:
-            if folder.has(folder.lock_file(each)):
-                _lock(stack, folder, each)
-        identity = identify(settings, [service], create=False)
-        old, policy = identity.keys[service], policy_of(settings, identity)
-        next_file = folder.next_key_file(service)
-        new = read_key(next_file) if folder.has(next_file) else None
-        if new and service is Service.REQUESTER:  # An unfinished run may have published orders.
-            policy = evolve(policy, issuers={*policy.issuers, new.id})
-        copy = Path(stack.enter_context(scratch_folder())) / "mirror.db"
-        now = _read_the_log(settings, service, policy, copy)
-        mirror = stack.enter_context(closing(Mirror.open(copy)))
-        policy, _ = last_run(mirror.db) or (policy, None)
-
-        if new is None or new.id == old.id or mirror.orders.successors(new.id):
-            with folder.writing():
-                next_file.unlink(missing_ok=True)  # It is left from a rotation that was finished.
-            new = create_key(next_file)
-        successors = mirror.orders.successors(old.id)
-        if successors and new.id not in successors and not leaked:
-            raise SetupError(
-                f"{key_file} holds a key that has been replaced by {min(successors)}. Put that key "
-                "in the file; or, if that was not your doing, run this again with --leaked"
-            )
-        _remove_sent_orders(Inbox(folder), mirror)
-        if new.id not in successors:
-            orders = [*handover(mirror, policy, service, old, new, now, leak)]
-            if failure := offline.send_orders(settings, new, orders, now):
-                raise Fatal(f"the key is not replaced yet ({failure}); run this command again")
-
-        is_in_place = replace_key(key_file, next_file)
-        _update_state(folder, service, old, new)
-        if is_in_place:
-            with folder.writing():
-                next_file.unlink()
-        return Rotation(
-            *(old.id, new.id, key_file, None if is_in_place else next_file),
-            orders=standing(mirror.orders.in_force(policy)),
-            has_rival=bool(successors - {new.id}),
-        )
-
-
-def _lock(stack: ExitStack, folder: StateFolder, service: Service) -> None:
     try:
-        stack.enter_context(folder.lock(service))
+        for each in (each for each in Service if folder.has(folder.lock_file(each))):
+            stack.enter_context(folder.lock(each))
     except SetupError as error:
         raise SetupError(f"{error}. The services must be stopped to change a key") from None
+    identity = identify(settings, [service], create=False)
+    old, policy = identity.keys[service], policy_of(settings, identity)
+    next_file = folder.next_key_file(service)
+    new = read_key(next_file) if folder.has(next_file) else None
+    if new and service is Service.REQUESTER:  # An unfinished run may have published orders.
+        policy = evolve(policy, issuers={*policy.issuers, new.id})
+    copy = Path(stack.enter_context(scratch_folder())) / "mirror.db"
+    now = _read_the_log(settings, service, policy, copy)
+    mirror = stack.enter_context(closing(Mirror.open(copy)))
+    policy, _ = last_run(mirror.db) or (policy, None)
+
+    if new is None or new.id == old.id or mirror.orders.successors(new.id):
+        with folder.writing():
+            next_file.unlink(missing_ok=True)  # It is left from a rotation that was finished.
+        new = create_key(next_file)
+    successors = mirror.orders.successors(old.id)
+    if successors and new.id not in successors and not leaked:
+        raise SetupError(
+            f"{key_file} holds a key that has been replaced by {min(successors)}. Put that key "
+            "in the file; or, if that was not your doing, run this again with --leaked"
+        )
+    _remove_sent_orders(Inbox(folder), mirror)
+    if new.id not in successors:
+        orders = [*handover(mirror, policy, service, old, new, now, leak)]
+        if failure := offline.send_orders(settings, new, orders, now):
+            raise Fatal(f"the key is not replaced yet ({failure}); run this command again")
+
+    is_in_place = replace_key(key_file, next_file)
+    _update_state(folder, service, old, new)
+    say(f"The {service}'s new id is {new.id}.")
+    say(f"The old key, {old.id}, is retired on the log.")
+    if is_in_place:
+        with folder.writing():
+            next_file.unlink()
+        say(f"The new key is in {key_file}. Back it up, and copy it to any standby.")
+    else:
+        say(f"{key_file} is managed elsewhere, so it is not changed.", "yellow")
+        say(f"The new key is in {next_file}. Put its contents in the place of the old key,")
+        say("such as in the Secret, and then delete that file. It is the only copy so far.")
+    if leak:
+        _show_leak(leak, standing(mirror.orders.in_force(policy)), bool(successors - {new.id}))
 
 
 def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Path) -> float:
@@ -193,7 +203,7 @@ def _events_that_count(
         return ids
     # A retired key's tasks are doubted too, since the thief may have retired a key of its own.
     tasks = (Settlements(mirror).settlement(task_id, policy) for task_id in ids)
-    return [task.id for task in tasks if task and leak.spares(task)]
+    return [task.id for task in tasks if task and leak.spares(task, mirror)]
 
 
 def _update_state(folder: StateFolder, service: Service, old: Key, new: Key) -> None:
@@ -211,31 +221,13 @@ def _update_state(folder: StateFolder, service: Service, old: Key, new: Key) -> 
                 adopt(mirror, evolve(policy, verifier=new.id), services)
 
 
-@click.command()
-@click.argument("service", type=click.Choice(["requester", "verifier"]))
-@click.option("--leaked", is_flag=True, help="Someone else has the old key, and may have used it.")
-@options.with_settings()
-def rotate(settings: Settings, service: str, leaked: bool) -> None:
-    """Replace a key, with the services stopped.
-
-    Payments and orders hold, and nobody is paid again. Whatever the old key signs from now on
-    counts for nothing. If the command is cut short, run it again.
-    """
-
-    done = replace(settings, Service(service), leaked=leaked)
-    say(f"The {service}'s new id is {done.new_id}.")
-    say(f"The old key, {done.old_id}, is retired on the log.")
-    if done.saved_in:
-        say(f"{done.key_file} is managed elsewhere, so it is not changed.", "yellow")
-        say(f"The new key is in {done.saved_in}. Put its contents in the place of the old key,")
-        say("such as in the Secret, and then delete that file. It is the only copy so far.")
-    else:
-        say(f"The new key is in {done.key_file}. Back it up, and copy it to any standby.")
-    if leaked and service == "requester":
-        state = "paused" if done.orders.paused else "on"
-        counts = f"{len(done.orders.ignored):,} ignored and {len(done.orders.approved):,} approved"
-        say(f"Check that these orders are yours: issuance is {state}, with {counts}.")
-    if done.has_rival and service == "requester":
+def _show_leak(leak: Leak, orders: Orders, has_rival: bool) -> None:
+    """Say what the operator must look into, now that the requester's leaked key is retired."""
+    state = "paused" if orders.paused else "on"
+    counts = f"{len(orders.ignored):,} ignored and {len(orders.approved):,} approved"
+    say(f"Check that these orders are yours: issuance is {state}, with {counts}.")
+    if leak.jobs is None:
+        say("The jobs file cannot be read, so only the jobs last loaded here are kept.", "yellow")
+    if has_rival:
         say("Someone else has also named a replacement for the old key.", "yellow")
         say("If the Verifier runs apart, add the new id to its verifier.issuers.", "yellow")
-    say("Then start the services.")

@@ -1,4 +1,7 @@
-"""Define the commands that set up and run the services."""
+"""Defines `run`, `requester` and `verifier`, which run the services until a signal stops them.
+
+The work is in `seeds.app.serving`. All that is printed here is the summary of a dry run.
+"""
 
 import signal
 from collections.abc import Callable
@@ -18,8 +21,43 @@ if TYPE_CHECKING:
     from seeds.core.engine.activity import ActivityLog
     from seeds.jobs.index import JobIndex
 
+_LISTEN = "Where to serve /metrics. [default: 127.0.0.1:9464]"
+_ISSUER = "A TaskRequester to trust. Repeats."
+_DRY_RUN = "Publish and store nothing. Show what would be published."
 
-def show_dry_run(activity: "ActivityLog", index: "JobIndex") -> None:
+
+def _command(name: str, text: str, *services: Service) -> click.Command:
+    @click.command(name, help=text)
+    @options.with_settings(serves=True)
+    @click.option("--listen", metavar="HOST:PORT", help=_LISTEN)
+    @click.option("--dry-run", is_flag=True, help=_DRY_RUN)
+    def command(load: Callable[[], Settings], dry_run: bool) -> None:
+        # These are slow to import, so they wait until the handlers of signals are in place.
+        import trio
+
+        from seeds.app.serving import serve
+
+        try:
+            trio.run(serve, load, services, _show_dry_run if dry_run else None)
+        finally:
+            ignore_signals()
+
+    return command
+
+
+run = _command("run", "Run both services in one process.", *Service)
+requester = _command("requester", "Run the TaskRequester alone.", Service.REQUESTER)
+verifier = _command("verifier", "Run the Verifier alone.", Service.VERIFIER)
+click.option("--issuer", metavar="ID", multiple=True, help=_ISSUER)(verifier)
+
+
+def ignore_signals() -> None:
+    """Ignore signals from now on, since Python drops our handlers as it exits."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _show_dry_run(activity: "ActivityLog", index: "JobIndex") -> None:
     say("Dry run: nothing is published. So far, a real run would have published:", "bold")
     rows = [
         (count, _event_name(service, event_type, reason), _meaning(event_type, reason))
@@ -50,50 +88,3 @@ def _meaning(event_type: EventType, reason: str) -> str:
         return "A job from the file, offered to one agent."
     names = [*AgentReason] if event_type is EventType.TASK else [*TaskReason, *HintCause, *Notice]
     return next((name.meaning for name in names if name == reason), "")
-
-
-def _serve(load: Callable[[], Settings], names: list[str], dry_run: bool) -> None:
-
-    # These are slow to import, so they wait until the handlers of signals are in place.
-    import trio
-
-    from seeds.app.serving import serve
-
-    try:
-        trio.run(serve, load, list(map(Service, names)), show_dry_run if dry_run else None)
-    finally:
-        ignore_signals()
-
-
-def ignore_signals() -> None:
-    """Ignore signals from now on, since Python drops our handlers as it exits."""
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-
-
-@click.command()
-@options.with_settings(serves=True)
-@options.listen
-@options.dry_run
-def run(load: Callable[[], Settings], dry_run: bool) -> None:
-    """Run both services in one process."""
-    _serve(load, ["requester", "verifier"], dry_run)
-
-
-@click.command()
-@options.with_settings(serves=True)
-@options.listen
-@options.dry_run
-def requester(load: Callable[[], Settings], dry_run: bool) -> None:
-    """Run the TaskRequester alone."""
-    _serve(load, ["requester"], dry_run)
-
-
-@click.command()
-@options.with_settings(serves=True)
-@options.listen
-@options.dry_run
-@click.option("--issuer", metavar="ID", multiple=True, help="A TaskRequester to trust. Repeats.")
-def verifier(load: Callable[[], Settings], dry_run: bool) -> None:
-    """Run the Verifier alone."""
-    _serve(load, ["verifier"], dry_run)

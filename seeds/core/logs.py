@@ -13,6 +13,7 @@ import select
 import stat
 import sys
 import threading
+from functools import partialmethod
 
 MAX_BACKLOG_BYTES = 4 << 20
 LAST_WAIT = 2.0
@@ -25,23 +26,16 @@ _outlet: "Outlet | None" = None
 class Logger:
     """Check the level at each call, so that a reload can change it."""
 
-    def debug(self, message: str, /, **fields: object) -> None:
-        self._log("debug", message, fields)
-
-    def info(self, message: str, /, **fields: object) -> None:
-        self._log("info", message, fields)
-
-    def warning(self, message: str, /, **fields: object) -> None:
-        self._log("warning", message, fields)
-
-    def error(self, message: str, /, **fields: object) -> None:
-        self._log("error", message, fields)
-
-    def _log(self, level: str, message: str, fields: dict[str, object]) -> None:
+    def _log(self, level: str, message: str, /, **fields: object) -> None:
         if _LEVELS.index(level) >= _least:
             import structlog
 
             getattr(structlog.get_logger(), level)(message, **fields)
+
+    debug = partialmethod(_log, "debug")
+    info = partialmethod(_log, "info")
+    warning = partialmethod(_log, "warning")
+    error = partialmethod(_log, "error")
 
 
 log = Logger()
@@ -74,7 +68,7 @@ def lines_dropped() -> int:
 
 
 def print_fatal(line: str) -> None:
-    """Print a plain line after all that was logged. A failure to write it is ignored."""
+    """Print a plain line after all that was logged. A failure to write the line is ignored."""
     _guard_stderr()
     sys.stderr.write(line + "\n")
 

@@ -1,6 +1,6 @@
 """Define the counters. Labels come from closed sets, and each series exists from the start.
 
-Counters and histograms say what this process has done. The gauges are in `seeds.app.gauges`.
+Counters and histograms say what this process has done. The gauges are in `seeds.app.status`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -42,25 +42,17 @@ class Metrics:
         self.thefts = counter("tasks_stolen", "Reserved tasks that another agent answered first.")
         self.orders = counter("orders", "The operator's orders that took effect.")
         self.reloads = _Reloads(self.registry)
-        self.tasks_issued = counter(
-            "tasks_issued",
-            "Tasks that we issued.",
-            reason=[*ISSUE_REASONS, EventType.KEEPALIVE, EventType.JOB],
-        )
-        self.verdicts = Counter(
-            f"{NAMESPACE}_verdicts",
-            "Verdicts that we gave, on issuers' tasks and on open ones.",
-            ["origin", "verdict", "reason"],
-            registry=self.registry,
-        )
+        occasions = [*ISSUE_REASONS, EventType.KEEPALIVE, EventType.JOB]
+        self.tasks_issued = counter("tasks_issued", "Tasks that we issued.", reason=occasions)
+        # Each reason goes with only one verdict, so these series are started here.
+        text = "Verdicts that we gave, on issuers' tasks and on open ones."
+        self.verdicts = counter("verdicts", text, origin=(), verdict=(), reason=())
         for origin, reason in product(("issuer", "open"), VERDICT_REASONS):
             self.verdicts.labels(origin, verdict_of(reason), reason)
         self.announcements = counter(
             "announcements", "Kind 54s that we published.", disposition=["release", "refund"]
         )
-        self.hints = counter(
-            "hints", "Hints and notices that we sent.", reason=[*HintCause, *Notice]
-        )
+        self.hints = counter("hints", "Our hints and notices.", reason=[*HintCause, *Notice])
         self.trust_votes = counter("trust_votes", "Trust votes that we cast.")
         self.time_to_task = histogram(
             "time_to_task", "From a newcomer's eligibility to its first task.", _WAIT_BUCKETS
@@ -94,9 +86,7 @@ class Metrics:
         )
         self.plugin_failures = counter("plugin_failures", "Plug-in calls that raised or hung.")
         self.decision_failures = counter("decision_failures", "Decisions that a bug cut short.")
-        self.heartbeat_changes = counter(
-            "heartbeat_changes", "Changes of the relay's heartbeat.md."
-        )
+        self.heartbeat_changes = counter("heartbeat_changes", "Changes of heartbeat.md.")
 
     def _counter(self, name: str, text: str, **labels: Iterable[str]) -> Counter:
         counter = Counter(f"{NAMESPACE}_{name}", text, list(labels), registry=self.registry)

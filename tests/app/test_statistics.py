@@ -104,18 +104,18 @@ async def test_a_long_log_is_counted_in_a_thread_to_the_same_figures(relay, home
     async with open_node(lambda: load(home.config, {}, {}), [Service.REQUESTER]) as node:
         await node.reader.follower.catch_up()
         view = node.reader.read_view()
-        on_the_spot = statistics.StatisticsCounter(lambda: view).latest()
+        on_the_spot = statistics.StatisticsCounter(lambda: view).latest().statistics
         assert on_the_spot.windows["week"].trades > 30
 
         monkeypatch.setattr(statistics, "SHORT_LOG", 100)
         counter, statements = statistics.StatisticsCounter(lambda: view), []
         view.mirror.db._connection.set_trace_callback(statements.append)
-        assert counter.latest() is None
+        assert counter.latest().statistics is None
         with trio.fail_after(30):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(counter.run)
-                while counter.latest() is None:
+                while counter.latest().statistics is None:
                     await trio.sleep(0.01)
                 nursery.cancel_scope.cancel()
-        assert counter.latest() == on_the_spot
+        assert counter.latest().statistics == on_the_spot
         assert statements == []

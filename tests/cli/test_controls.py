@@ -23,7 +23,7 @@ def test_status_joins_two_processes_and_fails_when_none_runs(relay, home, op, as
     assert up["credit"]["treasury"] == relay.balance(TREASURY)
     assert "10 paid out, 10 promised in open tasks, 1 in the treasury" in op.run("status").out
 
-    with closing(status.watch(load(home.config, {}, {}))) as reports:
+    with closing(status.reports(load(home.config, {}, {}))) as reports:
         assert next(reports)["ok"]
         for process in processes:
             process.stop()

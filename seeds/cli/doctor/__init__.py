@@ -1,6 +1,9 @@
-"""Carry out `doctor`: check what the services need, and give the fix for each failure."""
+"""Defines `doctor`, which checks what the services need and gives the fix for each fault.
 
-from contextlib import suppress
+`host` checks the settings, the keys, the state folder and the running services, and `relay` checks
+the way to the relay. What is wrong with the work itself comes from `seeds.app.problems`.
+"""
+
 from typing import Any
 
 import click
@@ -8,22 +11,11 @@ import trio
 from attrs import asdict
 
 from seeds.cli import options
-from seeds.cli.doctor import host, relay, work
-from seeds.cli.processes import lock_holders
-from seeds.core.store.folder import StateFolder
-from seeds.errors import SetupError
+from seeds.cli.doctor import host, relay
 from seeds.settings import Settings
 from seeds.terminal import Styled, say, table
 
 _COLOURS = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}
-
-
-async def _gather(settings: Settings) -> dict[str, Any]:
-    with suppress(SetupError):  # The checks below name a folder that cannot be read.
-        lock_holders(StateFolder(settings.state_dir))  # This refuses an older release's services.
-    checks = [*host.checks(settings), *work.checks(settings), *await relay.checks(settings)]
-    checks += host.model_checks(settings)
-    return {"ok": all(c.result != "fail" for c in checks), "checks": list(map(asdict, checks))}
 
 
 @click.command()
@@ -31,18 +23,17 @@ async def _gather(settings: Settings) -> dict[str, Any]:
 @options.as_json
 def doctor(settings: Settings, as_json: bool) -> None:
     """Find what is wrong, and say how to mend it."""
+    checks = [*host.checks(settings), *trio.run(relay.checks, settings)]
+    is_ok = all(check.result != "fail" for check in checks)
+    options.finish({"ok": is_ok, "checks": list(map(asdict, checks))}, _show, as_json)
 
-    options.finish(trio.run(_gather, settings), show_doctor, as_json)
 
-
-def show_doctor(report: dict[str, Any]) -> None:
+def _show(report: dict[str, Any]) -> None:
     rows: list[tuple[object, ...]] = []
-    for check in report["checks"]:
-        rows.append(
-            (Styled(check["result"], _COLOURS[check["result"]]), check["name"], check["found"])
-        )
-        if check["fix"]:
-            rows.append(("", "", Styled(f"Fix: {check['fix']}", "bold")))
+    for name, result, found, fix in map(dict.values, report["checks"]):
+        rows.append((Styled(result, _COLOURS[result]), name, found))
+        if fix:
+            rows.append(("", "", Styled(f"Fix: {fix}", "bold")))
     table(rows)
     if not report["ok"]:
         say("Something is wrong.", "bold red")

@@ -1,4 +1,7 @@
-"""Check the settings, the keys and the state folder for whatever would stop a start."""
+"""Checks this host: the settings, the keys, the state folder, the services, the jobs and the model.
+
+Whether the state folder can start is answered by the start itself, which is tried on a copy.
+"""
 
 import os
 import shutil
@@ -6,44 +9,61 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Literal
 
+import trio
+from attrs import evolve
+
+from seeds.app import endpoints
 from seeds.app.identity import has_key, identify, key_path, load_key
+from seeds.app.problems import JOBS_FILE_FIX, MODEL_FIX, Check
+from seeds.app.reloader import refuse_an_emptied_file
+from seeds.app.wiring import open_node
 from seeds.capabilities.builtin import READ_BY_THE_MODEL
 from seeds.capabilities.language_model import files
 from seeds.capabilities.plugins import require_installed
+from seeds.cli import status
 from seeds.cli.configuration import drift
-from seeds.cli.doctor.check import Check
 from seeds.cli.orders import known_orders
-from seeds.cli.view import beside_services
+from seeds.cli.processes import lock_holders, running, stopped
 from seeds.core.domain.orders import standing
 from seeds.core.domain.policy import Service
-from seeds.core.store import migrations, schema
-from seeds.core.store.folder import StateFolder
-from seeds.core.store.inspection import nearest_existing, network_file_system, opened_as_at_a_start
-from seeds.core.store.mirror import last_run
-from seeds.core.store.order_book import Inbox, OrderBook
-from seeds.core.store.outbox import load_entries, rightful_owner
-from seeds.errors import Fatal
-from seeds.settings import NEED_A_RESTART, Settings
+from seeds.core.store.database import Database
+from seeds.core.store.folder import StateFolder, scratch_folder
+from seeds.core.store.inspection import nearest_existing, network_file_system
+from seeds.core.store.order_book import Inbox
+from seeds.errors import Fatal, SetupError
+from seeds.jobs.file import read_jobs
+from seeds.settings import NEED_A_RESTART, Settings, StandbySettings
 from seeds.wording import short
 
 _LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # The mirror's journal alone grows to 32 MB.
 
-_FIX = (
-    "Run model as the services' user, or set verifier.model to a folder that holds it. "
-    "Until then, buyers judge their own translations."
-)
-
 
 def checks(settings: Settings) -> list[Check]:
-    keys = list(_keys(settings))
-    has_keys = all(check.result != "fail" for check in keys)
-    found = [_settings(settings, has_keys), *keys, _state_folder(settings)]
-    if kind := network_file_system(settings.state_dir):
-        problem = f"the state folder is on a network file system ({kind}), where SQLite is unsafe"
-        found.append(Check("disk", "warn", problem, "Move state_dir to a local disk."))
+    folder = StateFolder(settings.state_dir)
+    with suppress(SetupError):  # The checks below name a folder that cannot be read.
+        lock_holders(folder)  # This refuses an older release's services.
+    found = [_key(settings, service) for service in Service]
+    found.insert(0, _settings(settings, has_keys=_all_pass(found)))
+    found += _disk(folder)
+    if _all_pass(found):
+        found.append(_state(settings, folder))
+    try:
+        found += _services(settings, folder)
+        # A Verifier alone has no use for the jobs file, and its host may well lack the file.
+        if settings.requester.jobs and [*filter(folder.lock_holder, Service)] != [Service.VERIFIER]:
+            jobs = _jobs_file(settings)
+            found = [*(check for check in found if check.found != jobs.found), jobs]
+    except Fatal as error:
+        found.append(Check("services", "fail", str(error), "Mend the state folder first."))
+    is_told = any(check.name == "model" for check in found)
+    if not (is_told or READ_BY_THE_MODEL.isdisjoint(settings.capabilities)):
+        found.append(_model(settings))
     return found
+
+
+def _all_pass(found: list[Check]) -> bool:
+    return all(check.result != "fail" for check in found)
 
 
 def _settings(settings: Settings, has_keys: bool) -> Check:
@@ -53,8 +73,7 @@ def _settings(settings: Settings, has_keys: bool) -> Check:
             identify(settings, list(Service), create=False)
         differing = drift(settings)
     except Fatal as error:
-        fix = "Correct it. config shows each value's origin."
-        return Check("settings", "fail", str(error), fix)
+        return Check("settings", "fail", str(error), "Correct it. config shows each origin.")
     if differing:
         found = f"the file differs from what is running in {', '.join(differing)}"
         fix = "Restart the services." if differing.keys() & NEED_A_RESTART else "Run reload."
@@ -62,102 +81,116 @@ def _settings(settings: Settings, has_keys: bool) -> Check:
     return Check("settings", "ok", f"valid; capabilities: {', '.join(settings.capabilities)}")
 
 
-def _keys(settings: Settings) -> Iterator[Check]:
-    for service in Service:
-        name, path = f"{service} key", key_path(settings, service)
-        try:
-            key = load_key(settings, service, create=False)
-        except Fatal as error:
-            fix = "Restore the file from your backup, or run as a user who can read it."
-            yield Check(name, "fail", str(error), fix)
-            continue
-        if not has_key(settings, service):
-            yield Check(name, "skip", f"{path} is made when the {service} first starts here")
-            continue
-        mode = stat.S_IMODE(path.stat().st_mode)
-        if mode & ~(stat.S_IRWXU | stat.S_IRGRP):
-            yield Check(name, "fail", f"others can use it (mode {mode:04o})", f"chmod 600 {path}")
-        elif mode & stat.S_IRGRP:  # Kubernetes and systemd mount a key this way.
-            yield Check(
-                name, "warn", f"its group can read it (mode {mode:04o})", f"chmod 600 {path}"
-            )
-        else:
-            yield Check(name, "ok", f"{short(key.id)}, mode {mode:04o}")
+def _key(settings: Settings, service: Service) -> Check:
+    name, path = f"{service} key", key_path(settings, service)
+    try:
+        key = load_key(settings, service, create=False)
+    except Fatal as error:
+        fix = "Restore the file from your backup, or run as a user who can read it."
+        return Check(name, "fail", str(error), fix)
+    if not has_key(settings, service):
+        return Check(name, "skip", f"{path} is made when the {service} first starts here")
+    mode, fix = stat.S_IMODE(path.stat().st_mode), f"chmod 600 {path}"
+    if mode & ~(stat.S_IRWXU | stat.S_IRGRP):
+        return Check(name, "fail", f"others can use it (mode {mode:04o})", fix)
+    if mode & stat.S_IRGRP:  # Kubernetes and systemd mount a key this way.
+        return Check(name, "warn", f"its group can read it (mode {mode:04o})", fix)
+    return Check(name, "ok", f"{short(key.id)}, mode {mode:04o}")
 
 
-def _state_folder(settings: Settings) -> Check:
-    folder = StateFolder(settings.state_dir)
-    path = folder.path.absolute()
-    nearest = nearest_existing(path)
-    needed = os.W_OK | os.X_OK | (os.R_OK if nearest == path else 0)
+def _disk(folder: StateFolder) -> Iterator[Check]:
+    """Check what a copy of the state folder would not show: its permissions and its disk."""
+    nearest = nearest_existing(folder.path)
+    needed = os.W_OK | os.X_OK | (os.R_OK if nearest == folder.path.absolute() else 0)
     if not (os.access(nearest, needed) and nearest.is_dir()):
         fix = "Run as the services' user, or choose another state_dir."
-        return Check("state", "fail", f"cannot write in {nearest}", fix)
-    for file in _files_written(folder):
-        if os.path.lexists(file) and not (os.access(file, os.R_OK | os.W_OK) and file.is_file()):
+        yield Check("state", "fail", f"cannot write in {nearest}", fix)
+        return
+    written = [Path(f"{db}{end}") for db in _databases(folder) for end in ("", "-wal", "-shm")]
+    for file in filter(os.path.lexists, (*map(folder.lock_file, Service), *written)):
+        if not (os.access(file, os.R_OK | os.W_OK) and file.is_file()):
             fix = "Give it to the services' user, or delete it."
-            return Check("state", "fail", f"{file} is not a file that we can write", fix)
-    free = shutil.disk_usage(nearest).free
-    if free < _LEAST_ROOM:
-        result: Literal["warn", "fail"] = "warn" if free > _NO_ROOM else "fail"
-        return Check("state", result, f"{nearest} has {free >> 20} MB free", "Make room there.")
-    try:
-        for service in Service:
-            _check_mirror(folder.mirror_file([service]), folder)
-            if not folder.lock_holder(service):
-                _check_outbox(settings, folder, service)
-        inbox, is_paused = Inbox(folder), standing(known_orders(folder)).paused
-        unread = [name for name in inbox.order_files() if not inbox.order_in(name)]
-    except Fatal as error:
-        return Check("state", "fail", str(error), "Do as that message says.")
-    if unread := [name for name in unread if folder.has(path / name)]:
+            yield Check("state", "fail", f"{file} is not a file that we can write", fix)
+    if (free := shutil.disk_usage(nearest).free) < _LEAST_ROOM:
+        found = f"{nearest} has {free >> 20} MB free"
+        yield Check("state", "warn" if free > _NO_ROOM else "fail", found, "Make room there.")
+    if kind := network_file_system(folder.path):
+        found = f"the state folder is on a network file system ({kind}), where SQLite is unsafe"
+        yield Check("disk", "warn", found, "Move state_dir to a local disk.")
+
+
+def _databases(folder: StateFolder) -> list[Path]:
+    return [file for s in Service for file in (folder.mirror_file([s]), folder.outbox_file(s))]
+
+
+def _state(settings: Settings, folder: StateFolder) -> Check:
+    with scratch_folder() as scratch:
+        try:
+            trio.run(_start_a_copy, settings, folder, Path(scratch))
+            inbox, is_paused = Inbox(folder), standing(known_orders(folder)).paused
+            unread = [folder.path / n for n in inbox.order_files() if not inbox.order_in(n)]
+        except Fatal as error:
+            found = str(error).replace(scratch, str(folder.path))
+            return Check("state", "fail", found, "Do as that message says.")
+    for file in filter(folder.has, unread):
         fix = "Delete it, and give the order again."
-        return Check("state", "warn", f"{path / unread[0]} has no order that can be read", fix)
+        return Check("state", "warn", f"{file} has no order that can be read", fix)
     if is_paused:
         return Check("state", "warn", "issuance is paused", "Run resume.")
-    return Check("state", "ok", str(path))
+    return Check("state", "ok", str(folder.path.absolute()))
 
 
-def _files_written(folder: StateFolder) -> Iterator[Path]:
-    for service in Service:
-        yield folder.lock_file(service)
-        for database in (folder.mirror_file([service]), folder.outbox_file(service)):
-            yield from (Path(f"{database}{ending}") for ending in ("", "-wal", "-shm"))
+async def _start_a_copy(settings: Settings, folder: StateFolder, copy: Path) -> None:
+    """Open the services on a copy of the state folder as a start does, but never run them."""
+    in_use = {holder.mirror for holder in lock_holders(folder)}
+    for key in filter(folder.has, map(folder.key_file, Service)):
+        (copy / key.name).symlink_to(key.absolute())  # A secret is never copied.
+    for file in filter(folder.has, _databases(folder)):
+        with closing(Database(file)) as db:
+            db.check_integrity()
+            if file.name not in in_use:  # A mirror that is in use has started, and may be large.
+                db.copy_to(copy / file.name)
+    trial = evolve(settings, state_dir=copy, standby=StandbySettings())
+    for services in (list(Service), [Service.VERIFIER]):  # A Verifier alone has its own mirror.
+        refuse_an_emptied_file(settings, folder.mirror_file(services))
+        async with open_node(lambda: trial, services):
+            pass
 
 
-def _check_mirror(file: Path, folder: StateFolder) -> None:
-    if folder.has(file):
-        with opened_as_at_a_start(file, schema.MIRROR, migrations.MIRROR) as db:
-            if run := last_run(db):
-                OrderBook(db).given_by(run[0].issuers)
+def _services(settings: Settings, folder: StateFolder) -> list[Check]:
+    if not (processes := running(folder)):
+        return [_none_running(settings, folder)]
+    report = status.of_processes(settings, processes)
+    warnings = [Check(**warning) for warning in report["warnings"]]
+    if report["problems"]:
+        fix = "Read the services' log, and SeedsStalled or SeedsDuplicateInstance in the runbook."
+        return [Check("services", "fail", "; ".join(report["problems"]), fix), *warnings]
+    role = "" if report["leader"] else ", as a standby"
+    return [Check("services", "ok", f"ready: {', '.join(report['services'])}{role}"), *warnings]
 
 
-def _check_outbox(settings: Settings, folder: StateFolder, service: Service) -> None:
-    if folder.has(file := folder.outbox_file(service)):
-        key = load_key(settings, service, create=False)
-        with opened_as_at_a_start(file, schema.OUTBOX, migrations.OUTBOX) as db:
-            rightful_owner(db, key.id, settings.of(service).former_ids)
-            load_entries(db)
-
-
-def model_checks(settings: Settings) -> Iterator[Check]:
-    if READ_BY_THE_MODEL.isdisjoint(settings.capabilities):
-        return
+def _none_running(settings: Settings, folder: StateFolder) -> Check:
     try:
-        folder, failure = files.find(settings.verifier.model), None
+        endpoints.listen(settings.listen).close()
+    except Fatal as error:
+        fix = "If that is the services, give this command their state_dir."
+        return Check("services", "warn", f"none is running here, and one {error}", fix)
+    if stopped(folder):
+        return Check("services", "warn", "they have run here, and are stopped", "Start them.")
+    return Check("services", "skip", "none is running in this state folder")
+
+
+def _jobs_file(settings: Settings) -> Check:
+    try:
+        return Check("jobs_file", "ok", f"{sum(1 for _ in read_jobs(settings)):,} jobs")
+    except Fatal as error:
+        return Check("jobs_file", "fail", str(error), JOBS_FILE_FIX)
+
+
+def _model(settings: Settings) -> Check:
+    try:
+        if folder := files.find(settings.verifier.model):
+            return Check("model", "ok", str(folder))
     except files.ModelError as error:
-        folder, failure = None, str(error)
-    if failure := _failure_of_verifier(settings) or failure:
-        yield Check("model", "warn", failure, _FIX)
-    elif folder:
-        yield Check("model", "ok", str(folder))
-    else:
-        yield Check("model", "skip", "not in this user's cache; it is fetched when first needed")
-
-
-def _failure_of_verifier(settings: Settings) -> str | None:
-    with suppress(Fatal):  # The check of the state folder reports that.
-        if view := beside_services(settings):
-            with closing(view):
-                return view.of(Service.VERIFIER).mirror.checks.model_failure()
-    return None
+        return Check("model", "warn", str(error), MODEL_FIX)
+    return Check("model", "skip", "not in this user's cache; it is fetched when first needed")

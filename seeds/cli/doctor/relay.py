@@ -1,15 +1,16 @@
-"""Check the relay, and any proxy or cache on the way to it."""
+"""Checks the relay, and any proxy or cache between the relay and this host."""
 
 import time
 from collections.abc import Collection
 from contextlib import aclosing, closing, suppress
+from functools import partial
 
 import trio
 
 from seeds.app.identity import identify, key_path, policy_of
 from seeds.app.lease import LeaseError
+from seeds.app.problems import Check
 from seeds.app.wiring import open_lease
-from seeds.cli.doctor.check import Check
 from seeds.cli.processes import running
 from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
@@ -27,6 +28,7 @@ from seeds.wording import some
 _TOLERABLE_SKEW = 10
 _STREAM_OPENS_WITHIN = 5
 _A_PAGE = "events?kinds=50&limit=1&as_of=9999999999"  # Without as_of, a long log is slow.
+_JSON = {"content-type": "application/json"}
 _RELAY_FIXES = {
     Cause.FORBIDDEN: "Set ANP2_BASIC_AUTH to USER:PASSWORD.",
     Cause.BAD_RESPONSE: "Correct relay.url. Behind a proxy it usually ends in /api.",
@@ -42,8 +44,7 @@ async def checks(settings: Settings) -> list[Check]:
             skew = time.time() - health.time
             if (cache := await _cache(client, health)).result == "fail":
                 return [*found, cache]  # Stale answers would mislead the remaining checks.
-            found += [_clock(skew), cache]
-            found.append(await _stream(client))
+            found += [_clock(skew), cache, await _stream(client)]
             found.append(await _dry_run_endpoint(client, health.time))
             found.append(await _trust(settings, client, health.time))
         except RelayError as error:
@@ -66,17 +67,21 @@ async def _cache(client: RelayClient, health: Health) -> Check:
         fields = load_json(answer.body)
         return fields.get(name) if isinstance(fields, dict) else None
 
+    async def plainly(path: str, *expected: int) -> Response:
+        return await client.request(Operation.POLL, "GET", path, expected=expected)
+
     paths = ("health", "stats", _A_PAGE)
-    first = [await _plainly(client, path) for path in paths]
+    first = [await plainly(path) for path in paths]
     with trio.move_on_after(1.1):  # The relay's clock must tick between the two rounds.
         while (await client.health()).time == field(first[0], "time"):
             await trio.sleep(0.1)
-    second = [await _plainly(client, path) for path in paths]
+    second = [await plainly(path) for path in paths]
     counted = field(second[1], "total_events")
     is_stale = (
         field(first[0], "time") == field(second[0], "time"),
         isinstance(counted, int) and counted < health.events,
-        await _ignores_queries(client),
+        # The relay refuses this query, so only a cache that ignores queries answers it.
+        (await plainly("events?limit=none", 400, 422)).status == 200,
     )
     stale = [
         f"/{path.partition('?')[0]}"
@@ -87,15 +92,6 @@ async def _cache(client: RelayClient, health: Health) -> Check:
         found = f"a cache answers {', '.join(stale)}, so newcomers see their tasks late"
         return Check("cache", "fail", found, CACHE_FIX)
     return Check("cache", "ok", "the relay's answers are fresh")
-
-
-async def _plainly(client: RelayClient, path: str, *expected: int) -> Response:
-    return await client.request(Operation.POLL, "GET", path, expected=expected)
-
-
-async def _ignores_queries(client: RelayClient) -> bool:
-    """Send a query that the relay refuses. Only a cache that ignores queries answers it."""
-    return (await _plainly(client, "events?limit=none", 400, 422)).status == 200
 
 
 def _admits_to_caching(answer: Response) -> bool:
@@ -131,14 +127,8 @@ async def _lease(settings: Settings) -> Check:
 
 async def _dry_run_endpoint(client: RelayClient, now: int) -> Check:
     name, event = "dry-run endpoint", throwaway_key().sign(Draft(1, 'é\u2028"'), now)
-    answer = await client.request(
-        Operation.LOOKUP,
-        "POST",
-        "events/dry-run",
-        expected=(404, 405),
-        content=event.to_wire(),
-        headers={"content-type": "application/json"},
-    )
+    post = partial(client.request, Operation.LOOKUP, "POST", expected=(404, 405), headers=_JSON)
+    answer = await post("events/dry-run", content=event.to_wire())
     if answer.status != 200:
         return Check(name, "skip", "this relay has none, and the services do not need it")
     fields = load_json(answer.body)
@@ -154,8 +144,7 @@ async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
     try:
         if holder := folder.lock_holder(Service.VERIFIER):
             with closing(Database(folder.path / holder.mirror)) as db:
-                run = last_run(db)
-            trusted = run[0].issuers if run else frozenset()
+                trusted = run[0].issuers if (run := last_run(db)) else frozenset()
         elif folder.lock_holder(Service.REQUESTER):
             return Check("issuer", "skip", "the Verifier is not running here; run doctor beside it")
         else:
@@ -174,7 +163,7 @@ async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
         return Check("issuer", "fail", found, "List it in verifier.issuers, or verifier --issuer.")
     if await has_published(trusted):
         return Check("issuer", "ok", f"the Verifier trusts {some(sorted(trusted))}")
-    if not settings.verifier.issuers and not folder.lock_holder(Service.VERIFIER):
+    if not settings.verifier.issuers and not holder:
         return Check("issuer", "skip", "the requester has published nothing yet")
     found = f"no issuer that the Verifier trusts has published here: {some(sorted(trusted))}"
     fix = "Start the requester, or compare verifier.issuers with what keys prints on its host."

@@ -1,16 +1,21 @@
 """Keeps a process from publishing while the log casts doubt on its keys.
 
 - A second copy with an empty state folder makes new keys, and would pay every newcomer again. So a
-  key that is new to the log waits while another key has paid newcomers there. A key that has
-  published before never waits, so a stranger who poses as an issuer cannot stop a service.
+  key that is new to the log waits while another key has paid newcomers there, or has announced
+  itself as a TaskRequester.
+- A key announces itself with its declaration, and is new until its profile follows. If two copies
+  announce themselves at the same moment, both can still see that and the later one gives way. A key
+  that has a profile or a task never waits, so a stranger cannot stop a service that has run.
 - A process whose own key has been retired by `rotate` stops.
 - A Verifier whose issuer has been retired waits until it knows which key has replaced it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
 
 from attrs import define, field
 
+from seeds.core.domain import messages
 from seeds.core.domain.policy import Service
 from seeds.core.domain.rotation import following
 from seeds.core.engine.config import LiveConfig
@@ -20,6 +25,7 @@ from seeds.core.logs import log
 from seeds.core.store.mirror import Mirror
 from seeds.errors import SetupError
 from seeds.protocol.bodies import Role
+from seeds.protocol.events import Kind
 
 _IDS_LOGGED = 100
 
@@ -32,8 +38,8 @@ class Gate:
     _loop: ReconcileLoop
     _ingester: Ingester
     _is_established: bool = field(init=False, default=False)
-    _payers: tuple[int, list[str]] = field(init=False, default=(-1, []))
-    """Holds the count of suspensions at which we last listed the payers, and that list."""
+    _found: tuple[object, dict[str, str]] = field(init=False, default=(None, {}))
+    """Holds the state of the mirror at which we last looked for issuers, and what we found."""
     _logged: str | None = field(init=False, default=None)
 
     def check(self) -> bool:
@@ -53,7 +59,7 @@ class Gate:
                 return False
         problem = self.problem()
         if problem and problem != self._logged:
-            log.error(f"nothing is published: {problem}", ids=self._other_payers()[:_IDS_LOGGED])
+            log.error(f"nothing is published: {problem}", ids=[*self._rivals()][:_IDS_LOGGED])
         self._logged = problem
         self._is_established |= not problem
         return not problem
@@ -66,12 +72,12 @@ class Gate:
                     f"{len(claims)} keys claim to have replaced the issuer {old}. "
                     "Put the id that rotate printed in verifier.issuers"
                 )
-        if others := self._other_payers():
-            more = f" (and {len(others) - 1} more)" if others[1:] else ""
+        if rivals := self._rivals():
+            key, more = next(iter(rivals)), f" (and {len(rivals) - 1} more)" * (len(rivals) > 1)
             return (
-                f"our key is new to this log, where the key {others[0]}{more} has paid newcomers. "
+                f"our key is new to this log, where the key {key}{more} {rivals[key]}. "
                 "If it is yours, restore it or list it in requester.former_ids; "
-                f"if not, run: anp2-seeds ignore {others[0]}"
+                f"if not, run: anp2-seeds ignore {key}"
             )
         return None
 
@@ -80,33 +86,39 @@ class Gate:
 
         The map is empty if the TaskRequester runs in this process.
         """
-        if Service.REQUESTER in self._ids:
-            return {}
-        issuers = self._config.policy.present_issuers
+        issuers = () if Service.REQUESTER in self._ids else self._config.policy.present_issuers
         return {key: claims for key, claims in self._config.successors.items() if key in issuers}
 
-    def _other_payers(self) -> list[str]:
-        """Return the keys that a new key of ours must wait on."""
+    def _rivals(self) -> dict[str, str]:
+        """Map each key that a new key of ours must wait on to what that key has done."""
         if self._is_established or self._has_run():
-            return []
-        if self._payers[0] != self._loop.suspensions:
-            self._payers = self._loop.suspensions, self._mirror.ledger.payers_of_newcomers()
-        policy, ignored = self._config.policy, self._config.orders.ignored
-        return [
-            key
-            for key in self._payers[1]
-            if not (key in policy.issuers or key in policy.ignore or key in ignored)
-        ]
+            return {}
+        state = self._loop.suspensions, self._mirror.events.count(Kind.DECLARATION)
+        if self._found[0] != state:
+            found = dict.fromkeys(self._mirror.ledger.payers_of_newcomers(), "has paid newcomers")
+            for key in self._announced_before_us():
+                found.setdefault(key, "has announced itself as a TaskRequester")
+            self._found = state, found
+        policy = self._config.policy
+        known = policy.issuers | policy.ignore | {*self._config.orders.ignored}
+        return {key: deed for key, deed in self._found[1].items() if key not in known}
+
+    def _announced_before_us(self) -> Iterator[str]:
+        """Yield the earlier TaskRequesters, in an order on which every copy agrees."""
+        if ours := self._ids.get(Service.REQUESTER):
+            name = messages.declaration(Service.REQUESTER, self._config.policy).tags[0][1]
+            sql = """SELECT author FROM events WHERE kind = ? AND instr(body, ?)
+                     ORDER BY created_at, author"""
+            rows = self._mirror.db.run(sql, (Kind.DECLARATION, f'"{name}"'))
+            yield from takewhile(lambda key: key != ours, (key for (key,) in rows))
 
     def _has_run(self) -> bool:
         """Say whether the log shows that these services have published before."""
-        policy, events = self._config.policy, self._mirror.events
-        if Service.REQUESTER in self._ids:
-            keys = {self._ids[Service.REQUESTER]}
-        else:
-            keys = {*policy.present_keys} - {*self._config.settings.requester.former_ids}
+        policy = self._config.policy
+        keys = {*policy.present_keys} - {*self._config.settings.requester.former_ids}
+        keys = {policy.requester} if policy.requester else keys
         return bool(
             policy.retired & policy.issuers
-            or events.dates_by(keys, 0, [Role.PROFILE, Role.DECLARATION])
+            or self._mirror.events.dates_by(keys, 0, [Role.PROFILE])
             or self._mirror.ledger.latest_task(keys)
         )

@@ -27,7 +27,7 @@ class Site:
         self.streams = []
         explain = {KNOWN: {"reason": "paid"}}.get
         pages = (CollectorRegistry(), status, problems, explain)
-        nursery.start_soon(endpoints.serve, listener, *pages)
+        nursery.start_soon(endpoints.serve, listener, endpoints.Pages(*pages))
 
     async def connect(self, data=b""):
         stream = await trio.open_tcp_stream(*self.address)

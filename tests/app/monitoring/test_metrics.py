@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from seeds.app import statistics
-from seeds.app.gauges import with_gauges
+from seeds.app.endpoints import Pages
 from seeds.app.wiring import open_node
 from seeds.core.domain.policy import Service
 from seeds.settings import Settings, load
@@ -21,6 +21,10 @@ from tests.support.waiting import wait_until
 
 OF_THE_LOG = ("_credits", "_agents", "_tasks")
 """The endings of the gauges that depend on nothing but the log and the settings."""
+
+
+def metrics_of(node):
+    return Pages(node.metrics.registry, node.status, node.problems, node.explain)
 
 
 def series_of(process):
@@ -67,7 +71,7 @@ def documented_metrics(services):
 @pytest.mark.parametrize("services", [list(Service), [Service.REQUESTER], [Service.VERIFIER]])
 async def test_the_docs_list_exactly_the_metrics_with_their_types_and_labels(services, tmp_path):
     async with open_node(lambda: Settings(state_dir=tmp_path), services) as node:  # never run
-        found = exported(with_gauges(node.metrics, node.status))
+        found = exported(metrics_of(node))
     ours = {name: metric for name, metric in found.items() if "_process_" not in name}
     assert documented_metrics(services) == ours
 
@@ -172,7 +176,7 @@ async def test_a_scrape_takes_no_more_database_work_on_a_longer_log(relay, home,
             assert node.status().issuance.funnel["paid"] == newcomers
             steps = []
             node.reader.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
-            generate_latest(with_gauges(node.metrics, node.status))
+            generate_latest(metrics_of(node))
             return len(steps)
 
     relay.load(settled_newcomer())
