@@ -1,9 +1,11 @@
-"""A key that is new to a log waits if another key has paid newcomers there."""
+"""A key that is new to a log waits if another key issues there, or is about to."""
+
+from contextlib import ExitStack
 
 import pytest
 
 from tests.support.agents import Actor
-from tests.support.network import GOOD, Network
+from tests.support.network import GOOD, Network, ago, write_key
 from tests.support.services import QUIET, Home
 from tests.support.shell import Operator
 from tests.support.waiting import wait_until
@@ -15,6 +17,14 @@ def pose_as_issuer(relay):
     puppet.result(task.id, GOOD)
     Actor(relay).verdict(task.id, "passed")
     return poser
+
+
+def announce(actor, at=None):
+    return actor.declare("coordinate.task.bootstrap", at=at)
+
+
+def waits_on(process, key):
+    return f"{key} has announced itself" in process.get("/readyz").text
 
 
 def events_on(relay):
@@ -61,9 +71,59 @@ def test_a_stranger_who_poses_as_an_issuer_is_dismissed_with_ignore(relay, home)
 def test_a_poser_cannot_stop_a_service_that_has_run_even_after_a_lost_mirror(relay, tmp_path):
     with Home(tmp_path / "home", relay.url, QUIET) as home:
         net = Network(relay, home).start()
-        wait_until(lambda: relay.events(4, home.issuer))
+        wait_until(lambda: relay.events(0, home.issuer))
+        announce(Actor(relay), ago(600))
         pose_as_issuer(relay)
         net.lose_state()
         newcomer = net.start().actor()
         newcomer.earn()
         assert net.balances(newcomer) == [9]
+
+
+def test_a_copy_waits_on_a_requester_that_has_paid_nobody_yet(relay, home, tmp_path):
+    first = Network(relay, home).start()
+    wait_until(lambda: relay.events(4, home.issuer))
+    with Home(tmp_path / "copy", relay.url, QUIET) as copy:
+        second = copy.start(ready=False)
+        wait_until(lambda: waits_on(second, home.issuer))
+        newcomer = first.actor()
+        newcomer.earn()
+        first.drain()
+        assert (first.balances(newcomer), len(newcomer.tasks())) == ([9], 1)
+        assert relay.events(4, copy.issuer) == relay.events(4, copy.verifier) == []
+
+
+def test_of_two_copies_that_have_both_announced_themselves_exactly_one_pays(relay, tmp_path):
+    """Each has sent its declaration in the same second, before it could see the other's."""
+    keys, at = sorted((Actor(relay), Actor(relay)), key=lambda key: key.id), ago(2)
+    with ExitStack() as stack:
+        homes = [stack.enter_context(Home(tmp_path / k.id, relay.url, QUIET)) for k in keys]
+        for key, home in zip(keys, homes, strict=True):
+            write_key(home.state / "requester.key", key)
+            announce(key, at)
+        newcomer = Actor(relay).join()
+        winner, loser = [home.start(ready=False) for home in homes]
+        wait_until(lambda: waits_on(loser, keys[0].id))
+        net = Network(relay, homes[0])
+        net.complete(newcomer, 1)
+        loser.kill()
+        again = homes[1].start(ready=False)
+        wait_until(lambda: keys[0].id in again.get("/readyz").text)
+        assert [task["agent_id"] for task in newcomer.tasks()] == [keys[0].id]
+        assert (net.balances(newcomer), winner.is_ready()) == ([9], True)
+
+
+def test_doctor_names_a_key_that_issues_bootstraps_but_none_of_ours(fresh):
+    op, stranger = Operator(fresh.start().home), fresh.actor()
+    fresh.actor().earn()
+    fresh.reserve(fresh.actor())  # This is a former key's.
+    stranger.request()
+    fresh.drain()
+    assert "issuers" not in op.findings()
+
+    fresh.reserve(fresh.actor(), issuer=stranger)
+    wait_until(lambda: fresh.services.metric("problems", problem="issuers") == 1)
+    assert stranger.id in op.findings()["issuers"]
+    assert fresh.services.is_ready()
+    op.run("ignore", stranger.id)
+    assert "issuers" not in op.findings()

@@ -103,6 +103,14 @@ def test_probe_is_paid_or_says_where_it_stopped(relay, home, op, ask):
     assert "cannot connect" in ask("probe", status=1)["problem"]
 
 
+def test_a_dry_run_works_beside_the_service_that_has_its_address(relay, home):
+    services = home.start()
+    Actor(relay).earn()
+    dry_run = home.start("run", "--dry-run", "--listen", services.address)
+    wait_until(lambda: "It would take no credit back" in dry_run.output)
+    assert (dry_run.status()["dry_run"], services.status()["dry_run"]) == (True, False)
+
+
 def test_a_dry_run_sums_up_what_it_would_publish_and_leaves_nothing(relay, home, tmp_path):
     issuer, friend, thief, rightful = (Actor(relay) for _ in range(4))
     key_file = write_key(tmp_path / "issuer.key", issuer)

@@ -113,7 +113,7 @@ async def open_and_close(settings):
 @pytest.mark.parametrize("complaint", DAMAGE)
 def test_whatever_in_the_folder_stops_a_start_is_found(used, state, complaint):
     settings = load(used.home.config, {"ANP2_SEEDS_STATE_DIR": str(state)}, {})
-    assert {check.result for check in host.checks(settings)} <= {"ok", "skip", "warn"}
+    assert {c.name for c in host.checks(settings) if c.result != "ok"} == {"services", "model"}
     DAMAGE[complaint](state)
     keys = {file: file.read_text() for file in state.glob("*.key")}
     failures = [check.found for check in host.checks(settings) if check.result == "fail"]
@@ -122,6 +122,24 @@ def test_whatever_in_the_folder_stops_a_start_is_found(used, state, complaint):
         trio.run(open_and_close, settings)
     invoke("keys", "--config", used.home.config, "--state-dir", state)
     assert {file: file.read_text() for file in state.glob("*.key")} == keys
+
+
+def test_a_standby_that_is_given_the_new_key_passes_and_its_folder_is_untouched(fresh, tmp_path):
+    fresh.start().actor().earn()
+    fresh.services.stop()
+    standby, op = shutil.copytree(fresh.home.state, tmp_path / "standby"), Operator(fresh.home)
+    op.run("rotate", "requester")
+    shutil.copy(fresh.home.state / "requester.key", standby)
+
+    def contents():
+        return {file.name: file.read_bytes() for file in standby.glob("*") if "db-" not in file.name}
+
+    before = contents()
+    assert op.findings("--state-dir", standby).keys() == {"services"}
+    assert contents() == before
+    fresh.start({"state_dir": str(standby)})
+    (newcomer := fresh.actor()).earn()
+    assert fresh.balances(newcomer) == [9]
 
 
 def test_a_lost_key_is_replaced_once_its_id_is_listed(used, state, tmp_path):

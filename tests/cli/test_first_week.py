@@ -166,6 +166,10 @@ NOON = MIDNIGHT + 43200
         ("20261226", MIDNIGHT),
         ("2026-12-26 12:00:00Z", NOON),
         ("2026-12-26 12:00 UTC", NOON),
+        ("2026-12-26 9:00", NOON - 3 * 3600),
+        ("2026-12-26T9:00:05", NOON - 3 * 3600 + 5),
+        ("2026-12-26  9:00 +1:00", NOON - 4 * 3600),
+        ("2027-1-5 9:30", MIDNIGHT + 10 * 86400 + 9.5 * 3600),
         ("1w", NOON - 604800),
         ("2 hours ago", NOON - 7200),
     ],
@@ -174,7 +178,7 @@ def test_a_time_as_people_type_it(typed, meant):
     assert options.moment("--since", typed)(NOON) == meant
 
 
-@pytest.mark.parametrize("typed", ["", "7", "01/02/2026", "1798010112000", "tomorrow"])
+@pytest.mark.parametrize("typed", ["", "7", "01/02/2026", "1798010112000", "2026-12-26 9:5", "1-2-2026", "tomorrow"])
 def test_a_time_that_would_need_a_guess_is_refused(typed):
     with pytest.raises(SetupError, match="--since must be"):
         options.moment("--since", typed)

@@ -18,6 +18,11 @@ HEALTHZ = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
 TEXT = "text/plain; charset=utf-8"
 
 
+class PagesWithoutGauges(endpoints.Pages):
+    def collect(self):
+        return ()
+
+
 class Site:
     def __init__(self, nursery, listener, problems=list):
         def status():
@@ -27,7 +32,7 @@ class Site:
         self.streams = []
         explain = {KNOWN: {"reason": "paid"}}.get
         pages = (CollectorRegistry(), status, problems, explain)
-        nursery.start_soon(endpoints.serve, listener, endpoints.Pages(*pages))
+        nursery.start_soon(endpoints.serve, listener, PagesWithoutGauges(*pages))
 
     async def connect(self, data=b""):
         stream = await trio.open_tcp_stream(*self.address)
