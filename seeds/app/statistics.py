@@ -26,6 +26,7 @@ from seeds.core.store.database import Database
 from seeds.core.store.mirror import Mirror, ReadView
 from seeds.jobs.board import JobBoard
 from seeds.market import report as market
+from seeds.protocol.bodies import base_capability
 from seeds.requester.line import Line
 from seeds.requester.reports import NewcomerQueries
 
@@ -142,5 +143,5 @@ def _by_known_name(counts: dict[str, int], known: set[str]) -> dict[str, int]:
     """Fold the capability names that strangers chose into `other`, so that they add no series."""
     folded = dict.fromkeys([*sorted(known), "other"], 0)
     for name, tasks in counts.items():
-        folded[name if name in known else "other"] += tasks
+        folded[base if (base := base_capability(name)) in known else "other"] += tasks
     return folded

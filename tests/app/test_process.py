@@ -64,7 +64,7 @@ def test_standard_error_cannot_hold_up_or_change_an_exit(redirection):
     reader, writer = os.pipe()
     while select.select([], [writer], [], 0)[1]:
         os.write(writer, bytes(select.PIPE_BUF))
-    code = "from seeds.monitoring import logs; logs.LAST_WAIT = 0; logs.print_fatal('x'); exit(2)"
+    code = "from seeds.core import logs; logs.LAST_WAIT = 0; logs.print_fatal('x'); exit(2)"
     argv = ["sh", "-c", f'exec "$@" {redirection}', "sh", COMMAND[0], "-c", code]
     assert subprocess.call(argv, stderr=writer, timeout=30) == 2
     os.close(reader)

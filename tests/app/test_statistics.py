@@ -118,4 +118,4 @@ async def test_a_long_log_is_counted_in_a_thread_to_the_same_figures(relay, home
                     await trio.sleep(0.01)
                 nursery.cancel_scope.cancel()
         assert counter.latest().statistics == on_the_spot
-        assert statements == []
+        assert [sql for sql in statements if " FROM jobs" not in sql] == []

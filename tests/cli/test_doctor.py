@@ -132,7 +132,9 @@ def test_a_standby_that_is_given_the_new_key_passes_and_its_folder_is_untouched(
     shutil.copy(fresh.home.state / "requester.key", standby)
 
     def contents():
-        return {file.name: file.read_bytes() for file in standby.glob("*") if "db-" not in file.name}
+        return {
+            file.name: file.read_bytes() for file in standby.glob("*") if "db-" not in file.name
+        }
 
     before = contents()
     assert op.findings("--state-dir", standby).keys() == {"services"}

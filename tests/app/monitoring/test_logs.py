@@ -97,7 +97,7 @@ def test_a_new_level_applies_at_once():
 
 def test_an_exit_loses_nothing_and_the_fatal_line_comes_last():
     code = """if True:
-        from seeds.monitoring import logs
+        from seeds.core import logs
         logs.configure("info")
         for number in range(2000):
             logs.log.info("line", number=number)
