@@ -9,7 +9,7 @@ from seeds.capabilities.current_time import CurrentTime
 from seeds.capabilities.model import Model
 from seeds.capabilities.prettify import Prettify
 from seeds.capabilities.summary import Summary
-from seeds.capabilities.translation import everyday
+from seeds.capabilities.translation import phrasebook
 from seeds.capabilities.translation.capability import Translation
 
 
@@ -43,5 +43,5 @@ def keepalive_capabilities(names: Sequence[str]) -> list[str]:
 def everyday_task(name: str, rng: Random) -> Mapping[str, object]:
     """Return the input of a keep-alive task, which the simplest provider of `name` can do."""
     if name == Translation.name:
-        return {"text": everyday.choose(rng), "lang": "fr"}
+        return {"text": rng.choice(phrasebook.EVERYDAY_PHRASES), "lang": "fr"}
     return BUILT_IN[name].make_task(rng)

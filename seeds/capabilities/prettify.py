@@ -9,7 +9,7 @@ from random import Random
 from seeds.capabilities import Assessment, Result, Strictness, Task, findings
 from seeds.capabilities.reading.answer import Expectation, FoundAnswer, find_answer, source_text
 from seeds.capabilities.reading.leaves import all_text, leaves
-from seeds.capabilities.reading.refusals import error_message, flags_failure
+from seeds.capabilities.reading.remarks import error_message, flags_failure
 from seeds.capabilities.words import word_set, words_of
 
 MAX_SOURCE_CHARS = 4_000

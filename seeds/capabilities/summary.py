@@ -20,7 +20,7 @@ from seeds.capabilities.reading.answer import (
     source_text,
     whole_if_like,
 )
-from seeds.capabilities.reading.refusals import is_refusal
+from seeds.capabilities.reading.remarks import is_refusal
 from seeds.capabilities.words import UNSPACED, sentences_of, unescape, word_set, words_of
 
 MAX_CHARS = 8_000

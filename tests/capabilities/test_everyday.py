@@ -6,7 +6,7 @@ import pytest
 
 from seeds.capabilities.answers import right_answer
 from seeds.capabilities.builtin import BUILT_IN, everyday_task
-from seeds.capabilities.translation.everyday import PHRASES
+from seeds.capabilities.translation.phrasebook import EVERYDAY_PHRASES
 from tests.capabilities.checking import NOW, STRICTNESSES, check
 
 CAPABILITY = "transform.text.demo"
@@ -37,12 +37,12 @@ DICTIONARY = {
 def test_every_phrase_is_issued_in_plain_ascii():
     rng = Random(1)
     issued = {everyday_task(CAPABILITY, rng)["text"] for _ in range(1000)}
-    assert issued == set(PHRASES)
-    assert all(phrase.isascii() for phrase in PHRASES)
+    assert issued == set(EVERYDAY_PHRASES)
+    assert all(phrase.isascii() for phrase in EVERYDAY_PHRASES)
 
 
 @pytest.mark.parametrize("strictness", STRICTNESSES)
-@pytest.mark.parametrize("french", PHRASES)
+@pytest.mark.parametrize("french", EVERYDAY_PHRASES)
 def test_a_small_dictionary_and_the_right_answer_both_pass(french, strictness):
     task_input = {"text": french, "lang": "fr"}
     text = " ".join(DICTIONARY[part] for part in french.split(", "))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from seeds.capabilities.reading import remarks
 from seeds.capabilities.reading.leaves import Label, Leaf, label_of, leaves, may_hold_more
-from seeds.capabilities.reading.refusals import error_message, flags_failure, is_refusal
+from seeds.capabilities.reading.remarks import error_message, flags_failure, is_refusal
 from seeds.capabilities.words import unescape
 
 MAX_TEXTS = 8

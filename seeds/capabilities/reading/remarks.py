@@ -1,4 +1,4 @@
-"""Tell a remark about the job, such as "Task completed", from a text that may be the answer.
+"""Tell the answer from what an agent says about the job: "Task completed", a refusal, an error.
 
 Remarks also stand inside an answer's own string. `attempts` picks freely among the clauses of such
 a string, which is safe only where the right answer is known. `without_remarks` serves any other
@@ -8,13 +8,12 @@ translation, and cuts only what cannot be a part of one.
 import re
 from collections.abc import Callable, Iterator
 
-from seeds.capabilities.reading.leaves import Label, label_of
-from seeds.capabilities.reading.refusals import is_refusal
+from seeds.capabilities.reading.leaves import Label, Leaf, key_words, label_of
 from seeds.capabilities.words import fold, sentences_of, word_set, words_of
 
 SENTENCE_WORDS = 4
 # The model reads a longer sentence alone, and so notices one that the source lacks.
-SIGN_OFF_CHARS = 12
+SHORT_CHARS = 12
 MAX_CHARS = 1_000
 MAX_CLAUSES = 16
 MAX_PIECES = 12
@@ -57,15 +56,67 @@ _LEAD_IN = re.compile(
     re.I,
 )
 _QUOTED = re.compile(r"""(?:["“«]|\*++)\s*+([^"“”«»*]++)(?:["”»]|\*++)(.*)""", re.S)
-_TALKS = re.compile(rf"{_TALK}|\bfrench\b|hope \w+ helps|let me know|\A{_ASSENT}[,!.]", re.I)
-# A source with one of these words may be talking about translation itself, or agreeing.
-_SOURCE_TALKS = re.compile(
-    r"tradu|anglais|fran[cç]|\bvoi[cl][iaà]|savoir|\bsûr|d.accord|\bok\b", re.I
-)
+_TALKS = re.compile(rf"{_TALK}|\bfrench\b|hope \w+ helps|let me know", re.I)
+# A source with one of these words may be talking about translation itself, or may sign off.
+_SOURCE_TALKS = re.compile(r"tradu|anglais|fran[cç]|\bvoi[cl][iaà]|savoir", re.I)
 # A colon, an early dash or a symbol that plain prose does without may set a remark apart.
 _MARK = re.compile(
-    r"""(?<!\d):|\A[-–—'‘«"“]|\A[\w ]{0,15} [-–—] |[^\w\s.,;:!?'"‘’“”«»…/%€$£&°+\-–—]"""
+    r"""(?<!\d):|\A[-–—]|\A['‘«"“](?=.*['’»"”]\.?\Z)|\A[\w ]{0,15} [-–—] """
+    r"""|[^\w\s.,;:!?'"‘’“”«»…/%€$£&°+\-–—]"""
 )
+
+# A refusal comes straight to the point. Further in, such words are part of the answer.
+OPENING_CHARS = 160
+
+_ERROR_KEYS = word_set("error errors err exception refusal")
+_STATUS_KEYS = word_set("status state result outcome ok success")
+_FAILED = word_set("error failed failure fail unsupported rejected refused declined timeout")
+_NO_ERROR = ("", "none", "null", "no", "false", "ok")
+
+_CANNOT = (
+    r"(?:cannot|can ?not|can'?t|could ?n[o']t|unable to|not able to|failed to|won'?t|will not|"
+    r"do ?n[o']t (?:know how|have \w+ \w+) to|(?:can )?only)"
+)
+# These are the things that a program blames, which sets its errors apart from "the engine failed".
+_MACHINERY = (
+    r"(?:(?:an?|the|is|has|internal|server|service|api|http|llm|model|network|connection|upstream|"
+    r"translation|language|task|job|request|processing|parse|json|syntax|rate|unknown|fatal|"
+    r"unexpected|temporarily|currently|gateway|\d+) ){0,4}"
+)
+# A program reports an error.
+_ERRORS = (
+    rf"^\W*+{_MACHINERY}(?:\w*error|erreur|err|\w*exception|failed|failure|traceback)"
+    r"(?: ?[^\w\s']| \d| ?$| (?:occurred|while|during|translating|processing|in )\b)",
+    r"\berror (?:has )?(?:occurred|happened)|\bsomething went wrong|^\W*+failed to\b",
+    rf"^\W*+{_MACHINERY}(?:n/a|null|undefined|todo|unavailable|not available|not found|"
+    r"timed out|time-?out|too many requests|unauthori[sz]ed|forbidden|overloaded|"
+    r"bad (?:request|gateway)|invalid (?:input|json|request|api key))\W*+(?:$|please|try|nginx)",
+    r"\b(?:rate.limit|quota|api key|bad gateway)|^<(?:!doctype|html)",
+    r"\b(?:not (?:yet |currently )?(?:supported|implemented)|unsupported|unimplemented)\b",
+    r"\bi do ?n[o']t support|\bonly supports?\b",
+    r"\b(?:capability|feature) (?:is )?(?:not |un)available",
+)
+_DECLINES = (
+    # An agent says that it cannot translate.
+    rf"\b{_CANNOT} (?:\w+ ){{0,3}}translat|\b(?:no|without) (?:\w+ )?translation",
+    r"\b(?:un|not )translat",
+    r"\btranslation (?:\w+ )?(?:unavailable|not|failed|pending|impossible)\b",
+    r"\b(?:unknown|unrecogni[sz]ed) (?:phrase|word|text|input|language)",
+    r"\b(?:not in|outside) (?:\w+ ){0,2}(?:dictionary|vocabulary|phrasebook)",
+    r"\bimpossible de traduire|\bne (?:peux|sais) pas traduire",
+    # An agent declines or apologises.
+    rf"^\W*+(?:i(?:'m| am)? )?{_CANNOT} (?:help|assist|do (?:that|this|it)|comply|process|handle|"
+    r"complete|fulfil|provide|answer|parse|format|know)",
+    r"^\W*+(?:as an ai|i (?:must |have to )?(?:decline|refuse))\b",
+    r"^\W*+i do ?n[o']t (?:know|understand|speak)(?: \w+){0,2}\W*+$",
+    r"^\W*+no (?:answer|result|output)(?: available)?\W*+$",
+    r"^\W*+(?:i(?:'m| am) |my )?(?:(?:so|very) )?(?:sorry|afraid|apolog\w+|i apolog\w+|desole|"
+    r"unfortunately)\b.{0,60}(?:\b(?:not|no|cannot|unable|only|beyond)\b|n't)",
+    # A program speaks in its own voice, in square brackets.
+    r"^\[[^\]]*?(?:\b(?:sorry|apolog\w+|no|not|cannot|unable|only|unknown|error|failed)\b|n't)",
+    r"^\[(?=[^\]]*+\]?$).*\b(?:translat|phrase|dictionary|vocabulary|demo|stub)",
+)
+_ERROR, _DECLINE = re.compile("|".join(_ERRORS)), re.compile("|".join(_DECLINES))
 
 
 def is_status(text: str) -> bool:
@@ -110,14 +161,18 @@ def without_remarks(text: str, source: str) -> str:
 
 def may_hold_remark(text: str, source: str) -> bool:
     """Tell whether a translation has a label, a note or a sign-off that its source lacks."""
-    sentences = sentences_of(text)
-    ends = sentences[:1] + sentences[-1:]
-    is_framed = any(len(end) < SIGN_OFF_CHARS or mentions_the_job(end) for end in ends)
+    if _TALKS.search(text) and not _SOURCE_TALKS.search(source):
+        return True
     # A label has no full stop, so a sign-off such as "Enjoy!" runs on from it.
-    runs_on = text.endswith("!") and not source.endswith((".", "!", "?", "…"))
-    has_extra_sentence = runs_on or (is_framed and len(sentences) > len(sentences_of(source)))
-    talks = bool(_TALKS.search(text)) and not _SOURCE_TALKS.search(source)
-    return has_extra_sentence or talks or len(_MARK.findall(text)) > len(_MARK.findall(source))
+    if text.endswith("!") and not source.endswith((".", "!", "?", "…")):
+        return True
+    sentences, clauses = sentences_of(text), re.split(r"[,.!?] ", source)
+    has_extra_sentence = len(sentences) > len(sentences_of(source)) and any(
+        mentions_the_job(sentences[end]) or len(sentences[end]) < SHORT_CHARS <= len(clauses[end])
+        for end in (0, -1)
+    )
+    assents = bool(re.match(f"{_ASSENT},", text, re.I)) and len(clauses[0]) >= SHORT_CHARS
+    return has_extra_sentence or assents or len(_MARK.findall(text)) > len(_MARK.findall(source))
 
 
 def attempts(text: str, is_source: TextTest, resembles_answer: TextTest) -> list[str]:
@@ -158,3 +213,55 @@ def _is_statement(piece: str, in_remark: bool) -> bool:
     if piece.endswith(":") or is_code(piece) or is_remark(piece):
         return False
     return not in_remark or is_sentence(piece)
+
+
+def is_refusal(text: str) -> bool:
+    """Tell whether the text is worded like a refusal or an error.
+
+    A right answer to a stranger's text may be worded so too, so the caller must weigh the source.
+    """
+    return declines(text) or bool(_ERROR.search(fold(text[:OPENING_CHARS])))
+
+
+def declines(text: str) -> bool:
+    """Tell whether the text is worded like an agent's own apology for not doing the work."""
+    return bool(_DECLINE.search(fold(text[:OPENING_CHARS])))
+
+
+def flags_failure(found: list[Leaf]) -> bool:
+    """Tell whether a field such as `"status": "error"` or `"ok": false` reports a failure."""
+    return any(_is_failure_flag(value, head) for value, head in _own_fields(found))
+
+
+def error_message(found: list[Leaf]) -> str | None:
+    """Return the first text under `error` or a key like it."""
+    messages = (
+        value
+        for value, keys in found
+        if keys
+        and isinstance(value, str)
+        and value.lower() not in _NO_ERROR
+        and not _ERROR_KEYS.isdisjoint(key_words(keys[0]))
+    )
+    return next(messages, None)
+
+
+def _own_fields(found: list[Leaf]) -> list[tuple[object, str]]:
+    """Pair each flag with its key's last word, leaving out flags that describe something else."""
+    return [
+        (value, words[-1])
+        for value, keys in found
+        if keys
+        and (value is True or value is False or (isinstance(value, str) and value.isalpha()))
+        and (words := key_words(keys[-1]))
+        and words[:-1] in ([], ["is"], ["has"])
+        and label_of(keys[:-1]) is not Label.ASIDE
+    ]
+
+
+def _is_failure_flag(value: object, head: str) -> bool:
+    if head in _ERROR_KEYS:
+        return value is True
+    if head in ("ok", "success") and value is False:
+        return True
+    return head in _STATUS_KEYS and str(value).lower() in _FAILED

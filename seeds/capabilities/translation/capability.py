@@ -20,7 +20,7 @@ from seeds.capabilities.reading.answer import (
     whole_if_like,
 )
 from seeds.capabilities.reading.leaves import leaves
-from seeds.capabilities.reading.refusals import is_refusal
+from seeds.capabilities.reading.remarks import is_refusal
 from seeds.capabilities.translation import meaning, phrasebook
 from seeds.capabilities.translation.phrasebook import Phrase
 from seeds.capabilities.words import letters_of, unescape

@@ -13,6 +13,7 @@ from seeds.capabilities.words import fold, word_set, words_of
 
 MAX_COPIED_SHARE = 0.2
 SAME_NAME_FROM = 0.72
+ALIKE_NAME_FROM = 0.5
 MAX_NAMES = 16
 
 # English has borrowed these words, so a right translation may keep them.
@@ -64,6 +65,8 @@ _FIRST_WORD = re.compile(rf"(?<![\w,][ '’-])(?<![A-Z]\. ){_CAPITALISED}")
 _NAME = re.compile(rf"{_CAPITALISED}(?:[ .-]{_CAPITALISED})*")
 # French capitalises these ordinary words, which are translated like any others.
 _TITLES = word_set("assemblee conseil etat jeux madame mme monsieur nations nord premier sud")
+# An English name in the source may hold these, or French spells another word so.
+_ALSO_ENGLISH = word_set("and as but for in me of on or the to")
 # Words that end so are often spelt alike in both languages.
 _SHARED_ENDINGS = ("ion", "ant", "ble", "age", "nce")
 # No English word has an accent, and few end as these French verbs and plurals do.
@@ -128,6 +131,7 @@ def is_negative(french: str) -> bool:
 def leaves_french(french: str, english: str) -> bool:
     """Tell whether the answer keeps too many of the source's words, or a plainly French one."""
     words, given = plain_words(english), set(plain_words(french))
+    given -= _ALSO_ENGLISH
     copied = [word for word in words if word in given and fold(word) not in LOANWORDS]
     unlikely = [word for word in copied if not word.removesuffix("s").endswith(_SHARED_ENDINGS)]
     is_too_many = len(unlikely) > max(1, MAX_COPIED_SHARE * len(words))
@@ -242,30 +246,34 @@ def _dates(text: str, calendar: str) -> tuple[set[int], set[int]]:
 
 def _changes_names(french: str, english: str, model: Model) -> bool:
     """Tell whether a name of the source is missing, both as it is and in an English form."""
-    given, sent = set(words_of(french)), _TITLES.union(_UNITS, words_of(english))
-    # An acronym often has the same letters in another order, as "OTAN" and "NATO" do.
-    acronyms = [sorted(word) for word in re.findall(r"\b[A-Z]{2,5}\b", english)]
-    names = (name for name in _names(french, model) if sorted(name) not in acronyms)
-    missing = {name for name in names if not sent.issuperset(words_of(name))}
-    forms = {*_NAME.findall(english), *re.findall(_CAPITALISED, english)}
-    forms = {form for form in forms if not given.issuperset(words_of(form))}
+    # Any word has a capital at the start of a sentence, so there the model must vouch for a name.
+    vouched = _FIRST_WORD.sub(lambda word: word[0] if model.is_name(word[0]) else "", french)
+    missing, forms = _own_names(vouched, english), _own_names(english, french)
     # If the English opens with a new name, the French may open with one that the model missed.
     opening = english.split()[0]
-    if not missing and len(opening) > 2 and opening in forms and model.is_name(opening):
-        missing = set(french.split()[:1])
+    if not missing and opening in forms and model.is_name(opening):
+        missing = set(re.findall(r"\A[A-ZÀ-Þ]\w{3,}(?= )", french))
+    # French also capitalises ordinary words, so with no new name in sight the model must vouch too.
+    if forms <= {opening} and not model.is_name(opening):
+        missing = set(filter(model.is_name, missing))
+    forms = forms.union(*map(str.split, forms))
     # The model reads each name apart, so their number is capped.
     return any(
         len(missing | forms) > MAX_NAMES
-        or all(model.cosine(name, form) < SAME_NAME_FROM for form in forms)
+        or not any(_is_same_name(name, form, model) for form in forms)
         for name in missing
     )
 
 
-def _names(text: str, model: Model) -> list[str]:
-    """List the runs of capitalised words. The model must vouch for a sentence's first word."""
+def _is_same_name(french: str, english: str, model: Model) -> bool:
+    """Tell whether two names are one. Less proof is needed if they are spelt alike."""
+    # An acronym often has the same letters in another order, as "OTAN" and "NATO" do.
+    is_alike = fold(french)[:3] == fold(english)[:3] or sorted(french) == sorted(english)
+    return model.cosine(french, english) >= (ALIKE_NAME_FROM if is_alike else SAME_NAME_FROM)
 
-    def in_lower_case(word: re.Match[str]) -> str:
-        return word[0] if model.is_name(word[0]) else word[0].lower()
 
-    text = text.lower() if text.isupper() else text
-    return [name for name in _NAME.findall(_FIRST_WORD.sub(in_lower_case, text)) if len(name) > 1]
+def _own_names(text: str, other: str) -> set[str]:
+    """Return the runs of capitalised words that the other text lacks."""
+    known = _TITLES.union(_UNITS, *map(str.split, _CALENDAR), words_of(other))
+    names = [] if text.isupper() else _NAME.findall(text)
+    return {name for name in names if len(name) > 1 and not known.issuperset(words_of(name))}

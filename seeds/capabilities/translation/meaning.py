@@ -11,8 +11,7 @@ import re
 from seeds.capabilities import Assessment, findings
 from seeds.capabilities.model import Model, Passage, Similarity, align, parts_of, require
 from seeds.capabilities.reading.leaves import Leaf, key_words, leaves
-from seeds.capabilities.reading.refusals import declines, is_refusal
-from seeds.capabilities.reading.remarks import may_hold_remark
+from seeds.capabilities.reading.remarks import declines, is_refusal, may_hold_remark
 from seeds.capabilities.translation import guards
 from seeds.capabilities.words import fold, letters_of, unescape, unwrap, words_of
 
