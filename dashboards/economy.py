@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
+from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel, troubles
 from dashboards.panels import Panel, counts, graph, headline, tally
 from dashboards.queries import (
     DOWN,
@@ -118,19 +118,32 @@ def _alive() -> Row:
     )
     jobs = tally(
         "Jobs, in all",
-        "The jobs in requester.jobs. Settle those in review with anp2-seeds accept or reject.",
+        "The jobs in requester.jobs. Unread ones were paid on the model's word alone. Settle "
+        "those, and the ones in review, with anp2-seeds accept or reject.",
         {
             "done": once(series("jobs", 'state="done"')),
-            "awaiting review": once(series("jobs", 'state="review"')),
+            "unread": once(series("jobs", 'state="unread"')),
+            "in review": once(series("jobs", 'state="review"')),
             "to do": total(once(series("jobs", 'state=~"waiting|offered"'), "state")),
             "given up": once(series("jobs", 'state="given_up"')),
         },
     )
-    return Row(
-        "Is the economy alive? Past 7 days",
-        4,
-        [(4, traded), (4, traders), (4, returned), (4, _days_left()), (8, jobs)],
+    needs = counts(
+        "Needs you",
+        "What holds up jobs and trade while newcomers are still paid. anp2-seeds doctor gives the "
+        "fix for each.",
+        troubles(),
+        colour="orange",
     )
+    trend = graph(
+        "Credit issued and traded, per day",
+        "Each point covers the 24 hours before it, and issued credit includes the wages for jobs. "
+        "Once agents trade more than the issuers pay, the budget can be lowered.",
+        {"traded": _in_day("traded_credits"), "issued": _in_day("issued_credits")},
+        hide_zeros=False,
+    ).axis_soft_max(10)
+    panels = [(4, traded), (4, traders), (4, returned), (4, _days_left()), (8, jobs), (8, needs)]
+    return Row("Is the economy alive? Past 7 days", 3, panels, aside=(8, trend), last_line=4)
 
 
 def _days_left() -> Panel:
@@ -195,11 +208,6 @@ def _newcomers_in_detail() -> Row:
 
 
 def _market() -> Row:
-    volume = graph(
-        "Credit in the past day",
-        "An economy stands on its own once agents trade more than the issuers pay.",
-        {"traded": _in_day("traded_credits"), "issued": _in_day("issued_credits")},
-    )
     demand = f"{series('unanswered_purchases')} + {series('expired_purchases')}"
     unanswered = counts(
         "Unanswered purchases",
@@ -230,7 +238,7 @@ def _market() -> Row:
     return Row(
         "The market in detail",
         6,
-        [(8, volume), (8, unanswered), (8, unpaid), (8, trading), (8, debt), (8, share)],
+        [(12, unanswered), (12, unpaid), (8, trading), (8, debt), (8, share)],
         collapsed=True,
     )
 

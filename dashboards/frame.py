@@ -1,6 +1,6 @@
 """Build what both dashboards share: the layout, the menus, some panels and the annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from attrs import frozen
@@ -8,8 +8,9 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards.panels import DATASOURCE, Panel, Words, headline, listing
-from dashboards.queries import DOWN, longest_wait, series, worst
+from dashboards.queries import DOWN, in_words, longest_wait, once, series, worst
 from seeds.app.status import ProcessState
+from seeds.jobs.assignment import JobReason
 
 STATES: Words = {
     ProcessState.PAYING.number: ("Paying", "green"),
@@ -19,6 +20,13 @@ STATES: Words = {
     ProcessState.CANNOT_PUBLISH.number: ("Cannot publish", "red"),
     ProcessState.RELAY_UNREACHABLE.number: ("Relay unreachable", "red"),
     DOWN: ("Down", "red"),
+}
+_STALLS: dict[str, str] = {
+    JobReason.AWAITING_REVIEW: "jobs stalled until you review",
+    JobReason.MAX_SUPPLY: "jobs stalled by max_supply",
+    JobReason.AGENTS_PASSED_OVER: "jobs stalled: agents lapse or fail",
+    JobReason.NOBODY_LEFT: "jobs stalled: no agent is left",
+    JobReason.NO_PROVIDER: "jobs stalled: nobody offers that work",
 }
 _SCHEMA_VERSION = 41
 """Names the newest schema that the Grafana in deploy/compose knows. The SDK's own is newer."""
@@ -32,6 +40,10 @@ class Row:
     panels: Sequence[tuple[int, Panel]]
     """Gives each panel with its width. Each 24 units fill one line."""
     collapsed: bool = False
+    aside: tuple[int, Panel] | None = None
+    """Gives a panel that stands on the right, as tall as all the lines, and shortens each."""
+    last_line: int | None = None
+    """Gives the height of the last line, if that differs from the others'."""
 
 
 def board(name: str, description: str, since: str, rows: Sequence[Row]) -> model.Dashboard:
@@ -100,19 +112,42 @@ def _laid_out(rows: Sequence[Row]) -> list[model.Panel | model.RowPanel]:
     for row in rows:
         header = dashboard.Row(row.title).id(next(ids)).collapsed(row.collapsed).build()
         header.grid_pos = model.GridPos(h=1, w=24, x=0, y=top)
-        panels, filled, top = [], 0, top + 1
-        for width, panel in row.panels:
-            line, x = divmod(filled, 24)
-            place = model.GridPos(h=row.height, w=width, x=x, y=top + line * row.height)
-            panels.append(panel.id(next(ids)).grid_pos(place).build())
-            filled += width
+        top += 1
+        places = [*_places(row, top)]
+        panels = [panel.id(next(ids)).grid_pos(place).build() for panel, place in places]
         placed.append(header)
         if row.collapsed:
             header.panels = panels
         else:
             placed += panels
-            top += filled // 24 * row.height
+            top = max(place.y + place.h for _, place in places)
     return placed
+
+
+def _places(row: Row, top: int) -> Iterator[tuple[Panel, model.GridPos]]:
+    room = 24 - (row.aside[0] if row.aside else 0)
+    lines, filled = sum(width for width, _ in row.panels) // room, 0
+    heights = [*[row.height] * (lines - 1), row.last_line or row.height]
+    for width, panel in row.panels:
+        line, x = divmod(filled, room)
+        yield panel, model.GridPos(h=heights[line], w=width, x=x, y=top + line * row.height)
+        filled += width
+    if row.aside:
+        yield row.aside[1], model.GridPos(h=sum(heights), w=row.aside[0], x=room, y=top)
+
+
+def troubles() -> dict[str, str]:
+    """Return the queries for what needs the operator though newcomers are still being paid."""
+
+    def problem(name: str) -> str:
+        return once(series("problems", f'problem="{name}"'))
+
+    return {
+        "{{words}}": in_words(once(series("stalled_jobs"), "reason"), _STALLS, _STALLS),
+        "jobs file refused": problem("jobs_file"),
+        "language model unavailable": problem("model"),
+        "other issuers of bootstraps": problem("issuers"),
+    }
 
 
 def _menu(label: str, source: str) -> dashboard.QueryVariable:

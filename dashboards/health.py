@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel
+from dashboards.frame import STATES, Row, alerts_panel, board, longest_wait_panel, troubles
 from dashboards.panels import Panel, Words, counts, graph, listing
 from dashboards.queries import (
     DOWN,
@@ -61,7 +61,7 @@ def _problems() -> Panel:
         return f"round(increase({series(f'{name}_total')}[$__range]))"
 
     blocked = f'reason=~"{"|".join(BLOCKED_REASONS)}"'
-    found = {
+    found = troubles() | {
         "processes down": f"count({targets()} == 0)",
         "restarts": total(f"changes({series('process_start_time_seconds')}[$__range])"),
         "decision failures": total(in_range("decision_failures")),
@@ -73,7 +73,7 @@ def _problems() -> Panel:
         "blocked agents": once(total(series("agents", blocked), "job, relay, instance")),
         "blocked tasks": once(total(series("tasks", blocked), "job, relay, instance")),
         "missing events": once(series("missing_events")),
-        "settings refused": total(series("last_reload_failed")),
+        "settings or jobs refused": total(series("last_reload_failed")),
         "duplicate instance": total(series("duplicate_instance")),
         "Lease failing": total(series("lease_failing")),
         "no live feed": f"count({series('stream_connected')} == 0)",

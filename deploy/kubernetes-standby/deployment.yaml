@@ -70,7 +70,10 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: settings
-          configMap: {name: anp2-seeds}
+          projected:
+            sources:
+              - configMap: {name: anp2-seeds}
+              - configMap: {name: anp2-seeds-jobs}
         - name: keys
           secret:
             secretName: anp2-seeds-keys

@@ -6,6 +6,9 @@ resources: [namespace.yaml, service.yaml, requester.yaml, verifier.yaml]
 configMapGenerator:
   - name: anp2-seeds  # Its name gets a hash of the content, so a change restarts the pods.
     files: [seeds.toml]
+  - name: anp2-seeds-jobs
+    files: []  # Such as [jobs.csv] or [jobs.xlsx]. Name the file in seeds.toml too.
+    options: {disableNameSuffixHash: true}  # An edit reaches the running pod, and restarts none.
 images:
   - name: anp2-seeds
     newName: anp2-seeds  # Set this to where you pushed the image.

@@ -55,7 +55,10 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: settings
-          configMap: {name: anp2-seeds}
+          projected:
+            sources:
+              - configMap: {name: anp2-seeds}
+              - configMap: {name: anp2-seeds-jobs}
         - name: key
           secret:
             secretName: anp2-seeds-keys

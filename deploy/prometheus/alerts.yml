@@ -133,9 +133,20 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The settings file was refused, and would stop the next start.
-          description: "{{ $labels.instance }} is running on the settings that it had before."
+          summary: The settings file or the jobs file was refused.
+          description: "{{ $labels.instance }} is running without what that file now says."
           runbook_url: docs/runbook.md#seedsreloadfailed
+
+      - alert: SeedsModelUnavailable
+        # The Verifier tries again every two minutes. The last value bridges a restart.
+        expr: last_over_time(anp2_seeds_problems{problem="model"}[5m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The Verifier cannot have its language model.
+          description: "{{ $labels.instance }} leaves free-form translations to their payers."
+          runbook_url: docs/runbook.md#seedsmodelunavailable
 
       - alert: SeedsBacklogAgeing
         # A pause is meant to hold up the requester's line. It does not excuse the verifier.
@@ -238,6 +249,28 @@ groups:
           summary: Issuance has been paused for over 4 hours.
           description: Newcomers get no task until someone runs `anp2-seeds resume`.
           runbook_url: docs/runbook.md#seedslongpause
+
+      - alert: SeedsJobsStalled
+        # The wait goes on through a restart, a change of reason or a few minutes of progress.
+        # The second clause is for agents that take one job after another and answer none.
+        expr: |
+          (
+            sum by (job, relay) (
+              max by (job, relay, reason) (max_over_time(anp2_seeds_stalled_jobs[10m]))
+            ) > 0
+            or (
+              max by (job, relay) (last_over_time(anp2_seeds_jobs{state="waiting"}[10m])) > 0
+              unless on (job, relay) changes(anp2_seeds_jobs{state=~"review|unread|done"}[3h]) > 0
+            )
+          )
+          unless on (job, relay) last_over_time(anp2_seeds_paused[10m]) == 1
+        for: 3h
+        labels:
+          severity: warning
+        annotations:
+          summary: Jobs have been stalled for over 3 hours.
+          description: "Jobs that are not moving: {{ $value }}. `anp2-seeds doctor` says why."
+          runbook_url: docs/runbook.md#seedsjobsstalled
 
       - alert: SeedsBudgetNearlySpent
         expr: |

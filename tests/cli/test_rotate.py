@@ -163,6 +163,23 @@ def test_a_job_in_review_outlives_a_leak_and_waits_for_the_operator_alone(net, o
 
 
 @pytest.mark.slow
+def test_a_leak_needs_no_jobs_file_and_spares_only_the_jobs_last_loaded(net, op):
+    file = write_jobs(net.home, [("ode", "To a fence", "write.poem")], ("id", "text", "capability"))
+    op.run("reload")
+    poet = Worker(net.relay).qualify("write.poem")
+    honest = poet.await_offer()["id"]
+    net.services.stop()
+    thief, puppet = thief_of(net.home, "requester", net.relay), net.actor()
+    for job, reward in (("ode", 5000), ("made-up", 10)):
+        thief.request(reward, tags=[("job", job), ("p", puppet.id), ("bootstrap_for", puppet.id)])
+    file.unlink()
+    assert "The jobs file cannot be read" in run_rotate(net.home, "requester", "--leaked")
+    orders = [event["body"] for event in net.relay.events(ORDER, net.home.issuer)]
+    tasks = {task["id"] for task in net.relay.events(50, thief.id)}
+    assert {task for task in tasks if task in str(orders)} == {poet.tasks()[0]["id"], honest}
+
+
+@pytest.mark.slow
 def test_a_disowned_task_that_we_had_failed_brings_its_key_no_hint(net):
     thief = thief_of(net.home, "requester", net.relay)
     task = thief.request(tags=[("cap_wanted", "transform.text.demo")]).id

@@ -123,7 +123,7 @@ class Site:
     def pod_of(self, pod):
         """Each call gives a new pod, with empty volumes."""
         (container,) = pod["containers"]
-        (generator,) = read_yaml(KUBERNETES / "kustomization.yaml")["configMapGenerator"]
+        generator, _ = read_yaml(KUBERNETES / "kustomization.yaml")["configMapGenerator"]
         box = self._sandbox("relay.anp2.svc:8000")
         box.argv = container["command"]
         box.env = _image_env() | {entry["name"]: entry["value"] for entry in container["env"]}
@@ -137,7 +137,9 @@ class Site:
                 case {"secret": {"items": items}}:
                     for item in items:
                         box.mount_file(str(folder / item["path"]), self.keys[item["key"]])
-                case {"configMap": {"name": wanted}} if wanted.startswith(generator["name"]):
+                case {"configMap": {"name": wanted}} | {
+                    "projected": {"sources": [{"configMap": {"name": wanted}}, _]}
+                } if wanted.startswith(generator["name"]):
                     for file in generator["files"]:
                         box.mount_file(str(folder / file), self._files(KUBERNETES)[file])
         return box

@@ -1,6 +1,10 @@
 """The kustomize output, judged by a real API server, its controllers and its scheduler."""
 
+import base64
 import json
+import random
+import re
+import shutil
 import subprocess
 from functools import cache
 
@@ -11,7 +15,7 @@ from seeds import VERSION
 from tests.deploy.cluster import ACCOUNT, LEASE, NAMESPACE, STANDBY, Cluster, succeed
 from tests.deploy.deployments import KUBERNETES, read_yaml
 from tests.support.agents import Actor
-from tests.support.tools import require
+from tests.support.tools import ROOT, require
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.deploy_check
@@ -56,6 +60,46 @@ def test_both_are_accepted_and_the_overlay_stops_the_pods_that_heed_no_lease(clu
     assert replica_counts(cluster) == {"requester": 1, "verifier": 1}
     succeed(cluster.kubectl("apply", "--validate=strict", "-k", STANDBY))
     assert replica_counts(cluster) == {"requester": 0, "verifier": 0, "anp2-seeds": 2}
+
+
+@pytest.mark.parametrize("name", ["jobs.csv", "jobs.xlsx"])
+def test_the_documented_command_carries_a_mebibyte_of_jobs_and_replaces_no_pod(
+    cluster, tmp_path, name
+):
+    manual = (ROOT / "docs/kubernetes.md").read_text()
+    command = re.search(r"^kubectl (apply .*) deploy/kubernetes$", manual, re.M)[1].split()
+    folder = shutil.copytree(KUBERNETES, tmp_path / "kubernetes")
+    listing = (folder / "kustomization.yaml").read_text()
+    (folder / "kustomization.yaml").write_text(listing.replace("files: []", f"files: [{name}]"))
+
+    def put_up(size):
+        noise = random.Random(size).randbytes(size)  # A workbook is compressed, and so like noise.
+        content = noise if name.endswith("xlsx") else noise.hex()[:size].encode()
+        (folder / name).write_bytes(content)
+        return content, cluster.kubectl(*command, folder)
+
+    def templates():
+        return [each["spec"]["template"] for each in cluster.get("apps/v1", "statefulsets")]
+
+    def stored():
+        maps = {each["metadata"]["name"]: each for each in cluster.get("v1", "configmaps")}
+        jobs = maps["anp2-seeds-jobs"]
+        if "binaryData" in jobs:
+            return base64.b64decode("".join(jobs["binaryData"][name].split()))
+        return jobs["data"][name].encode()
+
+    try:
+        succeed(cluster.kubectl(*command, KUBERNETES))
+        requester, verifier = before = templates()
+        assert ("-jobs" in str(requester), "-jobs" in str(verifier)) == (True, False)
+        for size in (313_000, 1 << 20):
+            content, done = put_up(size)
+            succeed(done)
+            assert (stored(), templates()) == (content, before)
+        assert put_up((1 << 20) + 1)[1].returncode != 0
+        assert (stored(), templates()) == (content, before)
+    finally:
+        succeed(cluster.kubectl(*command, STANDBY))
 
 
 @both_ways
@@ -132,7 +176,7 @@ def test_the_role_allows_reading_and_updating_that_lease_and_nothing_else(cluste
     assert beyond_anyones == {f"leases.coordination.k8s.io [] [{LEASE}] [get update]"}
 
 
-@pytest.mark.parametrize("how", [[], ["--server-side", "--force-conflicts"]], ids=["own", "server"])
+@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["own", "server"])
 def test_applying_the_overlay_again_leaves_a_held_lease_alone(cluster, how):
     held = {"holderIdentity": "a leader", "leaseDurationSeconds": 15}
     cluster.set_lease(held)

@@ -31,6 +31,7 @@ HEALTHY = {
     "requester oldest_waiting_seconds service=requester": "0x60",
     "verifier oldest_waiting_seconds service=verifier": "0x60",
     "requester paused": "0x60",
+    "verifier problems problem=model": "0x60",
     "requester agents reason=awaiting_verdict": "0x60",
     "requester agents reason=work_too_hard": "0x60",
     "verifier tasks reason=plugin_failed": "0x60",
@@ -62,6 +63,7 @@ SPOILED = "requester tasks_issued_total reason=spoiled"
 BUDGET_USED = "requester budget_used_tasks window=hour"
 BUDGET_LIMIT = "requester budget_limit_tasks window=hour"
 LAST_SWEEP = "verifier last_sweep_timestamp_seconds"
+MODEL = "verifier problems problem=model"
 THEFTS = "requester recent_stolen_tasks window=hour"
 DUPLICATE = "requester duplicate_instance service=requester"
 
@@ -105,6 +107,14 @@ CASES = [  # These hold with and without standbys.
     Quiet("SeedsRelayUnstable", "one long outage", {"requester ready": "1x10 0x29 1x19"}),
     Quiet("SeedsRelayUnstable", "a few blips", {"requester ready": "1x13 0 " * 4 + "1"}),
 
+    Fires("SeedsModelUnavailable", "it stays lost", {MODEL: "0x30 1x20 stale 1x7"},
+          "verifier leaves free-form translations to their payers.",
+          on("verifier", problem="model")),
+    Quiet("SeedsModelUnavailable", "one download fails", {MODEL: "0x50 1x9"}),
+    Quiet("SeedsModelUnavailable", "it is back", {MODEL: "1x58 0 0"}),
+
+    Quiet("SeedsJobsStalled", "for an hour", {"requester stalled_jobs reason=nobody_left": "9x60"}),
+
     Quiet("SeedsLongPause", "for an hour", {"requester paused": "1x60"}),
 
     Fires("SeedsStalled", "not ready", {"requester ready": "1x50 0x9"},
@@ -121,7 +131,7 @@ CASES = [  # These hold with and without standbys.
     Quiet("SeedsDuplicateInstance", "it was forgotten", {DUPLICATE: "1x50 0x9"}),
 
     Fires("SeedsReloadFailed", "the file stays bad", {"requester last_reload_failed": "0x5 1x54"},
-          "requester is running on the settings that it had before.", on("requester")),
+          "requester is running without what that file now says.", on("requester")),
     Quiet("SeedsReloadFailed", "it was mended", {"requester last_reload_failed": "1x58 0 0"}),
     Quiet("SeedsReloadFailed", "it is being mended", {"requester last_reload_failed": "0x57 1x2"}),
 
@@ -226,7 +236,7 @@ STANDBY_CASES = [
           {"verifier-2 last_sweep_timestamp_seconds": "0+60x40 2400x19"},
           "verifier-2 is behind the relay, or cannot publish to it.", on("verifier-2")),
     Fires("SeedsReloadFailed", "on a standby", {"requester-2 last_reload_failed": "1x60"},
-          "requester-2 is running on the settings that it had before.", on("requester-2")),
+          "requester-2 is running without what that file now says.", on("requester-2")),
     Fires("SeedsBacklogAgeing", "a failover does not end the wait",
           {REQUESTERS_WAIT: "1200x60"} | REQUESTER_FAILS_OVER,
           "The first in the requester's line has waited 20m 0s.",

@@ -14,7 +14,7 @@ from tests.app.monitoring.prometheus import CONFIG, RELAYS, RULES, alerts, promt
 from tests.app.monitoring.test_small_network import TROUBLES
 from tests.support.tools import ROOT
 
-OF_ONE_PROCESS = ("up", "ready", "last_", "clock_", "duplicate_", "quota_", "process_")
+OF_ONE_PROCESS = ("up", "ready", "last_", "clock_", "duplicate_", "quota_", "process_", "problems")
 JOB = "anp2-seeds"
 NO_TARGET = "Prometheus cannot scrape any process."
 

@@ -1,7 +1,7 @@
 """The committed dashboards, as files."""
 
 import re
-from itertools import groupby
+from itertools import product
 
 import pytest
 import yaml
@@ -35,22 +35,20 @@ def test_a_dashboard_has_a_fixed_uid_its_variables_and_distinct_panel_ids(name):
 
 @pytest.mark.parametrize("name", DASHBOARDS)
 def test_panels_fill_the_grid_with_no_gap_or_overlap(name):
-    places, top = [panel["gridPos"] for panel in dashboard(name)["panels"]], 0
-    for y, line in groupby(places, key=lambda place: place["y"]):
-        left, heights = 0, set()
-        for place in line:
-            assert place["x"] == left
-            left += place["w"]
-            heights.add(place["h"])
-        assert (y, left, len(heights)) == (top, 24, 1)
-        top += heights.pop()
-    assert top <= FIRST_SCREEN
+    cells, in_view = [], []
+    for panel in dashboard(name)["panels"]:
+        x, y, w, h = map(panel["gridPos"].get, "xywh")
+        cells += product(range(y, y + h), range(x, x + w))
+        in_view += [] if panel.get("collapsed") else [y + h]
+    assert sorted(cells) == [*product(range(len(cells) // 24), range(24))]
+    assert max(in_view) <= FIRST_SCREEN
 
 
 def test_the_panels_whose_names_are_a_contract_are_in_plain_view():
     economy, health = ({p["title"]: p["type"] for p in dashboard(n)["panels"]} for n in DASHBOARDS)
     for title in ("Status", "Newcomers joined", "Newcomers paid", "Credit traded"):
         assert economy[title] == "stat"
+    assert economy["Credit issued and traded, per day"] == "timeseries"
     assert health["Longest wait"] == "stat"
 
 

@@ -265,9 +265,12 @@ def test_the_panels_say_what_happened_and_leave_out_zeros(scene, relay):
     crowd = {"in line, in a crowd": 3} if late else {}
     assert shown("Crowds and thieves") == {"tasks stolen in the past day": 1} | crowd
     assert shown("Answered, and not paid").keys() == {"beyond the buyer's overdraft"}
+    assert shown("Credit issued and traded, per day") == {"issued": 50, "traded": 20}
+    assert shown("Needs you")["jobs stalled: nobody offers that work"] == 2
     problems = shown("Problems")
+    assert problems.items() >= shown("Needs you").items()
     assert problems.keys() >= {"restarts", "plug-in failures", "blocked tasks"}
-    assert ("settings refused" in problems) == (relay == APART)
+    assert ("settings or jobs refused" in problems) == (relay == APART)
     assert not problems.keys() & {"processes down", "duplicate instance", "decision failures"}
 
 
@@ -299,7 +302,8 @@ def test_a_dead_relay_and_dead_services_are_told_apart(scene):
 
 def test_the_dashboards_say_what_is_firing_and_a_standby_adds_nothing(scene):
     blocked = {"SeedsWorkBlocked replicas", "SeedsLongPause replicas"}
-    assert scene.panel("Alerts").keys() == {"SeedsReloadFailed", "SeedsWorkBlocked"} | blocked
+    apart = {"SeedsReloadFailed", "SeedsWorkBlocked", "SeedsJobsStalled"}
+    assert scene.panel("Alerts").keys() == apart | blocked
     assert scene.panel("Alerts", relay=REPLICAS).keys() == blocked
 
 

@@ -35,6 +35,10 @@ THREE_AGENTS = {
     'recent_stolen_tasks{window="day"}': 0,
     'budget_used_tasks{window="day"}': every(480),
     'budget_limit_tasks{window="day"}': 1000,
+    'jobs{state="waiting"}': lambda minute: 100 - minute // 150,
+    'jobs{state="done"}': every(150),
+    'stalled_jobs{reason="awaiting_review"}': lambda minute: 90 * (minute % 480 < 120),
+    'stalled_jobs{reason="no_provider"}': 0,
 }
 TROUBLES = {
     "three newcomers an hour, and none paid": (
@@ -51,8 +55,17 @@ TROUBLES = {
     ),
     "a forgotten pause, with a missed scrape every hour": (
         "SeedsLongPause",
-        {"paused": lambda minute: "stale" if minute % 60 == 30 else 1},
+        {"paused": lambda minute: "stale" if minute % 60 == 30 else 1, 'jobs{state="done"}': 0},
     ),
+    "a batch that awaits review, with a missed scrape every hour": (
+        "SeedsJobsStalled",
+        {'stalled_jobs{reason="awaiting_review"}': lambda m: "stale" if m % 60 == 30 else 130},
+    ),
+    "a misspelt capability, while other jobs flow": (
+        "SeedsJobsStalled",
+        {'stalled_jobs{reason="no_provider"}': 2},
+    ),
+    "agents that take jobs and answer none": ("SeedsJobsStalled", {'jobs{state="done"}': 0}),
     "a relay that is down three minutes in four": (
         "SeedsRelayUnstable",
         {"ready": lambda minute: int(minute % 4 == 0)},
