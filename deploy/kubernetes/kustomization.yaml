@@ -12,4 +12,4 @@ configMapGenerator:
 images:
   - name: anp2-seeds
     newName: anp2-seeds  # Set this to where you pushed the image.
-    newTag: 0.3.0
+    newTag: 0.4.0

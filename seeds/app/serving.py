@@ -94,7 +94,7 @@ async def _summarise_when_quiet(
     activity, shown, last = node.reader.activity, None, None
     while True:
         await trio.sleep(_QUIET_FOR)
-        total, live = activity.totals.total(), node.reader.loop.live and node.reloader.has_started
+        total, live = activity.totals.total(), node.reader.loop.live
         if live and total == last != shown:
             summarise(activity, JobIndex(node.reader.mirror.db))
             shown = total

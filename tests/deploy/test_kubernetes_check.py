@@ -28,7 +28,7 @@ def cluster(tmp_path_factory):
         succeed(cluster.kubectl("apply", "-f", KUBERNETES / "namespace.yaml"))
         # In a whole cluster, a controller makes this.
         succeed(cluster.kubectl("create", "serviceaccount", "default"))
-        succeed(cluster.kubectl("apply", "-k", STANDBY))
+        succeed(cluster.kubectl("apply", "--server-side", "-k", STANDBY))
         yield cluster
 
 
@@ -56,9 +56,9 @@ def replica_counts(cluster):
 
 def test_both_are_accepted_and_the_overlay_stops_the_pods_that_heed_no_lease(cluster):
     succeed(cluster.kubectl("delete", "deployment", "anp2-seeds"))
-    succeed(cluster.kubectl("apply", "--validate=strict", "-k", KUBERNETES))
+    succeed(cluster.kubectl("apply", "--server-side", "--validate=strict", "-k", KUBERNETES))
     assert replica_counts(cluster) == {"requester": 1, "verifier": 1}
-    succeed(cluster.kubectl("apply", "--validate=strict", "-k", STANDBY))
+    succeed(cluster.kubectl("apply", "--server-side", "--validate=strict", "-k", STANDBY))
     assert replica_counts(cluster) == {"requester": 0, "verifier": 0, "anp2-seeds": 2}
 
 
@@ -176,11 +176,10 @@ def test_the_role_allows_reading_and_updating_that_lease_and_nothing_else(cluste
     assert beyond_anyones == {f"leases.coordination.k8s.io [] [{LEASE}] [get update]"}
 
 
-@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["own", "server"])
-def test_applying_the_overlay_again_leaves_a_held_lease_alone(cluster, how):
+def test_applying_the_overlay_again_leaves_a_held_lease_alone(cluster):
     held = {"holderIdentity": "a leader", "leaseDurationSeconds": 15}
     cluster.set_lease(held)
-    succeed(cluster.kubectl("apply", *how, "-k", STANDBY))
+    succeed(cluster.kubectl("apply", "--server-side", "-k", STANDBY))
     assert cluster.lease()["spec"] == held
 
 

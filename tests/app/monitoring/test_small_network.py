@@ -98,7 +98,9 @@ def test_each_trouble_fires_its_own_alert_and_three_healthy_agents_raise_none(tm
     # An alert must fire without a break for the last 12 hours, and no other may fire in them.
     minutes_firing = 'count_over_time(ALERTS{alertstate="firing"}[12h])'
     expected = {
-        'count_over_time(ALERTS{job="healthy"}[1d])': [],
+        'count_over_time(ALERTS{job="healthy", alertstate="firing"}[1d])': [],
+        # Two hours of jobs that await a review are pending, and nothing else ever is.
+        'count_over_time(ALERTS{job="healthy", alertname!="SeedsJobsStalled"}[1d])': [],
         f"max by (job, alertname) ({minutes_firing} >= bool 720)": [
             {"labels": f'{{job="{job}", alertname="{alert}"}}', "value": 1}
             for job, (alert, _) in TROUBLES.items()
