@@ -1,9 +1,11 @@
-"""Ids, amounts and times as people read them."""
+"""Ids, amounts and times, written as people read them."""
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 _LARGEST_EXACT = 10**300
+_LARGEST_IN_FULL = 10**15
 _IDS_SHOWN = 10
 _LAST_DATE = 253402300799
 
@@ -22,6 +24,15 @@ def amount(value: int) -> int | str:
     if abs(value) <= _LARGEST_EXACT:
         return value
     return f"about {'-' if value < 0 else ''}2^{value.bit_length()}"
+
+
+def number(value: int) -> str:
+    """Write a number in full, or only its size if a stranger has made it too long to read."""
+    return f"{value:,}" if value < _LARGEST_IN_FULL else f"about 10^{round(math.log10(value))}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{number(count)} {noun}" if count == 1 else f"{number(count)} {noun}s"
 
 
 def date(seconds: float) -> str:

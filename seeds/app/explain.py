@@ -1,7 +1,12 @@
-"""Explaining an id: the decision that the services take about it, and the events behind that."""
+"""Explain an agent, a task, a result or a job: where it stands, and the events behind that.
+
+An explanation runs the very rules by which the services decide, so the two cannot disagree. It goes
+next to `cli/explain.py`, which prints it, or to the `/explain` route.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from attrs import Factory, asdict, evolve, frozen
@@ -22,25 +27,42 @@ from seeds.core.domain.records import Hidden, Record
 from seeds.core.engine.settlements import Settlements
 from seeds.core.store.mirror import ReadView
 from seeds.core.store.work_items import ItemType
-from seeds.market import report as market
+from seeds.jobs.assignment import JobReason, own_hold_up
+from seeds.jobs.board import JobBoard
+from seeds.jobs.index import JobIndex
+from seeds.jobs.states import JobState
+from seeds.market.report import of_agent
 from seeds.protocol.bodies import THREAD_ROLES, MalformedResult, Role
 from seeds.protocol.events import Kind
-from seeds.requester.facts import AgentReader
+from seeds.requester.facts import AgentReader, declared_at
 from seeds.requester.line import Line
 from seeds.requester.rules import hints, onboarding
 from seeds.requester.rules.onboarding import AgentFacts
 from seeds.verifier.facts import TaskReader
-from seeds.wording import amount, date, short
+from seeds.wording import amount, counted, date, short
 
 _WANTS_A_CAPABILITY = (AgentReason.NO_DECLARATION, AgentReason.OTHER_CAPABILITY)
 _ADDRESSED_TO_AN_AGENT = (Role.HINT, Role.NOTICE, Role.VOTE)
 
+_PASSED_OVER = "It is passed over for jobs until {}, or until it publishes its kind 4 again."
 _NAMES_SHOWN = 20
 _HIDDEN = {Hidden.NO: "", Hidden.FLAGGED: " (hidden by flags)", Hidden.REVOKED: " (revoked)"}
 
 
+class _JobStage(Explained):
+    """Explains a job for which no `JobReason` does, as it is not waiting to be offered."""
+
+    OFFERED = "offered", "An agent has the job.", "It must answer before its task's deadline."
+    REVIEW = "review", "The answer awaits your word.", "Read it, and run accept or reject."
+    UNREAD = "unread", "The answer was paid as plausible.", "Read it, and run accept or reject."
+    DONE = "done", "The answer is accepted, or known to be right.", "Run jobs to read it."
+    WAITING = "waiting", "The jobs file no longer has the job.", "Put it back to have it offered."
+
+
 @frozen
 class Moment:
+    """Describes one event of a timeline."""
+
     created_at: int
     seen_at: float
     kind: int
@@ -58,7 +80,7 @@ class Explanation:
     details: list[str]
     timeline: list[Moment]
     particulars: dict[str, object] = Factory(dict)
-    """Holds the fields that only an agent, or only a task, has."""
+    """Holds the fields that only one type of subject has."""
     notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
@@ -76,15 +98,39 @@ class Explanation:
         }
 
 
-def is_about_a_task(view: ReadView, some_id: str) -> bool:
-    filing = view.mirror.events.filing(some_id)
-    return filing is not None and filing.role in THREAD_ROLES
+def explain_across(requesters: ReadView, verifiers: ReadView, some_id: str) -> Explanation | None:
+    """Explain a task's event from the Verifier's mirror, and all else from the TaskRequester's."""
+    filing = verifiers.mirror.events.filing(some_id)
+    return explain(verifiers if filing and filing.role in THREAD_ROLES else requesters, some_id)
 
 
 def explain(view: ReadView, some_id: str) -> Explanation | None:
     """Explain an agent or an event, or return None if the log has neither with this id."""
     found = _explain(view, some_id)
     return found and evolve(found, notes=view.notes + found.notes)
+
+
+def explain_job(view: ReadView, job_id: str) -> Explanation | None:
+    """Explain a job, or return None if the services have neither read nor offered it."""
+    board, policy = JobBoard(view.mirror, view.snapshot, view.now), view.snapshot.policy
+    # No job's id has an unprintable character, and SQLite refuses some of those.
+    if not job_id.isprintable() or not (job := board.standing(job_id)):
+        return None
+    wait = job.wait if job.state in (JobState.WAITING, JobState.GIVEN_UP) else None
+    reason, offers = wait or _JobStage(job.state), board.index.offers_of_job(job_id)
+    details = [f"Its state is {job.state}, and it has cost {counted(job.cost, 'credit')}."]
+    details += filter(
+        None, [job.reason.replace(f"{reason.meaning} {reason.next_step}", "").strip()]
+    )
+    details += [f"Task {short(o.task)}, offered to {short(o.agent)}: {o.state}" for o in offers]
+    tasks = (Settlements(view.mirror).settlement(offer.task, policy) for offer in offers)
+    timeline = _in_order(moment for task in tasks if task for moment in _thread(task))
+    fields: dict[str, object] = {"state": job.state.value, "cost": job.cost}
+    fields |= {
+        "agent_id": job.offer and job.offer.agent,
+        "result_id": job.offer and job.offer.result,
+    }
+    return Explanation(job_id, "job", reason, None, details, timeline, fields, view.notes)
 
 
 def _explain(view: ReadView, some_id: str) -> Explanation | None:
@@ -109,9 +155,8 @@ def _explain(view: ReadView, some_id: str) -> Explanation | None:
 
 def _misdirected_result(view: ReadView, result_id: str, author: str) -> Explanation:
     result = view.mirror.records.stray(result_id)
-    slip = (
-        HintCause.NO_TASK_ID if result and not result.body.has_task_id else HintCause.WRONG_TASK_ID
-    )
+    lacks_id = result and not result.body.has_task_id
+    slip = HintCause.NO_TASK_ID if lacks_id else HintCause.WRONG_TASK_ID
     agent = _agent(view, author)
     details, moments = (agent.details, agent.timeline) if agent else ([], [])
     return Explanation(result_id, "result", slip, None, details, moments)
@@ -135,8 +180,8 @@ def _agent(view: ReadView, agent_id: str | None) -> Explanation | None:
     policy = view.snapshot.policy
     facts, decided = AgentReader(view.mirror).decide(agent_id, view.snapshot, view.now)
     outcome = _with_block(view, ItemType.AGENT, agent_id, decided)
-    moments, balance = timeline_of_agent(facts), view.mirror.ledger.account(agent_id).balance
-    trades = market.of_agent(view, agent_id)
+    moments = _in_order(chain(_own_events(facts), *map(_thread, facts.bootstraps)))
+    balance, trades = view.mirror.ledger.account(agent_id).balance, of_agent(view, agent_id)
     if not (moments or balance or trades) and outcome.reason is not AgentReason.OURS:
         return None
 
@@ -161,10 +206,21 @@ def _agent(view: ReadView, agent_id: str | None) -> Explanation | None:
     else:
         for task in facts.bootstraps:
             details += [f"Task {short(task.id)}: {why}" for why in _why_failed(view, task)]
-    found = Explanation(
-        agent_id, "agent", outcome.reason, outcome.due, details, moments, particulars
-    )
+    if until := _passed_over_until(view, facts):
+        particulars["passed_over_until"] = until
+        details.append(_PASSED_OVER.format(date(until)))
+    reason, due = outcome.reason, outcome.due
+    found = Explanation(agent_id, "agent", reason, due, details, moments, particulars)
     return found if outcome.lane is None else _in_line(view, found, facts, outcome.lane)
+
+
+def _passed_over_until(view: ReadView, facts: AgentFacts) -> int | None:
+    """Return when the agent may have jobs again, if it is resting after lapses or wrong answers."""
+    offers = JobIndex(view.mirror.db).offers_to(facts.agent.id)
+    wait = own_hold_up(offers, False, declared_at(facts.agent) or 0, view.snapshot.policy)
+    if wait and wait.reason is JobReason.AGENTS_PASSED_OVER and wait.until > view.now:
+        return math.ceil(wait.until)
+    return None
 
 
 def _in_line(view: ReadView, found: Explanation, facts: AgentFacts, lane: Lane) -> Explanation:
@@ -172,18 +228,14 @@ def _in_line(view: ReadView, found: Explanation, facts: AgentFacts, lane: Lane) 
     estimate = line.estimate(found.id, lane, facts.position, view.events_per_minute)
     expected_at = estimate.expected_at and math.ceil(estimate.expected_at)
     has_none_to_pass = estimate.place_in_line == 1 and lane is not Lane.CROWD
-    particulars = {
+    particulars = found.particulars | {
         "place_in_line": estimate.place_in_line,
         "expected_at": expected_at,
         "pow_bits": facts.position.bits if facts.position else 0,
         "bits_to_pass": None if has_none_to_pass else estimate.bits_to_pass,
     }
-    return evolve(
-        found,
-        reason=estimate.wait.reason if estimate.wait else found.reason,
-        look_again_at=expected_at if estimate.wait else None,
-        particulars=found.particulars | particulars,
-    )
+    reason, due = (estimate.wait.reason, expected_at) if estimate.wait else (found.reason, None)
+    return evolve(found, reason=reason, look_again_at=due, particulars=particulars)
 
 
 def _task(view: ReadView, task: Settlement) -> Explanation:
@@ -200,16 +252,11 @@ def _task(view: ReadView, task: Settlement) -> Explanation:
         origin = "a keep-alive task" if request.keepalive else "an issuer's open task"
     ledger = f"pays {task.payee}" if task.pays else "moves no credit for it"
     afar = "The Verifier runs elsewhere, so this is the ledger's view of the task."
-    return Explanation(
-        task.id,
-        "task",
-        outcome.reason,
-        None if outcome.action else outcome.due,
-        [f"It is {origin}.", f"The ledger {ledger}.", *_why_failed(view, task)],
-        timeline_of_task(task),
-        {"state": task.state.value, "payee": task.payee},
-        (afar,) if policy.verifier is None and (task.result or task.verdicts) else (),
-    )
+    notes = (afar,) if policy.verifier is None and (task.result or task.verdicts) else ()
+    details = [f"It is {origin}.", f"The ledger {ledger}.", *_why_failed(view, task)]
+    due, timeline = None if outcome.action else outcome.due, _in_order(_thread(task))
+    particulars: dict[str, object] = {"state": task.state.value, "payee": task.payee}
+    return Explanation(task.id, "task", outcome.reason, due, details, timeline, particulars, notes)
 
 
 def _why_failed(view: ReadView, task: Settlement) -> Iterator[str]:
@@ -226,16 +273,7 @@ def _why_failed(view: ReadView, task: Settlement) -> Iterator[str]:
         yield " ".join(words)
 
 
-def timeline_of_agent(facts: AgentFacts) -> list[Moment]:
-    moments = [*_own_events(facts), *(m for task in facts.bootstraps for m in _thread(task))]
-    return _in_order(moments)
-
-
-def timeline_of_task(task: Settlement) -> list[Moment]:
-    return _in_order([*_thread(task)])
-
-
-def _in_order(moments: list[Moment]) -> list[Moment]:
+def _in_order(moments: Iterable[Moment]) -> list[Moment]:
     # A catch-up dates events only to the second. Within a second, a hint goes after its cause.
     return sorted(moments, key=lambda m: (m.seen_at, m.kind == Kind.REPLY, m.kind))
 
@@ -250,10 +288,8 @@ def _own_events(facts: AgentFacts) -> Iterator[Moment]:
     for submission in facts.submissions:
         record, body = submission.record, submission.record.body
         if isinstance(body, MalformedResult) and body.is_reply:
-            if submission.tagged:
-                yield _moment(
-                    record, Kind.REPLY, f"reply to task {short(submission.tagged.task.id)}"
-                )
+            if tagged := submission.tagged:
+                yield _moment(record, Kind.REPLY, f"reply to task {short(tagged.task.id)}")
         elif submission.named is None:
             lacks_id = isinstance(body, MalformedResult) and not body.has_task_id
             what = "result with no task_id" if lacks_id else "result whose task_id is no task's"

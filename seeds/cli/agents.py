@@ -1,58 +1,26 @@
-"""The commands `agents` and `payments`, which list who has come and whom the issuers paid."""
+"""The commands `agents` and `payments`, which list who has come and whom the issuers have paid.
+
+`seeds.requester.reports` finds the rows of both.
+"""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
-from seeds.cli import options, printing
-from seeds.cli.printing import OF_AGENTS, _in_batches, _iso, _lines, _print, plain
-from seeds.cli.view import open_view
-from seeds.core.domain.policy import Service
+from seeds.cli import options
+from seeds.cli.printing import OF_AGENTS, iso, plain, print_lines, print_table
+from seeds.cli.view import list_rows
 from seeds.core.domain.reasons import AGENT_REASONS
+from seeds.core.store.mirror import Period, ReadView
 from seeds.errors import SetupError, printable
 from seeds.requester import reports
 from seeds.requester.reports import AgentRow, PaymentRow
 from seeds.settings import Settings
-from seeds.terminal import note, say
-from seeds.wording import amount
+from seeds.terminal import say
+from seeds.wording import amount, counted, number
 
-
-def print_ids(agents: Sequence[AgentRow]) -> None:
-    for ids, *_ in _in_batches(agents):
-        _print(ids)
-
-
-def show_agents(agents: Sequence[AgentRow]) -> None:
-    states = {reason: plain(reason, OF_AGENTS) for reason in {agent.reason for agent in agents}}
-    width = max(map(len, ["State", *states.values()]))
-    template = f"%-12.12s  %-20s  %-{width}s  %4s  %s"
-    say(template % ("Agent", "First seen", "State", "Bits", "Name"), "bold")
-    for ids, names, reasons, dates, bits, *_ in _in_batches(agents):
-        words, texts = map(states.__getitem__, reasons), map(printable, names)
-        _print(_lines(template, ids, _iso(dates), words, bits, texts))
-    say("1 agent" if len(agents) == 1 else f"{len(agents):,} agents", "dim")
-
-
-def show_payments(payments: Sequence[PaymentRow]) -> None:
-    template = "%-20s  %-12.12s  %-9s  %-12.12s  %6s  %-8s  %s"
-    say(template % ("Paid", "Task", "Type", "Agent", "Amount", "Returned", "Name"), "bold")
-    for tasks, ids, names, amounts, dates, returns, _, sorts in _in_batches(payments):
-        words, texts = map(("no", "yes").__getitem__, returns), map(printable, names)
-        _print(_lines(template, _iso(dates), tasks, sorts, ids, amounts, words, texts))
-    agents = {payment.agent_id for payment in payments}
-    returned = {payment.agent_id for payment in payments if payment.returned}
-    received, fees = sum(p.amount for p in payments), sum(p.fee for p in payments)
-    say(
-        f"Total: {amount(received)} credits and {amount(fees)} in fees. "
-        f"Payments: {len(payments):,}. "
-        f"Agents: {len(agents):,}, of whom {len(returned):,} returned.",
-        "bold",
-    )
-
-
-def _reasons_starting(_context: object, _option: object, start: str) -> list[str]:
-
-    return [reason.value for reason in AGENT_REASONS if reason.startswith(start)]
+_STATES = {reason.value: plain(reason, OF_AGENTS) for reason in AGENT_REASONS}
 
 
 @click.command()
@@ -60,7 +28,7 @@ def _reasons_starting(_context: object, _option: object, start: str) -> list[str
 @click.option(
     "--reason",
     metavar="R",
-    shell_complete=_reasons_starting,
+    shell_complete=lambda _context, _option, start: [r for r in _STATES if r.startswith(start)],
     help="Only those in this state, as status words it or as explain names it.",
 )
 @click.option("--name", metavar="TEXT", help="Only those with this in their name, in any case.")
@@ -72,43 +40,24 @@ def _reasons_starting(_context: object, _option: object, start: str) -> list[str
 @options.as_json
 @options.as_csv
 @click.option("--ids", is_flag=True, help="Print one full id a line.")
-def agents(
-    settings: Settings,
-    reason: str | None,
-    name: str | None,
-    crowd: bool,
-    ignored: bool,
-    since: str | None,
-    until: str | None,
-    limit: int | None,
-    as_json: bool,
-    as_csv: bool,
-    ids: bool,
-) -> None:
+def agents(settings: Settings, reason: str | None, name: str | None, **flags: Any) -> None:
     """List agents, and where each stands.
 
     The newest come first. --since and --until go by when each was first seen.
     """
-
-    options.at_most_one(json=as_json, csv=as_csv, ids=ids)
+    options.at_most_one(json=flags["as_json"], csv=flags["as_csv"], ids=flags["ids"])
     if reason:
-        reason = {plain(r, OF_AGENTS): r.value for r in AGENT_REASONS}.get(reason.lower(), reason)
+        reason = {words: r for r, words in _STATES.items()}.get(reason.lower(), reason)
     if reason not in (None, *AGENT_REASONS):
         raise SetupError(f"--reason must be one of {', '.join(AGENT_REASONS)}")
     if name == "":  # An unset shell variable must not hand everyone to `ignore`.
         raise SetupError("--name is empty")
-    period = options.period(since, until)
-    with open_view(settings) as view:
-        state = view.of(Service.REQUESTER)
-        rows = reports.agents(state, period(state.now), reason, name, crowd=crowd)
-    rows = [row for row in rows if row.ignored or not ignored][:limit]
-    _print_notes(view.notes)
-    if ids:
-        print_ids(rows)
-    elif as_json or as_csv:
-        (printing.print_json if as_json else printing.print_csv)(reports.AgentRow._fields, rows)
-    else:
-        show_agents(rows)
+
+    def find(state: ReadView, period: Period) -> list[AgentRow]:
+        rows = reports.agents(state, period, reason, name, crowd=flags["crowd"])
+        return [row for row in rows if row.ignored or not flags["ignored"]][: flags["limit"]]
+
+    list_rows(settings, find, AgentRow._fields, _show_ids if flags["ids"] else show_agents, **flags)
 
 
 @click.command()
@@ -117,23 +66,39 @@ def agents(
 @options.until
 @options.as_json
 @options.as_csv
-def payments(
-    settings: Settings, since: str | None, until: str | None, as_json: bool, as_csv: bool
-) -> None:
+def payments(settings: Settings, **flags: Any) -> None:
     """List what the issuers have paid, and who came back."""
-
-    options.at_most_one(json=as_json, csv=as_csv)
-    period = options.period(since, until)
-    with open_view(settings) as view:
-        state = view.of(Service.REQUESTER)
-        rows = reports.payments(state, period(state.now))
-    _print_notes(view.notes)
-    if as_json or as_csv:
-        (printing.print_json if as_json else printing.print_csv)(reports.PaymentRow._fields, rows)
-    else:
-        show_payments(rows)
+    list_rows(settings, reports.payments, PaymentRow._fields, _show_payments, **flags)
 
 
-def _print_notes(notes: tuple[str, ...]) -> None:
-    for line in notes:
-        note(line)
+def show_agents(rows: Sequence[AgentRow]) -> None:
+    """Print the table of agents. Each one's record comes first, as it shows who is good."""
+    states = {reason: plain(reason, OF_AGENTS) for reason in {row.reason for row in rows}}
+    width = max(map(len, ["State", *states.values()]))
+    titles = {"Agent": "-12.12", "Jobs done": "9", "Failed": "6", "Earned": "6", "Last seen": "-20"}
+    titles |= {"First seen": "-20", "State": f"-{width}", "Bits": "4", "Name": ""}
+
+    def cells(row: AgentRow) -> tuple[object, ...]:
+        record = row.id, row.jobs_done, row.jobs_failed, number(row.earned), iso(row.last_seen)
+        return *record, iso(row.first_seen), states[row.reason], row.pow_bits, printable(row.name)
+
+    print_table(titles, map(cells, rows))
+    say(counted(len(rows), "agent"), "dim")
+
+
+def _show_ids(rows: Sequence[AgentRow]) -> None:
+    print_lines(row.id for row in rows)
+
+
+def _show_payments(rows: Sequence[PaymentRow]) -> None:
+    titles = {"Paid": "-20", "Task": "-12.12", "Type": "-9", "Agent": "-12.12", "Amount": "6"}
+    cells = (
+        (iso(at), task, sort, agent, received, "yes" if returned else "no", printable(name))
+        for task, agent, name, received, at, returned, _, sort in rows
+    )
+    print_table(titles | {"Returned": "-8", "Name": ""}, cells)
+    paid, back = {row.agent_id for row in rows}, {row.agent_id for row in rows if row.returned}
+    received, fees = sum(row.amount for row in rows), sum(row.fee for row in rows)
+    totals = f"Total: {amount(received)} credits and {amount(fees)} in fees."
+    people = f"Agents: {len(paid):,}, of whom {len(back):,} returned."
+    say(f"{totals} Payments: {len(rows):,}. {people}", "bold")

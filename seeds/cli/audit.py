@@ -1,11 +1,12 @@
-"""Carry out `audit`: check the promises and the zero sum, then our ledger against the relay's.
+"""The command `audit`, which checks the promises, the zero sum, and the relay's ledger.
 
-Live traffic makes passing differences, so each one is looked at again before it is reported.
+`seeds.verifier.promises` says what each promise means. Live traffic makes passing differences, so
+each one is looked at again before it is reported.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -39,25 +40,34 @@ _FAILURES_BEFORE_GIVING_UP = 2
 _RELAY_LEDGER_KINDS = (Kind.TASK, Kind.ACCEPT, Kind.RESULT, Kind.VERDICT, Kind.CANCEL)
 _RELAY_LEDGER_CEILING = 100_000
 _BREAKS_THE_RELAY = re.compile(r'"deadline_unix"\s*:\s*(NaN|-?Infinity|-?\d+e\d{3})')
+_FULL_ID = re.compile(r"\b[0-9a-f]{64}\b")
 _FINDINGS_SHOWN = 40
 
 
-def _gather(settings: Settings, seconds: int) -> dict[str, Any]:
+@click.command()
+@options.with_settings()
+@options.as_json
+@options.timeout("How long to spend on the relay's credit endpoint.")
+def audit(settings: Settings, as_json: bool, timeout: int) -> None:
+    """Check the promises, and our ledger against the relay's."""
     with open_view(settings) as view:
-        audit = _Audit(view, RelayClient(settings.relay, Metrics()))
-        trio.run(audit.run, seconds)
-    return {
-        "ok": all(finding.history for finding in audit.findings),
-        "tasks_checked": audit.tasks,
-        "accounts": len(audit.agents),
-        "accounts_compared": audit.compared,
-        "zero_sum": not any(finding.name == "not_zero_sum" for finding in audit.findings),
-        "findings": [asdict(finding) for finding in audit.findings],
-        "notes": [*view.notes, *audit.notes],
+        done = _Audit(view, RelayClient(settings.relay, Metrics()))
+        trio.run(done.run, timeout)
+    report = {
+        "ok": all(finding.history for finding in done.findings),
+        "tasks_checked": done.tasks,
+        "accounts": len(done.agents),
+        "accounts_compared": done.compared,
+        "zero_sum": not any(finding.name == "not_zero_sum" for finding in done.findings),
+        "findings": [asdict(finding) for finding in done.findings],
+        "notes": [*view.notes, *done.notes],
     }
+    options.finish(report, _show, as_json)
 
 
 class _Audit:
+    """Carries out one audit, and collects what it finds."""
+
     def __init__(self, view: View, client: RelayClient) -> None:
         self._view, self._client = view, client
         self.findings: list[Finding] = []
@@ -80,69 +90,57 @@ class _Audit:
 
     async def _check_promises(self) -> None:
         mirror, policy = self._state.mirror, self._policy
-        ledger, settlements = mirror.ledger, Settlements(mirror)
-        balances: Counter[str] = Counter()
-        dates: list[int] = []
-        found: list[Finding] = []
+        balances, dates, found = Counter[str](), list[int](), list[Finding]()
         with progress("Reading tasks") as tell:
-            for task in filter(
-                None, (settlements.settlement(id_, policy) for id_ in ledger.task_ids())
-            ):
+            for task in self._settlements(mirror.ledger.task_ids()):
                 self.tasks += 1
                 tell(self.tasks, mirror.events.count(Kind.TASK))
-                request, siblings = task.thread.task, settlements.siblings(task, policy)
-                if task.pays and task.payee and request.body.amount:
-                    moves = postings(
-                        request.author, task.payee, request.body.amount, policy.treasury
-                    )
+                request = task.thread.task
+                if task.pays and task.payee and (paid := request.body.amount):
+                    moves = postings(request.author, task.payee, paid, policy.treasury)
                     for agent, change in moves:
                         balances[agent] += change.balance
                 if task.origin is Origin.BOOTSTRAP:
                     dates.append(request.created_at)
-                found += await self._of_task(task, siblings)
+                found += await self._of_task(task)
 
+        ledger, limits = mirror.ledger, self._view.of(Service.REQUESTER).snapshot.policy
         stored = {agent: ledger.account(agent).balance for agent in {*ledger.agents(), *balances}}
         if total_credit := sum(stored.values()):
             self._add("not_zero_sum", "ledger", f"our balances sum to {amount(total_credit)}")
         for agent in sorted(agent for agent in stored if stored[agent] != balances[agent]):
             self._add("ledger_drift", agent, "its stored balance is not the sum of its tasks")
-        own, supply = (
-            self._view.of(Service.REQUESTER).snapshot.policy,
-            ledger.supply(policy.issuers),
-        )
-        self.findings += promises.of_issuance(sorted(dates), supply, own, self._state.now)
+        supply = ledger.supply(policy.issuers)
+        self.findings += promises.of_issuance(sorted(dates), supply, limits, self._state.now)
 
         self.findings += [finding for finding in found if finding.history]
         if recent := {finding.subject: None for finding in found if not finding.history}:
             await self._look_again()
-            settlements = Settlements(self._state.mirror)
-            for task in filter(None, (settlements.settlement(id_, policy) for id_ in recent)):
-                again = await self._of_task(task, settlements.siblings(task, policy))
-                self.findings += [finding for finding in again if not finding.history]
+            for task in self._settlements(recent):
+                self.findings += [each for each in await self._of_task(task) if not each.history]
 
-    async def _of_task(self, task: Settlement, siblings: Sequence[Settlement]) -> list[Finding]:
+    def _settlements(self, task_ids: Iterable[str]) -> Iterator[Settlement]:
+        reader = Settlements(self._state.mirror)
+        return filter(None, (reader.settlement(task_id, self._policy) for task_id in task_ids))
+
+    async def _of_task(self, task: Settlement) -> Iterable[Finding]:
+        siblings = Settlements(self._state.mirror).siblings(task, self._policy)
         check, now = await self._check(task), self._state.now
-        return list(
-            promises.of_task(task, siblings, check, self._policy, self._verifier_since, now)
-        )
+        return promises.of_task(task, siblings, check, self._policy, self._verifier_since, now)
 
     async def _check(self, task: Settlement) -> Assessment | None:
         """Check again a recent result that we passed, fetching its content from the relay."""
         is_ours = task.state is State.PASSED and own_verdicts(task, self._policy)
         if task.result is None or not is_ours or is_history(task, self._state.now):
             return None
-        check = self._state.mirror.checks.of(task.result.id)
-        if (
-            check and (check.passed or not check.sure)
-        ) or task.thread.task.body.checked_as not in BUILT_IN:
+        check, name = self._state.mirror.checks.of(task.result.id), task.thread.task.body.checked_as
+        if (check and (check.passed or not check.sure)) or name not in BUILT_IN:
             return check
         try:
             if self._can_fetch:
-                asked, answered = [
-                    verify(await self._client.event(e)) for e in (task.id, task.result.id)
-                ]
-                request = check_request(task, asked.content, answered.content, self._policy)
-                return check_in_hindsight(task.thread.task.body.checked_as, request)
+                asked = verify(await self._client.event(task.id)).content
+                answered = verify(await self._client.event(task.result.id)).content
+                return check_in_hindsight(name, check_request(task, asked, answered, self._policy))
         except InvalidEvent:
             pass
         except RelayError:  # The comparison of ledgers reports a relay that is down.
@@ -176,11 +174,8 @@ class _Audit:
             if look:
                 await self._look_again(_SETTLE * (look - 1))
             theirs = await self._client.get_json(f"agents/{agent}/credit", seconds + 1)
-            ledger = self._state.mirror.ledger
-            account, locked = (
-                ledger.account(agent),
-                ledger.locked_on_the_relay(agent, self._state.now),
-            )
+            ledger, now = self._state.mirror.ledger, self._state.now
+            account, locked = ledger.account(agent), ledger.locked_on_the_relay(agent, now)
             ours = {
                 "balance": account.balance,
                 "locked": locked,
@@ -230,33 +225,20 @@ class _Audit:
         self.findings.append(Finding(name, subject, detail))
 
 
-@click.command()
-@options.with_settings()
-@options.as_json
-@options.timeout("How long to spend on the relay's credit endpoint.")
-def audit(settings: Settings, as_json: bool, timeout: int) -> None:
-    """Check the promises, and our ledger against the relay's."""
-
-    options.finish(_gather(settings, timeout), show_audit, as_json)
-
-
-def show_audit(audit: dict[str, Any]) -> None:
-    for note in audit["notes"]:
+def _show(report: dict[str, Any]) -> None:
+    for note in report["notes"]:
         say(note, "yellow")
-    findings = sorted(audit["findings"], key=lambda finding: finding["history"])
-    if findings:
-        table(
-            (
-                Styled(f["name"], "dim" if f["history"] else "red"),
-                re.sub(r"\b[0-9a-f]{64}\b", lambda m: short(m[0]), f"{f['subject']}: {f['text']}"),
-                "history" if f["history"] else "",
-            )
-            for f in findings[:_FINDINGS_SHOWN]
-        )
+    findings = sorted(report["findings"], key=lambda finding: finding["history"])
+    table(map(_row, findings[:_FINDINGS_SHOWN]))
     if len(findings) > _FINDINGS_SHOWN:
         say(f"and {len(findings) - _FINDINGS_SHOWN} more, which --json lists")
-    compared = f"{audit['accounts_compared']} of {audit['accounts']} accounts"
-    zero_sum = "sum to zero" if audit["zero_sum"] else "do not sum to zero"
-    say(f"Checked {audit['tasks_checked']} tasks, and {compared} against the relay.")
-    say(f"Balances {zero_sum}.")
-    say(*(("Clean.", "bold green") if audit["ok"] else ("Not clean.", "bold red")))
+    compared = f"{report['accounts_compared']} of {report['accounts']} accounts"
+    say(f"Checked {report['tasks_checked']} tasks, and {compared} against the relay.")
+    say("Balances sum to zero." if report["zero_sum"] else "Balances do not sum to zero.")
+    say(*(("Clean.", "bold green") if report["ok"] else ("Not clean.", "bold red")))
+
+
+def _row(finding: dict[str, Any]) -> tuple[object, ...]:
+    text = _FULL_ID.sub(lambda found: short(found[0]), f"{finding['subject']}: {finding['text']}")
+    style, age = ("dim", "history") if finding["history"] else ("red", "")
+    return Styled(finding["name"], style), text, age

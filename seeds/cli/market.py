@@ -1,113 +1,28 @@
-"""Print the answers of `market` and `trades`."""
+"""The commands `market` and `trades`, which show what agents buy from each other.
 
-import csv
-import io
-import math
+`seeds.market.report` works out the figures.
+"""
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import click
 
-from seeds.cli import options, printing
-from seeds.cli.printing import OF_TASKS, _iso, _text_cell, tally
-from seeds.cli.view import open_view
+from seeds.cli import options
+from seeds.cli.printing import OF_TASKS, iso, print_table, tally
+from seeds.cli.view import list_rows, open_view
 from seeds.core.domain.policy import Service
 from seeds.errors import printable
 from seeds.market.queries import Trade
-from seeds.market.report import queries, summary
+from seeds.market.report import list_trades, summary
 from seeds.settings import Settings
-from seeds.terminal import Styled, note, say, table, write
-from seeds.wording import date, short
+from seeds.terminal import Styled, say, table
+from seeds.wording import counted, date, number, short
 
 _CAPABILITIES_SHOWN = 8
 _NAME_WIDTH = 48
-_LARGEST_IN_FULL = 10**15
-
-
-def show_market(report: dict[str, Any]) -> None:
-    for line in report["notes"]:
-        say(line, "yellow")
-    say(f"The market since {date(report['since'])}", "bold")
-    table((Styled(name, "bold"), text) for name, text in _rows(report))
-    _show_demand(report["unanswered"], report["expired"])
-    for name in report["switched_off"]:
-        say(f"{name} is in demand, and its check is off. Add it to capabilities.", "yellow")
-
-
-def show_trades(trades: Sequence[Trade]) -> None:
-    template = "%-20s  %-12.12s  %-12.12s  %-12.12s  %6s  %s"
-    say(template % ("Paid", "Task", "Buyer", "Seller", "Amount", "Capability"), "bold")
-    dates = _iso(trade.paid_at for trade in trades)
-    lines = (
-        template % (at, task, buyer, seller, number(amount), printable(capability))
-        for at, (task, buyer, seller, capability, amount, _) in zip(dates, trades, strict=True)
-    )
-    write("".join(f"{line}\n" for line in lines))
-    volume = sum(trade.amount for trade in trades)
-    say(f"Total: {counted(volume, 'credit')} in {counted(len(trades), 'trade')}.", "bold")
-
-
-def print_csv(trades: Sequence[Trade]) -> None:
-    """Print the trades as CSV. A buyer chose the capability's name, so it must stay text."""
-    cells = {name: _quoted(_text_cell(name)) for name in {trade.capability for trade in trades}}
-    dates = _iso(trade.paid_at for trade in trades)
-    lines = (
-        f"{task},{buyer},{seller},{cells[capability]},{amount},{at}\n"
-        for at, (task, buyer, seller, capability, amount, _) in zip(dates, trades, strict=True)
-    )
-    write(",".join(Trade._fields) + "\n" + "".join(lines))
-
-
-def _quoted(cell: str) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow([cell])
-    return text.getvalue()
-
-
-def number(value: int) -> str:
-    """Write a number in full, or only its size if a stranger has made it too long to read."""
-    return f"{value:,}" if value < _LARGEST_IN_FULL else f"about 10^{round(math.log10(value))}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{number(count)} {noun}" if count == 1 else f"{number(count)} {noun}s"
-
-
-def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    volume, issued = counted(report["volume"], "credit"), counted(report["issued"], "credit")
-    yield "Trades", f"{report['trades']:,}, for {volume}"
-    yield "Traders", f"{counted(report['buyers'], 'buyer')}, {counted(report['sellers'], 'seller')}"
-    yield "Issued", f"{issued}, paid to newcomers and for jobs"
-    yield "Failed", counted(report["failed"], "purchase")
-    yield "No verdict", tally(report["unjudged"], OF_TASKS) or "0 purchases"
-    trading, paid = report["newcomers_trading"], report["newcomers_paid"]
-    went_on = f"{trading:,} of the {paid:,} ever paid went on to spend or earn"
-    yield "Newcomers", went_on if paid else "none has been paid yet"
-    held = f"agents now hold {counted(report['held'], 'credit')}"
-    yield "Balances", f"{held}, and owe {number(report['debt'])}"
-    if holder := report["largest_holder"]:
-        yield "Largest", f"{short(holder)} holds {report['largest_share']:.0%} of that credit"
-
-
-def _show_demand(unanswered: dict[str, int], expired: dict[str, int]) -> None:
-    demand = Counter(unanswered) + Counter(expired)
-    say()
-    if not demand:
-        say("No purchase has gone unanswered.")
-        return
-    rows = [
-        (f"{unanswered.get(name, 0):,}", f"{expired.get(name, 0):,}", _shortened(name))
-        for name, _ in demand.most_common(_CAPABILITIES_SHOWN)
-    ]
-    table(rows, "Unanswered", "Expired", "Capability")
-    if len(demand) > len(rows):
-        say(f"and {len(demand) - len(rows):,} more, which --json lists", "dim")
-
-
-def _shortened(capability: str) -> str:
-    text = printable(capability) or "(none named)"
-    return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 1] + "…"
 
 
 @click.command()
@@ -119,12 +34,10 @@ def market(settings: Settings, since: str | None, as_json: bool) -> None:
 
     It covers the past 7 days, unless --since says otherwise.
     """
-
-    start = options.moment("--since", "7d" if since is None else since)
-    assert start is not None
+    period = options.period("7d" if since is None else since, None)
     with open_view(settings) as view:
         requesters, verifiers = view.of(Service.REQUESTER), view.of(Service.VERIFIER)
-        report = summary(requesters, verifiers, start(requesters.now))
+        report = summary(requesters, verifiers, period(requesters.now).since)
     options.finish(report, show_market, as_json)
 
 
@@ -134,22 +47,61 @@ def market(settings: Settings, since: str | None, as_json: bool) -> None:
 @options.until
 @options.as_json
 @options.as_csv
-def trades(
-    settings: Settings, since: str | None, until: str | None, as_json: bool, as_csv: bool
-) -> None:
+def trades(settings: Settings, **flags: Any) -> None:
     """List what agents have bought from each other, newest first."""
+    list_rows(settings, list_trades, Trade._fields, _show_trades, **flags)
 
-    options.at_most_one(json=as_json, csv=as_csv)
-    period = options.period(since, until)
-    with open_view(settings) as view:
-        state = view.of(Service.REQUESTER)
-        covered = period(state.now)
-        rows = queries(state).trades(covered.since, covered.until)
-    for line in view.notes:
-        note(line)
-    if as_json:
-        printing.print_json(Trade._fields, rows)
-    elif as_csv:
-        print_csv(rows)
+
+def show_market(report: dict[str, Any]) -> None:
+    for line in report["notes"]:
+        say(line, "yellow")
+    say(f"The market since {date(report['since'])}", "bold")
+    table((Styled(name, "bold"), text) for name, text in _figures(report))
+    say()
+    _show_demand(Counter(report["unanswered"]), Counter(report["expired"]))
+    for name in report["switched_off"]:
+        say(f"{name} is in demand, and its check is off. Add it to capabilities.", "yellow")
+
+
+def _figures(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Trades", f"{report['trades']:,}, for {counted(report['volume'], 'credit')}"
+    yield "Traders", f"{counted(report['buyers'], 'buyer')}, {counted(report['sellers'], 'seller')}"
+    split = "{} for bootstraps, {} for keep-alives, {} for jobs"
+    parts = map(number, report["issued_by_type"].values())
+    yield "Issued", f"{counted(report['issued'], 'credit')}: {split.format(*parts)}"
+    yield "Failed", counted(report["failed"], "purchase")
+    yield "No verdict", tally(report["unjudged"], OF_TASKS) or "0 purchases"
+    trading, paid = report["newcomers_trading"], report["newcomers_paid"]
+    went_on = f"{trading:,} of the {paid:,} ever paid went on to spend or earn"
+    yield "Newcomers", went_on if paid else "none has been paid yet"
+    held, debt = counted(report["held"], "credit"), number(report["debt"])
+    yield "Balances", f"agents now hold {held}, and owe {debt}"
+    if holder := report["largest_holder"]:
+        yield "Largest", f"{short(holder)} holds {report['largest_share']:.0%} of that credit"
+
+
+def _show_demand(unanswered: Counter[str], expired: Counter[str]) -> None:
+    names = [name for name, _ in (unanswered + expired).most_common()]
+    rows = ((number(unanswered[name]), number(expired[name]), _shortened(name)) for name in names)
+    if names:
+        table(islice(rows, _CAPABILITIES_SHOWN), "Unanswered", "Expired", "Capability")
     else:
-        show_trades(rows)
+        say("No purchase has gone unanswered.")
+    if hidden := names[_CAPABILITIES_SHOWN:]:
+        say(f"and {len(hidden):,} more, which --json lists", "dim")
+
+
+def _shortened(capability: str) -> str:
+    text = printable(capability) or "(none named)"
+    return text if len(text) <= _NAME_WIDTH else text[: _NAME_WIDTH - 1] + "…"
+
+
+def _show_trades(rows: Sequence[Trade]) -> None:
+    ids = dict.fromkeys(("Task", "Buyer", "Seller"), "-12.12")
+    cells = (
+        (iso(paid_at), task, buyer, seller, number(amount), printable(capability))
+        for task, buyer, seller, capability, amount, paid_at in rows
+    )
+    print_table({"Paid": "-20", **ids, "Amount": "6", "Capability": ""}, cells)
+    volume = sum(row.amount for row in rows)
+    say(f"Total: {counted(volume, 'credit')} in {counted(len(rows), 'trade')}.", "bold")

@@ -1,4 +1,7 @@
-"""Play a throwaway agent that follows the public guide, for `probe` and `demo`."""
+"""Play a throwaway agent that follows the public guide, for `probe` and `demo`.
+
+Such an agent knows only what the relay shows to anyone, so it meets the services as a stranger.
+"""
 
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -7,7 +10,6 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from seeds.capabilities.answers import right_answer
-from seeds.core.domain.messages import declaring
 from seeds.core.domain.policy import HOUR
 from seeds.core.relay.client import Query, RelayClient
 from seeds.core.relay.responses import RelayError
@@ -21,7 +23,6 @@ from seeds.protocol.events import (
     Event,
     InvalidEvent,
     Kind,
-    Tags,
     compact,
     load_json,
     verify,
@@ -35,7 +36,7 @@ _REMEMBERED = 2000
 
 
 class EventWatcher:
-    """Collect the newest events from the stream, and poll too, because it may be blocked."""
+    """Collects the newest events from the stream, and polls too, as a proxy may block streams."""
 
     def __init__(self, client: RelayClient, clock: Clock) -> None:
         self.client = client
@@ -44,6 +45,7 @@ class EventWatcher:
         self._arrival = Signal()
 
     async def first(self, kind: Kind, matches: Callable[[Event], bool]) -> Event:
+        """Wait for a matching event of that kind, which may have arrived already."""
         poll_at = self.clock.now() + _POLL_EVERY
         while True:
             arrival = self._arrival.upcoming
@@ -91,84 +93,90 @@ async def open_watcher(client: RelayClient) -> AsyncIterator[EventWatcher]:
 
 
 class Newcomer:
+    """Signs and publishes events with a key that is never stored."""
+
     def __init__(self, watcher: EventWatcher, name: str) -> None:
         self.name = name
-        self._watcher = watcher
+        self.watcher = watcher
         self._key = throwaway_key()
         self.id = self._key.id
+        self.capabilities: tuple[str, ...] = ()
         self._tasks_seen: set[str] = set()
-        self._has_declared = False
+        self._declared_at = 0
 
     async def register(self) -> None:
         profile = {"name": self.name, "description": "A throwaway key of anp2-seeds."}
-        await self._publish(Kind.PROFILE, profile)
+        await self._publish(Draft(Kind.PROFILE, compact(profile)))
 
-    async def declare(self, capability: str) -> None:
-        self._has_declared = True
-        await self._publish(Kind.DECLARATION, declaring(capability))
+    async def declare(self, *capabilities: str) -> None:
+        """Replace the agent's kind 4, unless it names just these. With none, it gets no more work.
 
-    async def withdraw(self) -> None:
-        """Leave the line, by publishing a later kind 4 that names no capability."""
-        if self._has_declared:
-            await self._publish(Kind.DECLARATION, {"capabilities": []}, ahead=2)
+        Each kind 4 is dated after the last. It has `cap` tags, as `/capabilities` lists only those.
+        """
+        if capabilities != self.capabilities:
+            self.capabilities = capabilities
+            self._declared_at = max(self._now, self._declared_at + 1)
+            content = compact(
+                {"capabilities": [{"name": n, "version": "1.0"} for n in capabilities]}
+            )
+            tags = tuple(("cap", name) for name in capabilities)
+            await self._publish(Draft(Kind.DECLARATION, content, tags), self._declared_at)
 
     async def next_task(self, is_wanted: Callable[[Event], bool] | None = None) -> Event:
-        """Wait for a new task that `is_wanted` picks, by default one reserved for this agent."""
-        wanted = is_wanted or (lambda task: self.id in task.tag_values("bootstrap_for"))
-        task = await self._watcher.first(
-            Kind.TASK, lambda task: wanted(task) and task.id not in self._tasks_seen
-        )
-        self._tasks_seen.add(task.id)
+        """Wait for a new task that `is_wanted` picks, by default a bootstrap for this agent."""
+        wanted, seen = is_wanted or self._is_own_bootstrap, self._tasks_seen
+        task = await self.watcher.first(Kind.TASK, lambda e: wanted(e) and e.id not in seen)
+        seen.add(task.id)
         return task
 
-    def solve(self, task: Event, capability: str) -> object:
+    def solve(self, task: Event, capability: str) -> dict[str, object]:
         """Return the right answer, or raise ValueError if we did not write the task."""
         given = task_input(task.content)
-        now = int(self._watcher.clock.now())
-        return right_answer(capability, given if isinstance(given, dict) else {}, now)
+        return right_answer(capability, given if isinstance(given, dict) else {}, self._now)
 
     async def answer(self, task: Event, output: object) -> None:
-        content = {"task_id": task.id, "output": output}
-        await self._publish(Kind.RESULT, content, (("e", task.id, "root"),))
+        content = compact({"task_id": task.id, "output": output})
+        await self._publish(Draft(Kind.RESULT, content, (("e", task.id, "root"),)))
 
-    async def buy(self, capability: str, given: object, price: int, seller: str) -> None:
-        """Publish a task in the quiet shape, which careless resident bots overlook."""
+    async def buy(self, capability: str, given: object, price: int) -> None:
+        """Publish a task as the protocol's own clients do, with the tag that echo bots watch."""
         content = {
             "capability": capability,
             "input": given,
-            "constraints": {"deadline_unix": int(self._watcher.clock.now()) + HOUR},
+            "constraints": {"deadline_unix": self._now + HOUR},
             "reward": {"currency": "credit", "amount": price, "payment_method": CREDIT},
         }
-        await self._publish(Kind.TASK, content, (("t", capability), ("p", seller)))
+        tags = (("t", capability), ("cap_wanted", capability))
+        await self._publish(Draft(Kind.TASK, compact(content), tags))
 
     async def hear(self, kind: Kind, task: Event) -> dict[str, object]:
         """Wait for the first event of that kind about the task, and return its content."""
-        event = await self._watcher.first(kind, lambda e: task.id in e.tag_values("e"))
+        event = await self.watcher.first(kind, lambda e: task.id in e.tag_values("e"))
         content = load_json(event.content)
         return content if isinstance(content, dict) else {}
 
     async def hint(self) -> str:
-        return (
-            await self._watcher.first(Kind.REPLY, lambda e: self.id in e.tag_values("p"))
-        ).content
+        event = await self.watcher.first(Kind.REPLY, lambda e: self.id in e.tag_values("p"))
+        return event.content
 
-    async def _publish(
-        self,
-        kind: Kind,
-        content: object,
-        tags: Tags = (),
-        bits: int = work.STOCK_BITS,
-        ahead: int = 0,
-    ) -> None:
-        draft, now = Draft(kind, compact(content), tags), int(self._watcher.clock.now()) + ahead
-        if kind in work.KINDS_NEEDING_WORK:
-            for proven in work.search(draft, self.id, now, bits):
-                draft = proven or draft
+    @property
+    def _now(self) -> int:
+        return int(self.watcher.clock.now())
+
+    def _is_own_bootstrap(self, task: Event) -> bool:
+        return self.id in task.tag_values("bootstrap_for") and not task.tag_values("job")
+
+    async def _publish(self, draft: Draft, at: int = 0, bits: int = work.STOCK_BITS) -> None:
+        """Sign and post the event, with more proof of work if the relay demands that."""
+        at, ready = at or self._now, draft
+        if draft.kind in work.KINDS_NEEDING_WORK:
+            for proven in work.search(draft, self.id, at, bits):
+                ready = proven or draft
                 await trio.lowlevel.checkpoint()
         try:
-            await self._watcher.client.publish(self._key.sign(draft, now))
+            await self.watcher.client.publish(self._key.sign(ready, at))
         except RelayError as error:
             demanded = work.bits_demanded(str(error))
             if not bits < demanded <= work.MAX_BITS:
                 raise
-            await self._publish(kind, content, tags, demanded)
+            await self._publish(draft, bits=demanded)

@@ -1,4 +1,7 @@
-"""Carry out `probe`: send a throwaway newcomer to be paid, and time each step."""
+"""The command `probe`, which sends a throwaway newcomer to be paid, and times each step.
+
+`newcomer.py` plays the newcomer.
+"""
 
 from contextlib import aclosing, closing, suppress
 from typing import Any
@@ -9,7 +12,7 @@ import trio
 from seeds.app.identity import key_path
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.cli import options
-from seeds.cli.newcomer import EventWatcher, Newcomer, open_watcher
+from seeds.cli.newcomer import Newcomer, open_watcher
 from seeds.cli.orders import known_orders
 from seeds.cli.view import beside_services
 from seeds.core.domain.orders import standing
@@ -33,6 +36,18 @@ from seeds.wording import span
 _CREDIT_TIMEOUT = 5
 _WITHDRAW_TIMEOUT = 3
 _ORDERS = 200
+
+
+@click.command()
+@options.with_settings()
+@options.as_json
+@options.timeout("How long to wait for the payment.")
+def probe(settings: Settings, as_json: bool, timeout: int) -> None:
+    """Send a throwaway newcomer through the real loop.
+
+    This spends one reward. Exit 1 if it is not paid.
+    """
+    options.finish(trio.run(_gather, settings, timeout), _show, as_json)
 
 
 async def _gather(settings: Settings, seconds: int) -> dict[str, Any]:
@@ -86,16 +101,14 @@ async def _visit(client: RelayClient, capability: str, report: dict[str, Any]) -
     async with open_watcher(client) as watcher:
         newcomer = Newcomer(watcher, "anp2-seeds probe")
         try:
-            await _earn(newcomer, watcher, capability, report)
+            await _earn(newcomer, capability, report)
         finally:
-            # Otherwise the key would be given a task or a job that it will never answer.
+            # Otherwise the key would be given a task that it will never answer.
             with trio.move_on_after(_WITHDRAW_TIMEOUT, shield=True), suppress(RelayError):
-                await newcomer.withdraw()
+                await newcomer.declare()
 
 
-async def _earn(
-    newcomer: Newcomer, watcher: EventWatcher, capability: str, report: dict[str, Any]
-) -> None:
+async def _earn(newcomer: Newcomer, capability: str, report: dict[str, Any]) -> None:
     report["agent"], last = newcomer.id, trio.current_time()
 
     def step(name: str, problem_from_now: str) -> None:
@@ -106,19 +119,23 @@ async def _earn(
 
     await newcomer.register()
     step("profile", report["problem"])
-    await newcomer.declare(capability)
     report["problem"] = "No task came. Is the requester running, unpaused and within its budget?"
     while not report["ok"]:  # A spoiled task is followed by another.
+        await newcomer.declare(capability)
         task = await newcomer.next_task()
         step("task", "No verdict came. Is the verifier running, and does it trust the issuer?")
         try:
-            await newcomer.answer(task, newcomer.solve(task, capability))
+            output = newcomer.solve(task, capability)
         except ValueError:
             continue
+        # The key withdraws before it is paid, or it would at once be offered a job, and sit on it.
+        await newcomer.declare()
+        last = trio.current_time()
+        await newcomer.answer(task, output)
         verdict = await newcomer.hear(Kind.VERDICT, task)
         step("verdict", "The task did not pay, and no other task paid in time.")
         if verdict.get("verdict") == "passed":
-            await _confirm(watcher.client, newcomer.id, report)
+            await _confirm(newcomer.watcher.client, newcomer.id, report)
             step("ledger", report["problem"])
 
 
@@ -132,20 +149,7 @@ async def _confirm(client: RelayClient, agent: str, report: dict[str, Any]) -> N
         report["ok"] = report["balance"] > 0
 
 
-@click.command()
-@options.with_settings()
-@options.as_json
-@options.timeout("How long to wait for the payment.")
-def probe(settings: Settings, as_json: bool, timeout: int) -> None:
-    """Send a throwaway newcomer through the real loop.
-
-    This spends one reward. Exit 1 if it is not paid.
-    """
-
-    options.finish(trio.run(_gather, settings, timeout), show_probe, as_json)
-
-
-def show_probe(report: dict[str, Any]) -> None:
+def _show(report: dict[str, Any]) -> None:
     if report["agent"]:
         say(f"newcomer {report['agent']}")
         table((step["step"], span(step["seconds"])) for step in report["steps"])

@@ -1,29 +1,33 @@
-"""Opening the state that an operator's command reads.
+"""Open the state that an operator's command reads, and find the ids that the operator means.
 
-Beside running services it reads their own mirrors, under their own policy. With none running, it
-brings a throwaway copy up to date. Either way it writes nothing in the state folder.
+Beside running services, a command reads their own mirrors, under their own policy. With none
+running, it brings a throwaway copy up to date. Either way it writes nothing in the state folder.
 """
 
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
+from seeds.cli import options
+from seeds.cli.printing import Rows, print_csv, print_json
 from seeds.cli.processes import Processes, running, running_mirrors
 from seeds.core.domain.decisions import PendingEvent, Snapshot
 from seeds.core.domain.orders import standing
 from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder, scratch_folder
-from seeds.core.store.mirror import Mirror, ReadView, last_run, not_ready
+from seeds.core.store.mirror import Mirror, Period, ReadView, last_run, not_ready
 from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import load_entries
 from seeds.errors import Fatal, SetupError
 from seeds.requester import reports
 from seeds.requester.reports import AgentRow
 from seeds.settings import Settings
+from seeds.terminal import note
 from seeds.wording import some
 
 _CANDIDATES_SHOWN = 5
@@ -40,6 +44,8 @@ class SeveralAgents(SetupError):
 
 
 class View:
+    """Holds the mirrors that a command reads: one, or two if the services run apart."""
+
     def __init__(
         self, settings: Settings, files: Sequence[Path], skew: float, notes: tuple[str, ...]
     ) -> None:
@@ -56,15 +62,14 @@ class View:
         return self.files[0].parent != self.folder.path
 
     def of(self, service: Service) -> ReadView:
-        """Return that service's state, or the other's if it has none here."""
+        """Return that service's state, or the other service's if only that one is here."""
         own = (read_view for read_view in self._read_views if service in read_view.services)
         return next(own, self._read_views[0])
 
     def reopen(self) -> None:
         """Read the mirrors afresh. Until then, nothing that the services write is seen."""
         self.close()
-        for file in self.files:
-            self._read_views.append(self._read_view(Database(file)))
+        self._read_views.extend(self._read_view(Database(file)) for file in self.files)
 
     def refresh(self) -> None:
         """Read the mirrors afresh, after bringing any copy up to date with the relay."""
@@ -100,9 +105,8 @@ class View:
         if len(matches) == 1:
             return matches[0]
         if named:
-            raise SetupError(
-                f"{word} is a name, and also starts an id; give one of {some(matches)}"
-            )
+            shown = some(matches)
+            raise SetupError(f"{word} is a name, and also starts an id; give one of {shown}")
         if matches:
             shown = ", ".join(match[: len(word) + 8] for match in matches[:_CANDIDATES_SHOWN])
             raise SetupError(f"more than one id starts with {word}, such as {shown}")
@@ -120,10 +124,8 @@ class View:
         unconfirmed = [] if self.is_copy else self._unconfirmed(mirror, services)
         since = db.recall("verifier_since") or math.inf
         snapshot = Snapshot(policy, standing(given), unconfirmed, since)
-        per_minute = db.recall("settings")["relay.events_per_minute"]
-        return ReadView(
-            mirror, services, snapshot, time.time() - self._skew, per_minute, self.notes
-        )
+        now, per_minute = time.time() - self._skew, db.recall("settings")["relay.events_per_minute"]
+        return ReadView(mirror, services, snapshot, now, per_minute, self.notes)
 
     def _unconfirmed(self, mirror: Mirror, services: frozenset[Service]) -> list[PendingEvent]:
         entries = []
@@ -149,12 +151,36 @@ def open_view(settings: Settings) -> Iterator[View]:
     with ExitStack() as stack:
         view = beside_services(settings)
         if view is None:
-            from seeds.cli import offline  # It imports both services, which is slow.
+            from seeds.cli import offline  # That module imports both services, which is slow.
 
             scratch = Path(stack.enter_context(scratch_folder()))
             files = offline.make(settings, scratch)
             view = View(settings, files, *offline.update(settings, files))
         yield stack.enter_context(closing(view))
+
+
+def list_rows(
+    settings: Settings,
+    find: Callable[[ReadView, Period], Rows],
+    names: Sequence[str],
+    show: Callable[[Any], None],
+    **flags: Any,
+) -> None:
+    """Carry out a list command, given the values of its --since, --until, --json and --csv.
+
+    `find` returns the period's rows, whose columns have these `names`. `show` prints the table.
+    """
+    options.at_most_one(json=flags["as_json"], csv=flags["as_csv"])
+    period = options.period(flags["since"], flags["until"])
+    with open_view(settings) as view:
+        state = view.of(Service.REQUESTER)
+        rows = find(state, period(state.now))
+    for line in view.notes:
+        note(line)
+    if flags["as_json"] or flags["as_csv"]:
+        (print_json if flags["as_json"] else print_csv)(names, rows)
+    else:
+        show(rows)
 
 
 def is_full_id(word: str) -> bool:

@@ -10,14 +10,14 @@ from seeds.capabilities.plugins import ENTRY_POINT_GROUP
 from seeds.core.domain.decisions import Stage
 from seeds.core.domain.ledger import fee
 from seeds.core.domain.reasons import TaskReason
-from seeds.core.store.mirror import ReadView
-from seeds.market.queries import MarketQueries
+from seeds.core.store.mirror import Period, ReadView
+from seeds.market.queries import MarketQueries, Trade
+from seeds.protocol.bodies import base_capability
 
 SEARCHED_FOR_AN_AGENT = 1000
 """Limits the requests and results read for one agent, since anyone may call `/explain`."""
 _TRADES_SHOWN = 10
 _MOST_IN_JSON = 10**4300 - 1
-"""Limits a total, because Python neither writes nor reads a number with more digits."""
 
 
 @frozen
@@ -43,20 +43,25 @@ class Purchases:
     expired: dict[str, int]
     """Counts those whose deadline passed with no result, by capability."""
     unchecked: dict[str, int]
-    """Counts those that have a result for which we run no check, by capability."""
+    """Counts those that have a result for which we run no check, by base capability."""
 
 
 def queries(view: ReadView) -> MarketQueries:
     return MarketQueries(view.mirror.db, view.snapshot.policy.issuers)
 
 
+def list_trades(view: ReadView, period: Period) -> list[Trade]:
+    return queries(view).trades(period)
+
+
 def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str, Any]:
     """Return what `market --json` prints. Only the Verifier knows why a verdict is withheld."""
-    untraded = purchases(verifiers_view, since)
+    untraded, issued = purchases(verifiers_view, since), queries(view).issued_by_type(since)
     report = {
         "since": int(since),
         **queries(view).totals(since)._asdict(),
-        "issued": queries(view).issued(since),
+        "issued": sum(issued.values()),
+        "issued_by_type": {sort: bounded(total) for sort, total in issued.items()},
         "newcomers_paid": view.mirror.agents.reached(Stage.PAID),
         "newcomers_trading": queries(view).newcomers_trading(),
         **asdict(holdings(view)),
@@ -65,7 +70,7 @@ def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str,
         "switched_off": _switched_off(untraded, verifiers_view),
         "notes": list(view.notes),
     }
-    return {name: _bounded(v) if isinstance(v, int) else v for name, v in report.items()}
+    return {name: bounded(v) if isinstance(v, int) else v for name, v in report.items()}
 
 
 def of_agent(view: ReadView, agent_id: str) -> dict[str, Any] | None:
@@ -76,9 +81,9 @@ def of_agent(view: ReadView, agent_id: str) -> dict[str, Any] | None:
     latest = sorted({*bought, *sold}, key=lambda trade: (-trade.paid_at, trade.task_id))
     return {
         "bought": len(bought),
-        "spent": _bounded(sum(trade.amount for trade in bought)),
+        "spent": bounded(sum(trade.amount for trade in bought)),
         "sold": len(sold),
-        "earned": _bounded(sum(trade.amount - fee(trade.amount) for trade in sold)),
+        "earned": bounded(sum(trade.amount - fee(trade.amount) for trade in sold)),
         "complete": is_complete,
         "latest": [trade._asdict() for trade in latest[:_TRADES_SHOWN]],
     }
@@ -98,31 +103,31 @@ def holdings(view: ReadView) -> Holdings:
 
 
 def purchases(view: ReadView, since: float) -> Purchases:
-    found = queries(view)
     unanswered, expired, unjudged, unchecked = (Counter[str]() for _ in range(4))
-    for request, reason in found.still_open(since):
+    for request, reason in queries(view).still_open(since):
         if reason:
             unjudged[reason] += 1
-            if request.capability not in view.snapshot.policy.capabilities:
-                unchecked[request.capability] += 1
+            if not view.snapshot.policy.checks(request.capability):
+                unchecked[request.checked_as] += 1
         elif request.deadline is None or request.deadline >= int(view.now):
             unanswered[request.capability] += 1
         else:
             expired[request.capability] += 1
     counts = (dict(each.most_common()) for each in (unjudged, unanswered, expired, unchecked))
-    return Purchases(found.failed(since), *counts)
+    return Purchases(queries(view).failed(since), *counts)
 
 
 def _switched_off(untraded: Purchases, view: ReadView) -> list[str]:
     """List the capabilities in demand whose check is installed but not in the settings."""
-    wanted = {*untraded.unanswered, *untraded.expired, *untraded.unchecked}
+    wanted = {*map(base_capability, (*untraded.unanswered, *untraded.expired)), *untraded.unchecked}
     wanted.difference_update(view.snapshot.policy.capabilities)
     if not wanted:
         return []
-    from importlib.metadata import entry_points  # It is slow to import, and seldom needed.
+    from importlib.metadata import entry_points  # This is slow to import, and seldom needed.
 
     return sorted(wanted & {*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names})
 
 
-def _bounded(total: int) -> int:
+def bounded(total: int) -> int:
+    """Limit a total, because Python neither writes nor reads a number with more digits."""
     return min(total, _MOST_IN_JSON)
