@@ -97,7 +97,7 @@ class Agent:
 
     @property
     def latest_declarations(self) -> list[Record[Declaration]]:
-        """Return the agent's newest kind 4, or all those of that second, whose order we cannot know."""
+        """Return the agent's newest kind 4, and any others of the same second."""
         return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
 
 
@@ -115,7 +115,7 @@ class Submission:
 
     record: Record[ResultBody | MalformedResult]
     named: Target | None = None
-    """Holds the task that the result's `task_id` names, which is the one that the ledger goes by."""
+    """Holds the task that the result's `task_id` names, which the ledger goes by."""
     tagged: Target | None = None
     """Holds a task that one of the event's `e` tags names."""
 
