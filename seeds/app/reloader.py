@@ -49,7 +49,8 @@ class Reloader:
     _metrics: Metrics
     _one_at_a_time: trio.Lock = field(init=False, factory=trio.Lock)
     _answered: list[str] = field(init=False, factory=list)
-    _has_caught_up: bool = field(init=False, default=False)
+    has_started: bool = field(init=False, default=False)
+    """This says whether the first load of the jobs has ended, well or badly."""
 
     async def look(self) -> None:
         """Serve any request from the `reload` command, and leave the answer in the mirror."""
@@ -69,26 +70,26 @@ class Reloader:
         while not self._loop.live:
             await trio.sleep(_LOOK_EVERY)
         async with self._one_at_a_time:
-            self._has_caught_up = True
             try:
                 if not self._jobs.is_current:  # A reload may have come first.
                     await self._load_jobs(self._config.settings)
             except SetupError as error:
                 log.error("no job is offered until the jobs file is mended", error=str(error))
                 self._metrics.reloads.labels("failed").inc()
+            self.has_started = True
             self._loop.wake(work_available=True)
 
     async def reload(self) -> Reload:
         async with self._one_at_a_time:
             return await self._reload()
 
-    async def _load_jobs(self, settings: Settings) -> dict[str, Any] | None:
-        """Store the file's jobs and sum them up. During the first catch-up, only check the file."""
+    async def _load_jobs(self, settings: Settings, is_early: bool = False) -> dict[str, Any] | None:
+        """Store the file's jobs and sum them up. If `load_jobs` is yet to, only check the file."""
         if Service.REQUESTER not in self._identity.keys:
             return None
         try:
             file = await read_in_turns(settings)
-            if not (self._has_caught_up or self._loop.live):
+            if is_early:
                 return None
             summary = await self._jobs.store(file)
         except SetupError as error:
@@ -117,7 +118,8 @@ class Reloader:
             for name in needs_restart:
                 new = _with_value(new, name, old.get(name))
             require_installed(new.capabilities)
-            policy, jobs = policy_of(new, self._identity), await self._load_jobs(new)
+            policy = policy_of(new, self._identity)
+            jobs = await self._load_jobs(new, is_early=not (self.has_started or self._loop.live))
         except Fatal as error:
             log.error("the settings were not reloaded, so nothing has changed", error=str(error))
             self._metrics.reloads.labels("failed").inc()

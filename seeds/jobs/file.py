@@ -160,6 +160,8 @@ class JobsFile:
             reader = csv.reader(top[above:], delimiter=separator, skipinitialspace=True)
             if _is_header(header := next(reader, [])):
                 break
+        else:
+            raise self._bad("has no header with a column named text")
         above += reader.line_num
         after_text = self._use_header(header, above) + 1
         # An unclosed quote would otherwise swallow the rows below it.
@@ -182,6 +184,8 @@ class JobsFile:
         try:
             top = (row for row in islice(rows, _LINES_ABOVE_THE_HEADER) if _is_header(row[1]))
             number, header = next(top, (0, []))
+            if not header:
+                raise ValueError("has no header with a column named text on its first sheet")
             self._use_header(header, number)
             for number, row in rows:
                 cells = _cells(row, header)
@@ -192,8 +196,6 @@ class JobsFile:
 
     def _use_header(self, header: Sequence[object], number: int) -> int:
         """Name the columns, and return the position of `text`."""
-        if not _is_header(header):
-            raise self._bad("has no header with a column named text")
         self._add_columns(enumerate(map(str, header)))
         names = list(self.used.values())
         if twice := [name for name in names if names.count(name) > 1]:
@@ -207,7 +209,9 @@ class JobsFile:
             if name in _COLUMNS or (isinstance(key, str) and name == "input"):
                 self.used[key] = name
             elif name.startswith(_INPUT) and name != _INPUT:
-                self.used[key] = _INPUT + heading.strip()[len(_INPUT) :]
+                # A field keeps its case, as in toLang, unless the whole heading is in capitals.
+                field = name if heading.isupper() or heading.istitle() else heading.strip()
+                self.used[key] = _INPUT + field[len(_INPUT) :]
 
     def _bad(self, why: str, line: int = 0) -> SetupError:
         file = f"the jobs file {self.path}"

@@ -1,6 +1,5 @@
 """The getting-started page works when its commands are typed into a shell, in order."""
 
-import csv
 import os
 import re
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.jobs.test_export import sheet
 from tests.support.agents import Actor
 from tests.support.services import clean_env
 from tests.support.tools import ROOT
@@ -92,17 +92,11 @@ def test_the_first_week(reader, stock_relay):
     assert "requester.ignore: [] -> " in reader.type_next("reload")
 
     assert "jobs: 0 -> 2" in reader.type_next("jobs.csv")
-    reader.repeat(reader.next_block("jobs"), until=reader.fenced("text")[0])
-    accept, export = reader.next_block("accept").splitlines()
-    reader.type(accept)
+    reader.repeat(reader.next_block("--xlsx"), until="1 in review, 1 done")
+    header, _, *shown = (row.split(" | ") for row in re.findall(r"^\| (.*) \|$", PAGE, re.M))
+    assert [[row[name] for name in header] for row in sheet(home / "answers.xlsx")] == shown
+    assert "It pays 20 credits." in reader.type_next("accept")
     reader.repeat("anp2-seeds jobs", until="Jobs: 2 done")
-    reader.type(export)
-    with (home / "answers.csv").open() as file:
-        rows = [(row["job"], row["state"], row["answer"]) for row in csv.DictReader(file)]
-    assert rows == [
-        ("thanks", "done", "Thank you very much"),
-        ("slogan", "done", "WELCOME TO THE RELAY"),
-    ]
     assert relay.balance(ada) == 9 + 9 + 18
     assert not (home / ".cache").exists()  # No model was fetched.
 

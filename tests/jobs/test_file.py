@@ -11,8 +11,10 @@ import pytest
 
 from seeds.errors import SetupError
 from seeds.jobs import file as jobs_file
+from seeds.jobs.assignment import JobReason
 from seeds.settings import load
 from tests.support.agents import DEMO
+from tests.support.tools import ROOT
 
 CLEAN = 'id,text,reward\na,"Où, dis-moi, est la gare ?",12\nb,"Il a dit ""oui""",\n'
 JOBS = [("a", DEMO, {"text": "Où, dis-moi, est la gare ?"}, 12)]
@@ -96,6 +98,9 @@ def test_a_column_named_for_the_input_reaches_the_agent_and_no_other_does(read):
     first, second = (job[2] for job in as_csv)
     assert (first, second) == ({"text": "Oui", "toLang": "de", "max": "20"}, {"text": "Oui"})
     assert read(workbook(*rows)) == as_csv
+    assert read("TEXT,INPUT.TONE,Input.Max,input.SKU\nOui,a,b,c") == read(
+        "text,input.tone,input.max,input.SKU\nOui,a,b,c"
+    )
     assert read('{"text":"Oui","input.max":20,"secret":1}')[0][2] == {"text": "Oui", "max": 20}
 
 
@@ -200,3 +205,9 @@ def test_a_file_past_a_limit_is_refused(read, monkeypatch):
     assert len(read("text\nx\ny\n")) == 2
     with pytest.raises(SetupError, match="more than 2 jobs"):
         read("text\nx\ny\nz\n")
+
+
+def test_the_manual_gives_the_limits_and_every_reason_for_waiting():
+    page = (ROOT / "docs" / "jobs.md").read_text()
+    assert f"{jobs_file.MAX_JOBS:,} jobs and {jobs_file.MAX_FILE_BYTES >> 20} MiB" in page
+    assert [reason for reason in JobReason if f"`{reason}`" not in page] == []
