@@ -1,6 +1,6 @@
 """Runs one process's parts as concurrent tasks, and reports its status. `wiring` makes them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,50 +10,34 @@ from attrs import Factory, field, frozen
 from seeds import VERSION
 from seeds.app import figures
 from seeds.app.explain import explain
+from seeds.app.folder_watch import OrderReader
 from seeds.app.lease import Election, Term
 from seeds.app.reloader import Reloader
 from seeds.app.statistics import StatisticsCounter
 from seeds.app.status import ProcessState, RelayStatus, ServiceStatus, StandbyStatus, Status
 from seeds.core.checks.workers import CheckWorkers
 from seeds.core.domain.policy import Service
-from seeds.core.engine.activity import ActivityLog
-from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.ingester import Ingester, OrderReader
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import FaultIsolation, RetryBackoff
+from seeds.core.engine.parts import Engine
+from seeds.core.following.follower import Follower
 from seeds.core.metrics import Metrics
-from seeds.core.publishing.order_sender import OrderPublisher
+from seeds.core.publishing.order_sender import OrderSender
 from seeds.core.publishing.publisher import Publisher
 from seeds.core.relay import heartbeat
-from seeds.core.relay.client import RelayClient
-from seeds.core.relay.follower import Follower
-from seeds.core.relay.receiver import Receiver
-from seeds.core.relay.timing import Cadence, Clock, Signals
-from seeds.core.store.mirror import Mirror, ReadView, not_ready
+from seeds.core.relay.timing import Cadence
+from seeds.core.store.mirror import ReadView, not_ready
 from seeds.requester.task_inputs import TaskInputPool
 
 _CHECKED_BEFORE_START_BYTES = 64 << 20
 
 
 @frozen(eq=False)
-class Reader:
+class Reader(Engine):
     """Holds the parts that follow the log and keep the work items current. They publish nothing."""
 
-    mirror: Mirror
-    client: RelayClient
-    clock: Clock
-    signals: Signals
-    retries: RetryBackoff
     term: Term
-    config: LiveConfig
-    activity: ActivityLog
-    isolation: FaultIsolation
-    ingester: Ingester
-    loop: ReconcileLoop
-    receiver: Receiver
-    follower: Follower
-    checker: CheckWorkers
-    orders: OrderReader
+    follower: Follower = Factory(Follower, takes_self=True)
+    checker: CheckWorkers = Factory(CheckWorkers, takes_self=True)
+    orders: OrderReader = Factory(OrderReader, takes_self=True)
 
     def read_view(self, notes: tuple[str, ...] = ()) -> ReadView:
         config, per_minute = self.config, self.config.settings.relay.events_per_minute
@@ -66,7 +50,7 @@ class Node:
     reader: Reader
     publishers: Mapping[Service, Publisher]
     inputs: TaskInputPool | None
-    order_publisher: OrderPublisher | None
+    order_senders: Sequence[OrderSender]
     reloader: Reloader
     election: Election | None
     metrics: Metrics
@@ -89,7 +73,7 @@ class Node:
             nursery.start_soon(self.reloader.load_jobs)
             for part in (reader.follower, reader.loop, reader.checker, self._statistics):
                 nursery.start_soon(part.run)
-            for requesters_part in (self.inputs, self.order_publisher):
+            for requesters_part in (self.inputs, *self.order_senders):
                 if requesters_part:
                     nursery.start_soon(requesters_part.run)
             if self.election:

@@ -23,8 +23,6 @@ from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.loader import JobsLoader, read_in_turns
 from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
 
-_LOOK_EVERY = 0.05
-
 
 @frozen
 class Reload:
@@ -67,8 +65,7 @@ class Reloader:
 
         This waits for the mirror to catch up, because the file's ids are checked against the log.
         """
-        while not self._loop.live:
-            await trio.sleep(_LOOK_EVERY)
+        await self._loop.wait_until_live()
         async with self._one_at_a_time:
             try:
                 if not self._jobs.is_current:  # A reload may have come first.

@@ -16,8 +16,7 @@ from seeds.app.wiring import open_node
 from seeds.core.domain.policy import Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.logs import log
-from seeds.core.store.folder import LockHolder, StateFolder
-from seeds.core.store.inspection import network_file_system
+from seeds.core.store.folder import LockHolder, StateFolder, network_file_system
 from seeds.errors import Fatal
 from seeds.jobs.index import JobIndex
 from seeds.settings import Settings

@@ -1,6 +1,7 @@
-"""Building one process from its parts. Each part is given all that it needs when it is made.
+"""Builds one process from its parts, and plugs the features into the core. `node.py` runs it.
 
-The `Reader` always runs, on a standby too. The publishers run only on the leader.
+The `Reader` always runs, on a standby too. The publishers run only on the leader. A dry run is the
+real service on a throwaway mirror, with a key that marks its events and a client that sends none.
 """
 
 import math
@@ -12,13 +13,13 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import httpx
 import trio
 from attrs import evolve, frozen
 
 from seeds.app import lease
-from seeds.app.dry_run import DryRunClient, DryRunKey
 from seeds.app.folder_watch import open_watch
 from seeds.app.identity import identify, policy_of, retired_owners
 from seeds.app.lease import Election, LeaseApi, Term
@@ -26,30 +27,24 @@ from seeds.app.node import Node, Reader
 from seeds.app.reloader import Reloader
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
-from seeds.core.checks.workers import CheckWorkers
 from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.messages import Demand
 from seeds.core.domain.policy import Policy, Service
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.ingester import Ingester, OrderReader
+from seeds.core.engine.ingester import Ingester
 from seeds.core.engine.loop import ReconcileLoop
 from seeds.core.engine.reconciler import Reconciler
 from seeds.core.engine.retries import FaultIsolation, RetryBackoff
 from seeds.core.metrics import Metrics
 from seeds.core.publishing.gate import Gate
-from seeds.core.publishing.order_sender import OrderPublisher, OrderSender
-from seeds.core.publishing.pacer import Pacer, PublishBackoff
+from seeds.core.publishing.order_sender import OrderSender
+from seeds.core.publishing.pacer import PublishBackoff
 from seeds.core.publishing.presence import Presence
 from seeds.core.publishing.publisher import Publisher
-from seeds.core.publishing.scheduler import PublishScheduler
 from seeds.core.publishing.signer import Signer
-from seeds.core.publishing.sources import EventSource
+from seeds.core.publishing.sources import EventSource, Scheduler
 from seeds.core.relay.client import RelayClient
-from seeds.core.relay.follower import Follower
-from seeds.core.relay.history import History
-from seeds.core.relay.receiver import Receiver
-from seeds.core.relay.same_relay import CheckingFollower
 from seeds.core.relay.timing import Cadence, Clock, Signals
 from seeds.core.store.checks import Contents
 from seeds.core.store.events import keep_address
@@ -62,7 +57,7 @@ from seeds.jobs.index import JobIndex
 from seeds.jobs.indexer import JobIndexer
 from seeds.jobs.loader import JobsLoader
 from seeds.jobs.offers import JobOffers
-from seeds.protocol.events import Key
+from seeds.protocol.events import Draft, Event, Key
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.hinter import Hinter
 from seeds.requester.line import Line
@@ -85,59 +80,54 @@ class Environment:
     lease_duration: float = lease.DURATION
 
 
+class DryRunKey(Key):
+    """Marks each event, so that none shares an id with one that a real instance publishes."""
+
+    def __init__(self, key: Key) -> None:
+        self._key = key
+        self.id = key.id
+
+    def sign(self, draft: Draft, created_at: int) -> Event:
+        return self._key.sign(evolve(draft, tags=(*draft.tags, ("dry-run",))), created_at)
+
+
+class DryRunClient(RelayClient):
+    """Sends nothing. The publisher then adds the event to the mirror, so what follows is shown."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.pretended: set[str] = set()
+
+    async def publish(self, event: Event) -> None:
+        self.pretended.add(event.id)
+        await trio.lowlevel.checkpoint()
+
+
 def wire_reader(
     mirror: Mirror,
     client: RelayClient,
     settings: Settings,
     policy: Policy,
     services: frozenset[Service],
-    metrics: Metrics,
     outboxes: Sequence[Outbox] = (),
     environment: Environment = Environment(),
-    *,
-    tidies: bool = False,
 ) -> Reader:
     """Build the parts that read the log. Commands use them too, when no service is running."""
-    clock, signals, retries, contents = (
-        Clock(environment.wall),
-        Signals(),
-        RetryBackoff(),
-        Contents(),
-    )
+    clock, signals, metrics = Clock(environment.wall), Signals(), client.metrics
+    retries, contents = RetryBackoff(), Contents()
     term = Term(environment.wall, -math.inf if settings.standby.lease else math.inf)
     keep_address(mirror.db)
     config = LiveConfig(mirror, services, outboxes, settings, policy)
     is_cold, dry_run = not mirror.db.recall("complete_at"), isinstance(client, DryRunClient)
-    activity = ActivityLog(metrics, services, term, is_cold=is_cold, dry_run=dry_run)
+    activity = ActivityLog(metrics, services, term, is_cold, dry_run)
     isolation, checks = FaultIsolation(retries, metrics), CheckRunner(mirror, contents, retries)
     deciders = AgentDecisions(mirror, checks, retries), TaskDecisions(mirror, checks, retries)
     reconciler = Reconciler(mirror, *deciders, JobIndexer(mirror, checks), isolation)
     loop = ReconcileLoop(mirror, reconciler, config, activity, clock, signals)
     ingester = Ingester(mirror, contents, loop, config, activity, clock)
-    receiver = Receiver(ingester, loop, mirror.events, clock, metrics)
-    history = History(client, receiver, mirror.events, lambda: config.policy)
-    follower = (Follower if dry_run else CheckingFollower)(
-        client,
-        mirror,
-        ingester,
-        loop,
-        history,
-        receiver,
-        clock,
-        signals,
-        metrics,
-        environment.cadence,
-    )
-    checker = CheckWorkers(
-        *(mirror, contents, loop, config, isolation, retries),
-        *(client, receiver, signals.work_available, metrics),
-    )
-    orders = OrderReader(
-        Inbox(StateFolder(settings.state_dir)), mirror.orders, ingester, config, tidies
-    )
     return Reader(
-        *(mirror, client, clock, signals, retries, term, config, activity),
-        *(isolation, ingester, loop, receiver, follower, checker, orders),
+        *(mirror, contents, client, metrics, environment.cadence, clock, signals),
+        *(retries, isolation, config, activity, loop, ingester, term),
     )
 
 
@@ -169,45 +159,29 @@ async def open_node(
                 stack.enter_context(folder.lock(service))
         identity = identify(settings, sorted(services), create=not dry_run)
         keys = {s: DryRunKey(key) if dry_run else key for s, key in identity.keys.items()}
-        pretended: set[str] = set()
-        relay = (settings.relay, metrics, environment.transport)
-        client = DryRunClient(*relay, pretended) if dry_run else RelayClient(*relay)
+        relay = settings.relay, metrics, environment.transport
+        client = DryRunClient(*relay) if dry_run else RelayClient(*relay)
         stack.push_async_callback(client.aclose)
         outboxes = {}
         for service, key in keys.items():
             file, former = folder.outbox_file(service), {*settings.of(service).former_ids}
             former |= await retired_owners(file, key.id, former, client)
             outboxes[service] = stack.enter_context(closing(Outbox(file, key.id, former)))
+        pretended = client.pretended if isinstance(client, DryRunClient) else ()
         mirror = stack.enter_context(closing(Mirror.open(folder.mirror_file(services), pretended)))
 
-        policy = policy_of(settings, identity)
-        given = (
-            mirror,
-            client,
-            settings,
-            policy,
-            services,
-            metrics,
-            [*outboxes.values()],
-            environment,
-        )
-        reader = wire_reader(*given, tidies=Service.REQUESTER in services and not dry_run)
+        policy, boxes = policy_of(settings, identity), [*outboxes.values()]
+        reader = wire_reader(mirror, client, settings, policy, services, boxes, environment)
         loop, config, signals = reader.loop, reader.config, reader.signals
         inbox = Inbox(StateFolder(settings.state_dir))
-        inputs = TaskInputPool(
-            loop, config, reader.retries, signals.work_available, metrics, Random(environment.seed)
-        )
-        gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
-        jobs = JobsLoader(mirror.db)
-        publishers = _wire_publishers(
-            reader, keys, outboxes, inputs, jobs, gate, environment.cadence
-        )
+        rng, jobs = Random(environment.seed), JobsLoader(mirror.db)
+        inputs = TaskInputPool(loop, config, reader.retries, signals.work_available, metrics, rng)
+        publishers = _wire_publishers(reader, keys, outboxes, inputs, jobs)
         election = None
         if settings.standby.lease and lease_api:
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"
-            election = Election(
-                lease_api, name, reader.term, loop, signals, environment.lease_duration
-            )
+            duration = environment.lease_duration
+            election = Election(lease_api, name, reader.term, loop, signals, duration)
         reloader = Reloader(load, identity, config, jobs, inbox, mirror.db, loop, metrics)
 
         async def look() -> None:
@@ -221,7 +195,7 @@ async def open_node(
             reader=reader,
             publishers=publishers,
             inputs=inputs if Service.REQUESTER in services else None,
-            order_publisher=None if dry_run else _wire_orders(reader, publishers, gate),
+            order_senders=[] if dry_run else [OrderSender(reader, p) for p in publishers.values()],
             reloader=reloader,
             election=election,
             metrics=metrics,
@@ -230,30 +204,16 @@ async def open_node(
         )
 
 
-def _wire_orders(
-    reader: Reader, publishers: Mapping[Service, Publisher], gate: Gate
-) -> OrderPublisher:
-    shared = (reader.mirror, reader.config, reader.ingester, reader.loop, reader.client)
-    timing = (reader.term, reader.clock, reader.signals.work_available)
-    return OrderPublisher(
-        [
-            OrderSender(service, publisher.signer, publisher.pacer, gate, *shared, *timing)
-            for service, publisher in publishers.items()
-        ]
-    )
-
-
 def _wire_publishers(
     reader: Reader,
     keys: Mapping[Service, Key],
     outboxes: Mapping[Service, Outbox],
     inputs: TaskInputPool,
     jobs: JobsLoader,
-    gate: Gate,
-    cadence: Cadence,
 ) -> dict[Service, Publisher]:
     mirror, loop, retries, config = reader.mirror, reader.loop, reader.retries, reader.config
-    isolation = reader.isolation
+    isolation, clock, beat = reader.isolation, reader.clock, reader.cadence.beat
+    gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
     sources: Mapping[Service, Sequence[EventSource]] = {
         Service.REQUESTER: [
             Bootstraps(mirror, loop, isolation, inputs, reader.activity),
@@ -264,10 +224,6 @@ def _wire_publishers(
         ],
         Service.VERIFIER: [Verdicts(mirror, loop, isolation)],
     }
-    clock = reader.clock
-
-    def max_bits() -> int:
-        return config.settings.relay.max_pow_bits
 
     def advise(snapshot: Snapshot, now: float) -> int | None:
         return Line(mirror, snapshot, now).advice()
@@ -277,35 +233,12 @@ def _wire_publishers(
 
     publishers = {}
     for service, key in keys.items():
-        presence = Presence(
-            service, key.id, mirror, config, loop, retries, clock, cadence.beat, advise, demand
-        )
+        given = mirror, config, loop, retries, clock, beat, advise, demand
+        presence, outbox = Presence(service, key.id, *given), outboxes[service]
+        signer, backoff = Signer(key, reader, outbox.entries), PublishBackoff(gate.problem)
+        scheduler = Scheduler(reader, [presence, *sources[service]])
         publishers[service] = Publisher(
-            service=service,
-            signer=Signer(key, clock, max_bits, outboxes[service].entries),
-            outbox=outboxes[service],
-            scheduler=PublishScheduler(
-                service,
-                presence,
-                sources[service],
-                config,
-                loop,
-                isolation,
-                retries,
-                reader.activity,
-                clock,
-            ),
-            client=reader.client,
-            ingester=reader.ingester,
-            loop=loop,
-            receiver=reader.receiver,
-            events=mirror.events,
-            leadership=reader.term,
-            clock=clock,
-            signals=reader.signals,
-            gate=gate,
-            pacer=Pacer(),
-            backoff=PublishBackoff(gate.problem),
+            reader, service, signer, outbox, scheduler, presence.note_beat, gate, backoff
         )
     return publishers
 

@@ -1,13 +1,15 @@
-"""What a command does for itself when no service is running to do it.
+"""Does for a command what a running service would do, when none is running.
 
-It reads the log into a throwaway mirror, and takes its own orders to the relay. These import the
+The command reads the log into a throwaway mirror, and sends its own orders. That imports the
 HTTP client and both services, which is slow, so a command imports this module only when it must.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 
@@ -17,11 +19,12 @@ from seeds.app.wiring import wire_reader
 from seeds.core.domain import messages
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.policy import Service
+from seeds.core.following.sweep import require_same_relay
 from seeds.core.metrics import Metrics
 from seeds.core.publishing.pacer import Pacer
 from seeds.core.relay.client import RelayClient
 from seeds.core.relay.responses import RelayError
-from seeds.core.relay.same_relay import require_same_relay
+from seeds.core.relay.timing import beside
 from seeds.core.store.database import Database
 from seeds.core.store.events import Landmarks, Need
 from seeds.core.store.folder import StateFolder
@@ -33,8 +36,9 @@ from seeds.settings import Settings
 from seeds.terminal import progress
 
 _FROM_NOTHING = "new-mirror.db"
-
 _PATIENCE = 3
+
+T = TypeVar("T")
 
 
 def make(settings: Settings, scratch: Path) -> list[Path]:
@@ -70,36 +74,31 @@ def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str,
 
 
 async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
-    metrics, skew = Metrics(), 0.0
-    failure: RelayError | None = None
-    async with aclosing(RelayClient(settings.relay, metrics)) as client:
+    """Read the log into these mirrors. Return our clock's skew, and any failure of the relay."""
+    skew, failure = 0.0, None
+    async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         for file in files:
             with closing(Mirror.open(file)) as mirror, progress("Reading the log") as tell:
                 run = last_run(mirror.db)
                 assert run is not None
-                reader = wire_reader(mirror, client, settings, *run, metrics)
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(_show_progress, reader, tell)
-                    error = await _follow(reader)
-                    nursery.cancel_scope.cancel()
-                if isinstance(error, Fatal):
-                    raise error
-                failure = error or failure
+                reader = wire_reader(mirror, client, settings, *run)
+                async with beside(partial(_show_progress, reader, tell)):
+                    failure = await _follow(reader) or failure
                 if failure and not reader.follower.sweep.complete_at:
                     raise Fatal(f"cannot read the log at {client.url}: {failure}")
                 skew = reader.clock.skew
     return skew, failure
 
 
-async def _follow(reader: Reader) -> RelayError | Fatal | None:
-    """Catch up once, and return any error, which a nursery would otherwise wrap in a group."""
+async def _follow(reader: Reader) -> RelayError | None:
+    """Catch up once, and return the relay's error if that fails."""
     reader.orders.look()
     try:
         while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
             await reader.follower.catch_up()
         await reader.follower.fetch_wanted(Need.FOR_A_TASK)
         await reader.checker.check_built_in()
-    except (RelayError, Fatal) as error:
+    except RelayError as error:
         return error
     finally:
         await reader.loop.reconcile_deferred()
@@ -118,25 +117,28 @@ async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> No
 
 def relay_time(settings: Settings) -> float | None:
     """Return the end of the relay's present second, which is later than any order so far."""
-
-    async def ask() -> float | None:
-        async with aclosing(RelayClient(settings.relay, Metrics())) as client:
-            with trio.move_on_after(_PATIENCE), suppress(RelayError):
-                return (await client.health()).time + 0.999
-        return None
-
-    return trio.run(ask)
+    health = _ask(settings, RelayClient.health)
+    return health.time + 0.999 if health else None
 
 
 def confirm_relay(settings: Settings, known: Landmarks) -> bool:
     """Refuse a relay that is not the mirror's. Return False if it does not answer."""
 
-    async def ask() -> bool:
+    async def confirm(client: RelayClient) -> bool:
+        await require_same_relay(known, client)
+        return True
+
+    return bool(_ask(settings, confirm))
+
+
+def _ask(settings: Settings, question: Callable[[RelayClient], Awaitable[T]]) -> T | None:
+    """Return the answer to one question, or None if the relay does not give it soon."""
+
+    async def ask() -> T | None:
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
             with trio.move_on_after(_PATIENCE), suppress(RelayError):
-                await require_same_relay(known, client)
-                return True
-        return False
+                return await question(client)
+        return None
 
     with ThreadPoolExecutor(1) as thread:  # `doctor` and `probe` call this from inside trio.
         return thread.submit(trio.run, ask).result()

@@ -95,7 +95,7 @@ class Clerk(Desk):
         facts, outcome = self.tasks.decide(settlement, snapshot, NOW)
         if outcome.action in (Action.PASS, Action.FAIL):
             assert kind == 52
-            self.sign(messages.verdict(settlement, outcome, facts.check, self.policy))
+            self.sign(messages.verdict(facts, outcome, self.config.snapshot()))
 
     def sign(self, draft):
         event = self.keys[Service.VERIFIER].sign(draft, NOW)

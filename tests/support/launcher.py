@@ -5,12 +5,12 @@ python launcher.py skew SECONDS run ...     this host's clock is off by so much
 python launcher.py disk BYTES run ...       no file can grow past that size
 """
 
+import json
 import os
 import resource
 import signal
 import sys
 import time
-from types import SimpleNamespace
 
 STEPS = ("decided", "signed", "stored", "sent", "echoed", "mirrored")
 
@@ -54,11 +54,18 @@ def kill(step, kind):
             if event.id in signed:
                 reached(this_step, event.kind)
 
-    sign, publish = Publisher._sign, RelayClient.publish
+    def traced(client, *args, **options):
+        """Report the moment at which an event has been written and its answer is still to come."""
+
+        async def trace(name, _details):
+            if "content" in options and name.endswith("receive_response_headers.started"):
+                reached("sent", json.loads(options["content"])["kind"])
+
+        return request(client, *args, **options, extensions={"trace": trace})
+
+    sign, request = Publisher._sign, RelayClient.request
     Publisher._sign = lambda self, job: reached("decided", job.draft.kind) or sign(self, job)
-    RelayClient.publish = lambda self, event, sent: publish(
-        self, event, SimpleNamespace(set=lambda: reached("sent", event.kind) or sent.set())
-    )
+    RelayClient.request = traced
     after(Key, "sign", note_signed)
     after(Outbox, "add", lambda entry, _: reached("stored", entry.event.kind))
     # This step is inside the transaction, and the next is after it.

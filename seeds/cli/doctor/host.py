@@ -28,8 +28,12 @@ from seeds.cli.processes import lock_holders, running, stopped
 from seeds.core.domain.orders import standing
 from seeds.core.domain.policy import Service
 from seeds.core.store.database import Database
-from seeds.core.store.folder import StateFolder, scratch_folder
-from seeds.core.store.inspection import nearest_existing, network_file_system
+from seeds.core.store.folder import (
+    StateFolder,
+    nearest_existing,
+    network_file_system,
+    scratch_folder,
+)
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError
 from seeds.jobs.file import read_jobs

@@ -22,14 +22,10 @@ from seeds.capabilities.plugins import CheckRequest
 from seeds.core.checks.process import ChildProcess, PluginError
 from seeds.core.domain.ledger import Settlement, own_verdicts
 from seeds.core.domain.policy import Service
-from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.settlements import Settlements
+from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
-from seeds.core.metrics import Metrics
-from seeds.core.relay.timing import Signal, backoff, wait
+from seeds.core.relay.timing import backoff, beside, wait
 from seeds.core.store.checks import Queue
-from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
 
 IDLE_SECONDS = 60
@@ -80,25 +76,20 @@ class ModelProcess(ChildProcess):
 
 @define(eq=False)
 class ModelWorker:
-    _mirror: Mirror
-    _loop: ReconcileLoop
-    _config: LiveConfig
-    _work_available: Signal
-    _metrics: Metrics
+    _engine: Engine
     _take: Callable[[str, Judge], Awaitable[None]]
-    """Checks a task's result with that judge, saves the finding and takes the task out of line."""
+    """Checks a task's result with that judge, saves the finding and dequeues the task."""
     _failures: int = field(default=0, init=False)
     _failed_once: set[str] = field(factory=set, init=False)
 
     async def run(self) -> None:
-        if Service.VERIFIER not in self._config.services:
-            self._mirror.checks.note_model_failure(None)
+        if Service.VERIFIER not in self._engine.config.services:
+            self._engine.mirror.checks.note_model_failure(None)
             while True:  # Only a verdict is worth the model's memory.
                 await self._leave_to_buyers()
         while True:
-            while not (self._loop.live and self._is_needed()):
-                await self._work_available.upcoming.wait()
-            async with aclosing(ModelProcess(self._config.policy.model)) as process:
+            await self._engine.signals.work_available.until(self._is_needed)
+            async with aclosing(ModelProcess(self._engine.config.policy.model)) as process:
                 if await self._load(process):
                     await self._recheck()
                     await self._serve(process)
@@ -107,7 +98,7 @@ class ModelWorker:
                     await self._leave_to_buyers()
 
     def _next(self, queue: Queue) -> str | None:
-        return self._mirror.checks.first_in(queue) if self._loop.live else None
+        return self._engine.mirror.checks.first_in(queue) if self._engine.loop.live else None
 
     def _is_needed(self) -> bool:
         """Say whether to load the model, because a task needs it or because it seems to be lost.
@@ -115,7 +106,7 @@ class ModelWorker:
         Trying with no task waiting reports a missing folder at once, and clears a failure that has
         passed.
         """
-        checks, policy = self._mirror.checks, self._config.policy
+        checks, policy = self._engine.mirror.checks, self._engine.config.policy
         if READ_BY_THE_MODEL.isdisjoint(policy.capabilities):
             if checks.model_failure():
                 checks.note_model_failure(None)
@@ -124,25 +115,23 @@ class ModelWorker:
             files.own_folder(policy.model)
         except ModelError:
             return True
-        return any((checks.model_failure(), *map(self._next, _QUEUES)))
+        return self._engine.loop.live and any((checks.model_failure(), *map(self._next, _QUEUES)))
 
     async def _load(self, process: ModelProcess) -> bool:
         """Load the model and note how that went. A long download keeps no buyer waiting."""
-        checks, failure, loading = self._mirror.checks, None, trio.CancelScope()
+        checks, failure, loading = self._engine.mirror.checks, None, trio.CancelScope()
 
         async def lose_patience() -> None:
             await trio.sleep(0 if self._failures else PATIENCE_SECONDS)
             await self._leave_to_buyers()
             loading.cancel()
 
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(lose_patience)
-            try:
+        try:
+            async with beside(lose_patience):
                 with loading:
                     await process.load()
-            except (ModelError, PluginError) as error:
-                failure = str(error)
-            nursery.cancel_scope.cancel()
+        except (ModelError, PluginError) as error:
+            failure = str(error)
         if loading.cancelled_caught:  # The settings name another model now.
             return False
         if failure is None:
@@ -154,33 +143,32 @@ class ModelWorker:
         return failure is None
 
     async def _leave_to_buyers(self) -> None:
-        """Save each result in line as unsure, until the settings name another model."""
-        checks, model = self._mirror.checks, self._config.policy.model
-        while model == self._config.policy.model:
-            work_available = self._work_available.upcoming
+        """Save each waiting result as unsure, until the settings name another model."""
+        checks, model = self._engine.mirror.checks, self._engine.config.policy.model
+        while model == self._engine.config.policy.model:
             if task_id := self._next(Queue.MODEL):
-                task = self._settlement(task_id)
-                with self._mirror.transaction():
+                task = self._engine.settlement(task_id)
+                with self._engine.mirror.transaction():
                     checks.withdraw(task_id)
                     if task and task.result and checks.is_due(task.result.id):
                         checks.save(task.result.id, NO_MODEL)
                         checks.request(task, Queue.MODEL_UNAVAILABLE)
-                    self._loop.reconcile([ItemKey(task_id, is_task=True)])
+                    self._engine.loop.reconcile([ItemKey(task_id, is_task=True)])
                 await trio.lowlevel.checkpoint()
             else:
-                await work_available.wait()
+                await self._engine.signals.work_available.upcoming.wait()
         self._failures = 0
 
     async def _recheck(self) -> None:
         """Have the results that the model missed checked again, unless a verdict is already out."""
-        checks = self._mirror.checks
+        checks = self._engine.mirror.checks
         while task_id := checks.first_in(Queue.MODEL_UNAVAILABLE):
-            task = self._settlement(task_id)
-            with self._mirror.transaction():
+            task = self._engine.settlement(task_id)
+            with self._engine.mirror.transaction():
                 checks.withdraw(task_id)
-                if task and task.result and not own_verdicts(task, self._config.policy):
+                if task and task.result and not own_verdicts(task, self._engine.config.policy):
                     checks.discard(task.result.id)
-                    self._loop.reconcile([ItemKey(task_id, is_task=True)])
+                    self._engine.loop.reconcile([ItemKey(task_id, is_task=True)])
             await trio.lowlevel.checkpoint()
 
     async def _serve(self, process: ModelProcess) -> None:
@@ -191,7 +179,7 @@ class ModelWorker:
                 return await process.check(task.thread.task.body.checked_as, request)
             except ModelError as error:
                 log.error("the model failed on a result", error=str(error))
-                self._metrics.decision_failures.inc()
+                self._engine.metrics.decision_failures.inc()
                 await process.aclose()
             # The process may have been killed from outside, so only a second failure is final.
             if task.id in self._failed_once:
@@ -199,16 +187,13 @@ class ModelWorker:
             self._failed_once.add(task.id)
             raise ModelNeeded
 
+        work_available = self._engine.signals.work_available
         idle_at = trio.current_time() + IDLE_SECONDS
-        while process.is_running and process.model == self._config.policy.model:
-            work_available = self._work_available.upcoming
+        while process.is_running and process.model == self._engine.config.policy.model:
             if task_id := self._next(Queue.MODEL):
                 await self._take(task_id, judge)
                 idle_at = trio.current_time() + IDLE_SECONDS
             elif trio.current_time() < idle_at:
-                await wait(work_available, idle_at - trio.current_time())
+                await wait(work_available.upcoming, idle_at - trio.current_time())
             else:
                 return
-
-    def _settlement(self, task_id: str) -> Settlement | None:
-        return Settlements(self._mirror).settlement(task_id, self._config.policy)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import Protocol
 
 import trio
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.lanes import Lane, Wait
@@ -72,27 +72,19 @@ class Leadership(Protocol):
         """Say whether this process may publish at this very moment."""
 
 
+@define(eq=False)
 class ActivityLog:
-    def __init__(
-        self,
-        metrics: Metrics,
-        services: Collection[Service],
-        leadership: Leadership,
-        *,
-        is_cold: bool,
-        dry_run: bool = False,
-    ) -> None:
-        """Pass `is_cold` if the mirror is empty, so that its first catch-up logs no old change."""
-        self._metrics = metrics
-        self._services = services
-        self._leadership = leadership
-        self._is_cold = is_cold
-        self._dry_run = dry_run
-        self._held_up_at: dict[AgentReason, float] = {}
-        self.totals: Counter[tuple[Service, EventType, str]] = Counter()
-        self._reversals: dict[str, Reversed] = {}
-        self.taken_back: list[Reversed] = []
-        """Lists the payments that a dry run's own verdicts would reverse."""
+    _metrics: Metrics
+    _services: Collection[Service]
+    _leadership: Leadership
+    _is_cold: bool
+    """Is set while an empty mirror makes its first catch-up, so that no old change is logged."""
+    dry_run: bool = False
+    _held_up_at: dict[AgentReason, float] = Factory(dict)
+    totals: Counter[tuple[Service, EventType, str]] = Factory(Counter)
+    _reversals: dict[str, Reversed] = Factory(dict)
+    taken_back: list[Reversed] = Factory(list)
+    """Lists the payments that a dry run's own verdicts would reverse."""
 
     def caught_up(self) -> None:
         self._is_cold = False
@@ -133,15 +125,8 @@ class ActivityLog:
     def published(self, service: Service, event: Event, pending: PendingEvent, now: float) -> None:
         self.totals[service, pending.event_type, pending.reason] += 1
         self._count_published(pending, now)
-        log.info(
-            "would publish" if self._dry_run else "published",
-            service=service.value,
-            kind=event.kind,
-            reason=pending.reason,
-            subject=pending.subject,
-            id=event.id,
-            **({"agent": pending.agent} if pending.agent else {}),
-        )
+        message = "would publish" if self.dry_run else "published"
+        log.info(message, kind=event.kind, **_about(service, event, pending))
         if pending.event_type is EventType.VERDICT and verdict_of(pending.reason) == "failed":
             why = TaskReason(pending.reason).meaning
             about = {"agent": pending.agent or None, "task": pending.subject}
@@ -152,9 +137,7 @@ class ActivityLog:
                 log.warning("would take back credit", **taken)
 
     def dropped(self, service: Service, event: Event, pending: PendingEvent) -> None:
-        about = {"service": service.value, "id": event.id, "subject": pending.subject}
-        about |= {"agent": pending.agent} if pending.agent else {}
-        log.warning("dropped an unsent event", **about, reason=pending.reason)
+        log.warning("dropped an unsent event", **_about(service, event, pending))
         self._metrics.outbox_dropped.labels(service).inc()
 
     def _log(self, change: StateChange) -> None:
@@ -162,9 +145,9 @@ class ActivityLog:
             case SignedUp(agent, name, in_crowd):
                 log.info("an agent signed up", agent=agent, name=name, in_crowd=in_crowd)
             case Paid(agent, task, credit):
-                message = "would pay" if self._dry_run else "paid"
+                message = "would pay" if self.dry_run else "paid"
                 log.info(message, agent=agent, amount=amount(credit), task=task)
-            case Reversed(task=task) if self._dry_run:
+            case Reversed(task=task) if self.dry_run:
                 # The reversal is reported only if one of our own verdicts turns out to cause it.
                 self._reversals[task] = change
             case Reversed(agent, task, credit):
@@ -204,3 +187,9 @@ class ActivityLog:
                 metrics.announcements.labels(reason).inc()
             case EventType.VOTE:
                 metrics.trust_votes.inc()
+
+
+def _about(service: Service, event: Event, pending: PendingEvent) -> dict[str, str]:
+    """Return the fields of a log line about one of our events."""
+    fields = {"service": service.value, "reason": pending.reason, "subject": pending.subject}
+    return fields | {"id": event.id} | ({"agent": pending.agent} if pending.agent else {})

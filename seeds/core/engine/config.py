@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 
-from attrs import evolve
+from attrs import define, evolve, field
 
 from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.lanes import Lane
@@ -19,25 +19,21 @@ from seeds.protocol.bodies import Order, Role
 from seeds.settings import Settings, effective, overridden
 
 
+@define(eq=False)
 class LiveConfig:
-    def __init__(
-        self,
-        mirror: Mirror,
-        services: frozenset[Service],
-        outboxes: Sequence[Outbox],
-        settings: Settings,
-        policy: Policy,
-    ) -> None:
-        self.services = services
-        self.settings = settings
-        self._mirror = mirror
-        self._outboxes = outboxes
-        self.configured = policy
-        """Holds the policy as the settings give it, before the log has retired any key."""
-        self.successors: dict[str, set[str]] = {}
-        """Gives the keys that claim, with its consent, to have replaced a key that we still use."""
-        self._standing = StandingOrders()
-        self._snapshot = Snapshot(policy)
+    _mirror: Mirror
+    services: frozenset[Service]
+    _outboxes: Sequence[Outbox]
+    settings: Settings
+    configured: Policy
+    """Holds the policy as the settings give it, before the log has retired any key."""
+    successors: dict[str, set[str]] = field(init=False)
+    """Gives the keys that claim, with its consent, to have replaced a key that we still use."""
+    _standing: StandingOrders = field(init=False)
+    _snapshot: Snapshot = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._snapshot = Snapshot(self.configured)
         self._adopt()
 
     @property
@@ -49,6 +45,7 @@ class LiveConfig:
         return self._snapshot.orders
 
     def snapshot(self) -> Snapshot:
+        """Return the policy, the orders, and the signed events that the log does not yet have."""
         signed = {id_: e.pending for outbox in self._outboxes for id_, e in outbox.entries.items()}
         if not signed:
             return self._snapshot

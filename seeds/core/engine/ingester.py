@@ -1,36 +1,29 @@
 """Stores the relay's events and the commands' orders, and names the keys that each one touches."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 import trio
-from attrs import define, field
+from attrs import define
 
-from seeds.core.domain.orders import ABOUT_KEYS, AGENTS_PER_ORDER, KEEP
+from seeds.core.domain.orders import ABOUT_KEYS, KEEP
 from seeds.core.domain.reasons import BlockedReason, TaskReason
 from seeds.core.domain.rotation import counts
 from seeds.core.engine.activity import ActivityLog
 from seeds.core.engine.config import LiveConfig, label_tasks
 from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.logs import log
 from seeds.core.relay.timing import Clock
 from seeds.core.store.checks import Contents
 from seeds.core.store.events import Arrival, Filing
 from seeds.core.store.mirror import Mirror
-from seeds.core.store.order_book import Inbox, OrderBook
 from seeds.core.store.work_items import ItemKey
-from seeds.errors import Fatal
 from seeds.protocol.bodies import THREAD_ROLES, Mark, Order, Request, Role
-from seeds.protocol.events import Event, Kind
+from seeds.protocol.events import Event
 from seeds.protocol.reading import Reading, read
 
 _ROWS_PER_TURN = 500
 _ABOUT_ITS_AUTHOR = {Role.PROFILE, Role.DECLARATION, Role.RESULT, Role.STRAY_RESULT, Role.REPLY}
 _ADDRESSED = {Role.HINT, Role.NOTICE, Role.BUYER_HINT, Role.VOTE}
 _CHECKED = {Role.REQUEST, Role.RESULT}
-
-_AGENTS_PER_LOOK = 3 * AGENTS_PER_ORDER  # More at once would hold up the event loop.
 
 
 @define(eq=False)
@@ -43,7 +36,7 @@ class Ingester:
     _clock: Clock
 
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
-        """Store the events and reconcile their keys. All take each step together, for speed."""
+        """Store events that reached the relay after that time, and reconcile their keys."""
         now, mirror, filings = self._clock.now(), self._mirror, []
         served = self._config.policy.capabilities
         arrivals = [
@@ -53,14 +46,9 @@ class Ingester:
         with mirror.transaction(bulk=not self._loop.live):
             added = mirror.events.add(arrivals)
             self._activity.read(added.values())
-            is_moderated = any(map(mirror.events.count, (Kind.FLAG, Kind.REVOCATION)))
             for seq, arrival in added.items():
-                filings += self._file(arrival, seq, is_moderated)
+                filings += self._file(arrival, seq)
             self._loop.reconcile(self._keys(filings))
-
-    def store_rejected(self, claimed_id: str, kind: int) -> bool:
-        with self._mirror.transaction():
-            return self._mirror.events.add_rejected(claimed_id, kind)
 
     def store_wanted(self, event_id: str, event: Event | None) -> None:
         """Store the answer to a lookup. If we had the event already, read it again."""
@@ -70,9 +58,8 @@ class Ingester:
                 reading = read(event, self._config.policy.capabilities)
                 mirror.events.reread(event.id, reading)
                 self._take_order(event, reading)
-                self._loop.reconcile(
-                    self._keys([Filing(reading.role, reading.subject, event.agent_id)])
-                )
+                filing = Filing(reading.role, reading.subject, event.agent_id)
+                self._loop.reconcile(self._keys([filing]))
             elif event:
                 self.store([event], arrived_after=0)
             waiting = mirror.wanted.close(event_id, found=event is not None)
@@ -89,6 +76,7 @@ class Ingester:
         self._loop.wake(work_available=True)
 
     async def store_trust(self, scores: Mapping[str, float]) -> None:
+        """Store the relay's trust scores, and requeue what each change bears on, in short turns."""
         moderation, items = self._mirror.moderation, self._mirror.items
         after: str | None = ""
         while after is not None:
@@ -109,16 +97,13 @@ class Ingester:
             await trio.lowlevel.checkpoint()
         self._loop.wake()
 
-    async def rest(self) -> None:
-        """Let other tasks run between two calls to `store`."""
-        await self._mirror.db.rest()
-
     def forget_the_log(self) -> None:
+        """Empty the mirror, because the relay has lost events that are in it."""
         self._loop.suspend()
         self._mirror.forget_the_log(self._config.policy.present_keys)
         self._config.forget_verifier_since()
 
-    def _file(self, arrival: Arrival, seq: int, is_moderated: bool) -> list[Filing]:
+    def _file(self, arrival: Arrival, seq: int) -> list[Filing]:
         """Update what depends on a new event, and return the events to be reconciled."""
         event, reading, seen_at = arrival
         mirror, body = self._mirror, reading.body
@@ -131,7 +116,7 @@ class Ingester:
         # A catch-up goes back in time, so once the cache is full it holds the newest.
         if reading.role in _CHECKED and (self._loop.live or not self._contents.is_full):
             self._contents.put(event.id, event.content)
-        if is_moderated and mirror.moderation.is_marked(event.id):
+        if mirror.moderation.is_marked(event.id):
             mirror.moderation.apply(event.id)
         self._take_order(event, reading)
         return [Filing(reading.role, reading.subject, event.agent_id)]
@@ -159,57 +144,3 @@ class Ingester:
                 yield ItemKey(subject, is_task=role == Role.BUYER_HINT)
             if role in _ABOUT_ITS_AUTHOR or (role == Role.REQUEST and not policy.is_ours(author)):
                 yield ItemKey(author)
-
-
-@define(eq=False)
-class OrderReader:
-    """Reads the orders in the state folder, and removes their files once the log has them."""
-
-    _inbox: Inbox
-    _book: OrderBook
-    _ingester: Ingester
-    _config: LiveConfig
-    _tidies: bool
-    """Says whether this process is the one that removes the files."""
-    _read: dict[str, str] = field(init=False, factory=dict)
-    """Gives the id of the order in each file that has been read."""
-    _has_started: bool = field(init=False, default=False)
-    _trouble: str = field(init=False, default="")
-
-    def look(self) -> bool:
-        """Take in the new orders, and say whether some are left for another look.
-
-        The first look takes them all, since nothing may be published without them.
-        """
-        if not self._has_started:
-            self._has_started = True
-            if self._config.orders.paused:
-                log.warning("issuance is paused")
-            return self._take(self._inbox.order_files(), math.inf)
-        try:
-            names = self._inbox.order_files()
-            self._tidy(names)
-        except Fatal as error:  # Payments can go on, as their files are open already.
-            if str(error) != self._trouble:
-                log.error("cannot look for orders", error=str(error))
-            self._trouble = str(error)
-            return False
-        self._trouble = ""
-        return self._take(names, _AGENTS_PER_LOOK)
-
-    def _take(self, names: list[str], room: float) -> bool:
-        self._read = {name: self._read[name] for name in names if name in self._read}
-        for name in names:
-            order = None if name in self._read else self._inbox.order_in(name)
-            if order and (room > 0 or len(order.ids) < AGENTS_PER_ORDER):
-                room -= len(order.ids)
-                self._read[name] = order.id
-                self._ingester.store_order(order)
-        return room <= 0
-
-    def _tidy(self, names: list[str]) -> None:
-        for name in names if self._tidies else ():
-            if name in self._read and self._book.is_on_the_log(self._read[name]):
-                with suppress(Fatal):  # A file that cannot be removed does no harm.
-                    self._inbox.remove(name)
-                    del self._read[name]

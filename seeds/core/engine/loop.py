@@ -18,6 +18,7 @@ import math
 from collections.abc import Iterable
 
 import trio
+from attrs import define
 
 from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import BlockedReason
@@ -34,29 +35,26 @@ _KEYS_PER_TURN_CATCHING_UP = 50
 _KEYS_PER_TURN = 10
 
 
+@define(eq=False)
 class ReconcileLoop:
-    def __init__(
-        self,
-        mirror: Mirror,
-        reconciler: Reconciler,
-        config: LiveConfig,
-        activity: ActivityLog,
-        clock: Clock,
-        signals: Signals,
-    ) -> None:
-        self._mirror = mirror
-        self._reconciler = reconciler
-        self._config = config
-        self._activity = activity
-        self._clock = clock
-        self._signals = signals
-        self.live = False
-        self.suspensions = 0
-        """Counts the calls to `suspend`, so that a sweep can tell if one came while it ran."""
-        with mirror.transaction():
-            mirror.items.defer_at([*BlockedReason])  # Retries live in memory, and are gone.
+    _mirror: Mirror
+    _reconciler: Reconciler
+    _config: LiveConfig
+    _activity: ActivityLog
+    _clock: Clock
+    _signals: Signals
+    live: bool = False
+    suspensions: int = 0
+    """Counts the calls to `suspend`, so that a sweep can tell if one came while it ran."""
+
+    def __attrs_post_init__(self) -> None:
+        self._mirror.items.defer_at([*BlockedReason])  # Retries live in memory, and are gone.
+
+    async def wait_until_live(self) -> None:
+        await self._signals.changed.until(lambda: self.live)
 
     def reconcile(self, keys: Iterable[ItemKey]) -> None:
+        """Work these keys out again now, or save them for later while the loop is suspended."""
         with self._mirror.transaction():
             if self.live:
                 self._reconcile(keys)
@@ -68,11 +66,9 @@ class ReconcileLoop:
         retired = self._config.policy.retired
         self._config.swap(settings, policy)
         # A new key's orders must all be read before anything is decided.
-        if retired != self._config.policy.retired or self._mirror.wanted.first(
-            Need.BEFORE_DECIDING
-        ):
-            self.suspend()
-            self._signals.resync_needed.fire()
+        has_unread_orders = self._mirror.wanted.first(Need.BEFORE_DECIDING)
+        if retired != self._config.policy.retired or has_unread_orders:
+            self.resync()
         self.wake(work_available=True)
 
     def reconsider(self) -> None:
@@ -83,6 +79,11 @@ class ReconcileLoop:
     def suspend(self) -> None:
         self.live = False
         self.suspensions += 1
+
+    def resync(self) -> None:
+        """Stop deciding, and ask for the sweep after which decisions resume."""
+        self.suspend()
+        self._signals.resync_needed.fire()
 
     async def resume(self, suspensions: int) -> None:
         """Finish catching up and resume decisions.

@@ -5,9 +5,8 @@ reconcile reads the present state, and costs the same however many events strang
 the key. It runs inside the transaction that stored the event.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import zip_longest
 from typing import Protocol
 
 from attrs import define, field
@@ -69,21 +68,13 @@ class Indexer(Protocol):
     def file_task(self, task: Settlement, batch: Batch) -> None: ...
 
 
+@define(eq=False)
 class Reconciler:
-    def __init__(
-        self,
-        mirror: Mirror,
-        agents: AgentDecider,
-        tasks: TaskDecider,
-        indexer: Indexer,
-        isolation: FaultIsolation,
-    ) -> None:
-        self._mirror = mirror
-        self._settlements = Settlements(mirror)
-        self._agents = agents
-        self._tasks = tasks
-        self._indexer = indexer
-        self._isolation = isolation
+    _mirror: Mirror
+    _agents: AgentDecider
+    _tasks: TaskDecider
+    _indexer: Indexer
+    _isolation: FaultIsolation
 
     def resolve(self, keys: Iterable[ItemKey], policy: Policy) -> list[ItemKey]:
         """Replace each bootstrap's key with its newcomer's, and drop tasks that we lack."""
@@ -97,37 +88,23 @@ class Reconciler:
         return list(resolved)
 
     def reconcile(self, keys: Iterable[ItemKey], batch: Batch) -> None:
-        """Take all the keys through each step together.
+        for key in self.resolve(keys, batch.snapshot.policy):
+            with self._isolation.catching(key):
+                self._reconcile(key, batch)
+            self._file_any_failure(key, batch.now)
 
-        That is much quicker than finishing one key at a time, as each step's code stays in the
-        processor's cache.
-        """
-        resolved = self.resolve(keys, batch.snapshot.policy)
-        for _ in zip_longest(*(self._reconcile(key, batch) for key in resolved)):
-            pass
-
-    def _reconcile(self, key: ItemKey, batch: Batch) -> Iterator[None]:
-        with self._isolation.catching(key):
-            yield from self._steps(key, batch)
-        self._file_any_failure(key, batch.now)
-
-    def _steps(self, key: ItemKey, batch: Batch) -> Iterator[None]:
-        """Reconcile one key, and yield after each step."""
+    def _reconcile(self, key: ItemKey, batch: Batch) -> None:
         ledger, policy = self._mirror.ledger, batch.snapshot.policy
         attempt, position = self._isolation.attempt, None
         if key.is_task:
             entries = list(filter(None, [ledger.entry(key.id)]))
         else:
             entries = ledger.bootstraps(key.id, policy.issuers)
-        yield
-        tasks = [self._settlements.settle(entry, policy) for entry in entries]
-        yield
+        tasks = [Settlements(self._mirror).settle(entry, policy) for entry in entries]
         if not key.is_task:
             position = attempt(key, partial(self._agents.file, key.id, tasks, batch))
-        yield
         for task, entry in zip(tasks, entries, strict=True):
             self._post(task, entry, () if key.is_task else entries, position, batch)
-        yield
         for task in tasks:
             task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
             attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))
@@ -142,10 +119,8 @@ class Reconciler:
         if delay := self._isolation.delay(key):
             items = self._mirror.items
             failed = WorkItem(BlockedReason.DECISION_FAILED, due=now + delay)
-            filed = dict.fromkeys((ItemType.HINT, ItemType.ISSUED, ItemType.OFFER)) | {
-                key.type: failed
-            }
-            for item_type, item in filed.items():
+            for item_type in (ItemType.HINT, ItemType.ISSUED, ItemType.OFFER, key.type):
+                item = failed if item_type is key.type else None
                 items.replace(item_type, key.id, items.get(item_type, key.id), item)
 
     def _post(

@@ -38,6 +38,8 @@ class _Retry:
 
 
 class RetryBackoff:
+    """Remembers how long each subject must wait. A subject is an id, or a name made below."""
+
     def __init__(self) -> None:
         self._retries: dict[str, _Retry] = {}
         self._tidy_at = 100
@@ -51,9 +53,8 @@ class RetryBackoff:
         until = now + (seconds or backoff(failures, 1, LONGEST_DELAY))
         self._retries[subject] = _Retry(blocked, reason, until, failures)
         if len(self._retries) > self._tidy_at:
-            self._retries = {
-                s: h for s, h in self._retries.items() if now < h.until + LONGEST_DELAY
-            }
+            since = now - LONGEST_DELAY
+            self._retries = {s: retry for s, retry in self._retries.items() if retry.until > since}
             self._tidy_at = 2 * len(self._retries) + 100
 
     def release(self, subject: str) -> None:
@@ -107,12 +108,16 @@ class FaultIsolation:
 
     @contextmanager
     def catching(self, key: ItemKey) -> Iterator[None]:
+        """Report an error in the block, and make the key wait, instead of raising the error."""
         try:
             yield
         except Fatal:  # A full disk or a damaged file concerns every key.
             raise
         except Exception as error:
-            log.error("a decision failed, and will be tried again", key=key.id, **described(error))
-            self._metrics.decision_failures.inc()
+            self.report(key.id, error)
             reason = BlockedReason.DECISION_FAILED
             self._retries.place(f"failed {key.id}", reason, reason)
+
+    def report(self, subject: str, error: Exception) -> None:
+        log.error("a decision failed, and will be tried again", key=subject, **described(error))
+        self._metrics.decision_failures.inc()

@@ -5,6 +5,8 @@ seconds after the answer, which is safe however long the request took.
 
 Each pace may take a share of the slots at once, and more at an even rate up to its ceiling. So
 even urgent work leaves the next slot a few seconds away at most, and never a minute.
+
+`PublishBackoff` slows the key further while the relay turns its requests down.
 """
 
 import math
@@ -15,12 +17,13 @@ import trio
 
 from seeds.core.domain.lanes import Pace, TokenBucket
 from seeds.core.domain.reasons import BlockedReason
+from seeds.core.relay.client import RelayClient
 from seeds.core.relay.responses import RelayError
 from seeds.core.relay.timing import backoff
 from seeds.core.store.events import Events
-from seeds.protocol.events import RATE_WINDOW, Cause
+from seeds.protocol.events import RATE_WINDOW, Cause, Event
 
-NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
+_NOT_COUNTED = (Cause.UNREACHABLE, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.REFUSED)
 """Lists the failures of a request that use none of the key's quota."""
 
 # Each pace has the share of the quota that it may take at once, and the share that it may reach.
@@ -77,6 +80,19 @@ class Pacer:
         times = (self.opens_at(pace, limit, now) for pace in Pace)
         return min((time for time in times if time > now), default=math.inf)
 
+    async def send(self, client: RelayClient, event: Event) -> RelayError | None:
+        """Publish the event in a slot of the quota, and return the error if that fails."""
+        self.take()
+        failure = None
+        try:
+            await client.publish(event)
+        except RelayError as error:
+            failure = error
+        finally:
+            is_counted = failure is None or failure.cause not in _NOT_COUNTED
+            self.answered(trio.current_time(), counted=is_counted)
+        return failure
+
     def take(self) -> None:
         self._under_way += 1
 
@@ -88,10 +104,12 @@ class Pacer:
 
 
 class PublishBackoff:
-    def __init__(self, why_barred: Callable[[], str | None] = lambda: None) -> None:
+    """Pauses a whole key after its requests fail, and says when that has become a problem."""
+
+    def __init__(self, why_barred: Callable[[], str | None]) -> None:
         self._why_barred = why_barred
         self.resume_at = -math.inf
-        self.last_error: RelayError | None = None
+        self._last_error: RelayError | None = None
         self._failing: set[str] = set()
         """Lists the subjects that have failed since the last success."""
         self._failing_since = math.inf
@@ -102,7 +120,7 @@ class PublishBackoff:
         """Return why the key is not publishing, in words that follow its service's name."""
         if barred := self._why_barred():
             return f"publishes nothing: {barred}"
-        now, error = trio.current_time(), self.last_error
+        now, error = trio.current_time(), self._last_error
         if now < self._outworked_until:
             return f"is stuck: {BlockedReason.WORK_TOO_HARD.meaning}"
         if error is None or now > self.resume_at + _FAILURE_STANDS_FOR:
@@ -112,22 +130,19 @@ class PublishBackoff:
             return f"cannot publish: {error.cause}"
         return None
 
-    def succeeded(self, error_before: RelayError | None) -> None:
-        """Clear the failures, unless another request has failed since this one began."""
-        if self.last_error is error_before:
-            self._failing.clear()
-            self._failing_since, self.last_error, self._rate_limits = math.inf, None, 0
+    def succeeded(self) -> None:
+        self._failing.clear()
+        self._failing_since, self._last_error, self._rate_limits = math.inf, None, 0
 
-    def failed(self, subject: str, error: RelayError, error_before: RelayError | None) -> None:
+    def failed(self, subject: str, error: RelayError) -> None:
         now = trio.current_time()
-        if error.cause is Cause.RATE_LIMITED and self.last_error is error_before:
-            self._rate_limits += 1  # Two requests that were under way together count once.
         self._failing.add(subject)
-        self._failing_since, self.last_error = min(self._failing_since, now), error
+        self._failing_since, self._last_error = min(self._failing_since, now), error
         pause = backoff(len(self._failing), 0.05, 10)
         if error.cause is Cause.RATE_LIMITED:
             # Even a refused request uses the address's quota, which newcomers share.
-            pause = backoff(max(self._rate_limits, 1), 2, RATE_WINDOW)
+            self._rate_limits += 1
+            pause = backoff(self._rate_limits, 2, RATE_WINDOW)
         self.resume_at = max(self.resume_at, now + max(pause, error.retry_after))
 
     def note_outworked(self, is_outworked: bool) -> None:

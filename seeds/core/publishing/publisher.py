@@ -8,35 +8,33 @@ It asks the scheduler for an event only when the relay's quota has room for one,
 stale in a queue. Before each resend it asks whether the event is still wanted. One that is not, or
 that has grown too old, is dropped, but only after the relay has said that it does not have it.
 
-Requests go one at a time, or two at a time while nobody else keeps the relay busy. If an event has
-waited long for its turn, it is decided again. All waits are in seconds on trio's clock.
+Requests go one at a time. The next event is signed while one is under way, which clears a backlog
+sooner, and is decided again if it has waited long. All waits are in seconds on trio's clock.
 """
 
 import math
+from collections.abc import Callable
 
 import trio
-from attrs import define, field
+from attrs import Factory, define
 
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import BlockedReason
-from seeds.core.engine.activity import Leadership
-from seeds.core.engine.ingester import Ingester
-from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
 from seeds.core.publishing.gate import Gate
-from seeds.core.publishing.pacer import NOT_COUNTED, Pacer, PublishBackoff
-from seeds.core.publishing.scheduler import PublishScheduler
+from seeds.core.publishing.pacer import Pacer, PublishBackoff
 from seeds.core.publishing.signer import Signer
-from seeds.core.publishing.sources import Publication
-from seeds.core.relay.client import RelayClient
-from seeds.core.relay.receiver import Receiver
+from seeds.core.publishing.sources import Publication, Scheduler
+from seeds.core.relay.client import TIME_TO_LEAVE
 from seeds.core.relay.responses import RelayError
-from seeds.core.relay.timing import Clock, Signals, backoff, wait
-from seeds.core.store.events import Events, Stub
+from seeds.core.relay.timing import backoff, wait
+from seeds.core.store.events import Stub
 from seeds.core.store.outbox import Outbox, OutboxEntry
 from seeds.protocol import work
 from seeds.protocol.events import Cause, Event, Kind
+from seeds.settings import RelaySettings
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
 """Gives the seconds after each failure during which the request may still reach the relay."""
@@ -49,64 +47,52 @@ _ABOUT_THE_KEY = (Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.RATE_LIMITED)
 
 @define(eq=False)
 class Publisher:
-    _service: Service
+    _engine: Engine
+    service: Service
     signer: Signer
     outbox: Outbox
-    _scheduler: PublishScheduler
-    _client: RelayClient
-    _ingester: Ingester
-    _loop: ReconcileLoop
-    _receiver: Receiver
-    _events: Events
-    _leadership: Leadership
-    _clock: Clock
-    _signals: Signals
-    _gate: Gate
-    pacer: Pacer
+    _scheduler: Scheduler
+    _note_beat: Callable[[], None]
+    gate: Gate
     backoff: PublishBackoff
-    _sending: set[str] = field(init=False, factory=set)
-    _prefers_new: bool = field(init=False, default=False)
-    _signs_since: int = field(init=False, default=0)
-    _read_up_to: tuple[int, int] = field(init=False, default=(-1, 0))
+    pacer: Pacer = Factory(Pacer)
+    _sending: OutboxEntry | None = None
+    _prefers_new: bool = False
+    _signs_since: int = 0
+    _read_up_to: tuple[int, int] = (-1, 0)
     """Holds the count of suspensions and the mirror's last event, as of our last look at it."""
 
     async def run(self) -> None:
-        """Publish until cancelled. It may be run again, as the Lease comes and goes."""
-        while not self._loop.live:
-            await self._signals.changed.upcoming.wait()
+        """Publish until cancelled. This may be run again, as the Lease comes and goes."""
+        await self._engine.loop.wait_until_live()
         self._take_over()
         async with trio.open_nursery() as nursery:
             while True:
                 entry = await self._next_entry()
                 decided_at = trio.current_time()
-                while len(self._sending) >= self._requests_allowed():
-                    await self._signals.changed.upcoming.wait()
+                await self._engine.signals.changed.until(lambda: self._sending is None)
                 if self._may_send(entry, waited=trio.current_time() - decided_at):
-                    self._sending.add(entry.event.id)
-                    on_the_wire = trio.Event()
-                    nursery.start_soon(self._send, entry, on_the_wire)
-                    await on_the_wire.wait()
-                else:
-                    await trio.lowlevel.checkpoint()
+                    self._sending = entry
+                    nursery.start_soon(self._send, entry)
+                await trio.sleep(TIME_TO_LEAVE)
+
+    @property
+    def _limits(self) -> RelaySettings:
+        return self._engine.config.settings.relay
 
     def _take_over(self) -> None:
         """Carry on from an earlier run or another replica, whose requests still use the quota."""
-        now, limit = self._clock.now(), self._scheduler.limits.events_per_minute
-        self.pacer.read_the_log(self._events, self.signer.id, now, limit)
-        self._signs_since, self._read_up_to = int(now), (-1, 0)
-        for event_id in self._events.held(list(self.outbox.entries)):
+        now, limit = self._engine.clock.now(), self._limits.events_per_minute
+        self.pacer.read_the_log(self._engine.mirror.events, self.signer.id, now, limit)
+        self._signs_since, self._read_up_to, self._sending = int(now), (-1, 0), None
+        for event_id in self._engine.mirror.events.held(list(self.outbox.entries)):
             self.outbox.confirm(event_id)
 
     def _may_act(self) -> bool:
-        if self._loop.live and self._clock.needs_reading:
-            self._loop.suspend()
-            self._signals.resync_needed.fire()
-        return self._loop.live and self._leadership.is_held and self._gate.check()
-
-    def _requests_allowed(self) -> int:
-        """Allow a second request only on a quiet relay, since it would slow a busy one."""
-        is_calm = self.backoff.last_error is None and self._receiver.hears_only(self.signer.id)
-        return 2 if is_calm else 1
+        loop = self._engine.loop
+        if loop.live and self._engine.clock.needs_reading:
+            loop.resync()
+        return loop.live and self._engine.term.is_held and self.gate.check()
 
     def _may_send(self, entry: OutboxEntry, waited: float) -> bool:
         if not self._may_act() or trio.current_time() < self.backoff.resume_at:
@@ -116,12 +102,13 @@ class Publisher:
         return bool(self._scheduler.still_wants(entry.pending))
 
     def _read_own_events(self) -> None:
-        for event_id in self._events.held(list(self.outbox.entries)):
+        """Confirm our events that the log now has, and notice any that another process signed."""
+        for event_id in self._engine.mirror.events.held(list(self.outbox.entries)):
             self._confirm(event_id)
         catch_up, seq = self._read_up_to
-        self._read_up_to = self._loop.suspensions, self._events.last_seq()
-        if catch_up == self._loop.suspensions:
-            for event in self._events.added_after(seq, self.signer.id):
+        self._read_up_to = self._engine.loop.suspensions, self._engine.mirror.events.last_seq()
+        if catch_up == self._engine.loop.suspensions:
+            for event in self._engine.mirror.events.added_after(seq, self.signer.id):
                 if event.kind != Kind.ORDER and event.created_at >= self._signs_since:
                     self.signer.saw(event)
                 elif event.kind == Kind.ORDER and not self.signer.has_signed(event.id):
@@ -130,13 +117,15 @@ class Publisher:
 
     def _confirm(self, event_id: str) -> None:
         if entry := self.outbox.confirm(event_id):
-            if entry.event.kind == Kind.TASK:
+            engine, event, pending = self._engine, entry.event, entry.pending
+            if event.kind == Kind.TASK:
                 self.backoff.note_outworked(False)
-            self._scheduler.published(entry)
+            engine.retries.release(pending.subject)
+            engine.activity.published(self.service, event, pending, engine.clock.now())
 
     async def _next_entry(self) -> OutboxEntry:
         while True:
-            changed = self._signals.changed.upcoming
+            changed = self._engine.signals.changed.upcoming
             found = await self._look_for_entry() if self._may_act() else math.inf
             if isinstance(found, OutboxEntry):
                 return found
@@ -147,7 +136,7 @@ class Publisher:
 
     async def _look_for_entry(self) -> OutboxEntry | float:
         self._read_own_events()
-        now, limit = trio.current_time(), self._scheduler.limits.events_per_minute
+        now, limit = trio.current_time(), self._limits.events_per_minute
         if now < self.backoff.resume_at:
             return self.backoff.resume_at - now
         slowest = self.pacer.slowest_open(limit, now)
@@ -160,11 +149,8 @@ class Publisher:
         return min(found, self.pacer.next_easing(limit, now) - now)
 
     async def _pick(self, slowest: Pace) -> OutboxEntry | float:
-        waiting = [
-            entry
-            for entry in self.outbox.entries.values()
-            if entry.event.id not in self._sending and entry.pending.lane.pace <= slowest
-        ]
+        others = (entry for entry in self.outbox.entries.values() if entry is not self._sending)
+        waiting = (entry for entry in others if entry.pending.lane.pace <= slowest)
         earliest = min(waiting, key=lambda entry: entry.due, default=None)
         resend_in = earliest.due - trio.current_time() if earliest else math.inf
         # Resends and new work take turns, so that neither can starve the other.
@@ -179,7 +165,7 @@ class Publisher:
         return earliest if await self._should_resend(earliest) else 0
 
     async def _sign(self, publication: Publication) -> OutboxEntry | None:
-        changed = self._signals.changed.upcoming
+        changed = self._engine.signals.changed.upcoming
         entry = OutboxEntry(await self.signer.sign(publication.draft), publication.pending)
         if changed.is_set() and not (
             self._may_act() and self._scheduler.still_wants(publication.pending)
@@ -190,8 +176,9 @@ class Publisher:
         return entry
 
     async def _should_resend(self, entry: OutboxEntry) -> bool:
+        """Say whether to send a stored event again. If not, confirm, drop or postpone it."""
         event, pending = entry.event, entry.pending
-        is_fresh = abs(self._clock.now() - event.created_at) < pending.fresh_for
+        is_fresh = abs(self._engine.clock.now() - event.created_at) < pending.fresh_for
         if is_wanted := is_fresh and not entry.refused and self._scheduler.still_wants(pending):
             return True
         if is_wanted is None or trio.current_time() < entry.in_doubt_until:
@@ -199,48 +186,39 @@ class Publisher:
             return False
         try:
             stub = Stub(event.id, event.kind, event.agent_id, event.created_at)
-            on_the_log = await self._client.has(stub)
+            on_the_log = await self._engine.client.has(stub)
         except RelayError:
             entry.failures += 1
             entry.due = trio.current_time() + backoff(entry.failures, 0.25, 15)
             return False
-        if on_the_log or self._events.has(event.id):
+        if on_the_log or self._engine.mirror.events.has(event.id):
             self._accepted(event)
         elif event.id in self.outbox.entries:
             self.outbox.drop(event.id)
-            self._scheduler.dropped(entry)
+            self._engine.activity.dropped(self.service, event, pending)
+            self._scheduler.put_back(pending, entry.blocked)
         return False
 
-    async def _send(self, entry: OutboxEntry, on_the_wire: trio.Event) -> None:
-        error_before, counted = self.backoff.last_error, True
-        self.pacer.take()
-        try:
-            await self._client.publish(entry.event, on_the_wire)
-        except RelayError as error:
-            counted = error.cause not in NOT_COUNTED
-            self._failed(entry, error, error_before)
+    async def _send(self, entry: OutboxEntry) -> None:
+        if error := await self.pacer.send(self._engine.client, entry.event):
+            self._failed(entry, error)
         else:
-            self.backoff.succeeded(error_before)
+            self.backoff.succeeded()
             if entry.event.kind == Kind.BEAT:
-                self._scheduler.published(entry)
+                self._note_beat()
             elif entry.event.id in self.outbox.entries:
                 # The stream has not yet brought this event back, so store it ourselves.
                 self._accepted(entry.event)
-        finally:
-            self.pacer.answered(trio.current_time(), counted=counted)
-            self._sending.remove(entry.event.id)
-        on_the_wire.set()
-        self._signals.changed.fire()
+        self._sending = None
+        self._engine.signals.changed.fire()
 
     def _accepted(self, event: Event) -> None:
-        self._ingester.store([event], self._clock.now())
+        self._engine.ingester.store([event], self._engine.clock.now())
         self._confirm(event.id)
 
-    def _failed(
-        self, entry: OutboxEntry, error: RelayError, error_before: RelayError | None
-    ) -> None:
+    def _failed(self, entry: OutboxEntry, error: RelayError) -> None:
         event, pending, now = entry.event, entry.pending, trio.current_time()
-        about = {"service": self._service.value, "kind": event.kind, "id": event.id}
+        about = {"service": self.service.value, "kind": event.kind, "id": event.id}
         log.warning("publishing failed", **about, subject=pending.subject, error=str(error))
         if error.cause is Cause.REFUSED:
             entry.refused, entry.blocked = True, self._blocked_by(event, error)
@@ -249,18 +227,18 @@ class Publisher:
         entry.failures += 1
         entry.due = now + (_SWEEP_FIRST if entry.refused else backoff(entry.failures, 0.25, 15))
         entry.in_doubt_until = max(entry.in_doubt_until, now + _IN_DOUBT_FOR.get(error.cause, 0))
-        self.backoff.failed(pending.subject, error, error_before)
+        self.backoff.failed(pending.subject, error)
         if error.cause not in _ABOUT_THE_KEY:
-            self._signals.resync_needed.fire()  # The relay or its clock may have changed.
+            self._engine.signals.resync_needed.fire()  # The relay or its clock may have changed.
         if entry.failures > 2 and event.id in self.outbox.entries:
-            self._scheduler.keeps_failing(pending, entry.due - now + 1)
+            self._scheduler.put_back(pending, BlockedReason.RELAY_REFUSED, entry.due - now + 1)
 
     def _blocked_by(self, event: Event, error: RelayError) -> BlockedReason | None:
         """Return why a refused event must wait, or None if more proof of work will mend it."""
-        bits, service = work.bits_demanded(str(error)), self._service.value
+        bits, service = work.bits_demanded(str(error)), self.service.value
         if bits <= max(map(int, event.tag_values("pow")), default=bits):
             return BlockedReason.RELAY_REFUSED
-        if bits > self._scheduler.limits.max_pow_bits:
+        if bits > self._limits.max_pow_bits:
             message = "the relay wants more proof of work than relay.max_pow_bits"
             log.error(message, service=service, bits=bits)
             if event.kind == Kind.TASK:

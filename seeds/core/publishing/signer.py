@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import trio
 
+from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
-from seeds.core.relay.timing import Clock
 from seeds.core.store.events import Stub
 from seeds.protocol import work
 from seeds.protocol.events import Draft, Event, Key, Kind
@@ -16,15 +16,12 @@ _DUPLICATE_REMEMBERED = 3600
 
 
 class Signer:
-    def __init__(
-        self, key: Key, clock: Clock, max_bits: Callable[[], int], signed_before: Iterable[str]
-    ) -> None:
+    def __init__(self, key: Key, engine: Engine, signed_before: Iterable[str]) -> None:
         self.id = key.id
         self.bits_demanded = work.STOCK_BITS
         """Holds the proof of work that the relay last asked for."""
-        self._max_bits = max_bits
         self._key = key
-        self._clock = clock
+        self._engine = engine
         self._signed: deque[str] = deque(signed_before, maxlen=1000)
         """Lists our latest ids, so that a late echo is not taken for another process's event."""
         self._duplicate_seen_at = -math.inf
@@ -32,14 +29,14 @@ class Signer:
     @property
     def bits(self) -> int:
         """Return the proof of work to do, which is never more than the settings now allow."""
-        return min(self.bits_demanded, self._max_bits())
+        return min(self.bits_demanded, self._engine.config.settings.relay.max_pow_bits)
 
     @property
     def has_duplicate(self) -> bool:
         return trio.current_time() < self._duplicate_seen_at + _DUPLICATE_REMEMBERED
 
     async def sign(self, draft: Draft) -> Event:
-        created_at = max(int(self._clock.now()), draft.after + 1)
+        created_at = max(int(self._engine.clock.now()), draft.after + 1)
         if draft.kind in work.KINDS_NEEDING_WORK:
             for proven in work.search(draft, self.id, created_at, self.bits):
                 if proven:

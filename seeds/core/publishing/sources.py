@@ -1,13 +1,23 @@
-"""Defines the sources of events that a service gives its publisher, and what they return."""
+"""Chooses a key's next event from the sources that its service provides.
 
-from collections.abc import Collection
+Each feature writes its own `EventSource`. `publisher.py` signs and sends what is chosen here.
+"""
+
+import math
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from attrs import frozen
 
 from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Pace
+from seeds.core.domain.reasons import BlockedReason
+from seeds.core.engine.parts import Engine
+from seeds.core.store.work_items import ItemKey
 from seeds.protocol.events import Draft
+
+_ABOUT_A_TASK = (EventType.BUYER_HINT, EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.VOTE)
+_ABOUT_AN_AGENT = (EventType.TASK, EventType.HINT)
 
 
 @frozen
@@ -32,3 +42,43 @@ class EventSource(Protocol):
 
         The snapshot leaves this event out.
         """
+
+
+@frozen
+class Scheduler:
+    """Asks the sources in their order, so that an earlier source always goes first."""
+
+    _engine: Engine
+    _sources: Sequence[EventSource]
+
+    def next_publication(self, slowest: Pace) -> Publication | float:
+        snapshot, now, soonest = self._engine.config.snapshot(), self._engine.clock.now(), math.inf
+        for source in self._sources:
+            found = source.next_publication(slowest, snapshot, now)
+            if isinstance(found, Publication) or found <= 0:
+                return found
+            soonest = min(soonest, found)
+        return soonest
+
+    def still_wants(self, pending: PendingEvent) -> bool | None:
+        """Ask the source of a signed event whether it should still go. None means not yet known."""
+        engine, key = self._engine, _key_of(pending) or ItemKey(pending.subject)
+        snapshot, now = engine.config.snapshot().without(pending), engine.clock.now()
+        (source,) = (each for each in self._sources if pending.event_type in each.event_types)
+        return engine.isolation.attempt(key, lambda: source.still_wants(pending, snapshot, now))
+
+    def put_back(
+        self, pending: PendingEvent, blocked: BlockedReason | None, seconds: float | None = None
+    ) -> None:
+        """Have the subject of an unsent event decided again, after a wait if it is blocked."""
+        if blocked:
+            self._engine.retries.place(pending.subject, pending.reason, blocked, seconds)
+        self._engine.loop.reconcile(filter(None, [_key_of(pending)]))
+
+
+def _key_of(pending: PendingEvent) -> ItemKey | None:
+    if pending.event_type is EventType.REVOCATION:
+        return ItemKey(pending.basis, is_task=True)
+    if pending.event_type in _ABOUT_A_TASK:
+        return ItemKey(pending.subject, is_task=True)
+    return ItemKey(pending.agent) if pending.event_type in _ABOUT_AN_AGENT else None

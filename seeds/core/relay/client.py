@@ -3,11 +3,19 @@
 Each read has a query string of its own, so that a cache on the way has no answer to give.
 """
 
+import math
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
-from functools import partial
-from typing import Any, TypeVar, cast
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from typing import Any, ParamSpec, TypeVar, cast
 
 import httpx
 import trio
@@ -16,7 +24,7 @@ from attrs import frozen
 from seeds.core.metrics import Metrics
 from seeds.core.relay.connection import open_client, request_failure
 from seeds.core.relay.large_events import EventReader
-from seeds.core.relay.pages import FrameReader, NotAPage, PageReader
+from seeds.core.relay.pages import FrameReader, PageReader
 from seeds.core.relay.responses import (
     MAX_RESPONSE_BYTES,
     Dropped,
@@ -32,14 +40,21 @@ from seeds.settings import RelaySettings, without_password
 
 TIMEOUT = 10
 PAGE = 1000
+TIME_TO_LEAVE = 0.002
+"""Gives the seconds to pause after starting a request, before doing other work while it is away.
+
+Sending takes many turns of the event loop, and busy work between them would hold the request back.
+"""
 CACHE_FIX = "Turn off caching for the relay's routes in the proxy."
 _TAKE_EVERY_BYTES = 2 << 20
-_PAGE_SILENCE = 60
+_PAGE_SILENCE = httpx.Timeout(TIMEOUT, read=60)
 _PAGE_TIMEOUT = 900  # This leaves time for a page of large events, and ends a slow drip.
-_STREAM_SILENCE = 45  # This is three missed pings.
+_STREAM_SILENCE = httpx.Timeout(TIMEOUT, read=45)  # This is three missed pings.
 _SLOWEST_LOOKUP = 100_000  # A large event gets one more second for each this many bytes.
 _EVENT_STREAM = "text/event-stream"
-_NO_CACHE = {"cache-control": "no-cache"}
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @frozen
@@ -50,11 +65,18 @@ class Health:
 
 @frozen
 class Query:
+    """Selects events from the history. Both bounds are inclusive, and in whole seconds."""
+
     kinds: Sequence[int]
     since: int
     until: int
     authors: Sequence[str] = ()
     topic: str = ""
+
+    def as_params(self) -> dict[str, object]:
+        params = {"kinds": ",".join(map(str, self.kinds)), "since": self.since, "as_of": self.until}
+        params |= {"authors": ",".join(self.authors), "t": self.topic}
+        return {name: value for name, value in params.items() if value != ""}
 
 
 @frozen
@@ -65,28 +87,15 @@ class Page:
     oldest: int
 
 
-_Item = TypeVar("_Item")
+def _twice_if_dropped(read: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+    """Make a read try again if its connection breaks, as a kept one does after the relay's 500s."""
 
+    async def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        with suppress(Dropped):
+            return await read(*args, **kwargs)
+        return await read(*args, **kwargs)
 
-@asynccontextmanager
-async def _reading(items: AsyncIterator[_Item]) -> AsyncIterator[AsyncIterator[_Item]]:
-    async with aclosing(cast(Any, items)):
-        try:
-            yield items
-        except trio.Cancelled:
-            # Closing httpx's outer generator abandons the inner ones. Reading on lets the
-            # cancellation strike at the socket, and unwind them all.
-            with suppress(httpx.HTTPError):
-                async for _ in items:
-                    pass
-            raise
-
-
-async def _frames(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
-    reader = FrameReader()
-    async for chunk in chunks:
-        for frame in reader.feed(chunk):
-            yield frame
+    return retrying
 
 
 class RelayClient:
@@ -97,9 +106,8 @@ class RelayClient:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self.url = without_password(settings.url)
-        self._metrics = metrics
+        self.metrics = metrics
         self._http = open_client(settings, os.environ, transport)
-        self._base = self._http.base_url
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
@@ -124,12 +132,12 @@ class RelayClient:
         except (KeyError, TypeError, ValueError):
             raise self._failure(Operation.POLL, not_a_relay("trust_graph")) from None
 
+    @_twice_if_dropped
     async def page(
         self,
         query: Query,
         limit: int,
         take: Callable[[list[Any]], Awaitable[None]] | None = None,
-        sent: trio.Event | None = None,
         keep: Callable[[list[Any]], list[Any]] = list,
     ) -> Page:
         """Fetch one page of events, newest first and with the hidden ones.
@@ -137,11 +145,27 @@ class RelayClient:
         `keep` filters the events as they arrive. A long page is given to `take` in pieces, so that
         it never fills memory.
         """
-        return await _twice_if_dropped(partial(self._page, query, limit, take, sent, keep))
+        reader, rest, taken_up_to = PageReader(limit), [], 0
+        options = _uncached(**query.as_params(), limit=limit)
+        request = self._open(Operation.HISTORY, "GET", "events", timeout=_PAGE_SILENCE, **options)
+        with self._trying(Operation.HISTORY, _PAGE_TIMEOUT):
+            async with request as response, _body(response) as chunks:
+                async for chunk in chunks:
+                    rest += keep(reader.feed(chunk))
+                    if rest and take and reader.size - taken_up_to >= _TAKE_EVERY_BYTES:
+                        await take(rest)
+                        rest, taken_up_to = [], reader.size
+            rest += keep(reader.finish())
+            # Paging on from a page that ignores our bounds, as a cached one does, would never end.
+            if reader.dates and not any(query.since <= d <= query.until for d in reader.dates):
+                raise not_a_relay("events")
+        if reader.size > MAX_RESPONSE_BYTES:
+            self.metrics.events_rejected.labels(Defect.OVERSIZED_PAGE).inc()
+        return Page(rest, len(reader.dates), int(min(reader.dates, default=0)))
 
     async def event(self, event_id: str) -> Any:
         """Return the unverified event with this id, or None if the relay will not give it."""
-        status, fields = await _twice_if_dropped(partial(self._look_up, event_id))
+        status, fields = await self._look_up(event_id)
         return fields if status == 200 else None
 
     async def has(self, event: Stub) -> bool:
@@ -150,26 +174,15 @@ class RelayClient:
         def matching(raws: list[Any]) -> list[Any]:
             return [raw for raw in raws if isinstance(raw, dict) and raw.get("id") == event.id]
 
-        status, _ = await _twice_if_dropped(partial(self._look_up, event.id))
-        if status != 404:
-            return True
+        status, _ = await self._look_up(event.id)
         second = Query([event.kind], event.created_at, event.created_at, [event.author])
-        return bool((await self.page(second, PAGE, keep=matching)).rest)
+        return status != 404 or bool((await self.page(second, PAGE, keep=matching)).rest)
 
-    async def publish(self, event: Event, sent: trio.Event | None = None) -> None:
-        """Post the event, and return once the relay has it.
-
-        Set `sent` when the request has left.
-        """
-        answer = await self.request(
-            Operation.PUBLISH,
-            "POST",
-            "events",
-            content=event.to_wire(),
-            headers={"content-type": "application/json"},
-            extensions=_setting(sent),
-        )
-        receipt = load_json(answer.body)
+    async def publish(self, event: Event) -> None:
+        """Post the event, and return once the relay has it."""
+        body, as_json = event.to_wire(), {"content-type": "application/json"}
+        sent = self.request(Operation.PUBLISH, "POST", "events", content=body, headers=as_json)
+        receipt = load_json((await sent).body)
         if not isinstance(receipt, dict) or receipt.get("id") != event.id:
             raise self._failure(Operation.PUBLISH, not_a_relay("events"))
 
@@ -179,170 +192,112 @@ class RelayClient:
 
         Each frame is an unverified event, or the `Defect` that kept it from being read.
         """
-        options: dict[str, Any] = {
-            "params": _unique(),
-            "headers": {"accept": _EVENT_STREAM, "cache-control": "no-store"},
-            "timeout": httpx.Timeout(TIMEOUT, read=_STREAM_SILENCE),
-        }
-        try:
+        headers = {"accept": _EVENT_STREAM, "cache-control": "no-store"}
+        options: dict[str, Any] = _uncached() | {"headers": headers, "timeout": _STREAM_SILENCE}
+        with self._trying(Operation.STREAM, math.inf):
             async with self._http.stream("GET", "stream", **options) as response:
                 if response.status_code != 200:
                     raise refusal(Response(response.status_code, response.headers, b""))
                 if _EVENT_STREAM not in response.headers.get("content-type", ""):
                     raise not_a_relay("stream")
-                async with (
-                    _reading(response.aiter_bytes()) as chunks,
-                    aclosing(_frames(chunks)) as frames,
-                ):
+                async with _body(response) as chunks, aclosing(_frames(chunks)) as frames:
                     yield frames
             raise RelayError(Cause.NO_ANSWER, "the stream ended")
-        except (httpx.HTTPError, RelayError) as error:
-            raise self._failure(Operation.STREAM, error) from None
 
     def stale(self, path: str) -> RelayError:
+        """Count and return the error for an answer that must have come from a cache."""
         found = f"the answer from /{path} is out of date, so a cache stands in front of the relay"
-        error = RelayError(Cause.STALE_ANSWER, found, fix=CACHE_FIX)
-        return self._failure(Operation.POLL, error)
+        return self._failure(Operation.POLL, RelayError(Cause.STALE_ANSWER, found, fix=CACHE_FIX))
 
+    @_twice_if_dropped
     async def get_json(self, path: str, seconds: float = TIMEOUT) -> dict[str, Any]:
-        request = partial(self.request, Operation.POLL, "GET", path, seconds)
-        answer = await _twice_if_dropped(partial(request, params=_unique(), headers=_NO_CACHE))
-        fields = load_json(answer.body)
-        if not isinstance(fields, dict):
+        answer = await self.request(Operation.POLL, "GET", path, seconds, **_uncached())
+        if not isinstance(fields := load_json(answer.body), dict):
             raise self._failure(Operation.POLL, not_a_relay(path))
         return fields
 
     async def request(
-        self,
-        operation: Operation,
-        method: str,
-        path: str,
-        seconds: float = TIMEOUT,
-        expected: Sequence[int] = (),
-        **options: Any,
+        self, operation: Operation, method: str, path: str, seconds: float = TIMEOUT, **options: Any
     ) -> Response:
-        """Make one request. Raise unless its status is 200 or among those in `expected`."""
-        started = trio.current_time()
-        request = self._http.build_request(method, path, **options)
-        is_relay = (request.url.scheme, request.url.netloc) == (
-            self._base.scheme,
-            self._base.netloc,
-        )
-        try:
-            with trio.fail_after(seconds):
-                auth = self._http.auth if is_relay else None  # The password is for the relay alone.
-                response = await self._http.send(request, stream=True, auth=auth)
-                async with aclosing(response):
-                    answer = await read_answer(response)
-            self._time(operation, started)
-            if answer.status != 200 and answer.status not in expected:
-                raise refusal(answer)
-        except (httpx.HTTPError, trio.TooSlowError, RelayError) as error:
-            raise self._failure(operation, error) from None
-        return answer
+        """Make one request, and return its whole answer. The options are those of `_open`."""
+        with self._trying(operation, seconds):
+            async with self._open(operation, method, path, **options) as response:
+                return await read_answer(response)
 
+    @_twice_if_dropped
     async def _look_up(self, event_id: str) -> tuple[int, Any]:
         """Return the answer's status and its JSON object, or None for one past every limit."""
-        reader, started = EventReader(), trio.current_time()
-        request = self._http.stream(
-            "GET", f"events/{event_id}", params=_unique(), headers=_NO_CACHE
-        )
-        try:
-            with trio.fail_after(TIMEOUT) as scope:
-                async with request as response:
-                    self._time(Operation.LOOKUP, started)
-                    if response.status_code not in (200, 404, 410):
-                        raise refusal(await read_answer(response))
-                    async with _reading(response.aiter_bytes()) as chunks:
-                        async for chunk in chunks:
-                            reader.feed(chunk)
-                            scope.deadline = min(
-                                scope.deadline + len(chunk) / _SLOWEST_LOOKUP,
-                                started + _PAGE_TIMEOUT,
-                            )
+        reader, latest = EventReader(), trio.current_time() + _PAGE_TIMEOUT
+        path, absent = f"events/{event_id}", (404, 410)
+        request = self._open(Operation.LOOKUP, "GET", path, absent, **_uncached())
+        with self._trying(Operation.LOOKUP, TIMEOUT) as scope:
+            async with request as response, _body(response) as chunks:
+                async for chunk in chunks:
+                    reader.feed(chunk)
+                    scope.deadline = min(scope.deadline + len(chunk) / _SLOWEST_LOOKUP, latest)
             if (fields := reader.finish()) is Defect.OVERSIZED_FRAME:
                 return response.status_code, None
             if not isinstance(fields, dict):  # A proxy's own 404 proves nothing.
                 raise not_a_relay("events/<id>")
-        except (httpx.HTTPError, trio.TooSlowError, RelayError) as error:
-            raise self._failure(Operation.LOOKUP, error) from None
         return response.status_code, fields
 
-    async def _page(
+    @asynccontextmanager
+    async def _open(
         self,
-        query: Query,
-        limit: int,
-        take: Callable[[list[Any]], Awaitable[None]] | None,
-        sent: trio.Event | None,
-        keep: Callable[[list[Any]], list[Any]],
-    ) -> Page:
-        options: dict[str, Any] = {
-            "params": _page_params(query, limit) | _unique(),
-            "headers": _NO_CACHE,
-            "timeout": httpx.Timeout(TIMEOUT, read=_PAGE_SILENCE),
-            "extensions": _setting(sent),
-        }
-        reader, started, rest, taken_up_to = PageReader(limit), trio.current_time(), [], 0
-        try:
-            with trio.fail_after(_PAGE_TIMEOUT):
-                async with self._http.stream("GET", "events", **options) as response:
-                    self._time(Operation.HISTORY, started)
-                    if response.status_code != 200:
-                        raise refusal(await read_answer(response))
-                    async with _reading(response.aiter_bytes()) as chunks:
-                        async for chunk in chunks:
-                            rest += keep(reader.feed(chunk))
-                            if rest and take and reader.size - taken_up_to >= _TAKE_EVERY_BYTES:
-                                await take(rest)
-                                rest, taken_up_to = [], reader.size
-            rest += keep(reader.finish())
-            # Paging on from a page that ignores our bounds, as a cached one does, would never end.
-            if reader.dates and not any(query.since <= d <= query.until for d in reader.dates):
-                raise NotAPage
-        except NotAPage:
-            raise self._failure(Operation.HISTORY, not_a_relay("events")) from None
-        except (httpx.HTTPError, trio.TooSlowError, RelayError) as error:
-            raise self._failure(Operation.HISTORY, error) from None
-        if reader.size > MAX_RESPONSE_BYTES:
-            self._metrics.events_rejected.labels(Defect.OVERSIZED_PAGE).inc()
-        return Page(rest, len(reader.dates), int(min(reader.dates, default=0)))
+        operation: Operation,
+        method: str,
+        path: str,
+        expected: Sequence[int] = (),
+        **options: Any,
+    ) -> AsyncIterator[httpx.Response]:
+        """Yield a response with its body unread. Raise unless its status is 200 or `expected`."""
+        started, base = trio.current_time(), self._http.base_url
+        request = self._http.build_request(method, path, **options)
+        is_relay = (request.url.scheme, request.url.netloc) == (base.scheme, base.netloc)
+        auth = self._http.auth if is_relay else None  # The password is for the relay alone.
+        async with aclosing(await self._http.send(request, stream=True, auth=auth)) as response:
+            self.metrics.relay_latency.labels(operation).observe(trio.current_time() - started)
+            if response.status_code not in (200, *expected):
+                raise refusal(await read_answer(response))
+            yield response
 
-    def _time(self, operation: Operation, started: float) -> None:
-        self._metrics.relay_latency.labels(operation).observe(trio.current_time() - started)
+    @contextmanager
+    def _trying(self, operation: Operation, seconds: float) -> Iterator[trio.CancelScope]:
+        """Limit the block's time, and count whatever goes wrong in it as a `RelayError`."""
+        try:
+            with trio.fail_after(seconds) as scope:
+                yield scope
+        except (httpx.HTTPError, trio.TooSlowError, RelayError) as error:
+            raise self._failure(operation, error) from None
 
     def _failure(self, operation: Operation, error: Exception) -> RelayError:
         failure = error if isinstance(error, RelayError) else request_failure(error)
-        self._metrics.relay_errors.labels(operation, failure.cause).inc()
+        self.metrics.relay_errors.labels(operation, failure.cause).inc()
         return failure
 
 
-async def _twice_if_dropped(read: Callable[[], Awaitable[_Item]]) -> _Item:
-    """Try once more if the connection breaks, as a kept one does after the relay's 500s."""
-    with suppress(Dropped):
-        return await read()
-    return await read()
+def _uncached(**params: object) -> dict[str, Any]:
+    """Return the options of a read that no cache can answer."""
+    return {"params": params | {"_": os.urandom(6).hex()}, "headers": {"cache-control": "no-cache"}}
 
 
-def _unique() -> dict[str, str | int]:
-    return {"_": os.urandom(6).hex()}
+@asynccontextmanager
+async def _body(response: httpx.Response) -> AsyncIterator[AsyncIterator[bytes]]:
+    """Yield the response's chunks, for a reader that may be cancelled between two of them."""
+    async with aclosing(cast(Any, response.aiter_bytes())) as chunks:
+        try:
+            yield chunks
+        except trio.Cancelled:
+            # Closing httpx's outer generator abandons the inner ones. Reading on lets the
+            # cancellation strike at the socket, and unwind them all.
+            with suppress(httpx.HTTPError):
+                async for _ in chunks:
+                    pass
+            raise
 
 
-def _page_params(query: Query, limit: int) -> dict[str, str | int]:
-    return {
-        "kinds": ",".join(map(str, query.kinds)),
-        "since": query.since,
-        "as_of": query.until,
-        "limit": limit,
-        **({"authors": ",".join(query.authors)} if query.authors else {}),
-        **({"t": query.topic} if query.topic else {}),
-    }
-
-
-def _setting(sent: trio.Event | None) -> dict[str, object]:
-    """Return httpx extensions that set `sent` once the whole request has been written."""
-
-    async def trace(step: str, _details: object) -> None:
-        if sent is not None and step.endswith("receive_response_headers.started"):
-            sent.set()
-
-    return {} if sent is None else {"trace": trace}
+async def _frames(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
+    reader = FrameReader()
+    async for chunk in chunks:
+        for frame in reader.feed(chunk):
+            yield frame

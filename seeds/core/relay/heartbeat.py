@@ -32,9 +32,8 @@ async def watch(
                 latest = hashlib.sha256(answer.body).hexdigest()
                 if digest and latest != digest:
                     metrics.heartbeat_changes.inc()
-                    log.warning(
-                        "the heartbeat file has changed; read it", url=without_password(url)
-                    )
+                    place = without_password(url)
+                    log.warning("the heartbeat file has changed; read it", url=place)
                 etag = answer.headers.get("etag", "")
                 db.remember("heartbeat", [etag if etag.isascii() else "", latest])
         await trio.sleep(every)

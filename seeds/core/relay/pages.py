@@ -1,6 +1,6 @@
-"""Reads a page of events as it arrives, so that no page is too large and none fills memory.
+"""Splits a page of history, or the stream, into events as it arrives, so that neither fills memory.
 
-The text is cut between two events, and each piece is parsed as a list of its own. That is several
+A page is cut between two events, and each piece is parsed as a list of its own. That is several
 times quicker than parsing token by token, which is kept for an event that is very large.
 """
 
@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from seeds.core.relay.large_events import PARSED_AT_ONCE, EventReader
+from seeds.core.relay.responses import not_a_relay
 from seeds.protocol.events import Defect, load_json
 
 _PIECE_BYTES = 32 << 10
@@ -21,11 +22,9 @@ MAX_FRAME_BYTES = 1 << 20
 _PREFIX = b"data:"
 
 
-class NotAPage(Exception):
-    pass
-
-
 class PageReader:
+    """Reads one JSON list of at most `limit` events. Anything else raises a `RelayError`."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._unread = bytearray()
@@ -67,22 +66,24 @@ class PageReader:
             large.feed(bytes(text))
             event = large.finish()
             if type(large.date) is not int:
-                raise NotAPage
+                raise not_a_relay("events")
             self._count([large.date])
             return [] if isinstance(event, Defect) else [event]
         events = load_json(bytes(text))
         if not isinstance(events, list):
-            raise NotAPage
+            raise not_a_relay("events")
         self._count([e.get("created_at") if isinstance(e, dict) else None for e in events])
         return events
 
     def _count(self, dates: list[object]) -> None:
         self.dates += [date if type(date) is int else math.inf for date in dates]
         if len(self.dates) > self._limit:
-            raise NotAPage
+            raise not_a_relay("events")
 
 
 class FrameReader:
+    """Reads the stream's server-sent events, where each `data:` line is a frame with one event."""
+
     def __init__(self) -> None:
         self._line_start = b""
         self._event: EventReader | None = None

@@ -21,6 +21,8 @@ _CAUSES = {
 
 
 class RelayError(Exception):
+    """Says why a request failed. `found` describes the failure, and `fix` may give a remedy."""
+
     def __init__(
         self, cause: Cause, detail: str, status: int = 0, retry_after: float = 0, fix: str = ""
     ) -> None:
@@ -44,19 +46,18 @@ class Response:
 
 
 async def read_answer(response: httpx.Response) -> Response:
-    chunks, size = [], 0
+    text = bytearray()
     async with aclosing(cast(Any, response.aiter_bytes())) as body:
         async for chunk in body:
-            size += len(chunk)
-            if size > MAX_RESPONSE_BYTES:
-                raise RelayError(
-                    Cause.BAD_RESPONSE, f"an answer is over {MAX_RESPONSE_BYTES} bytes"
-                )
-            chunks.append(chunk)
-    return Response(response.status_code, response.headers, b"".join(chunks))
+            text += chunk
+            if len(text) > MAX_RESPONSE_BYTES:
+                found = f"an answer is over {MAX_RESPONSE_BYTES} bytes"
+                raise RelayError(Cause.BAD_RESPONSE, found)
+    return Response(response.status_code, response.headers, bytes(text))
 
 
 def refusal(answer: Response) -> RelayError:
+    """Return the error for an answer whose status we did not expect."""
     fields = load_json(answer.body)
     detail = fields.get("detail") if isinstance(fields, dict) else None
     fallback = Cause.SERVER_ERROR if answer.status >= 500 else Cause.BAD_RESPONSE

@@ -6,7 +6,9 @@ Waits run on trio's clock. The relay's, which can be set back or forward, only d
 import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
 
 import trio
 from attrs import Factory, frozen
@@ -15,6 +17,8 @@ from seeds.core.logs import log
 
 _SKEW_WORTH_A_WARNING = 10
 _SLEPT = 2  # While the host is suspended, its own clock moves on and trio's stands still.
+
+T = TypeVar("T")
 
 
 @frozen
@@ -83,6 +87,12 @@ class Signal:
         fired, self.upcoming = self.upcoming, trio.Event()
         fired.set()
 
+    async def until(self, find: Callable[[], T | None]) -> T:
+        """Return the first true value that `find` gives, and ask it again at each firing."""
+        while not (found := find()):
+            await self.upcoming.wait()
+        return found
+
 
 @frozen
 class Signals:
@@ -97,10 +107,27 @@ class Signals:
 
 
 async def wait(event: trio.Event, seconds: float = math.inf) -> None:
+    """Wait until the event is set, or for at most that many seconds."""
     # Without a least wait, rounding could leave a time just short of due, and we would spin.
     with trio.move_on_after(max(seconds, 0.001)):
         await event.wait()
 
 
+@asynccontextmanager
+async def beside(task: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    """Run the task while the block lasts. The block's error is not wrapped in a group."""
+    failure = None
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(task)
+        try:
+            yield
+        except Exception as error:
+            failure = error
+        nursery.cancel_scope.cancel()
+    if failure:
+        raise failure
+
+
 def backoff(failures: int, first: float, longest: float) -> float:
+    """Return the seconds to wait, which double with each failure in a row and have jitter."""
     return min(first * 2.0 ** min(failures - 1, 30), longest) * random.uniform(0.7, 1)

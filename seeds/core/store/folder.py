@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 
 _LOCK_TRIES = 10  # A command takes the lock for an instant, to see whether it is free.
+_MOUNTS = Path("/proc/self/mountinfo")
+_NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "9p", "afs", "ceph", "lustre"),
+    *("fuse.glusterfs", "fuse.ceph-fuse", "fuse.sshfs", "fuse.s3fs", "fuse.gcsfuse", "fuse.rclone"),
+}
 
 
 @frozen
@@ -117,6 +122,26 @@ def sync_folder(path: Path) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return the path itself if it exists, or else the closest folder above it that does."""
+    path = path.absolute()
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def network_file_system(path: Path) -> str | None:
+    """Return the type of the network file system that the path is on, if Linux lists one.
+
+    SQLite's write-ahead log relies on shared memory and locks, which these do not keep reliably.
+    """
+    with suppress(OSError):
+        device = nearest_existing(path).stat().st_dev
+        for mount in _MOUNTS.read_text(errors="replace").split("\n"):
+            if mount.split(" ")[2:3] == [f"{os.major(device)}:{os.minor(device)}"]:
+                kind = mount.partition(" - ")[2].partition(" ")[0]
+                return kind if kind in _NETWORK_FILE_SYSTEMS else None
+    return None
 
 
 def _try_lock(file: IO[str] | IO[bytes], mode: int) -> bool:

@@ -67,8 +67,6 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._recent: _Recent | None = None
-        self._unsaved: dict[str, Account] = {}
-        """Holds the accounts that this transaction has changed. Most tasks change the same two."""
 
     def add_task(self, seq: int, event: Event, request: Request) -> None:
         amount = None if request.amount is None else hex(request.amount)
@@ -131,7 +129,6 @@ class Ledger:
     def unpost_all(self) -> None:
         self._db.run("UPDATE tasks SET payee = NULL, paid_at = NULL, locked_until = NULL")
         self._db.run("DELETE FROM accounts")
-        self._unsaved.clear()
         self._recent = None
 
     def entry(self, task_id: str) -> LedgerEntry | None:
@@ -152,11 +149,8 @@ class Ledger:
         return self._db.column(sql, (job, agent))
 
     def account(self, agent: str) -> Account:
-        if agent in self._unsaved:
-            return self._unsaved[agent]
-        row = self._db.one(
-            "SELECT balance, verified_tasks, spent FROM accounts WHERE agent = ?", (agent,)
-        )
+        sql = "SELECT balance, verified_tasks, spent FROM accounts WHERE agent = ?"
+        row = self._db.one(sql, (agent,))
         return Account(int(row[0], 16), row[1], int(row[2], 16)) if row else Account()
 
     def has_standing(self, agent: str, issuers: Collection[str]) -> bool:
@@ -255,18 +249,10 @@ class Ledger:
             yield from (task_id for _, task_id in rows)
             rows = self._db.run(sql, (rows[-1][0], _BATCH))
 
-    def save(self) -> None:
-        """Write the accounts that have changed. Call this before each transaction ends."""
-        if self._unsaved:
-            rows = [
-                (agent, hex(account.balance), account.verified_tasks, hex(account.spent))
-                for agent, account in self._unsaved.items()
-            ]
-            self._db.run_many("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)", rows)
-            self._unsaved.clear()
-
     def _add_to_account(self, agent: str, change: Account) -> None:
-        self._unsaved[agent] = self.account(agent) + change
+        new = self.account(agent) + change
+        row = agent, hex(new.balance), new.verified_tasks, hex(new.spent)
+        self._db.run("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)", row)
 
     def _locked(self, whose: str, *values: object) -> int:
         sql = f"""SELECT amount, count(*) FROM tasks INDEXED BY locking_tasks

@@ -50,14 +50,13 @@ class Mirror:
 
     @contextmanager
     def transaction(self, *, bulk: bool = False) -> Iterator[None]:
-        """Run the block as `Database.transaction` does, and save the counts and accounts too."""
+        """Run the block as `Database.transaction` does, and save the running counts too."""
         if self.db.in_transaction:
             yield
             return
         with self.db.transaction(bulk=bulk):
             yield
             self._tallies.save()
-            self.ledger.save()
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
         """Record the policy, and have whatever it changes worked out again."""

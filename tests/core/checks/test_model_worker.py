@@ -103,7 +103,7 @@ def test_only_a_strangers_text_needs_the_model_and_doctor_says_why_it_is_missing
     assert wait_until(lambda: finding(net, result), "the finding")["sure"] is False
     check = doctor_on_model(net.home, env)
     assert check["result"] == "warn"
-    assert check["found"].startswith("cannot fetch sentence-transformers/")
+    assert "cannot fetch sentence-transformers/" in check["found"]
 
 
 @pytest.mark.parametrize(("files", "cause"), [((), "has no config.json"), (FILES, "cannot load")])

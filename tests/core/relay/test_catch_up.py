@@ -8,7 +8,7 @@ from threading import current_thread
 import pytest
 from attrs import evolve
 
-from seeds.core.relay import signatures
+from seeds.core.following import signatures
 from seeds.core.store import database
 from seeds.core.store.database import Database
 from seeds.core.store.mirror import Mirror

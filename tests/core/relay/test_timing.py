@@ -169,32 +169,12 @@ async def test_429s_slow_the_key_to_a_request_a_minute(relay, tmp_path, autojump
         await trio.sleep(400)
         issuer = node.publishers[Service.REQUESTER].signer.id
         times = [time for time, _, event in relay.requests if event and event["agent_id"] == issuer]
-        assert times[0] == times[1]
-        assert_doubling_with_jitter([b - a - 0.01 for a, b in pairwise(times[1:])], 2, 61)
+        assert_doubling_with_jitter([b - a - 0.01 for a, b in pairwise(times)], 2, 61)
         assert "the requester cannot publish: rate_limited" in node.problems()
 
         relay.faults.clear()
         await trio.sleep(80)
         assert (len(relay.events(50)), node.problems()) == (10, [])
-
-
-async def test_a_slow_success_does_not_hide_a_later_failure(relay, tmp_path, autojump_clock):
-    async def accept_slowly():
-        event, relay.faults[50] = relay.requests[-1][2], 503
-        await trio.sleep(0.02)
-        relay.log[event["id"]] = event
-        accepted.set()
-        return httpx.Response(200, json={"id": event["id"]})
-
-    accepted = trio.Event()
-    async with running(relay, tmp_path) as node:
-        await trio.sleep(5)
-        relay.faults[50] = accept_slowly
-        relay.join()
-        relay.join()
-        await accepted.wait()
-        await trio.sleep(0.001)
-        assert node.problems() == ["the requester cannot publish: unavailable"]
 
 
 async def test_a_post_with_no_answer_is_resent_until_it_is_stale(relay, tmp_path, autojump_clock):

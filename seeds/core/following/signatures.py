@@ -1,8 +1,9 @@
 """Checks signatures in a second process, so that a long catch-up can use a second core.
 
-Signatures are a third of a catch-up's work. A thread would need the interpreter lock after each
-one, and spend most of its time waiting for it. Run as a module, this file is that second process:
-it reads records of a fixed length, and answers each with one byte.
+Signatures are a quarter of a cold start's CPU, and without this it would take a third longer. A
+thread would need the interpreter lock after each one, and spend most of its time waiting for it.
+Run as a module, this file is that second process: it reads records of a fixed length, and answers
+each with one byte.
 """
 
 import os

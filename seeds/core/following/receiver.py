@@ -7,14 +7,12 @@ at once. Any other result is withheld until the relay's counts show that nothing
 """
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
+from seeds.core.engine.parts import Engine
+from seeds.core.following.signatures import SignatureBatch, SignatureChecker
 from seeds.core.logs import log
 from seeds.core.metrics import Metrics
-from seeds.core.relay.signatures import SignatureBatch, SignatureChecker
-from seeds.core.relay.timing import Clock
-from seeds.core.store.events import Events
 from seeds.protocol.events import (
     MAX_POSTDATING,
     Defect,
@@ -35,39 +33,16 @@ _MAX_WITHHELD = 200
 _CLOCK_MARGIN = 5
 
 
-class Sink(Protocol):
-    """Stores what is read from the relay."""
-
-    def store(self, events: Sequence[Event], arrived_after: float) -> None: ...
-    def store_rejected(self, claimed_id: str, kind: int) -> bool: ...
-    def store_wanted(self, event_id: str, event: Event | None) -> None: ...
-    async def store_trust(self, scores: Mapping[str, float]) -> None: ...
-    async def rest(self) -> None: ...
-    def forget_the_log(self) -> None: ...
-
-
-class Decisions(Protocol):
-    """Stops and resumes deciding, so that nothing is decided on a mirror that lacks events."""
-
-    @property
-    def live(self) -> bool: ...
-    @property
-    def suspensions(self) -> int: ...
-    def suspend(self) -> None: ...
-    async def resume(self, suspensions: int) -> None: ...
-    def reconsider(self) -> None: ...
+async def look_up(engine: Engine, event_id: str) -> Event | None:
+    """Fetch and verify one event. Return None if the relay has no valid one that we would read."""
+    raw = await engine.client.event(event_id)
+    event = None if raw is None else _verified(raw, engine.metrics)
+    return event if event and event.id == event_id and event.kind in KINDS_READ else None
 
 
 class Receiver:
-    def __init__(
-        self, sink: Sink, decisions: Decisions, events: Events, clock: Clock, metrics: Metrics
-    ) -> None:
-        self._sink = sink
-        self._decisions = decisions
-        self._events = events
-        self._clock = clock
-        self._metrics = metrics
-        self._latest_authors: deque[object] = deque(maxlen=8)
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._awaited: set[str] = set()
         """Holds the ids that a sweep found. The stream has until the next sweep to bring them."""
         self._withheld: dict[str, tuple[Event, float]] = {}
@@ -77,11 +52,8 @@ class Receiver:
         self._gaps_swept = 0
         self.signatures = SignatureChecker()
 
-    def note_gap(self) -> None:
-        self.gaps += 1
-
     def count_withheld(self) -> int:
-        return len(self._withheld) - len(self._events.held(list(self._withheld)))
+        return len(self._withheld) - len(self._engine.mirror.events.held(list(self._withheld)))
 
     def release_results(self, gaps: int) -> None:
         """Store the withheld results, unless there has been a gap since `gaps` was read."""
@@ -92,64 +64,46 @@ class Receiver:
     def forget_results(self) -> None:
         self._withheld.clear()
 
-    def hears_only(self, agent: str) -> bool:
-        """Say whether the stream's latest events, if any, all came from this agent."""
-        return all(author == agent for author in self._latest_authors)
-
     def count_missed(self) -> int:
         """Count the events that a sweep found and that the stream has not brought since."""
         missed, self._awaited = len(self._awaited), set()
-        self._metrics.events_missed.inc(missed)
+        self._engine.metrics.events_missed.inc(missed)
         return missed
 
     def take_frame(self, raw: object) -> None:
-        if isinstance(raw, dict):
-            self._latest_authors.append(raw.get("agent_id"))
-            if type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
-                return
+        """Verify and store one event from the stream, unless we do not read its kind."""
+        if isinstance(raw, dict) and type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
+            return
         if isinstance(raw, Defect):
-            self._reject(raw)
-        elif event := self._verified(raw):
-            now = self._clock.now()
+            _reject(raw, self._engine.metrics)
+        elif event := _verified(raw, self._engine.metrics):
+            now = self._engine.clock.now()
             if event.created_at > now + MAX_POSTDATING + _CLOCK_MARGIN:
-                self._clock.distrust()  # The relay took this date, so its clock has jumped.
+                self._engine.clock.distrust()  # The relay took this date, so its clock has jumped.
             self._awaited.discard(event.id)
             if self.gaps == self._gaps_swept:
-                self._sink.store([event], now)
+                self._engine.ingester.store([event], now)
             else:
                 self._store_all_but_results([event], now)
 
-    def looked_up(self, event_id: str, raw: object) -> Event | None:
-        event = None if raw is None else self._verified(raw)
-        return event if event and event.id == event_id and event.kind in KINDS_READ else None
-
     def unknown_among(self, raws: list[Any]) -> list[Any]:
+        """Return the unverified events whose ids are not in the mirror."""
         claimed = [i if isinstance(raw, dict) and is_id(i := raw.get("id")) else "" for raw in raws]
-        held = self._events.held(claimed)
+        held = self._engine.mirror.events.held(claimed)
         return [raw for raw, event_id in zip(raws, claimed, strict=True) if event_id not in held]
 
-    async def take_page(
-        self,
-        page: list[Any],
-        arrived_after: float,
-        checking: deque[SignatureBatch],
-        *,
-        is_last: bool = True,
-    ) -> None:
-        """Verify and store a page's events, and let other tasks run after every few.
-
-        Unless the page is the last, a few are left in `checking` for the next call. That keeps the
-        process that checks signatures busy between two pages.
-        """
+    async def take_page(self, page: list[Any], arrived_after: float) -> None:
+        """Verify and store a page's events, and let other tasks run after every few."""
         unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
-        while unread or (checking and is_last):
+        checking: deque[SignatureBatch] = deque()
+        while unread or checking:
             if unread:
-                size = _EVENTS_PER_TURN_WHEN_LIVE if self._decisions.live else _EVENTS_PER_TURN
+                size = _EVENTS_PER_TURN_WHEN_LIVE if self._engine.loop.live else _EVENTS_PER_TURN
                 turn, unread = unread[:size], unread[size:]
                 checking.append(self.signatures.submit([*filter(None, map(self._with_id, turn))]))
-            if len(checking) > _TURNS_CHECKED_AHEAD or (is_last and not unread):
+            if len(checking) > _TURNS_CHECKED_AHEAD or not unread:
                 self._store_swept(self._signed(checking.popleft()), arrived_after)
-            await self._sink.rest()
+            await self._engine.mirror.db.rest()
 
     def _with_id(self, raw: Any) -> Event | None:
         """Return the event if its shape and id are right. Its signature is still unchecked."""
@@ -170,42 +124,45 @@ class Receiver:
         return events
 
     def _store_swept(self, events: list[Event], arrived_after: float) -> None:
-        if self._decisions.live:
-            missed = [event.id for event in events if not self._events.has(event.id)]
+        if self._engine.loop.live:
+            missed = [e.id for e in events if not self._engine.mirror.events.has(e.id)]
             if len(self._awaited) < _MAX_AWAITED:
                 self._awaited.update(missed)
             else:
-                self._metrics.events_missed.inc(len(missed))
+                self._engine.metrics.events_missed.inc(len(missed))
         self._store_all_but_results(events, arrived_after)
 
     def _store_all_but_results(self, events: list[Event], arrived_after: float) -> None:
-        if self._decisions.live:
+        if self._engine.loop.live:
             self._withheld |= {e.id: (e, arrived_after) for e in events if e.kind == Kind.RESULT}
             events = [event for event in events if event.kind != Kind.RESULT]
-        self._sink.store(events, arrived_after)
+        self._engine.ingester.store(events, arrived_after)
         if len(self._withheld) > _MAX_WITHHELD:
             # These would take too much memory, so we store them and decide after the sweep.
-            self._decisions.suspend()
+            self._engine.loop.suspend()
             self._store_withheld()
 
     def _store_withheld(self) -> None:
         withheld, self._withheld = self._withheld, {}
         for event, arrived_after in sorted(withheld.values(), key=lambda w: w[0].created_at):
-            self._sink.store([event], arrived_after)
-
-    def _verified(self, raw: object) -> Event | None:
-        try:
-            return verify(raw)
-        except InvalidEvent as error:
-            self._reject(error.defect)
-            return None
+            self._engine.ingester.store([event], arrived_after)
 
     def _reject_from_history(self, claimed_id: object, kind: Any, defect: Defect) -> None:
         """Remember an invalid event. The relay counts it, so we must too."""
-        counted = type(kind) is int and kind in KINDS_READ
-        if not counted or self._sink.store_rejected(ascii(claimed_id)[1:-1][:80], kind):
-            self._reject(defect)
+        mirror, is_counted = self._engine.mirror, type(kind) is int and kind in KINDS_READ
+        with mirror.transaction():
+            if not is_counted or mirror.events.add_rejected(ascii(claimed_id)[1:-1][:80], kind):
+                _reject(defect, self._engine.metrics)
 
-    def _reject(self, defect: Defect) -> None:
-        self._metrics.events_rejected.labels(defect).inc()
-        log.debug("skipped an event", reason=defect.value)
+
+def _verified(raw: object, metrics: Metrics) -> Event | None:
+    try:
+        return verify(raw)
+    except InvalidEvent as error:
+        _reject(error.defect, metrics)
+        return None
+
+
+def _reject(defect: Defect, metrics: Metrics) -> None:
+    metrics.events_rejected.labels(defect).inc()
+    log.debug("skipped an event", reason=defect.value)

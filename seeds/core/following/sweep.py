@@ -3,24 +3,33 @@
 The relay's count of each kind says whether we lack anything. A shortfall is looked for among the
 newest events, then further and further back. What two such searches leave missing is a gap: it is
 reported, and allowed for from then on. A surplus means that the relay has lost events.
+
+The history has no cursor. Pages come newest first, and bounds are whole seconds. So each page ends
+where the next begins, and a second that fills a page is split by kind, topic and author.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import trio
+from attrs import evolve
 
+from seeds.core.engine.parts import Engine
+from seeds.core.following.receiver import Receiver
 from seeds.core.logs import log
-from seeds.core.relay.client import Query, RelayClient
-from seeds.core.relay.history import History
-from seeds.core.relay.receiver import Receiver
+from seeds.core.relay.client import PAGE, TIME_TO_LEAVE, Page, Query, RelayClient
 from seeds.core.relay.responses import RelayError
-from seeds.core.relay.timing import Clock
-from seeds.core.store.mirror import Mirror
+from seeds.core.relay.timing import beside
+from seeds.core.store.events import Landmarks
+from seeds.errors import SetupError
 from seeds.protocol.events import MAX_BACKDATING, Kind
 from seeds.protocol.reading import KINDS_READ
 
 _OVERLAP = 2
+_AUTHORS_PER_QUERY = 50
+_CROWD_REACH, _CROWD_AUTHORS = 300, 5000
 _SAVE_EVERY = 60
 _BEARING_ON_A_VERDICT = {Kind.RESULT, Kind.VERDICT, Kind.CANCEL, Kind.FLAG, Kind.REVOCATION}
 _ANY_DATE = 2**53  # After its clock is set back, the relay holds events from its own future.
@@ -30,23 +39,37 @@ class Rewound(Exception):
     """Says that the relay lacks events that we had from it."""
 
 
+async def require_same_relay(known: Landmarks, client: RelayClient) -> None:
+    """Raise `SetupError` if the client's relay is not the one that these landmarks are from.
+
+    A relay has no id, so we know it by its log: it must have one of the oldest events in the
+    mirror. That holds at a new address, and after a restore from a backup. A relay with none of
+    those events is accepted only at the same address, and only if it has no event from before the
+    mirror was last complete.
+    """
+    if not known.oldest:
+        return
+    for event in known.oldest:
+        if await client.has(event):
+            return
+    if known.address == client.url:
+        past = await client.page(Query(KINDS_READ, 0, max(int(known.read_at) - 1, 0)), 1)
+        if not past.length:
+            return
+    raise SetupError(
+        f"the state folder belongs to another relay than the one at {client.url}: it was last used "
+        f"with {known.address}. Correct relay.url, or give this relay a state folder of its own"
+    )
+
+
 class Sweep:
-    def __init__(
-        self,
-        client: RelayClient,
-        history: History,
-        receiver: Receiver,
-        mirror: Mirror,
-        clock: Clock,
-    ) -> None:
-        self._client = client
-        self._history = history
+    def __init__(self, engine: Engine, receiver: Receiver) -> None:
+        self._engine, self._mirror, self._client = engine, engine.mirror, engine.client
         self._receiver = receiver
-        self._mirror = mirror
-        self._clock = clock
         self.load()
 
     def load(self) -> None:
+        """Carry on from what the mirror has recorded of earlier sweeps."""
         self.complete_at: float = self._mirror.db.recall("complete_at", 0)
         """Holds the last time at which the mirror was known to have every event."""
         self._scanned_at = self._saved_at = self.complete_at
@@ -67,11 +90,11 @@ class Sweep:
                 raise Rewound
 
     async def scan_newest(self, kinds: Sequence[int] = KINDS_READ) -> None:
-        started = self._clock.now()
+        started = self._engine.clock.now()
         await self._scan(kinds, min(self._scanned_at, started) - _OVERLAP, None)
         self._scanned_at = started
 
-    async def balance(self, at_least: int, scan_every: float) -> bool:
+    async def balance(self, at_least: int) -> bool:
         """Fetch the events that the relay has counted and the mirror lacks.
 
         Return False if the next sweep must search again. `at_least` is the total from `/health`. If
@@ -81,13 +104,14 @@ class Sweep:
         if not short:
             return True
         await self.check_continuity()
-        now = self._clock.now()
+        now = self._engine.clock.now()
         floors = [now - 600, now - 86400, min(now, self.complete_at) - MAX_BACKDATING - 3600]
         if not self.missing:
             floors.append(0)  # Only an import adds older events, so look there once.
         ceiling, grew = None, False
         for floor in floors:
-            await self._dig(list(short), floor, ceiling, scan_every)
+            async with beside(self._keep_up):
+                await self._scan(list(short), floor, ceiling)
             earlier, short, ceiling = short, await self._shortfall(at_least), floor
             if not short:
                 return True
@@ -141,32 +165,77 @@ class Sweep:
         if others or not page.length:
             raise self._client.stale("events")
 
-    async def _dig(
-        self, kinds: Sequence[int], floor: float, ceiling: float | None, scan_every: float
-    ) -> None:
-        """Scan old events, and keep up with new ones meanwhile in case the stream is dead."""
-        failure = None
-
-        async def keep_up() -> None:
-            while True:
-                await trio.sleep(scan_every)
-                # If a failure lasts, the search beside this task reports it.
-                with suppress(RelayError, Rewound):
-                    await self._shortfall(0)
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(keep_up)
-            try:
-                await self._scan(kinds, floor, ceiling)
-            except RelayError as error:
-                failure = error
-            nursery.cancel_scope.cancel()
-        if failure:
-            raise failure
+    async def _keep_up(self) -> None:
+        """Fetch the newest events during a long search of old ones, in case the stream is dead."""
+        while True:
+            await trio.sleep(self._engine.cadence.sweep)
+            # If a failure lasts, the search beside this task reports it.
+            with suppress(RelayError, Rewound):
+                await self._shortfall(0)
 
     async def _scan(self, kinds: Sequence[int], since: float, until: float | None) -> None:
         query = Query(kinds, max(int(since), 0), _ANY_DATE if until is None else int(until))
-        await self._history.scan(query, self.complete_at)
+        await self._page_through(query)
+
+    async def _page_through(self, query: Query) -> None:
+        """Store every event that the query selects and that the mirror lacks."""
+        take = partial(self._receiver.take_page, arrived_after=self.complete_at)
+        untaken: list[Any] = []
+        while query.until >= query.since:
+            page = await self._fetch_while_taking(query, untaken, take)
+            untaken, oldest = page.rest, page.oldest
+            if page.length < PAGE:
+                break
+            if oldest >= query.until:
+                await take(untaken)
+                untaken, oldest = [], query.until - 1
+                for part in self._parts(evolve(query, since=query.until)):
+                    await self._page_through(part)
+            query = evolve(query, until=oldest)
+        await take(untaken)
+
+    async def _fetch_while_taking(
+        self, query: Query, previous: list[Any], take: Callable[[list[Any]], Awaitable[None]]
+    ) -> Page:
+        """Fetch a page, and store the previous one while the relay builds it.
+
+        The relay's share would otherwise add a sixth to a cold start.
+        """
+        taken = trio.Event()
+
+        async def take_previous() -> None:
+            await trio.sleep(TIME_TO_LEAVE if previous else 0)
+            await take(previous)
+            taken.set()
+
+        async with beside(take_previous):
+            page = await self._client.page(query, PAGE, take, self._receiver.unknown_among)
+            await taken.wait()
+        return page
+
+    def _parts(self, second: Query) -> list[Query]:
+        """Split the query of one crowded second. What it still misses shows up in the counts."""
+        if len(second.kinds) > 1:
+            return [evolve(second, kinds=[kind]) for kind in second.kinds]
+        if len(second.authors) > 1:
+            return [evolve(second, authors=[author]) for author in second.authors]
+        if second.authors or second.topic:
+            return []
+        authors = self._likely_authors(second.until)
+        topics = self._engine.config.policy.capabilities
+        return [evolve(second, topic=topic) for topic in topics] + [
+            evolve(second, authors=authors[start : start + _AUTHORS_PER_QUERY])
+            for start in range(0, len(authors), _AUTHORS_PER_QUERY)
+        ]
+
+    def _likely_authors(self, second: int) -> list[str]:
+        """Return keys that may have posted in this second, starting with our own.
+
+        Ours matter most, because the budget and the promise to pay once rest on their events.
+        """
+        policy, reach = self._engine.config.policy, (second - _CROWD_REACH, second + _CROWD_REACH)
+        others = self._mirror.events.authors_between(*reach, _CROWD_AUTHORS)
+        return list(dict.fromkeys([*sorted(policy.issuers | policy.verifiers), *others]))
 
     def _accounted_for(self, kind: int) -> int:
         ours = self._mirror.events
