@@ -49,12 +49,12 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: settings, mountPath: /etc/anp2-seeds, readOnly: true}
+            - {name: settings-and-jobs, mountPath: /etc/anp2-seeds, readOnly: true}
             - {name: key, mountPath: /run/keys, readOnly: true}
             - {name: state, mountPath: /var/lib/anp2-seeds}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: settings
+        - name: settings-and-jobs
           projected:
             sources:
               - configMap: {name: anp2-seeds}
