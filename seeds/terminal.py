@@ -22,7 +22,7 @@ _NARROWEST = 20
 class Styled(NamedTuple):
     value: object
     style: str = ""
-    """This is a style as rich writes it, such as `bold red`."""
+    """Names a style in the words of the rich library, such as `bold red`."""
 
 
 def write(text: str) -> None:
@@ -36,14 +36,14 @@ def say(value: object = "", style: str = "") -> None:
 
 
 def note(value: object) -> None:
-    """Print on standard error, apart from the rows that a pipe may be reading."""
+    """Print on standard error, away from the rows that a pipe may be reading."""
     click.echo(printable(str(value)), err=True)
 
 
 def table(rows: Iterable[Iterable[object]], *headers: str) -> None:
     """Print aligned columns. On a terminal, wrap the last column between words.
 
-    The tables of rich would cut or split an id that does not fit, and it could not be copied.
+    The tables of rich would cut or split an id that does not fit, and then nobody could copy the id.
     """
     given = [[Styled(header, "bold") for header in headers]] if headers else []
     given += [[c if isinstance(c, Styled) else Styled(c) for c in row] for row in rows]

@@ -27,6 +27,7 @@ _DATES = {"first_seen", "last_seen", "paid_at", "created_at"}
 _LAST_DATE = 2**35
 _BATCH = 1000
 _NAMES_SHOWN = 40
+# Translating by this table leaves nothing of a text that CSV can hold as it is.
 _HARMLESS = str.maketrans("", "", string.ascii_letters + string.digits + "._")
 # Where the decimal mark is a comma, a spreadsheet also starts a cell at each semicolon.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@－＝＋＠])')
@@ -64,11 +65,12 @@ OF_AGENTS = _OF_EITHER | {
 }
 OF_TASKS = _OF_EITHER | {
     **dict.fromkeys(("release", "trust_vote"), "paid"),
-    **dict.fromkeys(("check_passed", "buyer_passed", "other_task_first"), "awaiting a verdict"),
+    **dict.fromkeys(("check_passed", "plausible", "buyer_passed"), "awaiting a verdict"),
     **dict.fromkeys(("check_failed", "late", "wrong_payee", "not_accepted"), "failed"),
     **dict.fromkeys(("already_paid", "buyer_failed", "refund"), "failed"),
     **dict.fromkeys(("no_check", "high_stakes", "own_task"), "left to other verifiers"),
     **dict.fromkeys(("unsure", "awaiting_buyer"), "awaiting the buyer's word"),
+    "other_task_first": "awaiting a verdict",
     "passed": "passed without credit",
     "overdraft": "beyond the buyer's overdraft",
     "low_trust": "waiting for trust",

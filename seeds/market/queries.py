@@ -77,7 +77,7 @@ class MarketQueries:
     def trades_of(self, agent: str, limit: int) -> tuple[list[Trade], list[Trade], bool]:
         """Return what an agent bought, what it sold, and whether those lists are complete.
 
-        Only its latest `limit` requests and its latest `limit` results are searched.
+        Only the agent's latest `limit` requests and latest `limit` results are searched.
         """
         latest = """SELECT subject FROM events INDEXED BY events_by_author
                     WHERE author = ? AND role = ? AND hidden = 0 ORDER BY created_at DESC LIMIT ?"""
@@ -104,7 +104,7 @@ class MarketQueries:
         return sum(self.issued_by_type(since).values())
 
     def issued_by_type(self, since: float) -> dict[str, int]:
-        """Split that sum. As in `Origin`, any open task of an issuer counts as a keep-alive."""
+        """Split what the issuers have paid. Any open task of theirs counts as a keep-alive."""
         sql = f"""SELECT {PAYMENT_TYPE}, amount, count(*) FROM tasks NOT INDEXED
                   WHERE paid_at >= ? AND NOT {self._is_purchase} GROUP BY 1, 2"""
         totals = {"bootstrap": 0, "keepalive": 0, "job": 0}

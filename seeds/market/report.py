@@ -1,4 +1,7 @@
-"""Report what agents buy from each other, who holds the credit, and what nobody answers."""
+"""Report what agents buy from each other, who holds the credit, and what nobody answers.
+
+`summary` goes to the command `market`, and `of_agent` to `explain`.
+"""
 
 from collections import Counter
 from typing import Any
@@ -37,13 +40,13 @@ class Purchases:
 
     failed: int
     unjudged: dict[str, int]
-    """Counts those with a result and no verdict, by reason."""
+    """Counts the purchases with a result and no verdict, by reason."""
     unanswered: dict[str, int]
-    """Counts those that can still be answered, by capability."""
+    """Counts the purchases that can still be answered, by capability."""
     expired: dict[str, int]
-    """Counts those whose deadline passed with no result, by capability."""
+    """Counts the purchases whose deadline passed with no result, by capability."""
     unchecked: dict[str, int]
-    """Counts those that have a result for which we run no check, by base capability."""
+    """Counts the answered purchases for which we run no check, by base capability."""
 
 
 def queries(view: ReadView) -> MarketQueries:

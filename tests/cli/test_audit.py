@@ -3,6 +3,7 @@
 import time
 
 from tests.support.agents import Actor
+from tests.support.jobs import Worker, job_of, phrases, write_jobs
 from tests.support.waiting import wait_until
 
 
@@ -66,6 +67,26 @@ def test_audit_does_not_blame_the_log_for_a_relay_out_of_reach(relay, home, ask)
     (finding,) = ask("audit", status=1)["findings"]
     assert "cannot connect" in finding["text"]
     assert "long log" not in finding["text"]
+
+
+def test_probe_is_paid_for_its_bootstrap_and_holds_up_no_waiting_job(relay, home, ask):
+    write_jobs(home, enumerate(phrases(2)))
+    home.start()
+    report = ask("probe")
+    assert (report["paid"], report["balance"]) == (True, 9)
+    Worker(relay).qualify().await_offer()
+    assert len(relay.events(50, tag=("bootstrap_for", report["agent"]))) == 1
+    assert ask("market")["newcomers_paid"] == 2
+
+
+def test_probe_takes_no_job_for_a_bootstrap(relay, home, ask):
+    write_jobs(home, enumerate(phrases(1)))
+    home.configure({"requester.tasks_per_day": 0})  # Jobs then go to agents that were never paid.
+    home.start()
+    report = ask("probe", "--state-dir", home.folder / "away", "--timeout", "3s", status=1)
+    assert report["problem"].startswith("No task came")
+    assert [job_of(task) for task in relay.events(50)] == ["0"]
+    assert relay.events(52) == []
 
 
 def test_audit_and_probe_cope_with_a_broken_credit_endpoint(relay, home, ask):

@@ -37,6 +37,9 @@ def test_the_demo_shows_the_relays_balances_and_leaves_nothing_behind(demo):
     earned = [after - before for before, after in zip((4, 14, 9, 9), agents, strict=True)]
     assert (sorted(earned), issuer, treasury) == ([0, 0, 0, 9], -50, 5)
     assert re.search(r"Trades +1\b", output.read_text())
+    purchase = output.read_text().partition("buys a translation")[2]
+    steps = r"resident bot is quicker.*failed.*is told: [^\n]* (\S+\.by_\w+) .*asks for \1,.*passed"
+    assert re.search(steps, purchase, re.DOTALL)
 
 
 @pytest.mark.slow

@@ -1,4 +1,9 @@
+import csv
+import math
+
+from seeds.wording import date
 from tests.support.agents import DEMO, Actor
+from tests.support.jobs import Worker, phrases, work_until, write_jobs
 from tests.support.network import ago
 from tests.support.waiting import wait_until
 
@@ -98,3 +103,61 @@ def test_slips_and_prospects_are_shown(relay, home, op, ask):
     assert "13 would move it ahead" in op.run("explain", line[4].id).out
     Actor(relay, seed=line[4].seed, bits=13).profile(at=ago(-1))
     wait_until(lambda: ask("explain", line[4].id)["place_in_line"] == 1)
+
+
+def test_a_job_is_explained_by_its_id_and_each_agent_has_its_record(relay, home, op, ask):
+    home.start()
+    good, poet = Worker(relay).qualify(), Worker(relay, "O relay").qualify("poetry")
+    prefix, unknown = good.id[:1], "f" * 64
+    rows = [(prefix, phrases(1)[0], DEMO), ("=ode", "An ode", "poetry")]
+    rows += [(job, "A map", "drawing") for job in ("newcomer", good.id, unknown)]
+    jobs_file = write_jobs(home, rows, ("id", "text", "capability"))
+    op.run("reload")
+
+    def record(agent):
+        (row,) = (row for row in ask("agents") if row["id"] == agent.id)
+        return row["jobs_done"], row["jobs_failed"], row["earned"]
+
+    wait_until(lambda: [op.reason(job) for job in (prefix, "=ode")] == ["offered"] * 2)
+    work_until([good, poet], lambda: (op.reason(prefix), op.reason("=ode")) == ("done", "review"))
+    done = ask("explain", prefix)
+    assert (done["type"], done["agent_id"], done["cost"]) == ("job", good.id, 10)
+    assert [moment["kind"] for moment in done["timeline"]][:3] == [50, 52, 53]
+    assert (record(good), record(poet)) == ((1, 0, 18), (0, 0, 9))
+
+    op.run("reject", "=ode")
+    wait_until(lambda: op.reason("=ode") == "nobody_left")
+    jobs_file.unlink()
+    assert record(poet) == (0, 1, 9)
+    shown = op.run("explain", "=ode").out
+    assert shown.count("No agent that may still have it") == 1
+    assert f"offered to {poet.id[:12]}: rejected" in shown
+    first, *_ = csv.DictReader(op.run("explain", "=ode", "--csv").out.splitlines())
+    assert (first["subject"], first["reason"], first["kind"]) == ("'=ode", "nobody_left", "50")
+
+    for job in ("newcomer", f" {unknown} "):
+        found = ask("explain", job)
+        assert (found["state"], found["reason"], found["timeline"]) == (
+            "waiting",
+            "no_provider",
+            [],
+        )
+    assert ask("explain", good.id)["type"] == ask("explain", good.id[:12])["type"] == "agent"
+    assert "nothing on the log" in op.run("explain", "=ode\udcff", status=1).err
+
+
+def test_an_agent_that_is_passed_over_is_shown_until_when(relay, home, op, ask):
+    write_jobs(home, enumerate(phrases(4)))
+    home.start()
+    sloppy = Worker(relay, {"text": ""}).qualify()
+    assert "passed_over_until" not in ask("explain", sloppy.id)
+    work_until([sloppy], lambda: op.reason("3") == "agents_passed_over")
+    until, last_verdict = ask("explain", sloppy.id)["passed_over_until"], relay.events(53)[-1]
+    assert math.isclose(until, last_verdict["created_at"] + 3600, abs_tol=30)
+    assert f"passed over for jobs until {date(until)}" in op.run("explain", sloppy.id).out
+    (row,) = ask("agents", "--reason", "paid")
+    assert (row["jobs_done"], row["jobs_failed"]) == (0, 3)
+
+    sloppy.declare(at=ago(-2))
+    sloppy.await_offer(4)
+    assert "passed_over_until" not in ask("explain", sloppy.id)

@@ -11,6 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from seeds.cli import printing
+from seeds.requester import reports
 from tests.support.network import DAY, GOOD, HOUR, Past, ago, open_network
 from tests.support.services import COMMAND, clean_env
 from tests.support.shell import Operator
@@ -81,6 +83,35 @@ def test_agents_are_narrowed_by_name_time_crowd_and_number(world, op):
     assert len(listed("--since", "3h", "--until", "1h")) == len(FORMULAS) + 5
     (row,) = op.ask("agents", "--name", "ida")
     assert (row["id"], row["first_seen"]) == (world.answers.id, MIDNIGHT - 60)
+
+
+@pytest.mark.parametrize("few", [0, 500])
+def test_agents_have_their_earnings_and_last_event_after_the_released_columns(
+    world, op, monkeypatch, few
+):
+    monkeypatch.setattr(reports, "_FEW", few)
+    rows = {row["name"]: (row["earned"], row["last_seen"]) for row in op.ask("agents")}
+    assert rows["Straße"] == (9, MIDNIGHT + DAY)
+    assert rows["crowd 0"][0] == 0
+    header, line = op.run("agents", "--name", "aße", "--csv").out.splitlines()
+    assert header.endswith(",approved,ignored,jobs_done,jobs_failed,earned,last_seen")
+    assert line.endswith(f",false,0,0,9,{iso(MIDNIGHT + DAY)}")
+    header, line, _ = op.run("agents", "--name", "aße").out.splitlines()
+    assert header.startswith("Agent         Jobs done  Failed  Earned  Last seen")
+    assert line.split()[:5] == [world.asks.id[:12], "0", "0", "9", iso(MIDNIGHT + DAY)]
+
+
+def test_the_printer_keeps_any_column_whole_across_batches(capsys):
+    columns = ("id", '100% "mine"', "input")
+    rows = [(str(n), "=1,2" if n == 1500 else "", {"a": [n, "x\ny"]}) for n in range(2001)]
+    printing.print_json(columns, rows)
+    out = capsys.readouterr().out
+    assert json.loads(out) == [dict(zip(columns, row, strict=True)) for row in rows]
+    assert len(out.splitlines()) == len(rows) + 2
+    printing.print_csv(columns[:2], [row[:2] for row in rows])
+    header, *lines = csv.reader(capsys.readouterr().out.splitlines())
+    assert header == [*columns[:2]]
+    assert lines == [[n, text and f"'{text}"] for n, text, _ in rows]
 
 
 def test_payments_say_who_returned_and_periods_that_meet_share_nothing(world, op, monkeypatch):

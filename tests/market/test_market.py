@@ -11,6 +11,7 @@ from seeds.market import report as market
 from tests.support.agents import DEMO, Actor
 from tests.support.jobs import Worker, phrases, work_until, write_jobs
 from tests.support.relay import TREASURY
+from tests.support.shell import Operator
 from tests.support.waiting import wait_until
 
 PRETTIFY = "format.json.prettify"
@@ -87,6 +88,8 @@ def test_the_market_agrees_with_the_ledger(relay, home, op):
     assert 9 + bobs["earned"] - bobs["spent"] == relay.balance(bob.id)
     assert f"sold to {stranger.id[:12]}" in op.run("explain", bob.id).out
     assert op.ask("explain", idle.id)["trades"] is None
+    earned = {row["id"]: row["earned"] for row in op.ask("agents")}
+    assert [earned[agent.id] for agent in (ada, bob, idle)] == [9 + 5, 9 + 45, 9]
 
     gauges = ("recent_trades", "recent_traded_credits", "recent_buyers", "recent_sellers")
     assert [services.metric(name, window="week") for name in gauges] == [3, 55, 3, 2]
@@ -109,8 +112,10 @@ def test_a_paid_job_is_earnings_but_neither_a_trade_nor_a_newcomers_payment(rela
     assert [relay.balance(key) for key in (translator.id, poet.id, home.issuer)] == [27, 9, -40]
     expected = {"trades": 0, "volume": 0, "sellers": 0, "unjudged": {}, "unanswered": {}}
     expected |= {"issued": 40, "newcomers_paid": 2, "newcomers_trading": 1}
+    expected |= {"issued_by_type": {"bootstrap": 20, "keepalive": 0, "job": 20}}
     report = op.ask("market")
     assert {name: report[name] for name in expected} == expected
+    assert "40 credits: 20 for bootstraps, 0 for keep-alives, 20 for jobs" in op.run("market").out
     assert op.ask("trades") == []
     assert services.metric("time_to_first_credit_seconds_count") == 2
 
@@ -179,6 +184,56 @@ def test_demand_is_counted_by_capability_and_a_check_that_is_off_is_named(relay,
     assert exported == {PRETTIFY: 2, "other": 2, DEMO: 1}
 
 
+def test_demand_under_a_sellers_name_counts_toward_its_capability(relay, home, op):
+    buyer, seller, wren = Actor(relay), Actor(relay), f"{DEMO}.by_wren"
+    for capability in (wren, f"{PRETTIFY}.by_wren", f"{DEMO}.v2"):
+        buyer.request(capability=capability)
+    for capability in ("util.time.now.by_wren", "util.time.now.by_ada", wren):
+        seller.result(buyer.request(5000, capability=capability).id, "noon")
+    services = home.start()
+
+    report = op.ask("market")
+    assert report["unanswered"] == {wren: 1, f"{PRETTIFY}.by_wren": 1, f"{DEMO}.v2": 1}
+    assert (report["unchecked"], report["unjudged"]) == ({"util.time.now": 2}, {"overdraft": 3})
+    assert report["switched_off"] == [PRETTIFY, "util.time.now"]
+    labels = (DEMO, PRETTIFY, "other")
+    assert [services.metric("unanswered_purchases", capability=c) for c in labels] == [1, 1, 1]
+
+
+def test_the_faucet_closes_with_two_settings_while_trade_goes_on(fresh):
+    fresh.start({"requester.tasks_per_day": 0, "requester.keepalive": False})
+    op, newcomer = Operator(fresh.home), fresh.actor().join()
+    wait_until(lambda: op.reason(newcomer.id) == "daily_budget")
+    newcomer.result(bought := fresh.actor().request().id, "hello everyone")
+    fresh.await_announcement(bought, "release")
+    fresh.drain_requester()
+    assert fresh.relay.events(50, fresh.home.issuer) == []
+
+    fresh.home.configure({"requester.keepalive": True})  # The budget alone does not stop these.
+    op.run("reload")
+    (keepalive,) = wait_until(lambda: fresh.relay.events(50, fresh.home.issuer))
+    newcomer.answer(keepalive)
+    fresh.await_announcement(keepalive["id"], "release")
+    assert op.ask("market")["issued_by_type"] == {"bootstrap": 0, "keepalive": 10, "job": 0}
+
+
+def test_what_a_leaked_key_buys_after_its_rotation_is_a_trade_under_that_key(relay, home, op):
+    services = home.start()
+    Actor(relay).earn()
+    thief = Actor(relay, seed=bytes.fromhex((home.state / "requester.key").read_text()))
+    services.stop()
+    op.run("rotate", "requester", "--leaked")
+    services, friend = home.start(), Actor(relay)
+    task = trade(relay, thief, friend, 70)
+    caught_up(services, relay)
+
+    (row,) = wait_until(lambda: op.ask("trades"))
+    assert (row["task_id"], row["buyer_id"]) == (task.id, thief.id)
+    assert f"sold to {thief.id[:12]}" in op.run("explain", friend.id).out
+    assert [op.ask("market")[name] for name in ("issued", "volume")] == [10, 70]
+    assert [row["amount"] for row in op.ask("payments")] == [9]
+
+
 @pytest.mark.parametrize("name", ["=1+1", 'a,"b"\nc', "\x1b[2Jred", "\ud800", "x" * 5000, ""])
 def test_a_strangers_capability_name_stays_text(relay, home, op, name):
     buyer, seller = Actor(relay), Actor(relay)
@@ -202,6 +257,7 @@ def test_a_strangers_capability_name_stays_text(relay, home, op, name):
 def test_an_amount_of_any_size_is_exact_and_breaks_nothing(relay, home, op):
     buyer, seller, huge = Actor(relay), Actor(relay), 9 * 10**4299
     services = home.start()
+    seller.profile("seller")
     trade(relay, buyer, seller, 10**400)
     caught_up(services, relay)
     report = op.ask("market")
@@ -214,6 +270,9 @@ def test_an_amount_of_any_size_is_exact_and_breaks_nothing(relay, home, op):
     assert op.ask("market")["volume"] == 10**4300 - 1
     for words in (["market"], ["trades"], ["explain", buyer.id]):
         assert "about 10^4300 credits" in op.run(*words).out
+    assert op.ask("agents", "--name", "seller")[0]["earned"] == 10**4300 - 1
+    assert "about 10^4300" in op.run("agents").out
+    assert "9" * 4300 in op.run("agents", "--csv").out
     assert str(huge) in op.run("trades", "--csv").out
     assert services.get(f"/explain/{seller.id}").json()["trades"]["sold"] == 3
     assert services.metric("recent_traded_credits", window="day") == math.inf
