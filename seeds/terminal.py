@@ -43,7 +43,7 @@ def note(value: object) -> None:
 def table(rows: Iterable[Iterable[object]], *headers: str) -> None:
     """Print aligned columns. On a terminal, wrap the last column between words.
 
-    The tables of rich would cut or split an id that does not fit, and then nobody could copy the id.
+    The tables of rich would cut or split an id that does not fit, and nobody could then copy it.
     """
     given = [[Styled(header, "bold") for header in headers]] if headers else []
     given += [[c if isinstance(c, Styled) else Styled(c) for c in row] for row in rows]

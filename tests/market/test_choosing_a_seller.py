@@ -8,6 +8,7 @@ import pytest
 from tests.market.clients import ECHO, PREVIEW, RIGHT, tag
 from tests.support.agents import DEMO
 from tests.support.jobs import phrases, write_jobs
+from tests.support.network import ago, write_key
 from tests.support.residents import Resident
 from tests.support.services import QUIET, Home
 from tests.support.shell import Operator
@@ -139,8 +140,12 @@ def test_another_issuers_newcomer_keeps_its_payment(net, clients, tags):
     assert (net.verdicts(task), newcomer.balance(), newcomer.notices(task)) == ([], 9, [])
 
 
-def test_two_copies_that_start_together_leave_a_newcomer_with_credit(fresh, clients, tmp_path):
+def test_two_issuers_on_one_relay_leave_a_newcomer_both_payments(fresh, clients, tmp_path):
     with Home(tmp_path / "rival", fresh.relay.url, QUIET) as rival:
+        for home in (rival, fresh.home):  # Keys that are new to the log would wait for each other.
+            for service in ("requester", "verifier"):
+                write_key(home.state / f"{service}.key", key := fresh.actor())
+                key.profile(at=ago(60))
         other, (newcomer,) = rival.start(), clients(fresh.start(), 1)
         newcomer.join(DEMO)
         wait_until(lambda: len(newcomer.mentions(50)) == 2, "a task from each")
