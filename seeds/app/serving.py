@@ -93,7 +93,7 @@ async def _summarise_when_quiet(
     activity, shown, last = node.reader.activity, None, None
     while True:
         await trio.sleep(_QUIET_FOR)
-        total, live = activity.totals.total(), node.reader.loop.live
+        total, live = activity.totals.total(), node.reader.loop.live and node.reloader.has_started
         if live and total == last != shown:
             summarise(activity, JobIndex(node.reader.mirror.db))
             shown = total
