@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support.agents import Actor
 from tests.support.jobs import Worker, job_of, phrases, write_jobs
 from tests.support.waiting import wait_until
@@ -69,6 +71,7 @@ def test_audit_does_not_blame_the_log_for_a_relay_out_of_reach(relay, home, ask)
     assert "long log" not in finding["text"]
 
 
+@pytest.mark.slow
 def test_probe_is_paid_for_its_bootstrap_and_holds_up_no_waiting_job(relay, home, ask):
     write_jobs(home, enumerate(phrases(2)))
     home.start()
@@ -79,6 +82,7 @@ def test_probe_is_paid_for_its_bootstrap_and_holds_up_no_waiting_job(relay, home
     assert ask("market")["newcomers_paid"] == 2
 
 
+@pytest.mark.slow
 def test_probe_takes_no_job_for_a_bootstrap(relay, home, ask):
     write_jobs(home, enumerate(phrases(1)))
     home.configure({"requester.tasks_per_day": 0})  # Jobs then go to agents that were never paid.

@@ -1,6 +1,8 @@
 import csv
 import math
 
+import pytest
+
 from seeds.wording import date
 from tests.support.agents import DEMO, Actor
 from tests.support.jobs import Worker, phrases, work_until, write_jobs
@@ -146,6 +148,7 @@ def test_a_job_is_explained_by_its_id_and_each_agent_has_its_record(relay, home,
     assert "nothing on the log" in op.run("explain", "=ode\udcff", status=1).err
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_passed_over_is_shown_until_when(relay, home, op, ask):
     write_jobs(home, enumerate(phrases(4)))
     home.start()

@@ -55,6 +55,7 @@ def test_a_client_follows_the_hint_and_buys_beside_the_sample_loop(fresh, client
     assert Operator(net.home).ask("trades")[0]["capability"] == WREN
 
 
+@pytest.mark.slow
 def test_the_advice_names_the_best_fit_seller_within_the_preview(fresh, clients):
     net = fresh.start()
     buyer, spoiler, banned, other, wordy, novice, proven = clients(net, 7)
@@ -109,6 +110,7 @@ def test_a_newcomer_with_only_its_own_name_is_paid_under_it_and_gets_no_hint(net
     assert misspelt.mentions(50) == []
 
 
+@pytest.mark.slow
 def test_a_job_under_a_sellers_name_goes_to_that_seller_and_is_checked(fresh, clients):
     net, op = fresh.start(), Operator(fresh.home)
     (seller, rival), loop = clients(net, 2), Resident(net.relay)
@@ -140,6 +142,7 @@ def test_another_issuers_newcomer_keeps_its_payment(net, clients, tags):
     assert (net.verdicts(task), newcomer.balance(), newcomer.notices(task)) == ([], 9, [])
 
 
+@pytest.mark.slow
 def test_two_issuers_on_one_relay_leave_a_newcomer_both_payments(fresh, clients, tmp_path):
     with Home(tmp_path / "rival", fresh.relay.url, QUIET) as rival:
         for home in (rival, fresh.home):  # Keys that are new to the log would wait for each other.

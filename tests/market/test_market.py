@@ -200,6 +200,7 @@ def test_demand_under_a_sellers_name_counts_toward_its_capability(relay, home, o
     assert [services.metric("unanswered_purchases", capability=c) for c in labels] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_the_faucet_closes_with_two_settings_while_trade_goes_on(fresh):
     fresh.start({"requester.tasks_per_day": 0, "requester.keepalive": False})
     op, newcomer = Operator(fresh.home), fresh.actor().join()
@@ -217,6 +218,7 @@ def test_the_faucet_closes_with_two_settings_while_trade_goes_on(fresh):
     assert op.ask("market")["issued_by_type"] == {"bootstrap": 0, "keepalive": 10, "job": 0}
 
 
+@pytest.mark.slow
 def test_what_a_leaked_key_buys_after_its_rotation_is_a_trade_under_that_key(relay, home, op):
     services = home.start()
     Actor(relay).earn()

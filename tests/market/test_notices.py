@@ -23,6 +23,7 @@ UNPAID = [
 ]
 
 
+@pytest.mark.slow
 def test_both_parties_are_told_once_why_the_seller_is_not_paid(fresh, clients):
     net = fresh.start()
     buyer, seller = clients(net, 2)
