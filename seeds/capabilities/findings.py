@@ -4,19 +4,6 @@ from seeds.capabilities import Assessment, Task
 
 UNCHECKED_MEANING_SCORE = 0.5
 
-CHECK_RAISED = Assessment.unsure("The check broke on this result, and will be tried again.")
-"""Stands in for the finding of a check that raised or hung, until a later try succeeds."""
-
-
-def is_provisional(assessment: Assessment | None) -> bool:
-    """Tell whether the finding is `CHECK_RAISED`, even one that was read back from JSON."""
-    return assessment is not None and tuple(assessment.reasons) == CHECK_RAISED.reasons
-
-
-def needs_checking(assessment: Assessment | None) -> bool:
-    """Tell whether a result with this saved finding has yet to be checked."""
-    return assessment is None or is_provisional(assessment)
-
 
 def failed(reason: str) -> Assessment:
     return Assessment(passed=False, score=0.0, reasons=(reason,))

@@ -172,6 +172,7 @@ def test_a_finding_says_that_it_rests_on_the_model(model, capability, source, an
         ("Table de massage portable", "Portable massage table"),
         ("Page introuvable", "Not found"),
         ("Erreur", "Error"),
+        ("Échec de la lecture du fichier", "Failed to parse the file"),
         ("Add to cart", "Ajouter au panier"),
         ("Sorry, I cannot help you.", "Désolé, je ne peux pas vous aider."),
         ("Please keep your ticket until the end.", "Veuillez garder votre billet jusqu'à la fin."),
@@ -216,6 +217,8 @@ def test_a_label_or_an_english_source_is_not_failed(judge, source, answer):
         ("Nous dînons avec M. Dupont.", "We are having dinner with Mr. {}.", "Dupont", "Durand"),
         ("Le pays veut rejoindre l'OTAN.", "The country wants to join {}.", "NATO", "OPEC"),
         ("Oui nous faisons des desserts.", "{} desserts.", "Yes, we make", "Oui we faisons of"),
+        ("Le réservoir est vide.", "The {} is empty.", "tank", "réservoir"),
+        ("Je joue du saxophone.", "I {} saxophone.", "play the", "joue of"),
         ("Nous pouvons faire une sauce.", "We {} make a sauce.", "can", "pouvons"),
     ],
 )

@@ -12,6 +12,7 @@ from seeds.capabilities.model import Model
 from seeds.capabilities.words import fold, word_set, words_of
 
 MAX_COPIED_SHARE = 0.2
+SHORT_ANSWER_WORDS = 5
 SAME_NAME_FROM = 0.72
 ALIKE_NAME_FROM = 0.5
 MAX_NAMES = 16
@@ -67,6 +68,8 @@ _NAME = re.compile(rf"{_CAPITALISED}(?:[ .-]{_CAPITALISED})*")
 _TITLES = word_set("assemblee conseil etat jeux madame mme monsieur nations nord premier sud")
 # An English name in the source may hold these, or French spells another word so.
 _ALSO_ENGLISH = word_set("and as but for in me of on or the to")
+# A term in quotation marks, such as the name of a setting, may be kept.
+_QUOTED_TERM = re.compile(r"«\s?[a-z-]+\s?»")
 # Words that end so are often spelt alike in both languages.
 _SHARED_ENDINGS = ("ion", "ant", "ble", "age", "nce")
 # No English word has an accent, and few end as these French verbs and plurals do.
@@ -128,14 +131,15 @@ def is_negative(french: str) -> bool:
     return any(each.search(fold(french)) for each in (_FRENCH_NEGATION, _FRENCH_NEGATIVE_SENSE))
 
 
-def leaves_french(french: str, english: str) -> bool:
+def leaves_french(french: str, english: str, model: Model) -> bool:
     """Tell whether the answer keeps too many of the source's words, or a plainly French one."""
-    words, given = plain_words(english), set(plain_words(french))
-    given -= _ALSO_ENGLISH
+    french, english = _capitalise_only_names(french, model), _capitalise_only_names(english, model)
+    words = plain_words(english)
+    given = set(plain_words(_QUOTED_TERM.sub("", french))) - _ALSO_ENGLISH
     copied = [word for word in words if word in given and fold(word) not in LOANWORDS]
-    unlikely = [word for word in copied if not word.removesuffix("s").endswith(_SHARED_ENDINGS)]
-    is_too_many = len(unlikely) > max(1, MAX_COPIED_SHARE * len(words))
-    return is_too_many or any(map(_ONLY_FRENCH.search, copied))
+    unlikely = {word for word in copied if not word.removesuffix("s").endswith(_SHARED_ENDINGS)}
+    allowed = max(2, MAX_COPIED_SHARE * len(words)) if len(words) > SHORT_ANSWER_WORDS else 1
+    return len(unlikely) > allowed or any(map(_ONLY_FRENCH.search, copied))
 
 
 def plain_words(text: str) -> list[str]:
@@ -246,9 +250,8 @@ def _dates(text: str, calendar: str) -> tuple[set[int], set[int]]:
 
 def _changes_names(french: str, english: str, model: Model) -> bool:
     """Tell whether a name of the source is missing, both as it is and in an English form."""
-    # Any word has a capital at the start of a sentence, so there the model must vouch for a name.
-    vouched = _FIRST_WORD.sub(lambda word: word[0] if model.is_name(word[0]) else "", french)
-    missing, forms = _own_names(vouched, english), _own_names(english, french)
+    missing = _own_names(_capitalise_only_names(french, model), english)
+    forms = _own_names(english, french)
     # If the English opens with a new name, the French may open with one that the model missed.
     opening = english.split()[0]
     if not missing and opening in forms and model.is_name(opening):
@@ -270,6 +273,15 @@ def _is_same_name(french: str, english: str, model: Model) -> bool:
     # An acronym often has the same letters in another order, as "OTAN" and "NATO" do.
     is_alike = fold(french)[:3] == fold(english)[:3] or sorted(french) == sorted(english)
     return model.cosine(french, english) >= (ALIKE_NAME_FROM if is_alike else SAME_NAME_FROM)
+
+
+def _capitalise_only_names(text: str, model: Model) -> str:
+    """Put the first word of each sentence in lower case, unless the model knows it as a name."""
+    if text.isupper():
+        return text
+    return _FIRST_WORD.sub(
+        lambda word: word[0] if model.is_name(word[0]) else word[0].lower(), text
+    )
 
 
 def _own_names(text: str, other: str) -> set[str]:

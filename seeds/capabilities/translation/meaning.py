@@ -42,6 +42,7 @@ _ENGLISH_WORD = re.compile(r"\b(?:the|and|of|to|is|are|with|for|in|we|you|it|my|
 # A right translation of a text with one of these words may read like a refusal.
 _SOURCE_DECLINES = re.compile(
     r"tradu|desol|navr|excus|pardon|regret|helas|malheur|crain|peur|inconnu|declin|seul|\bia\b|\["
+    r"|echec|echou|erreur|incapa|unique|\brat[ei]"
 )
 
 _ECHO = "The text is the input again. Send its translation into English."
@@ -122,7 +123,8 @@ def _assess_with_model(source: str, text: str, model: Model) -> Assessment:
 def _doubt(french: Passage, english: Passage, score: Similarity, model: Model) -> str | None:
     """Return why a part of the translation may be wrong, or None if nothing speaks against it."""
     given, sent = " ".join(french), " ".join(english)
-    if any(guards.leaves_french(given, p) or not _is_english(given, p, model) for p in english):
+    is_english = all(_is_english(given, part, model) for part in english)
+    if not is_english or any(guards.leaves_french(given, part, model) for part in english):
         return "Some of the text may not be English."
     if len(sent) < MIN_LENGTH_RATIO * len(given):
         return "The translation may leave something out."
