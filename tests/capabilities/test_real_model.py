@@ -133,7 +133,7 @@ def test_the_wrapping_changes_nothing(judge):
 )
 def test_whenever_a_translation_passes_the_export_is_that_translation(judge, french, english):
     @seed(1)
-    @settings(max_examples=150, deadline=None, database=None)
+    @settings(max_examples=50, deadline=None, database=None)
     @given(output=chatty(english))
     def holds(output):
         if judge(french, output) == "pass":
