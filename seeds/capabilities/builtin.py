@@ -14,7 +14,7 @@ from seeds.capabilities.translation.capability import Translation
 
 
 def built_in(model: Model | None) -> Mapping[str, Capability]:
-    """Build the capabilities by name. Without a model, a check that needs it raises ModelNeeded."""
+    """Build the capabilities by name. Given no model, a check that needs one raises ModelNeeded."""
     capabilities: list[Capability] = [Translation(model), Prettify(), CurrentTime(), Summary(model)]
     return MappingProxyType({capability.name: capability for capability in capabilities})
 

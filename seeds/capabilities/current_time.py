@@ -64,7 +64,7 @@ class CurrentTime:
 def _readings(
     found: list[Leaf], key: str, parse: Callable[[object], float | None], shape: re.Pattern[str]
 ) -> list[float]:
-    """List the times under `key`. If it is missing, list whatever has their shape, anywhere."""
+    """List the times under `key`. Without that key, list whatever is shaped like a time."""
     named = [value for value, keys in found if keys and key_words(keys[-1]) == [key]]
     if not named:
         texts = filter(None, (_as_short_text(value) for value, _ in found))

@@ -21,7 +21,7 @@ Passage = list[str]
 
 
 class ModelNeeded(Exception):
-    """Signals that a check cannot decide without the model, so the model's worker must run it."""
+    """Signals that a check needs the model, and so must run in the model's worker."""
 
 
 class Similarity(NamedTuple):

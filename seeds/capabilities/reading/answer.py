@@ -25,7 +25,7 @@ class Expectation(NamedTuple):
 
     is_source: Callable[[str], bool]
     resembles_answer: Callable[[str], bool]
-    """Tells from a text's opening whether it looks like an attempt, right or wrong."""
+    """Tells whether a text's opening looks like an attempt, right or wrong."""
     is_whole: Callable[[str], bool]
     """Tells whether JSON or a code fence in a text belongs to the answer, or only wraps it."""
     knows_attempts: bool = True
