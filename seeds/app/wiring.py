@@ -175,7 +175,7 @@ async def open_node(
         loop, config, signals = reader.loop, reader.config, reader.signals
         inbox = Inbox(StateFolder(settings.state_dir))
         rng, jobs = Random(environment.seed), JobsLoader(mirror.db)
-        inputs = TaskInputPool(loop, config, reader.retries, signals.work_available, metrics, rng)
+        inputs = TaskInputPool(reader, rng)
         publishers = _wire_publishers(reader, keys, outboxes, inputs, jobs)
         election = None
         if settings.standby.lease and lease_api:
@@ -211,30 +211,28 @@ def _wire_publishers(
     inputs: TaskInputPool,
     jobs: JobsLoader,
 ) -> dict[Service, Publisher]:
-    mirror, loop, retries, config = reader.mirror, reader.loop, reader.retries, reader.config
-    isolation, clock, beat = reader.isolation, reader.clock, reader.cadence.beat
-    gate = Gate({s: key.id for s, key in keys.items()}, mirror, config, loop, reader.ingester)
+    mirror, ids = reader.mirror, {service: key.id for service, key in keys.items()}
+    gate = Gate(ids, mirror, reader.config, reader.loop, reader.ingester)
     sources: Mapping[Service, Sequence[EventSource]] = {
         Service.REQUESTER: [
-            Bootstraps(mirror, loop, isolation, inputs, reader.activity),
-            Revocations(mirror, loop, isolation),
-            KeepAlives(mirror, inputs, retries, isolation),
-            Hinter(mirror, loop, isolation, inputs),
-            JobOffers(mirror, jobs, inputs, retries, isolation),
+            Bootstraps(reader, inputs),
+            Revocations(reader),
+            KeepAlives(reader, inputs),
+            Hinter(reader, inputs),
+            JobOffers(reader, jobs, inputs),
         ],
-        Service.VERIFIER: [Verdicts(mirror, loop, isolation)],
+        Service.VERIFIER: [Verdicts(reader)],
     }
 
     def advise(snapshot: Snapshot, now: float) -> int | None:
         return Line(mirror, snapshot, now).advice()
 
     def demand() -> Demand:
-        return () if mirror.db.recall("jobs_file_error") else JobIndex(mirror.db).demand()
+        return [] if mirror.db.recall("jobs_file_error") else JobIndex(mirror.db).demand()
 
     publishers = {}
     for service, key in keys.items():
-        given = mirror, config, loop, retries, clock, beat, advise, demand
-        presence, outbox = Presence(service, key.id, *given), outboxes[service]
+        presence, outbox = Presence(reader, service, key.id, advise, demand), outboxes[service]
         signer, backoff = Signer(key, reader, outbox.entries), PublishBackoff(gate.problem)
         scheduler = Scheduler(reader, [presence, *sources[service]])
         publishers[service] = Publisher(

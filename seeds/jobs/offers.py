@@ -10,10 +10,9 @@ from attrs import define, field
 from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import SUPPLY_RECHECK, Lane, Pace
 from seeds.core.domain.reasons import Notice
-from seeds.core.engine.retries import FaultIsolation, RetryBackoff
+from seeds.core.engine.parts import Engine
 from seeds.core.engine.settlements import Settlements
 from seeds.core.publishing.sources import Publication
-from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
 from seeds.jobs.assignment import JobWait
 from seeds.jobs.board import JobBoard, owed
@@ -37,34 +36,32 @@ _ON_TIME = 0.2  # A task that is timed to an agent's poll may go this many secon
 
 @define(eq=False)
 class JobOffers:
-    _mirror: Mirror
+    _engine: Engine
     _loader: JobsLoader
     _inputs: TaskInputPool
-    _retries: RetryBackoff
-    _isolation: FaultIsolation
     _looks_again_at: float = field(init=False, default=-math.inf)
 
     event_types = (EventType.JOB, EventType.JOB_NOTICE)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
         if not snapshot.policy.has_jobs or not self._loader.is_current or Lane.JOB.pace > slowest:
             return math.inf
         # With one event under way at a time, the index of offers is the whole truth.
         if any(pending.event_type in self.event_types for pending in snapshot.unconfirmed):
             return math.inf
         started, key = trio.current_time(), ItemKey(_SUBJECT)
-        if (delay := max(self._retries.remaining(_SUBJECT), self._looks_again_at - started)) > 0:
+        if (
+            delay := max(self._engine.retries.remaining(_SUBJECT), self._looks_again_at - started)
+        ) > 0:
             return delay
-        found = self._isolation.attempt(key, lambda: self._next(snapshot, now))
+        found = self._engine.isolation.attempt(key, lambda: self._next(snapshot, now))
         if not isinstance(found, Publication):
             # Every event causes a look, so fruitless ones may take only a tenth of our time.
             self._looks_again_at = started + _REST_FACTOR * (trio.current_time() - started)
-        return self._isolation.delay(key) if found is None else found
+        return self._engine.isolation.delay(key) if found is None else found
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
-        board = JobBoard(self._mirror, snapshot, now)
+        board = JobBoard(self._engine.mirror, snapshot, now)
         if pending.event_type is EventType.JOB_NOTICE:
             return any(task == pending.basis for _, task, _ in board.index.notices_owed(now))
         job, offers = board.index.job(pending.basis), board.index.offers_of_job(pending.basis)
@@ -77,7 +74,7 @@ class JobOffers:
         return is_same and not isinstance(board.assign(job.capability, job.reward, offers), JobWait)
 
     def _next(self, snapshot: Snapshot, now: float) -> Publication | float:
-        board = JobBoard(self._mirror, snapshot, now)
+        board = JobBoard(self._engine.mirror, snapshot, now)
         for agent, task_id, until in board.index.notices_owed(now):
             if snapshot.policy.hints_per_hour:
                 return _notice(board.index, agent, task_id, until)
@@ -103,7 +100,7 @@ class JobOffers:
         self, agent: str, capability: str, index: JobIndex, snapshot: Snapshot, now: float
     ) -> tuple[bool, float]:
         """Say whether the agent's next task is quiet, and when to send it, as for a bootstrap."""
-        policy, settlements = snapshot.policy, Settlements(self._mirror)
+        policy, settlements = snapshot.policy, Settlements(self._engine.mirror)
         bootstraps = settlements.bootstraps(agent, policy)
         jobs = (settlements.settlement(offer.task, policy) for offer in index.offers_to(agent))
         # Each capability has residents of its own, so only its own tasks say what is needed.
@@ -113,7 +110,7 @@ class JobOffers:
             if task.thread.task.body.checked_as == base_capability(capability)
             if (tried := attempt(task, False, policy, now)).outcome is not AttemptOutcome.OPEN
         ]
-        submissions = AgentReader(self._mirror).facts(agent, bootstraps, policy).submissions
+        submissions = AgentReader(self._engine.mirror).facts(agent, bootstraps, policy).submissions
         is_quiet, thefts = residents.is_quiet(attempts, submissions), residents.thefts(attempts)
         if is_quiet or not thefts:
             return is_quiet, now

@@ -8,10 +8,8 @@ from seeds.core.domain.decisions import EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Head, Lane, Pace
 from seeds.core.domain.policy import HOUR
 from seeds.core.engine import retries
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import FaultIsolation
-from seeds.core.publishing.sources import Publication
-from seeds.core.store.mirror import Mirror
+from seeds.core.engine.parts import Engine
+from seeds.core.publishing.sources import Publication, publication_or_retry
 from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.bodies import Role
 from seeds.protocol.events import is_from_the_future
@@ -24,31 +22,22 @@ from seeds.requester.task_inputs import TaskInputPool
 
 @define(eq=False)
 class Hinter:
-    _mirror: Mirror
-    _loop: ReconcileLoop
-    _isolation: FaultIsolation
+    _engine: Engine
     _inputs: TaskInputPool
 
     event_types = (EventType.HINT,)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
-        busy = {
-            pending.agent
-            for pending in snapshot.unconfirmed
-            if pending.event_type is EventType.HINT
-        }
-        head = self._mirror.items.first(ItemType.HINT, skip=busy)
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
+        busy = {p.agent for p in snapshot.unconfirmed if p.event_type is EventType.HINT}
+        head = self._engine.mirror.items.first(ItemType.HINT, skip=busy)
         if head is None or head.lane.pace > slowest:
             return math.inf
         if until := self._capped_until(head.lane, snapshot, now):
             return until - now
         key = ItemKey(head.subject)
-        if found := self._isolation.attempt(key, lambda: self._publication(head, snapshot, now)):
-            return found
-        self._loop.reconcile([key])
-        return 0
+        return publication_or_retry(
+            self._engine, key, lambda: self._publication(head, snapshot, now)
+        )
 
     def _publication(self, head: Head, snapshot: Snapshot, now: float) -> Publication | None:
         """Build this agent's most pressing hint, or return None if its work item is out of date."""
@@ -69,7 +58,9 @@ class Hinter:
         return (pending.reason, pending.basis) in owed and not is_capped
 
     def _owed(self, agent: str, snapshot: Snapshot, now: float) -> list[Message]:
-        owed = hints.owed(*AgentReader(self._mirror).decide(agent, snapshot, now), snapshot, now)
+        owed = hints.owed(
+            *AgentReader(self._engine.mirror).decide(agent, snapshot, now), snapshot, now
+        )
         return [message for message in owed if hints.is_due(message, now)]
 
     def _capped_until(self, lane: Lane, snapshot: Snapshot, now: float) -> float | None:
@@ -82,11 +73,11 @@ class Hinter:
             return math.inf
         if lane is Lane.NOTICE:
             return None
-        policy, events = snapshot.policy, self._mirror.events
+        policy, events = snapshot.policy, self._engine.mirror.events
         sent = events.dates_by(policy.present_issuers, now - HOUR, [Role.HINT])
         if retired := policy.issuers & policy.retired:
             # Whoever holds a retired key must not be able to use up the cap for good.
-            until = self._mirror.records.first_appearance([policy.requester or ""]) or now
+            until = self._engine.mirror.records.first_appearance([policy.requester or ""]) or now
             sent += [d for d in events.dates_by(retired, now - HOUR, [Role.HINT]) if d <= until]
         sent = sorted(date for date in sent if not is_from_the_future(date, now))
         unconfirmed = sum(pending.lane is Lane.HINT for pending in snapshot.unconfirmed)

@@ -13,10 +13,7 @@ from seeds.core.checks.process import PluginError, PluginProcess
 from seeds.core.checks.workers import report_failure
 from seeds.core.domain.decisions import EventType, PendingEvent
 from seeds.core.domain.reasons import BlockedReason
-from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import RetryBackoff
-from seeds.core.metrics import Metrics
+from seeds.core.engine.parts import Engine
 from seeds.core.relay.timing import Signal, backoff
 from seeds.core.store.work_items import ItemKey
 from seeds.protocol.bodies import base_capability
@@ -35,16 +32,12 @@ class _PluginInputs:
 
 @define(eq=False)
 class TaskInputPool:
-    _loop: ReconcileLoop
-    _config: LiveConfig
-    _retries: RetryBackoff
-    _work_available: Signal
-    _metrics: Metrics
+    _engine: Engine
     _rng: Random
     _stocks: dict[str, _PluginInputs] = field(init=False, factory=dict)
 
     def keepalive_name(self) -> str:
-        return self._rng.choice(keepalive_capabilities(self._config.policy.capabilities))
+        return self._rng.choice(keepalive_capabilities(self._engine.config.policy.capabilities))
 
     def draw(self, pending: PendingEvent) -> Mapping[str, object] | None:
         """Return a new task's input, or None if a plug-in has none ready yet.
@@ -63,7 +56,7 @@ class TaskInputPool:
             stock.awaited_by.pop(subject, None)
             return stock.ready.popleft()
         blocked = BlockedReason.PLUGIN_FAILED if stock.failures else BlockedReason.PLUGIN_BUSY
-        self._retries.place(subject, pending.reason, blocked)
+        self._engine.retries.place(subject, pending.reason, blocked)
         stock.awaited_by[subject] = None
         return None
 
@@ -77,8 +70,8 @@ class TaskInputPool:
         started = set(BUILT_IN)
         async with trio.open_nursery() as nursery:
             while True:
-                work_available = self._work_available.upcoming
-                for name in self._config.policy.capabilities:
+                work_available = self._engine.signals.work_available.upcoming
+                for name in self._engine.config.policy.capabilities:
                     if name not in started:
                         started.add(name)
                         nursery.start_soon(self._keep_stocked, name)
@@ -95,17 +88,17 @@ class TaskInputPool:
             while True:
                 while len(stock.ready) >= _INPUTS_IN_STOCK:
                     await stock.demand.upcoming.wait()
-                while name not in self._config.policy.capabilities:
-                    await self._work_available.upcoming.wait()
+                while name not in self._engine.config.policy.capabilities:
+                    await self._engine.signals.work_available.upcoming.wait()
                 try:
                     stock.ready.append(await stock.maker.call("make_task"))
                 except PluginError as error:
-                    report_failure(name, error, self._metrics)
+                    report_failure(name, error, self._engine.metrics)
                     stock.failures += 1
                     await trio.sleep(backoff(stock.failures, 1, 60))
                     continue
                 stock.failures = 0
                 if subject := next(iter(stock.awaited_by), None):
                     del stock.awaited_by[subject]
-                    self._retries.release(subject)
-                    self._loop.reconcile([ItemKey(subject)])
+                    self._engine.retries.release(subject)
+                    self._engine.loop.reconcile([ItemKey(subject)])

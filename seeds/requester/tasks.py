@@ -1,4 +1,4 @@
-"""The TaskRequester's tasks: one for each newcomer that is admitted, and keep-alive tasks."""
+"""The TaskRequester's tasks: bootstraps for newcomers, keep-alives, and their revocations."""
 
 import math
 from functools import partial
@@ -9,12 +9,9 @@ from seeds.capabilities.builtin import keepalive_capabilities
 from seeds.core.domain.decisions import TASK_EVENTS, EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import BULK_LANES, REPEAT_LANES, SUPPLY_RECHECK, Lane, Pace, Wait
 from seeds.core.domain.reasons import AgentReason, BlockedReason, TaskReason
-from seeds.core.engine.activity import ActivityLog
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import FaultIsolation, RetryBackoff, revocation_subject
-from seeds.core.engine.settlements import Settlements
-from seeds.core.publishing.sources import Publication
-from seeds.core.store.mirror import Mirror
+from seeds.core.engine.parts import Engine
+from seeds.core.engine.retries import revocation_subject
+from seeds.core.publishing.sources import Publication, publication_or_retry
 from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.events import is_from_the_future
 from seeds.requester import messages
@@ -30,38 +27,28 @@ _FRESH_FOR = 600
 
 @define(eq=False)
 class Bootstraps:
-    _mirror: Mirror
-    _loop: ReconcileLoop
-    _isolation: FaultIsolation
+    _engine: Engine
     _inputs: TaskInputPool
-    _activity: ActivityLog
 
     event_types = (EventType.TASK,)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
-        items, soonest = self._mirror.items, math.inf
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
+        items, soonest = self._engine.mirror.items, math.inf
         heads = items.heads(ItemType.AGENT, skip={p.subject for p in snapshot.unconfirmed})
         filed_in = {head.subject: head.lane for head in heads}
         for agent, lane, _ in admission.contenders(heads):
             if lane.pace > slowest:
                 break
-            if wait := hold_up(self._mirror, lane, snapshot, now):
-                self._activity.held_up(wait, items.in_line(ItemType.AGENT))
+            if wait := _hold_up(self._engine, lane, snapshot, now):
+                self._engine.activity.held_up(wait, items.in_line(ItemType.AGENT))
                 soonest = min(soonest, seconds_to_wait(wait, now))
-            elif publication := self._isolation.attempt(
-                ItemKey(agent),
-                partial(self._publication, agent, filed_in[agent], lane, snapshot, now),
-            ):
-                return publication
             else:
-                self._loop.reconcile([ItemKey(agent)])
-                return 0
+                build = partial(self._publication, agent, filed_in[agent], lane, snapshot, now)
+                return publication_or_retry(self._engine, ItemKey(agent), build)
         return soonest
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
-        facts, outcome = AgentReader(self._mirror).decide(pending.subject, snapshot, now)
+        facts, outcome = AgentReader(self._engine.mirror).decide(pending.subject, snapshot, now)
         if isinstance(outcome.reason, BlockedReason):
             return None
         wanted = facts.bootstraps[-1].id if facts.bootstraps else "", outcome.capability
@@ -70,13 +57,13 @@ class Bootstraps:
         # A repeat may have been admitted among the first tasks, for its proof of work.
         was_promoted = outcome.lane in REPEAT_LANES
         lane = min(pending.lane, outcome.lane) if was_promoted else outcome.lane
-        return _is_admitted(self._mirror, pending, lane, snapshot, now)
+        return _is_admitted(self._engine, pending, lane, snapshot, now)
 
     def _publication(
         self, agent: str, filed: Lane, lane: Lane, snapshot: Snapshot, now: float
     ) -> Publication | None:
         """Build the agent's task. Return None if its work item is stale or no input is ready."""
-        facts, outcome = AgentReader(self._mirror).decide(agent, snapshot, now)
+        facts, outcome = AgentReader(self._engine.mirror).decide(agent, snapshot, now)
         if outcome.lane is not filed:
             return None
         policy = snapshot.policy
@@ -114,27 +101,23 @@ class Bootstraps:
 
 @define(eq=False)
 class KeepAlives:
-    _mirror: Mirror
+    _engine: Engine
     _inputs: TaskInputPool
-    _retries: RetryBackoff
-    _isolation: FaultIsolation
 
     event_types = (EventType.KEEPALIVE,)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
         if Lane.KEEPALIVE.pace > slowest:
             return math.inf
         key = ItemKey(_KEEPALIVE)
-        found = self._isolation.attempt(key, lambda: self._next(snapshot, now))
-        return self._isolation.delay(key) if found is None else found
+        found = self._engine.isolation.attempt(key, lambda: self._next(snapshot, now))
+        return self._engine.isolation.delay(key) if found is None else found
 
     def _next(self, snapshot: Snapshot, now: float) -> Publication | float:
-        due_in = max(self._due(snapshot, now) - now, self._retries.remaining(_KEEPALIVE))
+        due_in = max(self._due(snapshot, now) - now, self._engine.retries.remaining(_KEEPALIVE))
         if due_in > 0:
             return due_in
-        if wait := hold_up(self._mirror, Lane.KEEPALIVE, snapshot, now):
+        if wait := _hold_up(self._engine, Lane.KEEPALIVE, snapshot, now):
             return seconds_to_wait(wait, now)
         policy, name = snapshot.policy, self._inputs.keepalive_name()
         lifetime = keepalive.lifetime(policy)
@@ -145,7 +128,7 @@ class KeepAlives:
         )
         task_input = self._inputs.draw(pending)
         if task_input is None:
-            return self._retries.remaining(_KEEPALIVE)
+            return self._engine.retries.remaining(_KEEPALIVE)
         example, deadline = self._inputs.output_example(name), int(now) + lifetime
         draft = task(
             name, task_input, example, reward=policy.reward, deadline=deadline, reserved_for=None
@@ -153,13 +136,11 @@ class KeepAlives:
         return Publication(draft, pending)
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
-        is_due = (
-            self._due(snapshot, now) <= now and pending.capability in snapshot.policy.capabilities
-        )
-        return is_due and _is_admitted(self._mirror, pending, Lane.KEEPALIVE, snapshot, now)
+        is_due = self._due(snapshot, now) <= now and snapshot.policy.checks(pending.capability)
+        return is_due and _is_admitted(self._engine, pending, Lane.KEEPALIVE, snapshot, now)
 
     def _due(self, snapshot: Snapshot, now: float) -> float:
-        policy, ledger, facts = snapshot.policy, self._mirror.ledger, Settlements(self._mirror)
+        policy, ledger = snapshot.policy, self._engine.mirror.ledger
         # An unconfirmed task of any sort means that the log is not quiet.
         is_busy = any(p.event_type in TASK_EVENTS for p in snapshot.unconfirmed)
         if is_busy or not policy.keepalive or not keepalive_capabilities(policy.capabilities):
@@ -170,23 +151,22 @@ class KeepAlives:
             return quiet_until
         last = ledger.latest_task(policy.issuers, keepalive=True)
         # A backdated result can reopen one that had lapsed.
-        candidates = [*ledger.answered_keepalives(policy.issuers), last[1] if last else None]
-        earlier = filter(None, (facts.settlement(task_id, policy) for task_id in candidates))
+        candidates = [*ledger.answered_keepalives(policy.issuers), *([last[1]] if last else [])]
+        earlier = filter(None, map(self._engine.settlement, candidates))
         return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
 
 
-def hold_up(mirror: Mirror, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
+def _hold_up(engine: Engine, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
     """Return why a task may not go out in this lane now, if it may not."""
-    return admission.hold_up(
-        lane, AgentReader(mirror).issuance(snapshot.policy, now), snapshot, now
-    )
+    issuance = AgentReader(engine.mirror).issuance(snapshot.policy, now)
+    return admission.hold_up(lane, issuance, snapshot, now)
 
 
 def _is_admitted(
-    mirror: Mirror, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
+    engine: Engine, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
 ) -> bool:
     """Say whether an unconfirmed task may be resent: the budget and its reward must still hold."""
-    return pending.amount == snapshot.policy.reward and not hold_up(mirror, lane, snapshot, now)
+    return pending.amount == snapshot.policy.reward and not _hold_up(engine, lane, snapshot, now)
 
 
 def seconds_to_wait(wait: Wait, now: float) -> float:
@@ -205,32 +185,25 @@ def fresh_for(lifetime: int) -> float:
 
 @define(eq=False)
 class Revocations:
-    _mirror: Mirror
-    _loop: ReconcileLoop
-    _isolation: FaultIsolation
+    _engine: Engine
 
     event_types = (EventType.REVOCATION,)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
         under_way = {p.basis for p in snapshot.unconfirmed if p.event_type in self.event_types}
-        head = self._mirror.items.first(ItemType.ISSUED, skip=under_way)
+        head = self._engine.mirror.items.first(ItemType.ISSUED, skip=under_way)
         if head is None or head.lane.pace > slowest:
             return math.inf
         key = ItemKey(head.subject, is_task=True)
-        pending = PendingEvent(
-            EventType.REVOCATION,
-            revocation_subject(key.id),
-            TaskReason.HIDDEN.value,
-            Lane.REVOCATION,
-            basis=key.id,
-        )
-        if self._isolation.attempt(key, lambda: self.still_wants(pending, snapshot, now)):
-            return Publication(messages.revocation(key.id), pending)
-        self._loop.reconcile([key])
-        return 0
+        return publication_or_retry(self._engine, key, lambda: self._publication(key.id, now))
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool:
-        task = Settlements(self._mirror).settlement(pending.basis, snapshot.policy)
-        return task is not None and must_revoke(task, snapshot.policy, now)
+        return self._publication(pending.basis, now) is not None
+
+    def _publication(self, task_id: str, now: float) -> Publication | None:
+        """Build the kind 9 that revokes a task, or return None if that is no longer needed."""
+        found, subject = self._engine.settlement(task_id), revocation_subject(task_id)
+        if found is None or not must_revoke(found, self._engine.config.policy, now):
+            return None
+        about = EventType.REVOCATION, subject, TaskReason.HIDDEN.value, Lane.REVOCATION
+        return Publication(messages.revocation(task_id), PendingEvent(*about, basis=task_id))

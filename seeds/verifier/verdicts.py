@@ -8,11 +8,8 @@ from attrs import define, evolve
 from seeds.core.domain.decisions import Action, EventType, PendingEvent, Snapshot
 from seeds.core.domain.lanes import Pace
 from seeds.core.domain.reasons import BlockedReason, Reason
-from seeds.core.engine.loop import ReconcileLoop
-from seeds.core.engine.retries import FaultIsolation
-from seeds.core.engine.settlements import Settlements
-from seeds.core.publishing.sources import Publication
-from seeds.core.store.mirror import Mirror
+from seeds.core.engine.parts import Engine
+from seeds.core.publishing.sources import Publication, publication_or_retry
 from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.market.notices import notice
 from seeds.market.queries import known_seller
@@ -23,58 +20,52 @@ from seeds.verifier.facts import TaskReader
 
 @define(eq=False)
 class Verdicts:
-    _mirror: Mirror
-    _loop: ReconcileLoop
-    _isolation: FaultIsolation
+    _engine: Engine
 
     event_types = (EventType.VERDICT, EventType.ANNOUNCEMENT, EventType.BUYER_HINT, EventType.VOTE)
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
         """Return the most urgent event, or else the seconds to wait before asking again.
 
         The task is decided afresh. If its work item proves stale, it is reconciled instead.
         """
-        head = self._mirror.items.first(
-            ItemType.TASK, skip={p.subject for p in snapshot.unconfirmed}
-        )
+        under_way = {pending.subject for pending in snapshot.unconfirmed}
+        head = self._engine.mirror.items.first(ItemType.TASK, skip=under_way)
         if head is None or head.lane.pace > slowest:
             return math.inf
-        key = ItemKey(head.subject, is_task=True)
-        publication = self._isolation.attempt(key, lambda: self._publication(key.id, snapshot, now))
-        if isinstance(publication, Publication) and publication.pending.lane is head.lane:
-            return publication
-        self._loop.reconcile([key])
-        return 0
+
+        def build() -> Publication | None:
+            found = self._publication(head.subject, snapshot, now)
+            return (
+                found
+                if isinstance(found, Publication) and found.pending.lane is head.lane
+                else None
+            )
+
+        return publication_or_retry(self._engine, ItemKey(head.subject, is_task=True), build)
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
         """Say whether a signed event is still the right one, or None if we cannot yet tell."""
-        publication = self._publication(pending.subject, snapshot, now)
-        if isinstance(publication, Publication):
-            return (publication.pending.reason, publication.pending.basis) == (
-                pending.reason,
-                pending.basis,
-            )
-        return None if isinstance(publication, BlockedReason) else False
+        found = self._publication(pending.subject, snapshot, now)
+        if isinstance(found, Publication):
+            return (found.pending.reason, found.pending.basis) == (pending.reason, pending.basis)
+        return None if isinstance(found, BlockedReason) else False
 
     def _publication(
         self, task_id: str, snapshot: Snapshot, now: float
     ) -> Publication | Reason | None:
         """Return the task's next event, or the reason why none is due, or None if it is unknown."""
-        policy = snapshot.policy
-        task = Settlements(self._mirror).settlement(task_id, policy)
+        policy, mirror = snapshot.policy, self._engine.mirror
+        task = self._engine.settlement(task_id)
         if task is None:
             return None
-        facts, outcome = TaskReader(self._mirror).decide(task, snapshot, now)
+        facts, outcome = TaskReader(mirror).decide(task, snapshot, now)
         if outcome.lane is None:
             return outcome.reason
         reason = outcome.reason.value
         if outcome.notice:
             event_type, reason = EventType.BUYER_HINT, outcome.notice.value
-            draft = notice(
-                task, outcome.notice, partial(known_seller, self._mirror, task, snapshot)
-            )
+            draft = notice(task, outcome.notice, partial(known_seller, mirror, task, snapshot))
         elif outcome.action is Action.ANNOUNCE:
             event_type, draft = EventType.ANNOUNCEMENT, messages.announcement(task, outcome, policy)
         elif outcome.action is Action.VOTE:

@@ -14,10 +14,9 @@ from seeds.core.domain.ledger import Origin
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.engine.config import LiveConfig
 from seeds.core.engine.ingester import Ingester
-from seeds.core.store.ledger import Ledger
 from seeds.core.store.order_book import OrderBook
 from seeds.core.store.records import Records
-from seeds.jobs import assignment, indexer, offers
+from seeds.jobs import assignment, index, indexer, offers, states
 from seeds.jobs.board import JobBoard
 from seeds.requester import facts
 from seeds.requester.rules import admission, residents
@@ -140,8 +139,12 @@ def obey_a_retired_keys_orders(monkeypatch):
     monkeypatch.setattr(Ingester, "store_order", obey)
 
 
-def pay_every_offer_of_a_job(monkeypatch):
-    monkeypatch.setattr(Ledger, "offers", lambda *_: [])
+def offer_a_paid_job_again(monkeypatch):
+    def due_again(tries):
+        found = states.progress(tries)
+        return found._replace(is_due=found.is_due or found.state == "done")
+
+    monkeypatch.setattr(index, "progress", due_again)
 
 
 def give_a_busy_agent_another_job(monkeypatch):
@@ -196,7 +199,7 @@ def offer_jobs_in_a_pause(monkeypatch):
             offers, what, evolve(snapshot, orders=evolve(snapshot.orders, paused=False)), now
         )
 
-    for name in ("next_publication", "still_wants"):
+    for name in ("next_event", "still_wants"):
         method = getattr(offers.JobOffers, name)
         monkeypatch.setattr(offers.JobOffers, name, unpaused(method))
 
@@ -219,13 +222,13 @@ def offer_jobs_in_a_pause(monkeypatch):
         (give_every_buyer_standing, Promise.OVERDRAFT, 36),
         (trust_a_retired_keys_tasks, Promise.RETIRED_KEYS, 6),
         (obey_a_retired_keys_orders, Promise.RETIRED_KEYS, 18),
-        (pay_every_offer_of_a_job, Promise.JOBS_PAY_ONCE, 0),
-        (offer_a_spoiled_job_to_anyone, Promise.ANSWERS_STAY, 0),
-        (hurry_a_slow_agent, Promise.RIGHT_ANSWERS_PASS, 0),
-        (take_the_model_for_a_judge(Origin.JOB), Promise.LAST_WORD, 0),
+        (offer_a_paid_job_again, Promise.JOBS_PAY_ONCE, 2),
+        (offer_a_spoiled_job_to_anyone, Promise.ANSWERS_STAY, 17),
+        (hurry_a_slow_agent, Promise.RIGHT_ANSWERS_PASS, 32),
+        (take_the_model_for_a_judge(Origin.JOB), Promise.LAST_WORD, 22),
         (take_the_model_for_a_judge(Origin.BOUGHT), Promise.LAST_WORD, 0),
-        (give_a_busy_agent_another_job, Promise.JOBS_ARE_OFFERED, 0),
-        (let_others_use_up_a_jobs_tries, Promise.JOBS_GET_DONE, 7),
+        (give_a_busy_agent_another_job, Promise.JOBS_ARE_OFFERED, 2),
+        (let_others_use_up_a_jobs_tries, Promise.JOBS_GET_DONE, 2),
         (leave_jobs_out_of_the_supply, Promise.WITHIN_BUDGET, 41),
         (offer_jobs_in_a_pause, Promise.ORDERS, 47),
     ],

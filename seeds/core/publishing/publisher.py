@@ -156,7 +156,7 @@ class Publisher:
         # Resends and new work take turns, so that neither can starve the other.
         if resend_in > 0 or self._prefers_new:
             self._prefers_new = False
-            publication = self._scheduler.next_publication(slowest)
+            publication = self._scheduler.next_event(slowest)
             if isinstance(publication, Publication):
                 return await self._sign(publication) or 0
             return min(publication, resend_in)

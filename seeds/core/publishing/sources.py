@@ -4,7 +4,7 @@ Each feature writes its own `EventSource`. `publisher.py` signs and sends what i
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from attrs import frozen
@@ -32,9 +32,7 @@ class EventSource(Protocol):
     @property
     def event_types(self) -> Collection[EventType]: ...
 
-    def next_publication(
-        self, slowest: Pace, snapshot: Snapshot, now: float
-    ) -> Publication | float:
+    def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
         """Return an event of that pace or a faster one, or the seconds until one may be due."""
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
@@ -44,6 +42,19 @@ class EventSource(Protocol):
         """
 
 
+def publication_or_retry(
+    engine: Engine, key: ItemKey, build: Callable[[], Publication | None]
+) -> Publication | float:
+    """Return the event that a work item calls for, as `build` makes it from a fresh decision.
+
+    If there is none, the item was stale. Its key is then reconciled, and we ask again at once.
+    """
+    publication = engine.isolation.attempt(key, build)
+    if publication is None:
+        engine.loop.reconcile([key])
+    return publication or 0
+
+
 @frozen
 class Scheduler:
     """Asks the sources in their order, so that an earlier source always goes first."""
@@ -51,10 +62,10 @@ class Scheduler:
     _engine: Engine
     _sources: Sequence[EventSource]
 
-    def next_publication(self, slowest: Pace) -> Publication | float:
+    def next_event(self, slowest: Pace) -> Publication | float:
         snapshot, now, soonest = self._engine.config.snapshot(), self._engine.clock.now(), math.inf
         for source in self._sources:
-            found = source.next_publication(slowest, snapshot, now)
+            found = source.next_event(slowest, snapshot, now)
             if isinstance(found, Publication) or found <= 0:
                 return found
             soonest = min(soonest, found)
