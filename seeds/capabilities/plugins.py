@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from seeds.capabilities import Assessment, Capability, Result, Strictness, Task
-from seeds.capabilities.builtin import BUILT_IN
 from seeds.errors import SetupError
 from seeds.protocol.reading import result_output, task_input
 
@@ -44,13 +43,14 @@ class CheckRequest:
 
 
 def require_installed(names: Sequence[str]) -> None:
-    plugins = [name for name in names if name not in BUILT_IN]
-    if not plugins:
-        return
-    from importlib.metadata import entry_points  # This is slow to import and seldom needed.
+    """Raise `SetupError` unless each name is a built-in capability or an installed plug-in."""
+    # Every command imports this module, and few need these two, which are slow to import.
+    from importlib.metadata import entry_points
 
-    installed = entry_points(group=ENTRY_POINT_GROUP).names
-    for name in plugins:
+    from seeds.capabilities.builtin import BUILT_IN
+
+    installed = {*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names}
+    for name in names:
         if name not in installed:
-            known = ", ".join(sorted({*BUILT_IN, *installed}))
+            known = ", ".join(sorted(installed))
             raise SetupError(f"capabilities names {name!a}, which is not one of: {known}")

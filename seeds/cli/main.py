@@ -4,7 +4,6 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -69,14 +68,6 @@ def cli() -> None:
     """
 
 
-def _leaves(error: BaseException) -> Iterator[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        for inner in error.exceptions:
-            yield from _leaves(inner)
-    else:
-        yield error
-
-
 def main() -> None:
     if sys.stdout is None:
         sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
@@ -88,7 +79,9 @@ def main() -> None:
     try:
         cli(prog_name="anp2-seeds")
     except (Fatal, OSError, BaseExceptionGroup) as error:
-        first = next(_leaves(error))
+        first: BaseException = error
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
         if isinstance(first, KeyboardInterrupt):
             sys.exit(130)
         if isinstance(first, OSError):  # The output may be on a full disk, for example.

@@ -6,7 +6,6 @@ import click
 
 from seeds.capabilities.language_model import files, host
 from seeds.cli import options
-from seeds.errors import Fatal
 from seeds.settings import Settings
 from seeds.terminal import note, say
 
@@ -20,23 +19,19 @@ def model(settings: Settings, as_json: bool) -> None:
     The Verifier does this itself when a result first needs the model. A damaged download is
     fetched again. Run it as the services' user, with their HF_HOME.
     """
-
     name = settings.verifier.model
+    found = files.find(name)
+    if found is None:
+        note(f"Fetching {name or files.DEFAULT_MODEL}")
+    folder = found or files.fetch(name)
     try:
-        found = files.find(name)
-        if found is None:
-            note(f"Fetching {name or files.DEFAULT_MODEL}")
-        folder = found or files.fetch(name)
-        try:
-            host.load(folder)
-        except files.ModelError as error:
-            if found is None or files.own_folder(name):
-                raise
-            note(f"Fetching it again: {error}")
-            folder = files.fetch(name, again=True)
-            host.load(folder)
+        host.load(folder)
     except files.ModelError as error:
-        raise Fatal(str(error)) from None
+        if found is None or files.own_folder(name):
+            raise
+        note(f"Fetching it again: {error}")
+        folder = files.fetch(name, again=True)
+        host.load(folder)
     report = {
         "ok": True,
         "model": name or files.DEFAULT_MODEL,

@@ -31,7 +31,7 @@ from seeds.core.store.folder import StateFolder
 from seeds.core.store.mirror import Mirror, last_run
 from seeds.errors import Fatal
 from seeds.protocol.bodies import Order
-from seeds.protocol.events import RATE_WINDOW, Cause, Event, Key
+from seeds.protocol.events import RATE_WINDOW, Cause, Key
 from seeds.settings import Settings
 from seeds.terminal import progress
 
@@ -122,7 +122,7 @@ def relay_time(settings: Settings) -> float | None:
 
 
 def confirm_relay(settings: Settings, known: Landmarks) -> bool:
-    """Refuse a relay that is not the mirror's. Return False if it does not answer."""
+    """Refuse a relay that is not the mirror's. Return False if no relay answers."""
 
     async def confirm(client: RelayClient) -> bool:
         await require_same_relay(known, client)
@@ -150,26 +150,16 @@ def send_orders(settings: Settings, key: Key, orders: Sequence[Order], now: floa
     async def send() -> str:
         pacer, limit, started = Pacer(), settings.relay.events_per_minute, trio.current_time()
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
-            try:
-                for order in orders:
-                    await trio.sleep_until(pacer.opens_at(Pace.SLACK, limit, trio.current_time()))
-                    date = int(now + trio.current_time() - started)
-                    await _publish(client, key.sign(messages.order(order), date))
-                    pacer.assume_sent([trio.current_time()])
-            except RelayError as error:
-                return error.found
+            for order in orders:
+                await trio.sleep_until(pacer.opens_at(Pace.SLACK, limit, trio.current_time()))
+                signed_at = trio.current_time()
+                event = key.sign(messages.order(order), int(now + signed_at - started))
+                while error := await pacer.send(client, event):
+                    # If others have used up the quota, wait out one window of it.
+                    has_waited = trio.current_time() > signed_at + RATE_WINDOW
+                    if error.cause is not Cause.RATE_LIMITED or has_waited:
+                        return error.found
+                    await trio.sleep(_PATIENCE)
         return ""
 
     return trio.run(send)
-
-
-async def _publish(client: RelayClient, event: Event) -> None:
-    """Publish the event, and wait out one window if others have used up the quota."""
-    give_up_at = trio.current_time() + RATE_WINDOW
-    while True:
-        try:
-            return await client.publish(event)
-        except RelayError as error:
-            if error.cause is not Cause.RATE_LIMITED or trio.current_time() > give_up_at:
-                raise
-        await trio.sleep(_PATIENCE)

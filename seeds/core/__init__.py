@@ -1,8 +1,8 @@
-"""What the features stand on. It knows none of them, and `seeds.app.wiring` plugs them in.
+"""What the features stand on. The core knows none of them, and `seeds.app.wiring` plugs them in.
 
 Data flows one way through its parts:
 
-1. `relay` follows the relay's log.
+1. `following` reads the relay's log, through the HTTP client in `relay`, and verifies each event.
 2. `engine` stores each event in the mirror, which `store` keeps, and reconciles whatever the event
    touches. That lets each feature decide, and files the outcome as a work item.
 3. `checks` runs the checks that a decision asks for.

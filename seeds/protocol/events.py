@@ -1,12 +1,13 @@
 """Defines an event's signed envelope, and verifies it.
 
 An id is the SHA-256 of the RFC 8785 form of `[agent_id, created_at, kind, tags, content]`, and the
-signature is Ed25519 over the id's 32 bytes. No outside data is used until `verify`, or both of its
-halves, has passed it.
+signature is Ed25519 over the id's 32 bytes. No event from outside is used until it has passed
+`verify`, or else both `check_id` and `is_signed`.
 """
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from enum import IntEnum, StrEnum
 from itertools import chain
@@ -24,7 +25,7 @@ MAX_BACKDATING = 7 * 86400
 MAX_POSTDATING = 300
 PROOF_BYTES = 128
 
-_HEX_DIGITS = b"0123456789abcdef"
+_HEX = re.compile("[0-9a-f]*")
 _MAX_INTEGER = 2**53 - 1
 # What we sign goes through `rfc8785`. Others' ids are checked with the standard encoder, which is
 # several times as fast. RFC 8785 differs from it only in the order of keys, in fractions and in
@@ -121,13 +122,7 @@ def is_id(value: object) -> TypeGuard[str]:
 
 
 def _is_hex(value: object, length: int) -> TypeGuard[str]:
-    """Say whether this is that many lower-case hex digits. A regular expression is slower."""
-    return (
-        isinstance(value, str)
-        and len(value) == length
-        and value.isascii()
-        and not value.encode().translate(None, _HEX_DIGITS)
-    )
+    return isinstance(value, str) and len(value) == length and bool(_HEX.fullmatch(value))
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
@@ -203,10 +198,8 @@ def check_id(raw: object) -> Event:
         payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
     except ValueError:
         raise InvalidEvent(Defect.BAD_ENVELOPE) from None
-    if isinstance(raw, AbridgedEnvelope):
-        computed_id = raw.computed_id
-    else:
-        computed_id = hashlib.sha256(payload).hexdigest()
+    digest = hashlib.sha256(payload).hexdigest()
+    computed_id = raw.computed_id if isinstance(raw, AbridgedEnvelope) else digest
     if computed_id != event.id:
         raise InvalidEvent(Defect.WRONG_ID)
     return event
@@ -218,7 +211,7 @@ def is_signed(event: Event) -> bool:
 
 
 def proof_of(event: Event) -> bytes:
-    """Return all that is needed to check the signature: it, the id and the author's key."""
+    """Return the signature, the id and the author's key, which are all that a check needs."""
     return bytes.fromhex(event.sig + event.id + event.agent_id)
 
 
@@ -260,13 +253,13 @@ class Key:
 
     def sign(self, draft: Draft, created_at: int) -> Event:
         digest = hashlib.sha256(draft.canonical(self.id, created_at)).digest()
-        signature = self._secret.sign(digest).signature.hex()
-        return Event(
-            digest.hex(), self.id, created_at, int(draft.kind), draft.tags, draft.content, signature
-        )
+        sig, kind = self._secret.sign(digest).signature.hex(), int(draft.kind)
+        return Event(digest.hex(), self.id, created_at, kind, draft.tags, draft.content, sig)
 
 
 class Operation(StrEnum):
+    """Names a sort of request to the relay, as the metrics label it."""
+
     PUBLISH = "publish"
     STREAM = "stream"
     HISTORY = "history"
@@ -275,6 +268,8 @@ class Operation(StrEnum):
 
 
 class Cause(StrEnum):
+    """Says why a request to the relay failed."""
+
     UNREACHABLE = "unreachable"
     NO_ANSWER = "no_answer"
     RATE_LIMITED = "rate_limited"

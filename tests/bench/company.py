@@ -99,7 +99,7 @@ def event_loop(folder):
                 await measure("more on each pile", lambda: mirror.events.has(later[-1].id))
                 home.configure({"verifier.strictness": "known-answer"})
                 await node.reloader.reload()
-                await measure("a reload", lambda: not mirror.items.may_have_deferred)
+                await measure("a reload", lambda: not mirror.items.has_deferred())
                 nursery.cancel_scope.cancel()
 
         trio.run(main, instruments=[steps])

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from seeds.errors import Fatal
+
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The thresholds were measured on these very weights.
 DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
@@ -22,7 +24,7 @@ ROOM_FOR_THE_MIRROR = 250_000_000
 _MAX_CAUSE_CHARS = 200
 
 
-class ModelError(Exception):
+class ModelError(Fatal):
     """Says in one line why the model cannot be had."""
 
 

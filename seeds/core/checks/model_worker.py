@@ -11,7 +11,7 @@ from contextlib import aclosing
 from typing import Any
 
 import trio
-from attrs import asdict, define, field
+from attrs import Factory, asdict, define
 
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import READ_BY_THE_MODEL
@@ -79,8 +79,8 @@ class ModelWorker:
     _engine: Engine
     _take: Callable[[str, Judge], Awaitable[None]]
     """Checks a task's result with that judge, saves the finding and dequeues the task."""
-    _failures: int = field(default=0, init=False)
-    _failed_once: set[str] = field(factory=set, init=False)
+    _failures: int = 0
+    _failed_once: set[str] = Factory(set)
 
     async def run(self) -> None:
         if Service.VERIFIER not in self._engine.config.services:

@@ -29,9 +29,7 @@ from seeds.core.store.checks import Queue
 from seeds.core.store.work_items import ItemKey
 from seeds.protocol.events import Cause
 
-_CHECK_RAISED = ProvisionalAssessment.unsure(
-    "The check broke on this result, and will be tried again."
-)
+_RAISED = ProvisionalAssessment.unsure("The check broke on this result, and will be tried again.")
 
 
 @define(eq=False)
@@ -111,19 +109,17 @@ class CheckWorkers:
         try:
             assessment = await judge(task, check_request(task, asked, answered, policy))
         except ModelNeeded:
-            with self._engine.mirror.transaction():
-                checks.withdraw(task_id)
-                checks.request(task, Queue.MODEL, rank_of(task, self._engine.mirror, policy))
+            checks.withdraw(task_id)  # After a crash here, the next start asks for the check again.
+            checks.request(task, Queue.MODEL, rank_of(task, self._engine.mirror, policy))
             raise
         except PluginError as error:
             report_failure(capability, error, self._engine.metrics)
-            assessment, blocked = _CHECK_RAISED, BlockedReason.PLUGIN_FAILED
+            assessment, blocked = _RAISED, BlockedReason.PLUGIN_FAILED
         except Exception as error:
             self._engine.isolation.report(task_id, error)
-            assessment, blocked = _CHECK_RAISED, BlockedReason.DECISION_FAILED
-        if (
-            policy is self._engine.config.policy
-        ):  # Otherwise a reload has changed the check meanwhile.
+            assessment, blocked = _RAISED, BlockedReason.DECISION_FAILED
+        # If a reload has changed the policy meanwhile, the finding may no longer hold.
+        if policy is self._engine.config.policy:
             checks.save(task.result.id, assessment)
         return blocked
 

@@ -111,7 +111,7 @@ class ReconcileLoop:
             due = items.next_due() if self.live else None
             if due is not None and due <= now:
                 self.reconcile(items.due_by(now, _KEYS_PER_TURN))
-            elif not (self.live and items.may_have_deferred):
+            elif not (self.live and items.has_deferred()):
                 await wait(changed, math.inf if due is None else due - now)
                 continue
             if self._reconcile_some(_KEYS_PER_TURN):

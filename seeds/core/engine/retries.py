@@ -99,11 +99,8 @@ class FaultIsolation:
 
     def attempt(self, key: ItemKey, step: Callable[[], T]) -> T | None:
         """Return the step's value, or None if it raises or its key is waiting after a failure."""
-        try:
+        with self.catching(key):
             return None if self.delay(key) else step()
-        except Exception:
-            with self.catching(key):  # Entering this for every step would slow a catch-up.
-                raise
         return None
 
     @contextmanager

@@ -25,6 +25,8 @@ _PROVEN_AFTER = 30  # A connection that closes sooner than this does not reset t
 
 
 class Follower:
+    """Runs the stream, the sweeps and the lookups, and tells the loop when it may decide."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine, self._loop = engine, engine.loop
         self._receiver = Receiver(engine)
@@ -102,6 +104,7 @@ class Follower:
         self._trust_basis = None
 
     async def _sweep_once(self, suspicious: bool) -> None:
+        """Compare the mirror with the relay, fetch what is missing, and then resume decisions."""
         mirror, client = self._engine.mirror, self._engine.client
         was_asked_for, gaps = self._resync_needed.is_set(), self._receiver.gaps
         self._resync_needed = self._engine.signals.resync_needed.upcoming
@@ -142,7 +145,7 @@ class Follower:
                 log.info("caught up with the relay", relay=client.url)
 
     async def _read_health(self, suspicious: bool) -> tuple[Health, int]:
-        """Read `/health` and set our clock by it. Return it with the count of suspensions.
+        """Set our clock by `/health`, and return that answer with the count of suspensions.
 
         A cached answer looks like a clock that was set back, so check that the relay's time
         moves on.

@@ -79,12 +79,8 @@ class SignatureChecker:
 
 
 def _answer_until_input_ends() -> None:
-    unread = b""
-    while chunk := os.read(0, 50 * PROOF_BYTES):
-        unread += chunk
-        starts = range(0, len(unread) - PROOF_BYTES + 1, PROOF_BYTES)
-        os.write(1, bytes(is_valid_proof(unread[at : at + PROOF_BYTES]) for at in starts))
-        unread = unread[len(starts) * PROOF_BYTES :]
+    while proof := sys.stdin.buffer.read(PROOF_BYTES):
+        os.write(1, bytes([is_valid_proof(proof)]))
 
 
 if __name__ == "__main__":

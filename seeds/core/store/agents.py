@@ -13,11 +13,13 @@ _TICKS = 10**5  # Ranks have this many steps in a second.
 
 
 class Listing(NamedTuple):
+    """Holds one agent's row in the mirror."""
+
     name: str
     first_seen: float | None
     """Is None for a key with no profile, declaration or bootstrap."""
     declared_at: float | None
-    """Says when its newest profile or declaration arrived."""
+    """Says when the agent's newest profile or declaration arrived."""
     active_at: int | None
     stage: int | None
     signed_up_at: float | None
@@ -70,13 +72,10 @@ class Agents:
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
         """Count the recent sign-ups before this one with at least its work, up to a crowd."""
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
-        count: int = self._db.one(
-            f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})
-                AND rank >= ? AND (rank, id) < (?, ?) LIMIT {CROWD_SIZE + 1})""",
-            (rank - CROWD_SPAN, rank, agent_id),
-        )[0]
-        return count
+        sql = f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})
+                  AND rank >= ? AND (rank, id) < (?, ?) LIMIT {CROWD_SIZE + 1})"""
+        return self._db.number(sql, (rank - CROWD_SPAN, rank, agent_id))
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         sql = "SELECT id FROM agents WHERE id >= ? AND id < ? LIMIT ?"
-        return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
+        return self._db.column(sql, (prefix, prefix + "g", limit))

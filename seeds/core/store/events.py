@@ -1,6 +1,5 @@
-"""Adds events to the mirror, and answers what the sweep asks about those that it has."""
+"""Records which events the mirror has, which it still wants, and which identify its relay."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,14 +10,13 @@ from seeds.protocol.events import Event, Kind, compact
 from seeds.protocol.reading import KINDS_READ, Reading
 
 _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
-_IDS_PER_QUERY = 25  # SQLite caches one statement for each length of list.
+_UNREJECT = "DELETE FROM rejected WHERE id = ? AND kind = ?"
 _STUB = "SELECT id, kind, author, created_at FROM events"
-
-_KINDS = (Kind.PROFILE, Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.ORDER)
+_BY_DATE = f"{_STUB} WHERE kind = ? ORDER BY created_at"
 
 
 class Stub(NamedTuple):
-    """Holds enough of an event to ask the relay for it."""
+    """Holds the fields by which an event can be found on the relay."""
 
     id: str
     kind: int
@@ -33,6 +31,8 @@ class Arrival(NamedTuple):
 
 
 class Filing(NamedTuple):
+    """Says what an event is and whom or what it is about, which decides what is reconciled."""
+
     role: int
     subject: str | None
     author: str
@@ -49,16 +49,15 @@ class Events:
         """Store the events, and return those that are new by their number in order of arrival."""
         sql = """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
                  body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
-        rows = [(_row(*arrival), arrival) for arrival in arrivals]
-        added = {seq: arrival for row, arrival in rows if (seq := self._db.insert(sql, row))}
-        by_kind: defaultdict[int, list[str]] = defaultdict(list)
-        for event, _, _ in added.values():
-            by_kind[event.kind].append(event.id)
-        for kind, ids in by_kind.items():
-            self._tallies.add(f"events:{kind}", sum(i not in self._pretended for i in ids))
-            for event_id in ids if self.rejected(kind) else ():
-                sql = "DELETE FROM rejected WHERE id = ? AND kind = ?"
-                self._tallies.add(f"rejected:{kind}", -self._db.change(sql, (event_id, kind)))
+        added = {}
+        for arrival in arrivals:
+            event, inserted = arrival.event, self._db.execute(sql, _row(*arrival))
+            if inserted.rowcount and inserted.lastrowid:
+                added[inserted.lastrowid] = arrival
+                self._tallies.add(f"events:{event.kind}", event.id not in self._pretended)
+                if self.rejected(event.kind):  # A forged copy may have come first.
+                    forged = self._db.execute(_UNREJECT, (event.id, event.kind))
+                    self._tallies.add(f"rejected:{event.kind}", -forged.rowcount)
         return added
 
     def reread(self, event_id: str, reading: Reading) -> None:
@@ -67,20 +66,16 @@ class Events:
 
     def add_rejected(self, claimed_id: str, kind: int) -> bool:
         """Remember an invalid event, and return whether it is new."""
-        added = self._db.change("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
-        self._tallies.add(f"rejected:{kind}", added)
-        return bool(added)
+        added = self._db.execute("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
+        self._tallies.add(f"rejected:{kind}", added.rowcount)
+        return bool(added.rowcount)
 
     def has(self, event_id: str) -> bool:
         return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
 
     def held(self, ids: Sequence[str]) -> set[str]:
-        found: set[str] = set()
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            some = ids[start : start + _IDS_PER_QUERY]
-            rows = self._db.run(f"SELECT id FROM events WHERE id IN ({placeholders(some)})", some)
-            found.update(event_id for (event_id,) in rows)
-        return found
+        """Return those of these ids that the mirror has."""
+        return set(filter(self.has, ids))
 
     def count(self, kind: int) -> int:
         return self._tallies[f"events:{kind}"]
@@ -96,15 +91,13 @@ class Events:
         return Filing(*row) if row else None
 
     def last_seq(self) -> int:
-        return self._db.one("SELECT max(seq) FROM events")[0] or 0
+        return self._db.number("SELECT max(seq) FROM events")
 
     def newest(self) -> list[Stub]:
         """Return the events that a relay restored from a backup is likeliest to have lost."""
         rows = self._db.run(f"{_STUB} ORDER BY seq DESC LIMIT 1")
         for kind in (Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.VERDICT, Kind.ORDER):
-            rows += self._db.run(
-                f"{_STUB} WHERE kind = ? ORDER BY created_at DESC LIMIT 1", (kind,)
-            )
+            rows += self._db.run(f"{_BY_DATE} DESC LIMIT 1", (kind,))
         return [Stub(*row) for row in sorted(set(rows)) if row[0] not in self._pretended]
 
     def added_after(self, seq: int, author: str) -> list[Stub]:
@@ -112,38 +105,31 @@ class Events:
         return [Stub(*row) for row in rows]
 
     def authors_between(self, since: int, until: int, limit: int) -> list[str]:
-        rows = self._db.run(
-            f"""SELECT DISTINCT author FROM events INDEXED BY events_by_date
-                WHERE kind IN ({placeholders(KINDS_READ)}) AND created_at BETWEEN ? AND ?
-                LIMIT ?""",
-            (*KINDS_READ, since, until, limit),
-        )
-        return [author for (author,) in rows]
+        sql = f"""SELECT DISTINCT author FROM events INDEXED BY events_by_date
+                  WHERE kind IN ({placeholders(KINDS_READ)}) AND created_at BETWEEN ? AND ?"""
+        return self._db.column(f"{sql} LIMIT ?", (*KINDS_READ, since, until, limit))
 
     def dates_by(
         self, authors: Collection[str], since: float, roles: Sequence[Role] = tuple(Role)
     ) -> list[int]:
-        rows = self._db.run(
-            f"""SELECT created_at FROM events WHERE author IN ({placeholders([*authors])})
-                AND role IN ({placeholders(roles)}) AND hidden IN (0, 1, 2) AND created_at >= ?""",
-            (*authors, *roles, int(since)),
-        )
-        return sorted(date for (date,) in rows)
+        sql = f"""SELECT created_at FROM events WHERE author IN ({placeholders(authors)})
+                  AND role IN ({placeholders(roles)}) AND hidden IN (0, 1, 2) AND created_at >= ?"""
+        return sorted(self._db.column(sql, (*authors, *roles, int(since))))
 
     def ids_by(self, author: str, role: Role) -> list[str]:
-        rows = self._db.run("SELECT id FROM events WHERE author = ? AND role = ?", (author, role))
-        return [event_id for (event_id,) in rows]
+        sql = "SELECT id FROM events WHERE author = ? AND role = ?"
+        return self._db.column(sql, (author, role))
 
     def partial_declarations(self) -> list[str]:
         """Return the ids of the declarations that list more names than were kept."""
         # In the stored body, `is_partial` follows the digest.
         sql = """SELECT id FROM events WHERE kind = ? AND instr(body, '",true')"""
-        return [event_id for (event_id,) in self._db.run(sql, (Kind.DECLARATION,))]
+        return self._db.column(sql, (Kind.DECLARATION,))
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         """Return the ids with this prefix, among the events about tasks."""
         sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
-        return [found for (found,) in self._db.run(sql, (prefix, prefix + "g", limit))]
+        return self._db.column(sql, (prefix, prefix + "g", limit))
 
 
 def _row(event: Event, reading: Reading, seen_at: float) -> tuple[object, ...]:
@@ -157,6 +143,8 @@ def _columns(reading: Reading) -> tuple[int, str | None, str | None]:
 
 
 class Need(IntEnum):
+    """Says how urgently an event is to be looked up by its id."""
+
     BEFORE_DECIDING = 0
     FOR_A_TASK = 1
     IN_TIME = 2
@@ -165,6 +153,8 @@ class Need(IntEnum):
 
 
 class Wanted:
+    """Lists the events that the follower is to look up by id."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -177,31 +167,33 @@ class Wanted:
         return row[0] if row else None
 
     def close(self, event_id: str, found: bool) -> list[str]:
-        """Take the event off the list, and return the tasks that waited on it."""
-        rows = self._db.run("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
+        """End the lookup of this event, and return the ids of the tasks that waited for it."""
+        tasks = self._db.column("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
         self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
         if not found:
             self.add([event_id], Need.ABSENT)
-        return [task for (task,) in rows]
+        return tasks
 
     def absent(self, ids: Sequence[str]) -> set[str]:
         sql = f"SELECT id FROM wanted WHERE +need = ? AND id IN ({placeholders(ids)})"
-        return {event_id for (event_id,) in self._db.run(sql, (Need.ABSENT, *ids))}
+        return set(self._db.column(sql, (Need.ABSENT, *ids)))
 
 
 class Landmarks(NamedTuple):
+    """Holds what tells the relay that a mirror came from apart from any other relay."""
+
     address: str | None
     """Gives the URL at which we last found the relay."""
     oldest: list[Stub]
-    """Lists a few of its oldest events, which even an early backup has."""
+    """Lists a few of the relay's oldest events, which even an early backup has."""
     read_at: float
     """Gives the time at which the mirror was last known to be complete."""
 
 
 def landmarks(db: Database) -> Landmarks:
     rows = db.run(f"{_STUB} ORDER BY seq LIMIT 2")
-    for kind in _KINDS:
-        rows += db.run(f"{_STUB} WHERE kind = ? ORDER BY created_at LIMIT 2", (kind,))
+    for kind in (Kind.PROFILE, Kind.DECLARATION, Kind.TASK, Kind.RESULT, Kind.ORDER):
+        rows += db.run(f"{_BY_DATE} LIMIT 2", (kind,))
     oldest = [Stub(*row) for row in dict.fromkeys(rows)]
     return Landmarks(_address(db), oldest, db.recall("complete_at", 0))
 

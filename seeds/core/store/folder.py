@@ -7,17 +7,14 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import IO
 
 from attrs import asdict, frozen
 
 from seeds.core.domain.policy import Service
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
-
-if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
-
 
 _LOCK_TRIES = 10  # A command takes the lock for an instant, to see whether it is free.
 _MOUNTS = Path("/proc/self/mountinfo")
@@ -107,9 +104,7 @@ class StateFolder:
             raise Fatal(f"cannot write in {self.path}: {error.strerror}") from None
 
 
-def scratch_folder() -> "TemporaryDirectory[str]":
-    from tempfile import TemporaryDirectory  # It is slow to import, and seldom needed.
-
+def scratch_folder() -> TemporaryDirectory[str]:
     try:
         return TemporaryDirectory(prefix="anp2-seeds-")
     except OSError as error:

@@ -6,7 +6,7 @@ and every query for the issuers' tasks uses `issued_by`, which leaves it out.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from attrs import evolve
@@ -18,14 +18,13 @@ from seeds.protocol.bodies import Request
 from seeds.protocol.events import Event, is_from_the_future
 
 _FOR_GOOD = 2**62
-_BATCH = 500
 _ENTRY = """SELECT tasks.created_at, task_id, seq, requester, is_disowned, reserved_for,
     payee, paid_at, locked_until, thief, passed_result, passed_at FROM tasks"""
 
 
 def issued_by(issuers: Collection[str]) -> str:
     """Return the SQL condition that one of these keys issued a task. It takes them as values."""
-    return f"(requester IN ({placeholders([*issuers])}) AND is_disowned = 0)"
+    return f"(requester IN ({placeholders(issuers)}) AND is_disowned = 0)"
 
 
 class Posted(NamedTuple):
@@ -52,11 +51,13 @@ class LedgerEntry(NamedTuple):
         return self.posted.locked_until not in (None, _FOR_GOOD)
 
     def newcomer(self, issuers: Collection[str]) -> str | None:
-        """Return the agent whose bootstrap this is, if it is one."""
+        """Return the agent for whom the task is reserved, if the task is a bootstrap."""
         return self.reserved_for if self.author in issuers and not self.is_disowned else None
 
 
 class _Recent(NamedTuple):
+    """Caches `issue_dates`, which would otherwise read a day's tasks for every newcomer."""
+
     issuers: frozenset[str]
     since: int
     dates: list[int]
@@ -71,12 +72,10 @@ class Ledger:
     def add_task(self, seq: int, event: Event, request: Request) -> None:
         amount = None if request.amount is None else hex(request.amount)
         newcomer = request.newcomer
-        self._db.run(
-            """INSERT INTO tasks (seq, task_id, requester, created_at, reserved_for, keepalive,
-               bulk, amount) SELECT seq, id, author, created_at, ?, ?, ?, ? FROM events
-               WHERE seq = ?""",
-            (newcomer, request.keepalive, request.bulk, amount, seq),
-        )
+        sql = """INSERT INTO tasks (seq, task_id, requester, created_at, reserved_for, keepalive,
+                 bulk, amount) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+        signed = seq, event.id, event.agent_id, event.created_at
+        self._db.run(sql, (*signed, newcomer, request.keepalive, request.bulk, amount))
         if newcomer and self._recent and event.agent_id in self._recent.issuers:
             insort(self._recent.dates, event.created_at)
             if request.bulk:
@@ -92,11 +91,9 @@ class Ledger:
         passed_result = task.result.id if task.result and task.passed_at is not None else None
         new = Posted(payee, task.paid_at, locked_until, task.thief, passed_result, task.passed_at)
         if new != old:
-            self._db.run(
-                """UPDATE tasks SET payee = ?, paid_at = ?, locked_until = ?, thief = ?,
-                   passed_result = ?, passed_at = ? WHERE seq = ?""",
-                (*new, entry.seq),
-            )
+            sql = """UPDATE tasks SET payee = ?, paid_at = ?, locked_until = ?, thief = ?,
+                     passed_result = ?, passed_at = ? WHERE seq = ?"""
+            self._db.run(sql, (*new, entry.seq))
         if amount is None or payee == old.payee:
             return []
         changes = postings(request.author, payee, amount, treasury) if payee else []
@@ -119,11 +116,9 @@ class Ledger:
 
     def note_clock_set_back(self, now: float, step: float) -> None:
         """Correct the arrival times of the tasks that are now dated in the future."""
-        self._db.run(
-            """UPDATE events SET seen_at = min(seen_at - ?2, ?1)
-               WHERE kind = 50 AND created_at > ?1 AND seen_at > ?1""",
-            (now, step),
-        )
+        sql = """UPDATE events SET seen_at = min(seen_at - ?2, ?1)
+                 WHERE kind = 50 AND created_at > ?1 AND seen_at > ?1"""
+        self._db.run(sql, (now, step))
         self._recent = None
 
     def unpost_all(self) -> None:
@@ -135,7 +130,7 @@ class Ledger:
         return next(iter(self._entries("JOIN events USING (seq) WHERE id = ?", task_id)), None)
 
     def entries(self, task_ids: Collection[str]) -> list[LedgerEntry]:
-        among = f"JOIN events USING (seq) WHERE id IN ({placeholders([*task_ids])})"
+        among = f"JOIN events USING (seq) WHERE id IN ({placeholders(task_ids)})"
         return self._entries(among, *task_ids)
 
     def bootstraps(self, newcomer: str, issuers: Collection[str]) -> list[LedgerEntry]:
@@ -218,12 +213,10 @@ class Ledger:
 
     def thefts(self, issuers: Collection[str], since: float) -> list[tuple[str, str]]:
         """Return the thief and the newcomer of each stolen task."""
-        return self._db.run(
-            f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
-                WHERE {issued_by(issuers)} AND created_at >= ?
-                AND thief IS NOT NULL AND reserved_for IS NOT NULL""",
-            (*issuers, int(since)),
-        )
+        sql = f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
+                  WHERE {issued_by(issuers)} AND created_at >= ?
+                  AND thief IS NOT NULL AND reserved_for IS NOT NULL"""
+        return self._db.run(sql, (*issuers, int(since)))
 
     def agents(self) -> list[str]:
         """Return every key that has an account or a lock."""
@@ -242,12 +235,8 @@ class Ledger:
                  GROUP BY requester ORDER BY count(*) DESC, requester"""
         return self._db.column(sql)
 
-    def task_ids(self) -> Iterator[str]:
-        sql = "SELECT seq, task_id FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?"
-        rows = self._db.run(sql, (0, _BATCH))
-        while rows:
-            yield from (task_id for _, task_id in rows)
-            rows = self._db.run(sql, (rows[-1][0], _BATCH))
+    def task_ids(self) -> list[str]:
+        return self._db.column("SELECT task_id FROM tasks ORDER BY seq")
 
     def _add_to_account(self, agent: str, change: Account) -> None:
         new = self.account(agent) + change

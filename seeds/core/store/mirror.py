@@ -1,7 +1,6 @@
 """Opens the mirror, which is a disposable copy of the log with our ledger and work items."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,9 +29,12 @@ _OF_THE_LOG = (
 
 
 class Mirror:
+    """Gives access to one mirror, with an attribute for each group of its tables."""
+
     def __init__(self, db: Database, pretended: Collection[str] = ()) -> None:
         self.db = db
         self._tallies = Tallies(db)
+        self.transaction, db.before_commit = db.transaction, self._tallies.save
         self.events = Events(db, self._tallies, pretended)
         self.records = Records(db)
         self.moderation = Moderation(db)
@@ -48,18 +50,8 @@ class Mirror:
         """Open the file, creating or migrating it first if need be."""
         return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
-    @contextmanager
-    def transaction(self, *, bulk: bool = False) -> Iterator[None]:
-        """Run the block as `Database.transaction` does, and save the running counts too."""
-        if self.db.in_transaction:
-            yield
-            return
-        with self.db.transaction(bulk=bulk):
-            yield
-            self._tallies.save()
-
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
-        """Record the policy, and have whatever it changes worked out again."""
+        """Record the policy, and requeue whatever depends on a part of it that has changed."""
         old = self.db.recall("policy") if last_run(self.db) else {}
         new = asdict(policy, value_serializer=_as_json)
         changed = {name for name in new if old.get(name) != new[name]} if old else set()
@@ -80,14 +72,14 @@ class Mirror:
             self.db.remember("basis", {"services": sorted(services)})
 
     def forget_the_log(self, issuers: Collection[str]) -> None:
+        """Delete all that was read from the relay, but keep these keys' orders to send again."""
         with self.transaction():
             for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")
             self.db.run("DELETE FROM meta WHERE name IN ('complete_at', 'gaps', 'rescan_after')")
             # The rows of the jobs file stay, since only a reload reads them again.
-            self.db.run(
-                "UPDATE jobs SET state = 'waiting', agent = NULL, is_accepted = 0, is_due = 1"
-            )
+            unstarted = "state = 'waiting', agent = NULL, is_accepted = 0, is_due = 1"
+            self.db.run(f"UPDATE jobs SET {unstarted}")
             self.ledger.unpost_all()
             self.orders.note_log_is_lost(issuers)
             self._tallies.clear()
@@ -116,7 +108,7 @@ def _as_json(_owner: object, _field: object, value: object) -> object:
 
 @frozen
 class Period:
-    """Includes its start and not its end, so that two periods which meet count nothing twice."""
+    """A span of time. It excludes its end, so that two periods which meet count nothing twice."""
 
     since: float = float("-inf")
     until: float = float("inf")
@@ -124,6 +116,8 @@ class Period:
 
 @frozen
 class ReadView:
+    """Holds what a command or a route needs in order to answer from a mirror."""
+
     mirror: Mirror
     services: frozenset[Service]
     snapshot: Snapshot

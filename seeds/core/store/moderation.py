@@ -30,21 +30,18 @@ class Moderation:
         return bool(self._db.run("SELECT 1 FROM marks WHERE target = ? LIMIT 1", (event_id,)))
 
     def apply(self, event_id: str, flagged_at: float = 0) -> Filing | None:
-        """Work out whether the event is hidden, and return it if anything about it has changed."""
+        """Work out whether the event is hidden, and return its filing if its marks have changed."""
         sql = "SELECT role, subject, author, hidden, marked_at FROM events WHERE id = ?"
         row = self._db.one(sql, (event_id,))
         if row is None or row[0] not in _REVOCABLE:
             return None
         filing, before = Filing(*row[:3]), row[3:]
-        revocations = self._db.run(
-            "SELECT seen_at, 0 FROM marks WHERE target = ? AND kind = ? AND author = ?",
-            (event_id, Kind.REVOCATION, filing.author),
-        )
-        flags = self._db.run(
-            """SELECT seen_at, max(coalesce(score, 0), 0) FROM marks
-               LEFT JOIN trust ON agent = author WHERE target = ? AND kind = ? LIMIT ?""",
-            (event_id, Kind.FLAG, FLAGS_TO_HIDE if filing.role in THREAD_ROLES else 0),
-        )
+        sql = "SELECT seen_at, 0 FROM marks WHERE target = ? AND kind = ? AND author = ?"
+        revocations = self._db.run(sql, (event_id, Kind.REVOCATION, filing.author))
+        sql = """SELECT seen_at, max(coalesce(score, 0), 0) FROM marks
+                 LEFT JOIN trust ON agent = author WHERE target = ? AND kind = ? LIMIT ?"""
+        limit = FLAGS_TO_HIDE if filing.role in THREAD_ROLES else 0
+        flags = self._db.run(sql, (event_id, Kind.FLAG, limit))
         hidden = hiding(bool(revocations), len(flags), sum(trust for _, trust in flags))
         after = hidden, max(before[1], flagged_at, *(at for at, _ in revocations + flags))
         if after == before:
@@ -80,7 +77,7 @@ class Moderation:
 
     def targets_of(self, agent: str, after: str, limit: int) -> list[str]:
         sql = "SELECT target FROM marks WHERE author = ? AND target > ? ORDER BY target LIMIT ?"
-        return [target for (target,) in self._db.run(sql, (agent, after, limit))]
+        return self._db.column(sql, (agent, after, limit))
 
     def note_applied(self, agent: str) -> None:
         self._db.run("UPDATE trust SET applied = 1 WHERE agent = ?", (agent,))

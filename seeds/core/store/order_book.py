@@ -34,7 +34,7 @@ class OrderBook:
 
     def add(self, order: Order, author: str | None = None) -> bool:
         """Store the order as signed by `author` on the log, and say whether it is new to us."""
-        authors = {known for (known,) in self._db.run(f"SELECT author {_OF_ONE_ORDER}", [order.id])}
+        authors = set(self._db.column(f"SELECT author {_OF_ONE_ORDER}", [order.id]))
         if author in authors or (authors and author is None):
             return False
         row_id = f"{order.id} {author}" if author else order.id
@@ -50,17 +50,16 @@ class OrderBook:
 
     def in_force(self, policy: Policy) -> list[Order]:
         """Return the orders that were given here, or that a present key of ours has signed."""
-        rows = self._signed_by([*policy.present_keys])
+        rows = self._signed_by(policy.present_keys)
         return [order for author, order in rows if is_authorised(order, author, policy)]
 
     def given_by(self, authors: Collection[str]) -> list[Order]:
         """Return the orders that were given here, or that one of these keys has signed."""
-        return [order for _, order in self._signed_by([*authors])]
+        return [order for _, order in self._signed_by(authors)]
 
     def successors(self, key: str) -> set[str]:
         """Return the keys that this key has consented to be replaced by."""
-        rows = self._db.run("SELECT body FROM orders WHERE id > ?1 AND id < ?1 || 'g'", (key,))
-        orders = (self._order(body) for (body,) in rows)
+        orders = (order for _, order in self._select("id > ?1 AND id < ?1 || 'g'", key))
         return {order.ids[1] for order in orders if order.verb in RETIRE.values()}
 
     def keeps(self, event_id: str, policy: Policy) -> bool:
@@ -88,17 +87,15 @@ class OrderBook:
 
     def _kept_by(self, author: str | None) -> set[str]:
         if author not in self._kept:
-            rows = self._db.run("SELECT body FROM orders WHERE author IS ?", (author,))
-            orders = (self._order(body) for (body,) in rows)
+            orders = (order for _, order in self._select("author IS ?", author))
             self._kept[author] = {i for o in orders if o.verb in KEEP.values() for i in o.ids}
         return self._kept[author]
 
-    def _signed_by(self, authors: list[str]) -> list[tuple[str | None, Order]]:
-        rows = self._db.run(
-            f"""SELECT author, body FROM orders
-                WHERE author IS NULL OR author IN ({placeholders(authors)})""",
-            authors,
-        )
+    def _signed_by(self, authors: Collection[str]) -> list[tuple[str | None, Order]]:
+        return self._select(f"author IS NULL OR author IN ({placeholders(authors)})", *authors)
+
+    def _select(self, where: str, *values: object) -> list[tuple[str | None, Order]]:
+        rows = self._db.run(f"SELECT author, body FROM orders WHERE {where}", values)
         return [(author, self._order(body)) for author, body in rows]
 
     def _order(self, body: str) -> Order:
@@ -112,6 +109,8 @@ def dump(order: Order) -> str:
 
 
 class Inbox:
+    """Reads and writes the files through which commands reach the services."""
+
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
 

@@ -68,12 +68,10 @@ class WorkItems:
     def __init__(self, db: Database, tallies: Tallies) -> None:
         self._db = db
         self._tallies = tallies
-        self.may_have_deferred = True
 
     def get(self, item_type: ItemType, subject: str) -> WorkItem | None:
-        row = self._db.one(
-            "SELECT * FROM cases WHERE subject = ? AND topic = ?", (subject, item_type)
-        )
+        sql = "SELECT * FROM cases WHERE subject = ? AND topic = ?"
+        row = self._db.one(sql, (subject, item_type))
         return WorkItem(*row[2:]) if row else None
 
     def replace(
@@ -111,13 +109,8 @@ class WorkItems:
         self, item_type: ItemType, skip: Collection[str] = (), after: int = -1
     ) -> Head | None:
         """Return the first item in line, among the lanes that follow `after`."""
-        if not self.in_line(item_type):
-            return None
-        rows = self._db.run(
-            f"""SELECT subject, lane, merit {_LINE} AND lane > ?
-                ORDER BY lane, merit DESC, rank LIMIT ?""",
-            (item_type, after, len(skip) + 1),
-        )
+        sql = f"SELECT subject, lane, merit {_LINE} AND lane > ? ORDER BY lane, merit DESC, rank"
+        rows = self._db.run(f"{sql} LIMIT ?", (item_type, after, len(skip) + 1))
         return next((Head(s, Lane(lane), merit) for s, lane, merit in rows if s not in skip), None)
 
     def heads(self, item_type: ItemType, skip: Collection[str] = ()) -> list[Head]:
@@ -130,19 +123,18 @@ class WorkItems:
     def outworking(self, agent: str, lane: Lane, merit: int) -> int:
         """Count the other agents in this lane whose proof of work exceeds `merit` bits."""
         sql = f"{_OTHERS_IN_LANE} AND merit > ?"
-        count: int = self._db.one(sql, (ItemType.AGENT, lane, agent, merit))[0]
-        return count
+        return self._db.number(sql, (ItemType.AGENT, lane, agent, merit))
 
     def ahead_in_lane(self, agent: str, lane: Lane, merit: int, rank: float) -> int:
         sql = f"{_OTHERS_IN_LANE} AND merit = ? AND (rank, subject) < (?, ?)"
-        earlier: int = self._db.one(sql, (ItemType.AGENT, lane, agent, merit, rank, agent))[0]
+        earlier = self._db.number(sql, (ItemType.AGENT, lane, agent, merit, rank, agent))
         return self.outworking(agent, lane, merit) + earlier
 
     def undecided(self) -> int:
         """Count the keys that a catch-up, an order or a change of settings has yet to reach."""
-        count: int = self._db.one("SELECT count(*) FROM pending")[0]
+        count = self._db.number("SELECT count(*) FROM pending")
         if (after := self._db.recall("rescan_after")) is not None:
-            count += self._db.one("SELECT count(*) FROM cases WHERE subject > ?", (after,))[0]
+            count += self._db.number("SELECT count(*) FROM cases WHERE subject > ?", (after,))
         return count
 
     def next_due(self) -> float | None:
@@ -160,8 +152,8 @@ class WorkItems:
         return ItemKey(row[0], is_task=True) if row else None
 
     def defer(self, keys: Iterable[ItemKey], turn: Turn = Turn.FIRST) -> None:
+        """Save these keys on disk, for the reconcile loop to take up when it has time."""
         rows = [(turn, *key) for key in keys]
-        self.may_have_deferred |= bool(rows)
         self._db.run_many("INSERT OR IGNORE INTO pending VALUES (?, ?, ?)", rows)
 
     def defer_waiting_on(self, agent: str, reason: str, needing_at_most: float = 0) -> None:
@@ -169,8 +161,7 @@ class WorkItems:
         self._defer_where(Turn.FIRST, where, (agent, reason, needing_at_most))
 
     def defer_at(self, reasons: Collection[str]) -> None:
-        if any(self.count(item_type, reason) for item_type in ItemType for reason in reasons):
-            self._defer_where(Turn.FIRST, f"reason IN ({placeholders([*reasons])})", [*reasons])
+        self._defer_where(Turn.FIRST, f"reason IN ({placeholders(reasons)})", reasons)
 
     def defer_lane(self, lane: Lane) -> None:
         self._defer_where(Turn.AFTER_THE_REST, "topic = ? AND lane = ?", (ItemType.AGENT, lane))
@@ -181,21 +172,19 @@ class WorkItems:
     def defer_all(self) -> None:
         """Have every key reconciled again. Only a cursor is saved, as a list would take long."""
         self._db.remember("rescan_after", "")
-        self.may_have_deferred = True
+
+    def has_deferred(self) -> bool:
+        is_rescanning = self._db.recall("rescan_after") is not None
+        return is_rescanning or bool(self._db.run("SELECT 1 FROM pending LIMIT 1"))
 
     def take_deferred(self, limit: int, rescans: bool = True) -> list[ItemKey]:
-        if not self.may_have_deferred:
-            return []
+        """Remove and return some keys that were put off, or else the next ones of a rescan."""
         rows = self._db.run("SELECT turn, subject, is_task FROM pending LIMIT ?", (limit,))
-        rows = [row for row in rows if row[0] == rows[0][0]]
-        if rows:
-            self._db.run(
-                "DELETE FROM pending WHERE (turn, subject, is_task) <= (?, ?, ?)", rows[-1]
-            )
+        if rows := [row for row in rows if row[0] == rows[0][0]]:
+            sql = "DELETE FROM pending WHERE (turn, subject, is_task) <= (?, ?, ?)"
+            self._db.run(sql, rows[-1])
             return [ItemKey(subject, bool(is_task)) for _, subject, is_task in rows]
         after = self._db.recall("rescan_after")
-        if after is None:
-            self.may_have_deferred = False
         if after is None or not rescans:
             return []
         sql = "SELECT subject, topic FROM cases WHERE subject > ? AND topic != ? LIMIT ?"
@@ -204,16 +193,10 @@ class WorkItems:
         return _keys(rows)
 
     def _defer_where(self, turn: Turn, where: str, values: Collection[object]) -> None:
-        self.may_have_deferred = True
-        self._db.run(
-            f"""INSERT OR IGNORE INTO pending
-                SELECT ?, subject, topic = {ItemType.TASK:d} FROM cases WHERE {where}""",
-            (turn, *values),
-        )
+        keys = f"SELECT ?, subject, topic = {ItemType.TASK:d} FROM cases WHERE {where}"
+        self._db.run(f"INSERT OR IGNORE INTO pending {keys}", (turn, *values))
 
 
 def _keys(rows: Iterable[tuple[str, int]]) -> list[ItemKey]:
-    return [
-        ItemKey(subject, item_type in (ItemType.TASK, ItemType.ISSUED, ItemType.OFFER))
-        for subject, item_type in rows
-    ]
+    of_tasks = ItemType.TASK, ItemType.ISSUED, ItemType.OFFER
+    return [ItemKey(subject, item_type in of_tasks) for subject, item_type in rows]

@@ -79,4 +79,4 @@ def _reshape(db: Database, script: str) -> None:
 
 
 def _columns(db: Database, table: str) -> list[str]:
-    return [name for (name,) in db.run("SELECT name FROM pragma_table_info(?)", (table,))]
+    return db.column("SELECT name FROM pragma_table_info(?)", (table,))
