@@ -7,7 +7,6 @@ signature is Ed25519 over the id's 32 bytes. No event from outside is used until
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping
 from enum import IntEnum, StrEnum
 from itertools import chain
@@ -25,7 +24,7 @@ MAX_BACKDATING = 7 * 86400
 MAX_POSTDATING = 300
 PROOF_BYTES = 128
 
-_HEX = re.compile("[0-9a-f]*")
+_HEX_DIGITS = b"0123456789abcdef"
 _MAX_INTEGER = 2**53 - 1
 # What we sign goes through `rfc8785`. Others' ids are checked with the standard encoder, which is
 # several times as fast. RFC 8785 differs from it only in the order of keys, in fractions and in
@@ -122,7 +121,10 @@ def is_id(value: object) -> TypeGuard[str]:
 
 
 def _is_hex(value: object, length: int) -> TypeGuard[str]:
-    return isinstance(value, str) and len(value) == length and bool(_HEX.fullmatch(value))
+    """Say whether this is that many lower-case hex digits. A regex adds 2% to a cold start."""
+    if not isinstance(value, str) or len(value) != length:
+        return False
+    return value.isascii() and not value.encode().translate(None, _HEX_DIGITS)
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:

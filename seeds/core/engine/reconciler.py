@@ -5,8 +5,9 @@ reconcile reads the present state, and costs the same however many events strang
 the key. It runs inside the transaction that stored the event.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Protocol
 
 from attrs import define, field
@@ -88,23 +89,37 @@ class Reconciler:
         return list(resolved)
 
     def reconcile(self, keys: Iterable[ItemKey], batch: Batch) -> None:
-        for key in self.resolve(keys, batch.snapshot.policy):
-            with self._isolation.catching(key):
-                self._reconcile(key, batch)
-            self._file_any_failure(key, batch.now)
+        """Take all the keys through each step together.
 
-    def _reconcile(self, key: ItemKey, batch: Batch) -> None:
+        Each step's code then stays in the processor's cache. That saves a cold start about 5% of
+        its CPU, without which it would take more than 1.5 times its floor.
+        """
+        resolved = self.resolve(keys, batch.snapshot.policy)
+        for _ in zip_longest(*(self._reconcile(key, batch) for key in resolved)):
+            pass
+
+    def _reconcile(self, key: ItemKey, batch: Batch) -> Iterator[None]:
+        with self._isolation.catching(key):
+            yield from self._steps(key, batch)
+        self._file_any_failure(key, batch.now)
+
+    def _steps(self, key: ItemKey, batch: Batch) -> Iterator[None]:
+        """Reconcile one key, and yield after each step."""
         ledger, policy = self._mirror.ledger, batch.snapshot.policy
         attempt, position = self._isolation.attempt, None
         if key.is_task:
             entries = list(filter(None, [ledger.entry(key.id)]))
         else:
             entries = ledger.bootstraps(key.id, policy.issuers)
+        yield
         tasks = [Settlements(self._mirror).settle(entry, policy) for entry in entries]
+        yield
         if not key.is_task:
             position = attempt(key, partial(self._agents.file, key.id, tasks, batch))
+        yield
         for task, entry in zip(tasks, entries, strict=True):
             self._post(task, entry, () if key.is_task else entries, position, batch)
+        yield
         for task in tasks:
             task_key, siblings = ItemKey(task.id, is_task=True), () if key.is_task else tasks
             attempt(task_key, partial(self._tasks.file, task, siblings, position, batch))

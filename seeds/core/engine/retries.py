@@ -99,8 +99,11 @@ class FaultIsolation:
 
     def attempt(self, key: ItemKey, step: Callable[[], T]) -> T | None:
         """Return the step's value, or None if it raises or its key is waiting after a failure."""
-        with self.catching(key):
+        try:
             return None if self.delay(key) else step()
+        except Exception:
+            with self.catching(key):  # Entering this for every step would add 2% to a cold start.
+                raise
         return None
 
     @contextmanager

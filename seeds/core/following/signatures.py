@@ -2,8 +2,8 @@
 
 Signatures are a quarter of a cold start's CPU, and without this it would take a third longer. A
 thread would need the interpreter lock after each one, and spend most of its time waiting for it.
-Run as a module, this file is that second process: it reads records of a fixed length, and answers
-each with one byte.
+Run as a module, this file is that second process: it reads a batch's size and then its records of a
+fixed length, and answers each record with one byte.
 """
 
 import os
@@ -42,7 +42,7 @@ class SignatureChecker:
             if self._submitted < _WORTH_A_PROCESS <= self._submitted + len(events):
                 self._start()
             if self._process and self._process.stdin:
-                self._process.stdin.write(b"".join(map(proof_of, events)))
+                self._process.stdin.write(len(events).to_bytes(2) + b"".join(map(proof_of, events)))
                 self._process.stdin.flush()
                 self._unanswered.append(batch)
         self._submitted += len(events)
@@ -79,8 +79,9 @@ class SignatureChecker:
 
 
 def _answer_until_input_ends() -> None:
-    while proof := sys.stdin.buffer.read(PROOF_BYTES):
-        os.write(1, bytes([is_valid_proof(proof)]))
+    read = sys.stdin.buffer.read
+    while size := read(2):
+        os.write(1, bytes(is_valid_proof(read(PROOF_BYTES)) for _ in range(int.from_bytes(size))))
 
 
 if __name__ == "__main__":

@@ -88,8 +88,10 @@ class Database:
 
     def execute(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
         """Run a statement that writes. The cursor has the count of rows, and the last one's id."""
-        with self._explaining():
+        try:
             return self._connection.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
 
     def run_script(self, script: str) -> None:
         """Run several statements inside the open transaction, which `executescript` would end."""

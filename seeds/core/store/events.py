@@ -10,6 +10,7 @@ from seeds.protocol.events import Event, Kind, compact
 from seeds.protocol.reading import KINDS_READ, Reading
 
 _KEPT_ELSEWHERE = (Role.MARK, Role.ORDER)
+_IDS_PER_QUERY = 25  # SQLite caches one statement for each length of list.
 _UNREJECT = "DELETE FROM rejected WHERE id = ? AND kind = ?"
 _STUB = "SELECT id, kind, author, created_at FROM events"
 _BY_DATE = f"{_STUB} WHERE kind = ? ORDER BY created_at"
@@ -50,8 +51,8 @@ class Events:
         sql = """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
                  body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
         added = {}
-        for arrival in arrivals:
-            event, inserted = arrival.event, self._db.execute(sql, _row(*arrival))
+        for arrival, row in [(arrival, _row(*arrival)) for arrival in arrivals]:
+            event, inserted = arrival.event, self._db.execute(sql, row)
             if inserted.rowcount and inserted.lastrowid:
                 added[inserted.lastrowid] = arrival
                 self._tallies.add(f"events:{event.kind}", event.id not in self._pretended)
@@ -74,8 +75,13 @@ class Events:
         return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
 
     def held(self, ids: Sequence[str]) -> set[str]:
-        """Return those of these ids that the mirror has."""
-        return set(filter(self.has, ids))
+        """Return the ids that the mirror has. A query for each would add 2% to a cold start."""
+        found: set[str] = set()
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            some = ids[start : start + _IDS_PER_QUERY]
+            sql = f"SELECT id FROM events WHERE id IN ({placeholders(some)})"
+            found.update(self._db.column(sql, some))
+        return found
 
     def count(self, kind: int) -> int:
         return self._tallies[f"events:{kind}"]
