@@ -5,7 +5,6 @@ scratch database until their rows are written, as a long list of them would not 
 """
 
 import json
-import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
@@ -25,7 +24,7 @@ from seeds.core.store.folder import scratch_folder
 from seeds.core.store.mirror import ReadView
 from seeds.errors import Fatal
 from seeds.jobs.board import JobBoard, Standing
-from seeds.jobs.file import Cells, JobsFile
+from seeds.jobs.file import Cells, JobsFile, pack, unpack
 from seeds.jobs.loader import offered_jobs
 from seeds.jobs.states import FAILED, JobState, Offer, OfferState
 from seeds.protocol.bodies import base_capability
@@ -39,8 +38,7 @@ _ROWS_PER_BATCH = 100
 _LATEST = 2**53
 _SCHEMA = "CREATE TABLE batches (rows BLOB);\nCREATE TABLE contents (id TEXT PRIMARY KEY, content)"
 # These lead our columns in a workbook, because a review needs them beside the operator's own.
-_WIDTHS = {"state": 10, "answer": 50, "reason": 40, "result_id": 68}
-_WIDE, _NARROW = 50, 16
+_FIRST = ("state", "answer", "reason", "result_id")
 
 
 class JobRow(NamedTuple):
@@ -75,10 +73,11 @@ class Listing:
     def choose(self, view: ReadView, checks: Checks, is_chosen: Callable[[Standing], bool]) -> None:
         """Count every job, and keep those that are chosen. `checks` are the Verifier's."""
         chosen = self._chosen(view, checks, is_chosen)
+        view.mirror.db.run("PRAGMA mmap_size = 0")  # Mapped pages would count as our memory.
         self._signers |= view.snapshot.policy.issuers
         with self._scratch.transaction():
             while batch := list(islice(chosen, _ROWS_PER_BATCH)):
-                self._scratch.run("INSERT INTO batches VALUES (?)", (pickle.dumps(batch),))
+                self._scratch.run("INSERT INTO batches VALUES (?)", (pack(batch),))
 
     def _chosen(
         self, view: ReadView, checks: Checks, is_chosen: Callable[[Standing], bool]
@@ -132,7 +131,7 @@ class Listing:
     def __iter__(self) -> Iterator[tuple[JobRow, Cells]]:
         """Yield each chosen job's row, with the cells that it has in the jobs file."""
         for (batch,) in self._scratch.scan("SELECT rows FROM batches ORDER BY rowid"):
-            for standing, cells, *more in pickle.loads(batch):
+            for standing, cells, *more in unpack(batch):
                 yield self._row(Standing._make(standing), *more), cells
 
     def _row(self, standing: Standing, name: str, finding: str, verdict: str | None) -> JobRow:
@@ -142,22 +141,23 @@ class Listing:
             assert job is not None
             unanswered = (None, None, None, None, None, cost, job.reward, reason, None)
             return JobRow(job_id, job.capability, _text(given), state.value, *unanswered)
-        notes, answer = [finding, *_reasons(self._content(verdict)), reason], None
+        reasons = (content_fields(self._content(verdict)) or {}).get("reasons", [finding])
+        notes, answer = [*reasons, reason], None
+        # A job that waits again will be offered as its row now stands.
+        terms = job if job and state in (JobState.WAITING, JobState.GIVEN_UP) else offer
         if task := self._content(offer.task):
             # An answer belongs with the input that was asked, whatever the row says now.
             in_file, given = given, task_input(task)
-            is_edited = job and (in_file, job.capability) != (given, offer.capability)
-            if is_edited and state in (JobState.WAITING, JobState.GIVEN_UP):
-                notes.append("Its row has changed since that answer.")
-            elif is_edited:
-                notes.append("Its row has changed since. Give the row a new id to have it done.")
+            if job and (in_file, job.capability) != (given, offer.capability):
+                advice = "" if terms is job else "Give the row a new id to have it done."
+                notes += ["Its row has changed since.", advice]
         if job and job.reward != offer.reward and state is JobState.REVIEW:
             notes.append(f"It was offered at {offer.reward:,} credits, which accept would pay.")
         if result := self._content(offer.result):
             answer = _answer(offer.capability, given, result)
         return JobRow(
-            *(job_id, offer.capability, _text(given), state.value, offer.task, offer.agent, name),
-            *(answer, offer.score, cost, offer.reward, " ".join(filter(None, notes)), offer.result),
+            *(job_id, terms.capability, _text(given), state.value, offer.task, offer.agent, name),
+            *(answer, offer.score, cost, terms.reward, " ".join(filter(None, notes)), offer.result),
         )
 
     def _content(self, event_id: str | None) -> str:
@@ -168,15 +168,12 @@ class Listing:
         """Write the file's own columns, with ours beside them."""
         from seeds.jobs.workbook import write_sheet
 
-        own, ours = self._file.columns, [*dict.fromkeys([*_WIDTHS, *JobRow._fields])]
-        is_wide = {key for key, name in self._file.used.items() if name[:4] in ("text", "inpu")}
-        header = [(name, _WIDE if key in is_wide else _NARROW) for key, name in own.items()]
-        taken = {name.strip().lower() for name in own.values()}
+        own, ours = self._file.columns, [*dict.fromkeys([*_FIRST, *JobRow._fields])]
+        header, taken = [*own.values()], {name.strip().lower() for name in own.values()}
         for name in ours:
-            width = _WIDTHS.get(name, _WIDE if name == "input" else _NARROW)
             while name in taken:  # The operator's column keeps its name.
                 name = f"anp2_{name}"
-            header.append((name, width))
+            header.append(name)
         rows = ([*map(cells.get, own), *(getattr(r, name) for name in ours)] for r, cells in self)
         write_sheet(path, header, rows)
 
@@ -203,10 +200,6 @@ def _finding(offer: Offer, view: ReadView, checks: Checks) -> tuple[str, str | N
     task = Settlements(view.mirror).settlement(offer.task, policy)
     verdicts = own_verdicts(task, policy) if task else []
     return "", next((v.id for v in verdicts if v.body.verdict == "failed"), None)
-
-
-def _reasons(verdict: str) -> list[str]:
-    return (content_fields(verdict) or {}).get("reasons", []) if verdict else []
 
 
 def _text(task_input: Any) -> object:

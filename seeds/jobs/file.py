@@ -64,7 +64,6 @@ class JobsFile:
         self.lines: dict[str, int] = {}
         """Gives the line of each job, by the id that the file alone gives it."""
         self._settings = settings
-        # The rows are kept compressed. As objects, those of a large file would fill our memory.
         self._batches: list[bytes] = []
 
     def read(self) -> Iterator[None]:
@@ -72,7 +71,7 @@ class JobsFile:
         rows, size = self._numbered_rows(), 0
         while batch := list(islice(rows, _ROWS_PER_BATCH)):
             parsed = [self._parse(number, cells) for number, cells in batch if cells]
-            self._batches.append(zlib.compress(pickle.dumps(parsed), 1))
+            self._batches.append(pack(parsed))
             # JSON takes up to six bytes for one. Only a workbook, which shares texts, can get here.
             if (size := size + sum(len(row[0][2]) for row in parsed)) > 7 * MAX_FILE_BYTES:
                 raise self._bad(f"has more than {MAX_FILE_BYTES >> 20} MiB of text")
@@ -94,7 +93,7 @@ class JobsFile:
         """Yield the rows. One that names no capability keeps that under which it was offered."""
         former = sorted({*offered.values()} - {self._settings.capabilities[0]})
         for batch in self._batches:
-            for fields, has_id, has_capability, cells in pickle.loads(zlib.decompress(batch)):
+            for fields, has_id, has_capability, cells in unpack(batch):
                 job_id, capability, input_json, reward = fields
                 if not (has_id or has_capability or job_id in offered):
                     ids = (_digest(name, json.loads(input_json)) for name in former)
@@ -216,6 +215,15 @@ class JobsFile:
     def _bad(self, why: str, line: int = 0) -> SetupError:
         file = f"the jobs file {self.path}"
         return SetupError(f"line {line} of {file}: {why}" if line else f"{file} {why}")
+
+
+def pack(rows: list[Any]) -> bytes:
+    """Compress a batch of rows. As objects, those of a large file would fill our memory."""
+    return zlib.compress(pickle.dumps(rows), 1)
+
+
+def unpack(batch: bytes) -> Any:
+    return pickle.loads(zlib.decompress(batch))
 
 
 def _is_header(cells: Sequence[object]) -> bool:

@@ -3,6 +3,7 @@
 Importing openpyxl is slow, so other modules import this one only when they have a workbook.
 """
 
+import gc
 import io
 import json
 import re
@@ -30,7 +31,9 @@ _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
 _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 # The format writes a character that XML lacks as _xHHHH_, so text of that shape is escaped too.
 _NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
-_WRAPPED, _BOLD = Alignment(vertical="top", wrap_text=True), Font(bold=True)
+_WIDTHS = {"text": 50, "input": 50, "answer": 50, "reason": 40, "state": 10}
+_BOLD = Font(name="Calibri", size=11, bold=True)
+_WRAPPED, _ONE_LINE = Alignment(vertical="top", wrap_text=True), Alignment(vertical="top")
 
 warnings.filterwarnings("ignore", module="openpyxl")  # It warns of each feature that it skips.
 
@@ -68,6 +71,8 @@ def read_sheet(data: bytes, max_bytes: int) -> Iterator[list[str | Value]]:
         raise ValueError(f"unpacks to more than {max_bytes >> 20} MiB; save it as CSV") from None
     except Exception:  # A damaged workbook makes openpyxl raise errors of every sort.
         raise ValueError("is damaged, or is no .xlsx workbook; save it as one") from None
+    # openpyxl holds a workbook's texts in reference cycles, which would pile up over reloads.
+    gc.collect()
 
 
 def _rows(data: bytes, data_only: bool) -> Iterator[Sequence[Any]]:
@@ -85,15 +90,14 @@ def _read(cell: Any, typed: Any) -> str | Value:
     return "#UNCALCULATED" if typed and typed.data_type == "f" and cell.data_type == "n" else ""
 
 
-def write_sheet(path: Path, columns: Sequence[tuple[str, int]], rows: Iterable[list[Any]]) -> None:
-    """Write the rows under a header. Each column is given as its heading and its width."""
+def write_sheet(path: Path, headings: Sequence[str], rows: Iterable[list[Any]]) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Jobs")
     sheet.freeze_panes = "A2"
-    header = [_written(sheet, name) for name, _ in columns]
-    for number, (_, width) in enumerate(columns, 1):
-        sheet.column_dimensions[letter := get_column_letter(number)].width = width
-        header[number - 1].font = _BOLD
+    header = [_written(sheet, name) for name in headings]
+    for number, cell in enumerate(header, 1):
+        cell.font, letter = _BOLD, get_column_letter(number)
+        sheet.column_dimensions[letter].width = _WIDTHS.get(cell.value.lower(), 20)
     with closing(sheet):
         sheet.append(header)
         for number, row in enumerate(rows, 2):
@@ -107,7 +111,8 @@ def write_sheet(path: Path, columns: Sequence[tuple[str, int]], rows: Iterable[l
 
 def _written(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet)
-    cell.alignment = _WRAPPED
+    # Only prose wraps. A wrapped id would make every row four lines tall.
+    cell.alignment = _WRAPPED if isinstance(value, str) and re.search(r"\s", value) else _ONE_LINE
     if isinstance(value, Value):
         cell.value, cell.number_format = value
     elif isinstance(value, int | float) and abs(value) < _EXACT_BELOW:

@@ -1,5 +1,7 @@
 """The operator accepts and rejects answers, one at a time or in bulk, on the real relay."""
 
+from zlib import crc32
+
 import openpyxl
 import pytest
 
@@ -133,7 +135,7 @@ def test_a_catalogue_goes_in_as_a_workbook_is_reviewed_and_comes_back(fresh, tmp
     for n in range(50):
         french = f"Théière en grès de {n + 2}0 cl.\nÀ laver à la main, entre -3 et 40 degrés."
         english[french] = f"Stoneware teapot of {n + 2}0 cl.\nWash by hand, from -3 to 40 degrees."
-    texts, book = sorted(english, key=lambda text: text[::-1][8:]), openpyxl.Workbook()
+    texts, book = sorted(english, key=lambda text: crc32(text.encode())), openpyxl.Workbook()
     for row in (["Catalogue d'été"], [], ["Référence", "text", "Prix (€)"]):
         book.active.append(row)
     for number, text in enumerate(texts):
