@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def jobs(
         elif as_csv:
             writer = csv.writer(sys.stdout, lineterminator="\n")
             writer.writerow(JobRow._fields)
-            writer.writerows(map(_cell, row) for row in rows)
+            writer.writerows(map(_csv_row, rows))
         else:
             _show(listing, state)
         sys.stdout.flush()
@@ -128,10 +129,14 @@ def _start(value: object) -> str:
     return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
 
 
-def _cell(value: object) -> object:
-    if value is None or type(value) in (int, float) or _NEGATIVE.fullmatch(text := _text(value)):
-        return value
-    return without_formulas(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
+def _csv_row(row: JobRow) -> list[object]:
+    return [v if v is None or type(v) in (int, float) else _csv_text(_text(v)) for v in row]
+
+
+@lru_cache(64)  # Most rows repeat a state, a capability and a reason.
+def _csv_text(text: str) -> str:
+    text = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if _NEGATIVE.fullmatch(text) else without_formulas(text)
 
 
 @click.command()

@@ -82,11 +82,8 @@ class Listing:
     def _chosen(
         self, view: ReadView, checks: Checks, is_chosen: Callable[[Standing], bool]
     ) -> Iterator[tuple[Any, ...]]:
-        cells: dict[str, Cells] = {}
-        rows = self._file.rows(offered_jobs(view.mirror.db))
-        jobs = (cells.update({row.job.id: row.cells}) or row.job for row in rows)
-        for standing in JobBoard(view.mirror, view.snapshot, view.now).standings(jobs):
-            own, name, finding, verdict = cells.pop(standing.id, {}), None, "", None
+        for standing, cells in _standings(self._file, view):
+            name, finding, verdict = None, "", None
             self.counts[standing.state] += 1
             self.paid += standing.cost
             if not is_chosen(standing):
@@ -99,7 +96,7 @@ class Listing:
                 self._scratch.run_many("INSERT OR IGNORE INTO contents (id) VALUES (?)", wanted)
                 self._signers.add(offer.agent)
                 self._since = min(self._since, offer.issued_at - MAX_BACKDATING)
-            yield tuple(standing), own, name, finding, verdict
+            yield tuple(standing), cells, name, finding, verdict
 
     async def fetch(self, settings: Settings) -> None:
         """Fetch the chosen jobs' tasks and answers: in pages if there are many, and else singly."""
@@ -184,6 +181,23 @@ def open_listing(settings: Settings) -> Iterator[Listing]:
     list(file.read())
     with scratch_folder() as folder, closing(Database(Path(folder, "jobs.db"), _SCHEMA)) as scratch:
         yield Listing(file, scratch)
+
+
+def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells]]:
+    """Yield the file's jobs in its order, and then any removed one that is still under way."""
+    db, board = view.mirror.db, JobBoard(view.mirror, view.snapshot, view.now)
+    offered, removed = offered_jobs(db), {each.id: each for each in board.standings([])}
+    # Jobs that were never offered stand alike if their loaded terms match, so one speaks for all.
+    terms = dict(db.scan("SELECT id, reward || ' ' || capability FROM jobs"))
+    alike: dict[str | None, Any] = {}
+    for job, cells in file.rows(offered):
+        removed.pop(job.id, None)
+        if job.id in offered:
+            found: Any = board.standing(job.id, job)
+        elif (found := alike.get(key := terms.get(job.id))) is None:
+            found = alike[key] = board.standing(job.id, job)
+        yield Standing(job.id, job, *found[2:]), cells
+    yield from ((standing, {}) for standing in removed.values())
 
 
 def _finding(offer: Offer, view: ReadView, checks: Checks) -> tuple[str, str | None]:

@@ -1,4 +1,4 @@
-"""Storing the jobs file's rows in the mirror, from which they are offered."""
+"""Loading the jobs file's rows into the mirror, from which they are offered."""
 
 from collections import Counter
 from itertools import islice

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from seeds.app import endpoints
-from seeds.core.store import inspection
+from seeds.core.store import folder
 from tests.support.agents import Actor
 from tests.support.network import open_network
 from tests.support.services import COMMAND, Process
@@ -122,7 +122,7 @@ def test_doctor_warns_of_a_network_file_system(net, monkeypatch, tmp_path, kind,
         "20 1 999:1 / /other rw - nfs filer:/other rw\n"
         f"21 1 {os.major(device)}:{os.minor(device)} / /my\\040disk rw shared:1 - {kind} x rw\n"
     )
-    monkeypatch.setattr(inspection, "_MOUNTS", mounts)
+    monkeypatch.setattr(folder, "_MOUNTS", mounts)
     assert ("disk" in Operator(net.home).findings()) == warns
 
 

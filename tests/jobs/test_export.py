@@ -9,6 +9,7 @@ from datetime import datetime
 import openpyxl
 import pytest
 
+from seeds.jobs.assignment import JobReason
 from tests.support.agents import DEMO
 from tests.support.jobs import Worker, job_of, work_until, write_jobs
 from tests.support.network import DAY, Past, ago
@@ -93,6 +94,7 @@ def test_a_result_that_is_backdated_after_the_payment_is_not_the_answer(batch, n
     assert "was not judged by" in batch.op.run("accept", spam, status=1).err
 
 
+@pytest.mark.slow
 def test_a_strangers_failed_on_a_month_old_job_leaves_its_answer(fresh):
     past, then = Past(), ago(30 * DAY)
     agent, issuer = past.actor(), past.actor(seed=fresh.former.seed)
@@ -142,6 +144,7 @@ def test_odd_answers_stay_what_they_are_in_every_format(batch, tmp_path):
     assert {cell.data_type for cell in cells if cell.value is not None} == {"s", "n"}
 
 
+@pytest.mark.slow
 def test_a_failed_answer_shows_with_its_reason_even_after_a_lost_mirror(fresh):
     batch = Batch(fresh.start()).translates()
     batch.put_up(FRENCH)
@@ -203,6 +206,27 @@ def test_a_workbook_comes_back_with_its_own_columns_and_is_never_overwritten(bat
     assert "cannot write" in batch.op.run("jobs", "--xlsx", tmp_path / "no/a.xlsx", status=1).err
 
 
+def test_each_row_that_was_never_offered_says_why_it_waits(batch, net):
+    rows = [("a", "Un", "x.y", 5), ("b", "Deux", "x.y", 5), ("c", "Trois", "x.y", 10**9)]
+    write_jobs(net.home, rows, HEADER)
+    net.home.configure({"requester.max_supply": 10**8})
+    batch.op.run("reload")
+    write_jobs(net.home, [*rows, ("d", "Quatre", "x.y", 5)], HEADER)
+    waits = (JobReason.NO_PROVIDER,) * 2 + (JobReason.MAX_SUPPLY, JobReason.NOT_LOADED)
+    assert [(row["job"], row["reason"]) for row in batch.op.ask("jobs")[:4]] == [
+        (job, f"{wait.meaning} {wait.next_step}") for job, wait in zip("abcd", waits, strict=True)
+    ]
+
+
+def test_a_removed_job_is_listed_while_it_is_in_review(batch, net):
+    job = batch.put_up("Une ode")
+    batch.answer(batch.worker(), {"text": "O relay"})
+    write_jobs(net.home, [], HEADER)
+    assert [(r["job"], r["input"], r["answer"]) for r in batch.rows()] == [
+        (job, "Une ode", "O relay")
+    ]
+
+
 def test_json_lines_come_back_as_a_workbook(batch, net, tmp_path):
     lines = [{"id": "a", "text": "Oui", "tags": ["x"]}, {"input": {"n": 1}, "sku": 7}]
     path = tmp_path / "jobs.jsonl"
@@ -213,6 +237,7 @@ def test_json_lines_come_back_as_a_workbook(batch, net, tmp_path):
     assert own == [("a", '["x"]', None, None), (None, None, '{"n": 1}', 7)]
 
 
+@pytest.mark.slow
 def test_reload_and_the_start_say_what_they_made_of_the_file(fresh):
     header, op = ("Job ID", "text", "Reward (credits)", "reward"), Operator(fresh.home)
     write_jobs(
@@ -239,6 +264,7 @@ def test_reload_and_the_start_say_what_they_made_of_the_file(fresh):
     assert (report["changed"], report["jobs"]["removed"]) == ({"jobs": {"from": 3, "to": 1}}, 2)
 
 
+@pytest.mark.slow
 def test_rewritten_ids_are_not_bought_again_even_after_a_lost_mirror(fresh):
     write_jobs(fresh.home, [(f"00{number}", FRENCH) for number in (1, 2, 3)])
     op, worker = Operator(fresh.home), Worker(fresh.start().relay).qualify()
@@ -257,6 +283,7 @@ def test_rewritten_ids_are_not_bought_again_even_after_a_lost_mirror(fresh):
     assert sorted(map(job_of, worker.offers())) == ["001", "002", "003", "4"]
 
 
+@pytest.mark.slow
 def test_finished_jobs_stay_done_when_the_order_of_capabilities_changes(fresh):
     write_jobs(fresh.home, [(FRENCH,)], ["text"])
     op, worker = Operator(fresh.home), Worker(fresh.start().relay).qualify()
@@ -271,6 +298,7 @@ def test_finished_jobs_stay_done_when_the_order_of_capabilities_changes(fresh):
 
 
 @pytest.mark.parametrize("content", ["id,text\na,Un\na,Deux\n", None], ids=["bad", "missing"])
+@pytest.mark.slow
 def test_a_bad_jobs_file_stops_jobs_and_nothing_else(fresh, content):
     batch = Batch(fresh.start())
     batch.put_up("Un", "Deux")
