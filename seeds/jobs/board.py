@@ -69,9 +69,8 @@ class JobBoard:
         if capability not in self._pools:
             policy = self._snapshot.policy
             # Those that can earn a bootstrap do that first, as the budget limits their number.
-            only_paid = bool(
-                policy.checks(capability) and policy.tasks_per_hour and policy.tasks_per_day
-            )
+            has_budget = bool(policy.tasks_per_hour and policy.tasks_per_day)
+            only_paid = has_budget and policy.checks(capability)
             providers = self.index.providers(capability, only_paid, self._now)
             unpaid_hold = [] if all(p.is_paid for p in providers) else self._unpaid_hold
             self._pools[capability] = assignment.candidates(providers, unpaid_hold, self._now)
@@ -94,12 +93,10 @@ class JobBoard:
             return JobWait(JobReason.PAUSED)
         if owed(reward, offers) > self.room:
             return JobWait(JobReason.MAX_SUPPLY)
-        if offers or capability not in self._takers_of_new_jobs:
-            found = assignment.assign(
-                offers, self.pool(capability), self._snapshot.policy, self._now
-            )
-            return found if offers else self._takers_of_new_jobs.setdefault(capability, found)
-        return self._takers_of_new_jobs[capability]
+        if not offers and capability in self._takers_of_new_jobs:
+            return self._takers_of_new_jobs[capability]
+        found = assignment.assign(offers, self.pool(capability), self._snapshot.policy, self._now)
+        return found if offers else self._takers_of_new_jobs.setdefault(capability, found)
 
     def standing(self, job_id: str, job: Job | None = None) -> Standing | None:
         """Say where a job stands, or return None if it is unknown. `job` is its row in the file."""
@@ -107,12 +104,10 @@ class JobBoard:
         if not (job or loaded or offers):
             return None
         (state, offer, is_due), wait = progress(offers), None
-        if is_due and (loaded or job):
-            wait = (
-                self._wait(loaded.capability, loaded.reward, offers)
-                if loaded
-                else JobReason.NOT_LOADED
-            )
+        if is_due and loaded:
+            wait = self._wait(loaded.capability, loaded.reward, offers)
+        elif is_due and job:
+            wait = JobReason.NOT_LOADED
         words = [wait.meaning, wait.next_step] if wait else []
         if state is JobState.WAITING:
             offer = next((each for each in reversed(offers) if each.result), None)
@@ -125,9 +120,8 @@ class JobBoard:
         if offer and offer.state == state.value and not (offer.is_live or cost):
             words.insert(0, "Its task no longer pays, so only its author is offered that again.")
         is_ambiguous = offer is not None and has_had_another_answer(offers, offer)
-        return Standing(
-            job_id, job or loaded, state, offer, wait, " ".join(words), cost, is_ambiguous
-        )
+        reason = " ".join(words)
+        return Standing(job_id, job or loaded, state, offer, wait, reason, cost, is_ambiguous)
 
     def standings(self, jobs: Iterable[Job]) -> Iterator[Standing]:
         """Yield these jobs in their order, and then any other that is still under way."""
@@ -140,17 +134,16 @@ class JobBoard:
     def counts(self) -> tuple[dict[str, int], dict[str, int]]:
         """Count the jobs in each state, and count the waiting and given up ones by `JobReason`."""
         states, waits = Counter(self.index.count_states()), Counter[str]()
+        too_dear = JobReason.PAUSED if self._snapshot.orders.paused else JobReason.MAX_SUPPLY
         for capability in self.index.capabilities_due():
             new, fitting = self.index.count_new(capability, self.room)
             waits[self._wait(capability, 0, ())] += fitting
-            waits[JobReason.PAUSED if self._snapshot.orders.paused else JobReason.MAX_SUPPLY] += (
-                new - fitting
-            )
+            waits[too_dear] += new - fitting
             for job_id, _ in self.index.due_again(capability):
                 found = self.standing(job_id)
                 if found and found.wait and found.state in (JobState.WAITING, JobState.GIVEN_UP):
                     waits[found.wait] += 1
-                    states.update({found.state: 1} if found.state is JobState.GIVEN_UP else {})
+                    states[JobState.GIVEN_UP] += found.state is JobState.GIVEN_UP
         states[JobState.WAITING] -= states[JobState.GIVEN_UP]
         return {s.value: states[s] for s in JobState}, {r.value: waits[r] for r in JobReason}
 

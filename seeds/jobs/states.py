@@ -174,10 +174,8 @@ def _believed(task: Settlement, snapshot: Snapshot, now: float) -> list[Record[V
     """
     if ours := own_verdicts(task, snapshot.policy):
         return ours
-    stands = task.pays and (
-        (task.passed_at or 0) <= snapshot.verifier_since or is_history(task, now)
-    )
-    return sorted(task.verdicts, key=lambda verdict: verdict.seen_at) if stands else []
+    is_left_alone = (task.passed_at or 0) <= snapshot.verifier_since or is_history(task, now)
+    return sorted(task.verdicts, key=lambda v: v.seen_at) if task.pays and is_left_alone else []
 
 
 def _state(
@@ -211,9 +209,8 @@ def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
 
     A new mirror knows only the dates that events claim, so a pass of the answer counts too.
     """
-    if any(
-        answer.id in v.body.evidence for v in task.thread.verdicts if v.body.verdict == "passed"
-    ):
+    passes = (verdict for verdict in task.thread.verdicts if verdict.body.verdict == "passed")
+    if any(answer.id in verdict.body.evidence for verdict in passes):
         return True
     rivals: list[Record[object]] = [r for r in task.thread.results if r.author != answer.author]
     rivals += [v for v in task.thread.verdicts if v.body.verdict == "failed"]
@@ -233,12 +230,9 @@ def progress(offers: Sequence[Offer]) -> Progress:
         return offer.state in DELIVERED and offer.agent not in rejected and not is_outdone
 
     def doubt(offer: Offer) -> tuple[bool, bool, int]:
-        own = [each for each in live if each.agent == offer.agent]
-        return (
-            not any(each.is_paid for each in own),
-            not own,
-            DELIVERED.index(OfferState(offer.state)),
-        )
+        """Rank an answer lower if its agent is paid, then if it may be, then by its certainty."""
+        paid = [each.is_paid for each in live if each.agent == offer.agent]
+        return not any(paid), not paid, DELIVERED.index(OfferState(offer.state))
 
     if answer := min(filter(stands, offers), key=doubt, default=None):
         return Progress(JobState(answer.state), answer, is_due=not live)
@@ -249,7 +243,5 @@ def progress(offers: Sequence[Offer]) -> Progress:
 
 def has_had_another_answer(offers: Sequence[Offer], answer: Offer) -> bool:
     """Say whether a listing may have shown, under this job's id, an answer that is not this one."""
-    return any(
-        offer.lost_answer or (offer.state in DELIVERED and offer.agent != answer.agent)
-        for offer in offers
-    )
+    others = (offer for offer in offers if offer.agent != answer.agent)
+    return any(offer.lost_answer for offer in offers) or any(o.state in DELIVERED for o in others)

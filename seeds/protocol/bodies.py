@@ -7,6 +7,7 @@ last and has a default, which keeps every stored body readable.
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import ClassVar
 
 from attrs import frozen
 
@@ -49,7 +50,14 @@ THREAD_ROLES = frozenset(role for role in Role if Role.REQUEST <= role <= Role.C
 
 
 @frozen
-class Profile:
+class Body:
+    """Is the base of what each sort of event says."""
+
+    __match_args__: ClassVar[tuple[str, ...]]
+
+
+@frozen
+class Profile(Body):
     name: str
     digest: str
     bits: int = 0
@@ -57,7 +65,7 @@ class Profile:
 
 
 @frozen
-class Declaration:
+class Declaration(Body):
     names: Sequence[str]
     stray: str
     """Holds the start of content in which no capability was found, as it may be a near miss."""
@@ -67,7 +75,7 @@ class Declaration:
 
 
 @frozen
-class Request:
+class Request(Body):
     capability: str
     amount: int | None
     """Gives the reward, or is None if the ledger does not treat the reward as credit."""
@@ -104,7 +112,7 @@ class Request:
 
 
 @frozen
-class ResultBody:
+class ResultBody(Body):
     """Describes a kind 52 that has a `task_id`. Its output is read only for a check."""
 
     tagged: Sequence[str] = ()
@@ -112,7 +120,7 @@ class ResultBody:
 
 
 @frozen
-class MalformedResult:
+class MalformedResult(Body):
     """Describes an answer that cannot be paid: a kind 2, or a kind 52 that names no task."""
 
     tagged: Sequence[str]
@@ -121,7 +129,7 @@ class MalformedResult:
 
 
 @frozen
-class Verdict:
+class Verdict(Body):
     verdict: str
     """Holds the verdict's word, which is `passed` or `failed`."""
     evidence: Sequence[str]
@@ -131,31 +139,31 @@ class Verdict:
 
 
 @frozen
-class Payment:
+class Payment(Body):
     disposition: str
 
 
 @frozen
-class Note:
+class Note(Body):
     """Stands for an accept, a cancel or a trust vote, of which only author and subject matter."""
 
 
 @frozen
-class Hint:
+class Hint(Body):
     cause: str
     about: str = ""
     """Names the task that a notice is about. A hint about the agent's own mistake has none."""
 
 
 @frozen
-class Mark:
+class Mark(Body):
     """Lists the events that a flag or a revocation names."""
 
     targets: Sequence[str]
 
 
 @frozen
-class Order:
+class Order(Body):
     """Describes an operator's order, which stays the same order however often it is signed."""
 
     id: str
@@ -173,18 +181,3 @@ class Order:
         """Return the order as it is published and stored, where the ids are called `agents`."""
         fields = {"id": self.id, "at": self.at, "verb": self.verb, "agents": self.ids}
         return {**fields, "tasks": self.tasks, "reason": self.reason}
-
-
-Body = (
-    Profile
-    | Declaration
-    | Request
-    | ResultBody
-    | MalformedResult
-    | Verdict
-    | Payment
-    | Note
-    | Hint
-    | Mark
-    | Order
-)

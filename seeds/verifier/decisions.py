@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from seeds.capabilities.plugins import ProvisionalAssessment
 from seeds.core.checks.runner import CheckRunner
@@ -20,15 +20,16 @@ from seeds.verifier.facts import TaskReader
 from seeds.verifier.rules.priority import verdict_order
 
 _LARGEST_NEED = 2**62  # A reward may be any integer, and SQLite stores only 64 bits.
+_UNDECIDED = (TaskReason.OVERDRAFT, BlockedReason.CHECKING, BlockedReason.FETCHING)
 
 
+@frozen
 class TaskDecisions:
-    def __init__(self, mirror: Mirror, checks: CheckRunner, retries: RetryBackoff) -> None:
-        self._mirror = mirror
-        self._items = mirror.items
-        self._reader = TaskReader(mirror)
-        self._checks = checks
-        self._retries = retries
+    """Is the Verifier's part in reconciling a task."""
+
+    _mirror: Mirror
+    _checks: CheckRunner
+    _retries: RetryBackoff
 
     def file(
         self,
@@ -41,7 +42,7 @@ class TaskDecisions:
         if task.origin is Origin.JOB:
             siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
-        facts, outcome = self._reader.decide_on(*asked)
+        facts, outcome = TaskReader(self._mirror).decide_on(*asked)
         is_retried = outcome.reason is TaskReason.AWAITING_BUYER and isinstance(
             facts.check, ProvisionalAssessment
         )
@@ -50,7 +51,7 @@ class TaskDecisions:
             if blocked:
                 outcome = _while_check_is_blocked(task, outcome, blocked)
             else:
-                outcome = self._reader.decide_on(*asked)[1]
+                outcome = TaskReader(self._mirror).decide_on(*asked)[1]
         if task.thread.lacks:
             self._mirror.wanted.add(task.thread.lacks, Need.FOR_A_TASK, task.id)
             batch.has_work = True
@@ -60,14 +61,10 @@ class TaskDecisions:
         item = WorkItem.of(outcome, *order)
         if condition := self._condition(task, outcome):
             item = item._replace(waits_on=condition[0], need=condition[1])
-        self._items.replace(ItemType.TASK, task.id, self._items.get(ItemType.TASK, task.id), item)
-        is_undecided = outcome.reason in (
-            TaskReason.OVERDRAFT,
-            BlockedReason.CHECKING,
-            BlockedReason.FETCHING,
-        )
+        items = self._mirror.items
+        items.replace(ItemType.TASK, task.id, items.get(ItemType.TASK, task.id), item)
         # If this task will change no balance, nothing else requeues its buyer's next blocked task.
-        if not (siblings or is_undecided or outcome.action is Action.PASS):
+        if not (siblings or outcome.reason in _UNDECIDED or outcome.action is Action.PASS):
             self.balance_changed(request.author)
 
     def _condition(self, task: Settlement, outcome: Outcome) -> tuple[str, float] | None:
@@ -89,9 +86,9 @@ class TaskDecisions:
 
         Settling that one requeues the next.
         """
-        if self._items.count(ItemType.TASK, TaskReason.OVERDRAFT):
-            key = self._items.least_needy(requester, TaskReason.OVERDRAFT)
-            self._items.defer([key] if key else [])
+        if self._mirror.items.count(ItemType.TASK, TaskReason.OVERDRAFT):
+            key = self._mirror.items.least_needy(requester, TaskReason.OVERDRAFT)
+            self._mirror.items.defer([key] if key else [])
 
 
 def _while_check_is_blocked(task: Settlement, decided: Outcome, blocked: Outcome) -> Outcome:

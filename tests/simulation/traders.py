@@ -41,7 +41,7 @@ class Buyer(Agent):
     async def _trade(self, seller, task):
         result = await seller.answer(task, self.rng.choice(["right", "right", "empty"]))
         await trio.sleep(self.rng.choice([2, 60, HOUR]))
-        word = self.rng.choice(["passed", "passed", "passed", "failed", None])
+        word = self.rng.choice(["passed", "passed", "failed", "failed", None])
         if result and word:
             tags = self.rng.choice([[], [("e", result.id, "result")]])
             meant, said = self.world.terms.meant, {"task_id": task.id, "verdict": word}

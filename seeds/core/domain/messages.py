@@ -29,7 +29,6 @@ def profile(
     policy: Policy,
     extra: Mapping[str, object],
     bits_to_pass: int | None = None,
-    *,
     closed: bool = False,
     demand: Demand = (),
 ) -> Draft:

@@ -1,6 +1,7 @@
 """The operator's orders, and what stands once they are all applied."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from enum import StrEnum
 from typing import NamedTuple
@@ -81,10 +82,10 @@ class Orders:
     approved: Set[str] = frozenset()
     reissues: Mapping[str, int] = Factory(dict)
     """Gives the number of tasks that each agent had when one more was ordered for it."""
-    latest: float = 0
-    """Gives the time of the last order."""
     reviews: Mapping[str, Review] = Factory(dict)
     """Gives the operator's word on each of these results."""
+    latest: float = 0
+    """Gives the time of the last order."""
 
 
 class StandingOrders:
@@ -95,30 +96,21 @@ class StandingOrders:
     """
 
     def __init__(self, orders: Iterable[Order] = ()) -> None:
-        self._latest = 0.0
-        self._pause = (_NEVER, False)
+        self._latest, self._pause = 0.0, (_NEVER, False)
         self._ignored: dict[str, float] = {}
         self._ignores: dict[str, tuple[_Stamp, ...]] = {}
         self._approved: set[str] = set()
         self._reissues: dict[str, int] = {}
         self._reviews: dict[str, Review] = {}
-        self._review_at: dict[str, _Stamp] = {}
-        self._undone_at: dict[str, _Stamp] = {}
-        self._approval_at: dict[str, _Stamp] = {}
-        self._reissue_at: dict[str, _Stamp] = {}
+        # A verb and its opposite share their stamps, under the first of the two.
+        self._stamps: defaultdict[Verb, dict[str, _Stamp]] = defaultdict(dict)
         for order in orders:
             self.apply(order)
 
     def current(self) -> Orders:
         """Return what stands. The collections are shared, so a later order changes them."""
-        return Orders(
-            self._pause[1],
-            self._ignored,
-            self._approved,
-            self._reissues,
-            self._latest,
-            self._reviews,
-        )
+        collections = self._ignored, self._approved, self._reissues, self._reviews
+        return Orders(self._pause[1], *collections, self._latest)
 
     def apply(self, order: Order) -> None:
         stamp, self._latest = (order.at, order.id), max(self._latest, order.at)
@@ -129,22 +121,28 @@ class StandingOrders:
                 for agent in order.ids:
                     self._set_ignores(agent, (*self._ignores.get(agent, ()), stamp))
             case Verb.UNDO_IGNORE:
-                for agent in _claim(self._undone_at, order.ids, stamp):
+                for agent in self._claim(Verb.UNDO_IGNORE, order):
                     self._set_ignores(agent, self._ignores.get(agent, ()))
             case Verb.APPROVE:
-                self._approved.update(_claim(self._approval_at, order.ids, stamp))
+                self._approved.update(self._claim(Verb.APPROVE, order))
             case Verb.UNDO_APPROVE:
-                self._approved.difference_update(_claim(self._approval_at, order.ids, stamp))
+                self._approved.difference_update(self._claim(Verb.APPROVE, order))
             case Verb.REISSUE:
-                for agent in _claim(self._reissue_at, order.ids, stamp):
-                    self._reissues[agent] = order.tasks
+                self._reissues |= dict.fromkeys(self._claim(Verb.REISSUE, order), order.tasks)
             case Verb.ACCEPT | Verb.REJECT:
-                for result in _claim(self._review_at, order.ids, stamp):
-                    self._reviews[result] = Review(order.verb == Verb.ACCEPT, order.reason)
+                review = Review(order.verb == Verb.ACCEPT, order.reason)
+                self._reviews |= dict.fromkeys(self._claim(Verb.ACCEPT, order), review)
+
+    def _claim(self, verb: Verb, order: Order) -> list[str]:
+        """Return the order's ids for which no later order has this verb or its opposite."""
+        stamps, stamp = self._stamps[verb], (order.at, order.id)
+        claimed = [each for each in order.ids if stamp > stamps.get(each, _NEVER)]
+        stamps.update(dict.fromkeys(claimed, stamp))
+        return claimed
 
     def _set_ignores(self, agent: str, stamps: Iterable[_Stamp]) -> None:
         """Keep the ignores that came after the last undo. The earliest of them gives the date."""
-        undone_at = self._undone_at.get(agent, _NEVER)
+        undone_at = self._stamps[Verb.UNDO_IGNORE].get(agent, _NEVER)
         self._ignores[agent] = standing = tuple({stamp for stamp in stamps if stamp > undone_at})
         if standing:
             self._ignored[agent] = min(standing)[0]
@@ -154,10 +152,3 @@ class StandingOrders:
 
 def standing(orders: Iterable[Order]) -> Orders:
     return StandingOrders(orders).current()
-
-
-def _claim(stamps: dict[str, _Stamp], agents: Iterable[str], stamp: _Stamp) -> list[str]:
-    """Record the stamp for each agent that has no later one, and return those agents."""
-    claimed = [agent for agent in agents if stamp > stamps.get(agent, _NEVER)]
-    stamps.update(dict.fromkeys(claimed, stamp))
-    return claimed

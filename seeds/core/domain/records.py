@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import Generic, TypeVar
 
 from attrs import Factory, define, frozen
@@ -70,14 +71,8 @@ class Thread:
     """Lists the events here that a retired key of ours signed, and that count as a stranger's."""
 
     def records(self) -> list[Record[object]]:
-        return [
-            self.task,
-            *self.accepts,
-            *self.results,
-            *self.verdicts,
-            *self.payments,
-            *self.cancels,
-        ]
+        lists = self.accepts, self.results, self.verdicts, self.payments, self.cancels
+        return [self.task, *chain(*lists)]
 
 
 @frozen

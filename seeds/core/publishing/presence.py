@@ -120,14 +120,8 @@ class Presence:
         on_log = self._engine.mirror.records.agent(self._id, ())[0]
         if which is EventType.PROFILE:
             extra = self._engine.config.settings.of(self._service).profile or {}
-            advice, demand, closed = (
-                self._advice.value,
-                self._demand.value,
-                self._is_closed(snapshot),
-            )
-            draft = messages.profile(
-                self._service, snapshot.policy, extra, advice, closed=closed, demand=demand
-            )
+            news = self._advice.value, self._is_closed(snapshot), self._demand.value
+            draft = messages.profile(self._service, snapshot.policy, extra, *news)
         else:
             draft = messages.declaration(self._service, snapshot.policy)
         published = on_log.profiles if which is EventType.PROFILE else on_log.declarations

@@ -145,11 +145,8 @@ class Records:
             else:
                 answers.append((self._record(row), row[-1]))
         answers.sort(key=lambda answer: -answer[0].created_at)
-        hints = [
-            self._record(row)
-            for issuer in issuers
-            for row in self._db.run(_HINTS, (agent_id, issuer))
-        ]
+        rows = (row for issuer in issuers for row in self._db.run(_HINTS, (agent_id, issuer)))
+        hints = list(map(self._record, rows))
         profiles, declarations, requests = found.values()
         return Agent(agent_id, profiles, declarations, requests, hints), answers
 

@@ -52,15 +52,9 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
     if policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
         return []
     sent = {(hint.body.cause, hint.body.about) for hint in agent.hints}
-    messages = [
-        message
-        for message in (
-            *_notices(facts, outcome, policy, now),
-            *slips(facts, outcome, policy),
-            *_waits(facts, outcome, snapshot),
-        )
-        if now - message.dated <= FRESH_FOR and (message.cause, message.about) not in sent
-    ]
+    found = [*_notices(facts, outcome, policy, now), *slips(facts, outcome, policy)]
+    found += _waits(facts, outcome, snapshot)
+    messages = [m for m in found if now - m.dated <= FRESH_FOR and (m.cause, m.about) not in sent]
     return sorted(messages, key=lambda message: not is_due(message, now))
 
 
@@ -148,11 +142,7 @@ def _notices(facts: AgentFacts, outcome: Outcome, policy: Policy, now: float) ->
     last = attempts[-1]
     about = (facts.agent.id, last.task.id)
     capability = last.task.thread.task.body.capability
-    ended = [
-        attempt
-        for attempt in attempts
-        if attempt.outcome not in (AttemptOutcome.OPEN, AttemptOutcome.ANSWERED)
-    ]
+    ended = [a for a in attempts if a.outcome not in (AttemptOutcome.OPEN, AttemptOutcome.ANSWERED)]
     if outcome.reason in (AgentReason.OUT_OF_ATTEMPTS, AgentReason.OUT_OF_TASKS):
         yield Message(Notice(outcome.reason), *about, last.ends_at, capability)
     elif ended and (cause := _misfortune(ended[-1])):

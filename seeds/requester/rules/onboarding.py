@@ -104,11 +104,7 @@ def is_ignored(agent_id: str, snapshot: Snapshot) -> bool:
 
 
 def results_to_check(facts: AgentFacts, policy: Policy, now: float) -> list[Settlement]:
-    return [
-        attempt.task
-        for attempt in facts.attempts(policy, now)
-        if attempt.outcome is AttemptOutcome.UNCHECKED
-    ]
+    return [a.task for a in facts.attempts(policy, now) if a.outcome is AttemptOutcome.UNCHECKED]
 
 
 def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
@@ -226,11 +222,8 @@ def _claim(
         lane = Lane.SILENT
     else:
         lane = Lane.REPEAT if last.ends_at - last.issued_at <= PROMPT else Lane.LATE_REPEAT
-    return (
-        AgentReason.SPOILED if last.outcome is AttemptOutcome.SPOILED else AgentReason.RETRY,
-        last.ends_at,
-        lane,
-    )
+    reason = AgentReason.SPOILED if last.outcome is AttemptOutcome.SPOILED else AgentReason.RETRY
+    return reason, last.ends_at, lane
 
 
 def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now: float) -> float:

@@ -18,11 +18,8 @@ def must_revoke(task: Settlement, policy: Policy, now: float) -> bool:
     request = task.thread.task
     if not task.pays or request.author != policy.requester:
         return False
-    hidden_failures = {
-        verdict.author
-        for verdict in task.thread.verdicts
-        if verdict.hidden is Hidden.FLAGGED and verdict.body.verdict == "failed"
-    }
+    flagged = (verdict for verdict in task.thread.verdicts if verdict.hidden is Hidden.FLAGGED)
+    hidden_failures = {verdict.author for verdict in flagged if verdict.body.verdict == "failed"}
     if policy.verifier:
         hidden_failures &= policy.verifiers
     return bool(hidden_failures) and not is_history(task, now)

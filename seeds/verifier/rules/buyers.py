@@ -88,11 +88,8 @@ def _overdraws(facts: TaskFacts, snapshot: Snapshot) -> bool:
     request, policy = facts.task.thread.task, snapshot.policy
     if not request.body.amount:
         return False
-    spending = sum(
-        pending.amount
-        for pending in snapshot.unconfirmed
-        if pending.payer == request.author and pending.subject != request.id
-    )
+    others = (pending for pending in snapshot.unconfirmed if pending.subject != request.id)
+    spending = sum(pending.amount for pending in others if pending.payer == request.author)
     spending += 0 if facts.task.pays else request.body.amount
     limit = policy.overdraft_with_standing if facts.buyer_has_standing else policy.overdraft
     return facts.buyer_balance - spending < -limit

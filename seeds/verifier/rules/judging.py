@@ -144,11 +144,8 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
     if task.origin is Origin.KEEPALIVE and request.keepalive:
         # Nobody reviews a keep-alive, and the next is not issued until this one has closed.
         closes_at = task.lapses_at(policy)
-        return (
-            TaskReason.UNSURE
-            if now >= closes_at
-            else Outcome(TaskReason.AWAITING_BUYER, due=closes_at)
-        )
+        waits = Outcome(TaskReason.AWAITING_BUYER, due=closes_at)
+        return TaskReason.UNSURE if now >= closes_at else waits
     if task.origin.is_funded_by_us:
         return Outcome(TaskReason.AWAITING_BUYER)
     return Outcome(TaskReason.AWAITING_BUYER, due=history_from(task))
@@ -233,14 +230,9 @@ def _without_a_verifier(facts: TaskFacts, snapshot: Snapshot, now: float) -> Out
         return Outcome(TaskReason.FAILED)
     if task.result is None:
         return _unanswered(task, now)
-    if failures:
-        waits = TaskReason.DISPUTED
-    elif is_checkable(task, snapshot.policy):
-        waits = TaskReason.AWAITING_VERDICT
-    else:
-        waits = (
-            TaskReason.NO_CHECK if task.origin is Origin.BOOTSTRAP else TaskReason.AWAITING_BUYER
-        )
+    waits = TaskReason.NO_CHECK if task.origin is Origin.BOOTSTRAP else TaskReason.AWAITING_BUYER
+    if failures or is_checkable(task, snapshot.policy):
+        waits = TaskReason.DISPUTED if failures else TaskReason.AWAITING_VERDICT
     return abstention(facts, snapshot) or Outcome(waits)
 
 
