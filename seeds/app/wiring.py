@@ -227,8 +227,10 @@ def _wire_publishers(
     def advise(snapshot: Snapshot, now: float) -> int | None:
         return Line(mirror, snapshot, now).advice()
 
-    def demand() -> Demand:
-        return [] if mirror.db.recall("jobs_file_error") else JobIndex(mirror.db).demand()
+    def demand() -> Demand | None:
+        if mirror.db.recall("jobs_file_error"):
+            return []
+        return JobIndex(mirror.db).demand() if jobs.is_current else None
 
     publishers = {}
     for service, key in keys.items():

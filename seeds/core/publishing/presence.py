@@ -52,9 +52,10 @@ class Presence:
     _id: str
     _advise: Callable[[Snapshot, float], int | None]
     """Returns the proof of work that would move a newcomer to the front of the line."""
-    _find_demand: Callable[[], Demand]
+    _find_demand: Callable[[], Demand | None]
+    """Returns the capabilities for which jobs wait, or None while the jobs file is being read."""
     _advice: _ProfileField[int | None] = Factory(lambda: _ProfileField(None, _ADVICE_STANDS_FOR))
-    _demand: _ProfileField[Demand] = Factory(lambda: _ProfileField([], _DEMAND_STANDS_FOR))
+    _demand: _ProfileField[Demand | None] = Factory(lambda: _ProfileField(None, _DEMAND_STANDS_FOR))
     _beat_due: float = -math.inf
     _checked_for: tuple[object, ...] = ()
     _unchecked: list[EventType] = Factory(list)
@@ -102,8 +103,12 @@ class Presence:
         if self._advice.value or self._engine.mirror.items.in_line(ItemType.AGENT):
             yield self._advice.review(lambda: self._advise(snapshot, now))
         if self._demand.value or snapshot.policy.has_jobs:
-            yield self._demand.review(list if snapshot.orders.paused else self._find_demand)
+            yield self._demand.review(list if snapshot.orders.paused else self._known_demand)
         yield _ADVICE_STANDS_FOR if self._advice.value else math.inf  # Time alone can end a line.
+
+    def _known_demand(self) -> Demand | None:
+        found = self._find_demand()
+        return self._demand.value if found is None else found
 
     def _is_closed(self, snapshot: Snapshot) -> bool:
         """Say whether newcomers get no task until the operator acts."""
@@ -119,8 +124,14 @@ class Presence:
         """Return the profile or declaration to publish, or None if the log has it already."""
         on_log = self._engine.mirror.records.agent(self._id, ())[0]
         if which is EventType.PROFILE:
+            if (
+                snapshot.policy.has_jobs
+                and self._service is Service.REQUESTER
+                and self._demand.value is None
+            ):
+                return None  # A profile without the jobs would soon have to be replaced.
             extra = self._engine.config.settings.of(self._service).profile or {}
-            news = self._advice.value, self._is_closed(snapshot), self._demand.value
+            news = self._advice.value, self._is_closed(snapshot), self._demand.value or ()
             draft = messages.profile(self._service, snapshot.policy, extra, *news)
         else:
             draft = messages.declaration(self._service, snapshot.policy)
