@@ -35,6 +35,8 @@ class Old:
         with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.gz")) as archive:
             archive.extractall(folder, filter="data")
         self.folder, self.state = folder, folder / "state"
+        for key in self.state.glob("*.key"):
+            key.chmod(0o600)
         self.written = written = json.loads((folder / "relay.json").read_text())
         self.stopped_at, self.agents = written["stopped_at"], written["agents"]
         self.log = {raw["id"]: Event(**raw) for raw in written["log"]}
