@@ -4,7 +4,7 @@
   key that is new to the log waits while another key has paid newcomers there, or has announced
   itself as a TaskRequester.
 - A key announces itself with its declaration, and is new until its profile follows. If two copies
-  announce themselves at the same moment, both can still see that and the later one gives way. A key
+  announce themselves at the same moment, each can still see that, and one gives way. A key
   that has a profile or a task never waits, so a stranger cannot stop a service that has run.
 - A process whose own key has been retired by `rotate` stops.
 - A Verifier whose issuer has been retired waits until it knows which key has replaced it.
@@ -28,6 +28,7 @@ from seeds.protocol.bodies import Role
 from seeds.protocol.events import Kind
 
 _IDS_LOGGED = 100
+_ANNOUNCING = (Kind.DECLARATION, Kind.PROFILE)
 
 
 @define(eq=False)
@@ -61,7 +62,6 @@ class Gate:
         if problem and problem != self._logged:
             log.error(f"nothing is published: {problem}", ids=[*self._rivals()][:_IDS_LOGGED])
         self._logged = problem
-        self._is_established |= not problem
         return not problem
 
     def problem(self) -> str | None:
@@ -91,9 +91,10 @@ class Gate:
 
     def _rivals(self) -> dict[str, str]:
         """Map each key that a new key of ours must wait on to what that key has done."""
-        if self._is_established or self._has_run():
+        self._is_established = self._is_established or self._has_run()
+        if self._is_established:
             return {}
-        state = self._loop.suspensions, self._mirror.events.count(Kind.DECLARATION)
+        state = self._loop.suspensions, *map(self._mirror.events.count, _ANNOUNCING)
         if self._found[0] != state:
             found = dict.fromkeys(self._mirror.ledger.payers_of_newcomers(), "has paid newcomers")
             for key in self._announced_before_us():
@@ -104,12 +105,16 @@ class Gate:
         return {key: deed for key, deed in self._found[1].items() if key not in known}
 
     def _announced_before_us(self) -> Iterator[str]:
-        """Yield the earlier TaskRequesters, in an order on which every copy agrees."""
+        """Yield the TaskRequesters that rank before ours, in an order on which all copies agree.
+
+        Those with a profile come first, since they will not give way.
+        """
         if ours := self._ids.get(Service.REQUESTER):
             name = messages.declaration(Service.REQUESTER, self._config.policy).tags[0][1]
-            sql = """SELECT author FROM events WHERE kind = ? AND instr(body, ?)
-                     ORDER BY created_at, author"""
-            rows = self._mirror.db.run(sql, (Kind.DECLARATION, f'"{name}"'))
+            sql = """SELECT author FROM events e WHERE kind = ? AND instr(body, ?) ORDER BY NOT
+                     EXISTS (SELECT 1 FROM events WHERE author = e.author AND role = ?),
+                     created_at, author"""
+            rows = self._mirror.db.run(sql, (Kind.DECLARATION, f'"{name}"', Role.PROFILE))
             yield from takewhile(lambda key: key != ours, (key for (key,) in rows))
 
     def _has_run(self) -> bool:
