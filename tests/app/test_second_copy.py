@@ -102,15 +102,32 @@ def test_of_two_copies_that_have_both_announced_themselves_exactly_one_pays(rela
             write_key(home.state / "requester.key", key)
             announce(key, at)
         newcomer = Actor(relay).join()
-        winner, loser = [home.start(ready=False) for home in homes]
-        wait_until(lambda: waits_on(loser, keys[0].id))
-        net = Network(relay, homes[0])
+        copies = [home.start(ready=False) for home in homes]
+        won = [key.id for key in keys].index(newcomer.await_task()["agent_id"])
+        net, lost = Network(relay, homes[won]), 1 - won
         net.complete(newcomer, 1)
-        loser.kill()
-        again = homes[1].start(ready=False)
-        wait_until(lambda: keys[0].id in again.get("/readyz").text)
-        assert [task["agent_id"] for task in newcomer.tasks()] == [keys[0].id]
-        assert (net.balances(newcomer), winner.is_ready()) == ([9], True)
+        copies[lost].kill()
+        again = homes[lost].start(ready=False)
+        wait_until(lambda: keys[won].id in again.get("/readyz").text)
+        assert (net.balances(newcomer), len(newcomer.tasks())) == ([9], 1)
+        assert copies[won].is_ready()
+
+
+def test_a_copy_whose_declaration_is_overtaken_on_its_way_gives_way(relay, home, proxy):
+    rival, newcomer = Actor(relay), Actor(relay).join()
+
+    def overtake(request):
+        wait_until(lambda: home.processes)
+        announce(rival)
+        wait_until(lambda: waits_on(home.processes[0], rival.id))
+        return proxy.forward(request)
+
+    proxy.intercept(overtake, kind=4, times=1)
+    process = home.start("requester", ready=False)
+    wait_until(lambda: waits_on(process, rival.id) and relay.events(4, home.issuer))
+    wait_until(lambda: process.metric("events_total", kind="4") == 3)
+    assert waits_on(process, rival.id)
+    assert (relay.events(0, home.issuer), newcomer.tasks()) == ([], [])
 
 
 def test_doctor_names_a_key_that_issues_bootstraps_but_none_of_ours(fresh):

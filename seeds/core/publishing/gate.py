@@ -105,15 +105,15 @@ class Gate:
         return {key: deed for key, deed in self._found[1].items() if key not in known}
 
     def _announced_before_us(self) -> Iterator[str]:
-        """Yield the TaskRequesters that rank before ours, in an order on which all copies agree.
+        """Yield the TaskRequesters that rank before ours.
 
-        Those with a profile come first, since they will not give way.
+        Those with a profile come first, since they will not give way. The rest go by arrival, which
+        the relay's stream gives alike to every copy. A date would not do, as its author chooses it.
         """
         if ours := self._ids.get(Service.REQUESTER):
             name = messages.declaration(Service.REQUESTER, self._config.policy).tags[0][1]
             sql = """SELECT author FROM events e WHERE kind = ? AND instr(body, ?) ORDER BY NOT
-                     EXISTS (SELECT 1 FROM events WHERE author = e.author AND role = ?),
-                     created_at, author"""
+                     EXISTS (SELECT 1 FROM events WHERE author = e.author AND role = ?), seq"""
             rows = self._mirror.db.run(sql, (Kind.DECLARATION, f'"{name}"', Role.PROFILE))
             yield from takewhile(lambda key: key != ours, (key for (key,) in rows))
 
