@@ -1,7 +1,7 @@
-"""Builds one process from its parts, and plugs the features into the core. `node.py` runs it.
+"""Builds one process from its parts, and plugs the features into the core, for `node.py` to run.
 
 The `Reader` always runs, on a standby too. The publishers run only on the leader. A dry run is the
-real service on a throwaway mirror, with a key that marks its events and a client that sends none.
+real service on a throwaway mirror, with a client that sends nothing.
 """
 
 import math
@@ -57,7 +57,7 @@ from seeds.jobs.index import JobIndex
 from seeds.jobs.indexer import JobIndexer
 from seeds.jobs.loader import JobsLoader
 from seeds.jobs.offers import JobOffers
-from seeds.protocol.events import Draft, Event, Key
+from seeds.protocol.events import Event, Key
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.hinter import Hinter
 from seeds.requester.line import Line
@@ -78,17 +78,6 @@ class Environment:
     seed: int | None = None
     lease_api: LeaseApi | None = None
     lease_duration: float = lease.DURATION
-
-
-class DryRunKey(Key):
-    """Marks each event, so that none shares an id with one that a real instance publishes."""
-
-    def __init__(self, key: Key) -> None:
-        self._key = key
-        self.id = key.id
-
-    def sign(self, draft: Draft, created_at: int) -> Event:
-        return self._key.sign(evolve(draft, tags=(*draft.tags, ("dry-run",))), created_at)
 
 
 class DryRunClient(RelayClient):
@@ -158,12 +147,11 @@ async def open_node(
             for service in sorted(services):
                 stack.enter_context(folder.lock(service))
         identity = identify(settings, sorted(services), create=not dry_run)
-        keys = {s: DryRunKey(key) if dry_run else key for s, key in identity.keys.items()}
         relay = settings.relay, metrics, environment.transport
         client = DryRunClient(*relay) if dry_run else RelayClient(*relay)
         stack.push_async_callback(client.aclose)
         outboxes = {}
-        for service, key in keys.items():
+        for service, key in identity.keys.items():
             file, former = folder.outbox_file(service), {*settings.of(service).former_ids}
             former |= await retired_owners(file, key.id, former, client)
             outboxes[service] = stack.enter_context(closing(Outbox(file, key.id, former)))
@@ -174,9 +162,8 @@ async def open_node(
         reader = wire_reader(mirror, client, settings, policy, services, boxes, environment)
         loop, config, signals = reader.loop, reader.config, reader.signals
         inbox = Inbox(StateFolder(settings.state_dir))
-        rng, jobs = Random(environment.seed), JobsLoader(mirror.db)
-        inputs = TaskInputPool(reader, rng)
-        publishers = _wire_publishers(reader, keys, outboxes, inputs, jobs)
+        inputs, jobs = TaskInputPool(reader, Random(environment.seed)), JobsLoader(mirror.db)
+        publishers = _wire_publishers(reader, identity.keys, outboxes, inputs, jobs)
         election = None
         if settings.standby.lease and lease_api:
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"

@@ -59,7 +59,7 @@ def find(model: str | None) -> Path | None:
 
 
 def prepare(model: str | None) -> int:
-    """Return the bytes that `fetch` would download, or raise if it could not download them."""
+    """Return the bytes that `fetch` would download, or raise if a download cannot start."""
     if find(model):
         return 0
     with _downloading(*_on_the_hub(model), again=False) as size:
@@ -118,6 +118,5 @@ def cause_of(error: BaseException) -> str:
 
 
 def _on_the_hub(model: str | None) -> tuple[str, str | None]:
-    if model is None or model == DEFAULT_MODEL:
-        return DEFAULT_MODEL, DEFAULT_REVISION
-    return model, None
+    name = model or DEFAULT_MODEL
+    return name, DEFAULT_REVISION if name == DEFAULT_MODEL else None

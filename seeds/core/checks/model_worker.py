@@ -24,14 +24,13 @@ from seeds.core.domain.ledger import Settlement, own_verdicts
 from seeds.core.domain.policy import Service
 from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
-from seeds.core.relay.timing import backoff, beside, wait
+from seeds.core.relay.timing import backoff, beside
 from seeds.core.store.checks import Queue
 from seeds.core.store.work_items import ItemKey
 
 IDLE_SECONDS = 60
 PATIENCE_SECONDS = 60
 LONGEST_RETRY_DELAY = 120
-_QUEUES = (Queue.MODEL, Queue.MODEL_UNAVAILABLE)
 
 NO_MODEL = Assessment.unsure("The language model that reads this answer is not available.")
 UNREADABLE = Assessment.unsure("The language model could not read this answer.")
@@ -51,7 +50,7 @@ class ModelProcess(ChildProcess):
         self.model = model
 
     async def load(self) -> None:
-        """Start the process and wait until it has fetched and loaded the model."""
+        """Start the child, and wait until the model has been fetched and loaded."""
         files.own_folder(self.model)
         await self.start()
         if size := (await self._ask({"call": "prepare"}, FETCH_TIMEOUT))["size"]:
@@ -97,7 +96,7 @@ class ModelWorker:
                 with trio.move_on_after(backoff(self._failures, 2, LONGEST_RETRY_DELAY)):
                     await self._leave_to_buyers()
 
-    def _next(self, queue: Queue) -> str | None:
+    def _next(self, queue: Queue = Queue.MODEL) -> str | None:
         return self._engine.mirror.checks.first_in(queue) if self._engine.loop.live else None
 
     def _is_needed(self) -> bool:
@@ -115,7 +114,8 @@ class ModelWorker:
             files.own_folder(policy.model)
         except ModelError:
             return True
-        return self._engine.loop.live and any((checks.model_failure(), *map(self._next, _QUEUES)))
+        has_failed = self._engine.loop.live and checks.model_failure()
+        return bool(has_failed or self._next() or self._next(Queue.MODEL_UNAVAILABLE))
 
     async def _load(self, process: ModelProcess) -> bool:
         """Load the model and note how that went. A long download keeps no buyer waiting."""
@@ -146,7 +146,7 @@ class ModelWorker:
         """Save each waiting result as unsure, until the settings name another model."""
         checks, model = self._engine.mirror.checks, self._engine.config.policy.model
         while model == self._engine.config.policy.model:
-            if task_id := self._next(Queue.MODEL):
+            if task_id := self._next():
                 task = self._engine.settlement(task_id)
                 with self._engine.mirror.transaction():
                     checks.withdraw(task_id)
@@ -187,13 +187,10 @@ class ModelWorker:
             self._failed_once.add(task.id)
             raise ModelNeeded
 
-        work_available = self._engine.signals.work_available
-        idle_at = trio.current_time() + IDLE_SECONDS
-        while process.is_running and process.model == self._engine.config.policy.model:
-            if task_id := self._next(Queue.MODEL):
-                await self._take(task_id, judge)
-                idle_at = trio.current_time() + IDLE_SECONDS
-            elif trio.current_time() < idle_at:
-                await wait(work_available.upcoming, idle_at - trio.current_time())
-            else:
+        while process.is_running:
+            task_id = None
+            with trio.move_on_after(IDLE_SECONDS):
+                task_id = await self._engine.signals.work_available.until(self._next)
+            if task_id is None or process.model != self._engine.config.policy.model:
                 return
+            await self._take(task_id, judge)

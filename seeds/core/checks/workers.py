@@ -41,10 +41,9 @@ class CheckWorkers:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(ModelWorker(self._engine, self._take).run)
             while True:
-                for capability in self._engine.config.policy.capabilities:
-                    if capability not in started:
-                        started.add(capability)
-                        nursery.start_soon(self._work, capability)
+                for capability in sorted({*self._engine.config.policy.capabilities} - started):
+                    started.add(capability)
+                    nursery.start_soon(self._work, capability)
                 await self._engine.signals.work_available.upcoming.wait()
 
     async def check_built_in(self) -> None:

@@ -47,8 +47,6 @@ class LiveConfig:
     def snapshot(self) -> Snapshot:
         """Return the policy, the orders, and the signed events that the log does not yet have."""
         signed = {id_: e.pending for outbox in self._outboxes for id_, e in outbox.entries.items()}
-        if not signed:
-            return self._snapshot
         on_the_log = self._mirror.events.held(list(signed))
         unconfirmed = [pending for id_, pending in signed.items() if id_ not in on_the_log]
         return evolve(self._snapshot, unconfirmed=unconfirmed)
@@ -61,7 +59,7 @@ class LiveConfig:
                 self.forget_verifier_since()
 
     def find_verifier_since(self, now: float) -> None:
-        """Look up when our Verifier first appeared on the log. If it has yet to, that is now."""
+        """Record when our Verifier first appeared on the log, or the present time if it is new."""
         if self._snapshot.verifier_since == math.inf and self.policy.verifier:
             since = self._mirror.records.first_appearance(self.policy.verifiers) or now
             self._snapshot = evolve(self._snapshot, verifier_since=min(since, now))
@@ -88,7 +86,7 @@ class LiveConfig:
             mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.
 
     def apply_kept(self, event_ids: Iterable[str]) -> None:
-        """Count these events of a retired key as ours, since a present key has now listed them."""
+        """Count a retired key's events as ours, once the key's successor has vouched for them."""
         label_tasks(self._mirror, self.policy, event_ids)
         self._mirror.items.defer_all()
 

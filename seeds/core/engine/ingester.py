@@ -67,7 +67,7 @@ class Ingester:
         self._loop.wake()
 
     def store_order(self, order: Order, author: str | None = None) -> None:
-        """Put an order into force. One with no author was given here, and the log lacks it."""
+        """Put an operator's order into force. `author` is None if it came from a local command."""
         if not counts(order, author, self._config.policy):
             return
         with self._mirror.transaction():

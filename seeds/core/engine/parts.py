@@ -18,7 +18,7 @@ from seeds.core.store.mirror import Mirror
 
 @frozen(eq=False)
 class Engine:
-    """Is given to the tasks that follow the log, run checks and publish. `app.wiring` makes it."""
+    """Holds the parts that are shared by the tasks which follow the log, check and publish."""
 
     mirror: Mirror
     contents: Contents

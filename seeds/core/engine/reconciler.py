@@ -38,6 +38,8 @@ class Batch:
 
 
 class AgentDecider(Protocol):
+    """Describes the TaskRequester's step in a reconcile."""
+
     def file(
         self, agent_id: str, tasks: Sequence[Settlement], batch: Batch
     ) -> QueuePosition | None:
@@ -48,6 +50,8 @@ class AgentDecider(Protocol):
 
 
 class TaskDecider(Protocol):
+    """Describes the Verifier's step in a reconcile."""
+
     def file(
         self,
         task: Settlement,
@@ -62,7 +66,7 @@ class TaskDecider(Protocol):
 
 
 class Indexer(Protocol):
-    """Keeps a feature's own tables in step. It runs after both services have decided."""
+    """Updates a feature's own tables, such as those of jobs, after both services have decided."""
 
     def file_agent(self, agent_id: str, batch: Batch) -> None: ...
 
@@ -130,7 +134,7 @@ class Reconciler:
             attempt(key, partial(self._indexer.file_agent, key.id, batch))
 
     def _file_any_failure(self, key: ItemKey, now: float) -> None:
-        """Take a key whose decision has raised out of every line, until its retry is due."""
+        """If deciding about this agent or task has raised, publish nothing for it until a retry."""
         if delay := self._isolation.delay(key):
             items = self._mirror.items
             failed = WorkItem(BlockedReason.DECISION_FAILED, due=now + delay)

@@ -80,11 +80,10 @@ class Follower:
             self._engine.ingester.store_wanted(event_id, await look_up(self._engine, event_id))
 
     async def _keep_fetching(self) -> None:
+        wanted, work_available = self._engine.mirror.wanted, self._engine.signals.work_available
         while True:
-            work_available = self._engine.signals.work_available.upcoming
-            if self._loop.live:
-                await _retry_for_ever(1, 60, "cannot look up an event")(self.fetch_wanted)
-            await work_available.wait()
+            await work_available.until(lambda: self._loop.live and wanted.first(Need.IN_TIME))
+            await _retry_for_ever(1, 60, "cannot look up an event")(self.fetch_wanted)
 
     async def _report_first_catch_up(self) -> None:
         mirror = self._engine.mirror

@@ -148,7 +148,7 @@ class Receiver:
             self._engine.ingester.store([event], arrived_after)
 
     def _reject_from_history(self, claimed_id: object, kind: Any, defect: Defect) -> None:
-        """Remember an invalid event. The relay counts it, so we must too."""
+        """Remember an invalid event, so that our count of its kind still matches the relay's."""
         mirror, is_counted = self._engine.mirror, type(kind) is int and kind in KINDS_READ
         with mirror.transaction():
             if not is_counted or mirror.events.add_rejected(ascii(claimed_id)[1:-1][:80], kind):

@@ -36,7 +36,7 @@ _ANY_DATE = 2**53  # After its clock is set back, the relay holds events from it
 
 
 class Rewound(Exception):
-    """Says that the relay lacks events that we had from it."""
+    """Says that the relay has lost events, as after a restore from a backup."""
 
 
 async def require_same_relay(known: Landmarks, client: RelayClient) -> None:
@@ -214,7 +214,7 @@ class Sweep:
         return page
 
     def _parts(self, second: Query) -> list[Query]:
-        """Split the query of one crowded second. What it still misses shows up in the counts."""
+        """Split the query for a second that has more events than a page can hold."""
         if len(second.kinds) > 1:
             return [evolve(second, kinds=[kind]) for kind in second.kinds]
         if len(second.authors) > 1:

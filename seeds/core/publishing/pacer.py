@@ -97,7 +97,7 @@ class Pacer:
         self._under_way += 1
 
     def answered(self, now: float, *, counted: bool) -> None:
-        """Date a slot from its answer, or give it back if the relay did not count it."""
+        """End a request. If the relay counted it, it uses the quota for one window from now."""
         self._under_way -= 1
         if counted:
             self._sent.append(now)

@@ -60,7 +60,7 @@ class Publisher:
     _prefers_new: bool = False
     _signs_since: int = 0
     _read_up_to: tuple[int, int] = (-1, 0)
-    """Holds the count of suspensions and the mirror's last event, as of our last look at it."""
+    """Holds the loop's count of suspensions and the mirror's last event, when we last looked."""
 
     async def run(self) -> None:
         """Publish until cancelled. This may be run again, as the Lease comes and goes."""

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 import trio
+from attrs import evolve
 
 from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
@@ -36,6 +37,9 @@ class Signer:
         return trio.current_time() < self._duplicate_seen_at + _DUPLICATE_REMEMBERED
 
     async def sign(self, draft: Draft) -> Event:
+        """Date and sign the draft, with proof of work if its kind needs that."""
+        if self._engine.activity.dry_run:  # No event may share its id with a real instance's.
+            draft = evolve(draft, tags=(*draft.tags, ("dry-run",)))
         created_at = max(int(self._engine.clock.now()), draft.after + 1)
         if draft.kind in work.KINDS_NEEDING_WORK:
             for proven in work.search(draft, self.id, created_at, self.bits):

@@ -31,7 +31,7 @@ class PageReader:
         self._large: EventReader | None = None
         self.size = 0
         self.dates: list[float] = []
-        """Has one entry for each event so far, whether it was read or skipped."""
+        """Lists the date of each event so far, including any that was too large to read."""
 
     def feed(self, chunk: bytes) -> list[Any]:
         """Return some of the unverified events that are now whole."""

@@ -70,7 +70,7 @@ class Agents:
         return self._tallies["rank:top"] / _TICKS
 
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
-        """Count the recent sign-ups before this one with at least its work, up to a crowd."""
+        """Count the agents that signed up just before this agent, with as much proof of work."""
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
         sql = f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})
                   AND rank >= ? AND (rank, id) < (?, ?) LIMIT {CROWD_SIZE + 1})"""

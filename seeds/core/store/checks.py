@@ -20,11 +20,11 @@ class Queue(IntEnum):
     """Says what a task's result is waiting for."""
 
     CAPABILITY = 0
-    """The worker of the task's capability is to check it. Each capability has its own queue."""
+    """The result awaits the worker of its capability. Each capability has its own queue."""
     MODEL = 1
-    """The language model is to read it."""
+    """The result awaits the language model."""
     MODEL_UNAVAILABLE = 2
-    """It was saved as unsure for lack of the model, and is checked again once the model loads."""
+    """The result was saved as unsure for lack of the model, and waits for the model to load."""
 
 
 class Checks:
@@ -67,7 +67,7 @@ class Checks:
         )
 
     def first_in(self, queue: Queue, capability: str = "") -> str | None:
-        """Return the id of the task whose turn it is."""
+        """Return the id of the task that is first in this queue."""
         sql = """SELECT task FROM unchecked WHERE queue = ? AND capability = ?
                  ORDER BY rank, turn, rowid LIMIT 1"""
         return next(iter(self._db.column(sql, (queue, capability))), None)

@@ -40,8 +40,8 @@ class Database:
         # SQLite waits for a lock only if the transaction asks for it before it has read anything.
         self._begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
         self.in_transaction = False
-        self.before_commit: Callable[[], None] = lambda: None
-        """Is called at the end of each transaction, to write what has been kept in memory."""
+        self.before_commit: list[Callable[[], None]] = []
+        """Lists what to call at the end of each transaction, to write what is kept in memory."""
         self._commit_by = 0.0
         self._bulk_since: float | None = None
         self._is_journal_long = False
@@ -122,7 +122,8 @@ class Database:
         self.in_transaction = True
         try:
             yield
-            self.before_commit()
+            for save in self.before_commit:
+                save()
             if not bulk or time.monotonic() > self._commit_by:
                 self._commit()
         except BaseException:

@@ -32,9 +32,8 @@ class Mirror:
     """Gives access to one mirror, with an attribute for each group of its tables."""
 
     def __init__(self, db: Database, pretended: Collection[str] = ()) -> None:
-        self.db = db
+        self.db, self.transaction = db, db.transaction
         self._tallies = Tallies(db)
-        self.transaction, db.before_commit = db.transaction, self._tallies.save
         self.events = Events(db, self._tallies, pretended)
         self.records = Records(db)
         self.moderation = Moderation(db)
@@ -44,6 +43,7 @@ class Mirror:
         self.agents = Agents(db, self._tallies)
         self.items = WorkItems(db, self._tallies)
         self.checks = Checks(db)
+        db.before_commit += [self._tallies.save, self.ledger.save]
 
     @classmethod
     def open(cls, path: Path, pretended: Collection[str] = ()) -> Self:

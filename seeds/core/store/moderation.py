@@ -63,7 +63,7 @@ class Moderation:
         return bool(anyone), bool(unknown)
 
     def set_trust(self, scores: Mapping[str, float], after: str, limit: int) -> str | None:
-        """Update one batch of scores. Return the last agent in it, or None if no more follow."""
+        """Update a batch of trust scores. Return the batch's last agent, or None at the end."""
         sql = "SELECT agent, score FROM trust WHERE agent > ? ORDER BY agent LIMIT ?"
         rows = self._db.run(sql, (after, limit))
         changed = [(scores.get(a, 0.0), a) for a, score in rows if scores.get(a, 0.0) != score]

@@ -78,7 +78,7 @@ class OrderBook:
         return bool(row[0]) if row else None
 
     def note_log_is_lost(self, authors: Collection[str]) -> None:
-        """Keep only these keys' orders, to be sent again unless the log turns out to have them."""
+        """After the relay has lost its log, keep only these authors' orders, marked as unsent."""
         orders = self.given_by(authors)
         self._db.run("DELETE FROM orders")
         self._unsent, self._kept = None, {}

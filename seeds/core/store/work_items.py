@@ -20,7 +20,7 @@ class ItemType(IntEnum):
     TASK = 1
     HINT = 2
     ISSUED = 3
-    """The TaskRequester has something left to do about a task that it issued."""
+    """The TaskRequester must still act on one of its own tasks, as by revoking it."""
     OFFER = 4
     """Time alone will change what has become of a task that offers a job."""
 
@@ -39,7 +39,7 @@ class ItemKey(NamedTuple):
 class Turn(IntEnum):
     FIRST = 0
     AFTER_THE_REST = 1
-    """Suits a key that depends on others, as a crowd does on who else has signed up."""
+    """Suits an agent whose place in line depends on which other agents have signed up."""
 
 
 class WorkItem(NamedTuple):
