@@ -99,7 +99,7 @@ def _show(listing: Listing, state: str | None) -> None:
     say(template % ("Job", "State", "Input", "Answer"), "bold")
     for row, _ in listing:
         shown, is_whole = shown + 1, row.result_id and row.state in (state, JobState.REVIEW)
-        last = "" if is_whole else f"{_start(row.answer)} {row.reason}".strip()
+        last = "" if is_whole else " | ".join(filter(None, (_start(row.answer), row.reason)))
         say((template % (row.job, row.state, _start(row.input), last)).rstrip())
         for field in ("input", "answer", "reason", "result_id") if is_whole else ():
             # Each line has a bar, so that no answer can imitate a line of ours.
@@ -109,7 +109,7 @@ def _show(listing: Listing, state: str | None) -> None:
         say(f"and {hidden:,} more, which --state and --xlsx list.", "dim")
     say(_totals(listing), "bold")
     if listing.counts[JobState.REVIEW] or listing.counts[JobState.UNREAD]:
-        say("Run accept or reject with the result id of each answer that you have read.", "dim")
+        say("Read the answers, and then run accept or reject. --state shows any whole.", "dim")
 
 
 def _totals(listing: Listing) -> str:

@@ -26,12 +26,13 @@ from seeds.errors import Fatal
 
 _MAX_ROWS = 1 << 20
 _MAX_CELL = 32_767
+_LINE_HEIGHT, _MAX_HEIGHT = 15, 409
 _CUT = "… [Cut to fit a cell. jobs --json has it whole.]"
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
 _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 # The format writes a character that XML lacks as _xHHHH_, so text of that shape is escaped too.
 _NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
-_WIDTHS = {"text": 50, "input": 50, "answer": 50, "reason": 40, "state": 10}
+_WIDTHS = {"text": 50, "input": 50, "answer": 50, "reason": 40, "state": 10, "capability": 30}
 _BOLD = Font(name="Calibri", size=11, bold=True)
 _WRAPPED, _ONE_LINE = Alignment(vertical="top", wrap_text=True), Alignment(vertical="top")
 
@@ -95,13 +96,18 @@ def write_sheet(path: Path, headings: Sequence[str], rows: Iterable[list[Any]]) 
     sheet = book.create_sheet("Jobs")
     sheet.freeze_panes = "A2"
     header = [_written(sheet, name) for name in headings]
+    widths = [_WIDTHS.get(name.strip().lower(), 20) for name in headings]
     for number, cell in enumerate(header, 1):
         cell.font, letter = _BOLD, get_column_letter(number)
-        sheet.column_dimensions[letter].width = _WIDTHS.get(cell.value.lower(), 20)
+        sheet.column_dimensions[letter].width = widths[number - 1]
     with closing(sheet):
         sheet.append(header)
         for number, row in enumerate(rows, 2):
+            # LibreOffice does not fit a row to its text, and would hide all but the first line.
+            lines = max(map(_lines, row, widths))
+            sheet.row_dimensions[number].height = min(lines * _LINE_HEIGHT, _MAX_HEIGHT)
             sheet.append([None if v is None or v == "" else _written(sheet, v) for v in row])
+            sheet.row_dimensions.clear()
             sheet.auto_filter.ref = f"A1:{letter}{number}"
     try:
         book.save(path)
@@ -109,10 +115,19 @@ def write_sheet(path: Path, headings: Sequence[str], rows: Iterable[list[Any]]) 
         raise Fatal(f"cannot write {path}: {error.strerror}") from None
 
 
+def _is_prose(value: object) -> bool:
+    """Say whether a cell wraps. A wrapped id would make every row four lines tall."""
+    return isinstance(value, dict | list) or (isinstance(value, str) and not value.isalnum())
+
+
+def _lines(value: object, width: int) -> int:
+    lines = str(value).split("\n") if _is_prose(value) else [""]
+    return sum(len(line) // width + 1 for line in lines)
+
+
 def _written(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet)
-    # Only prose wraps. A wrapped id would make every row four lines tall.
-    cell.alignment = _WRAPPED if isinstance(value, str) and re.search(r"\s", value) else _ONE_LINE
+    cell.alignment = _WRAPPED if _is_prose(value) else _ONE_LINE
     if isinstance(value, Value):
         cell.value, cell.number_format = value
     elif isinstance(value, int | float) and abs(value) < _EXACT_BELOW:

@@ -13,7 +13,7 @@ from seeds.jobs.assignment import JobReason
 from tests.support.agents import DEMO
 from tests.support.jobs import Worker, job_of, work_until, write_jobs
 from tests.support.network import DAY, Past, ago
-from tests.support.shell import Operator
+from tests.support.shell import Operator, invoke
 from tests.support.waiting import wait_until
 
 HEADER = ("id", "text", "capability", "reward")
@@ -196,7 +196,8 @@ def test_a_workbook_comes_back_with_its_own_columns_and_is_never_overwritten(bat
     row = sheet(out)[0]
     assert list(row.values())[:6] == [cell.value for cell in book.active[2]]
     assert (row["anp2_state"], row["answer"], row["job"]) == ("review", "O relay", job_of(task))
-    assert openpyxl.load_workbook(out).active["A2"].number_format == "00000"
+    saved = openpyxl.load_workbook(out).active
+    assert (saved["A2"].number_format, saved.row_dimensions[2].height) == ("00000", 2 * 15)
 
     (link := tmp_path / "link.xlsx").symlink_to(path)
     before = path.read_bytes()
@@ -310,6 +311,7 @@ def test_a_bad_jobs_file_stops_jobs_and_nothing_else(fresh, content):
     fresh.start()
     wait_until(lambda: fresh.services.metric("last_reload_failed") == 1)
     assert str(path) in fresh.services.logs("no job is offered")[0]["error"]
+    wait_until(lambda: str(path) in invoke("status", "--config", fresh.home.config).out)
     result = worker.result(task, {"text": "One"}).id
     fresh.complete(fresh.actor().join(), 1)
     batch.op.run("accept", result)
