@@ -1,7 +1,7 @@
 """Where each job stands at one moment, for the service that offers it and for every report."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -122,14 +122,6 @@ class JobBoard:
         is_ambiguous = offer is not None and has_had_another_answer(offers, offer)
         reason = " ".join(words)
         return Standing(job_id, job or loaded, state, offer, wait, reason, cost, is_ambiguous)
-
-    def standings(self, jobs: Iterable[Job]) -> Iterator[Standing]:
-        """Yield these jobs in their order, and then any other that is still under way."""
-        others = {job_id: None for job_id, _, _ in self.index.under_way()}
-        for job in jobs:
-            others.pop(job.id, None)
-            yield from filter(None, [self.standing(job.id, job)])
-        yield from filter(None, map(self.standing, others))
 
     def counts(self) -> tuple[dict[str, int], dict[str, int]]:
         """Count the jobs in each state, and count the waiting and given up ones by `JobReason`."""

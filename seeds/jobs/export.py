@@ -186,7 +186,7 @@ def open_listing(settings: Settings) -> Iterator[Listing]:
 def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells]]:
     """Yield the file's jobs in its order, and then any removed one that is still under way."""
     db, board = view.mirror.db, JobBoard(view.mirror, view.snapshot, view.now)
-    offered, removed = offered_jobs(db), {each.id: each for each in board.standings([])}
+    offered, removed = offered_jobs(db), {job_id: None for job_id, _, _ in board.index.under_way()}
     # Jobs that were never offered stand alike if their loaded terms match, so one speaks for all.
     terms = dict(db.scan("SELECT id, reward || ' ' || capability FROM jobs"))
     alike: dict[str | None, Any] = {}
@@ -197,7 +197,7 @@ def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells
         elif (found := alike.get(key := terms.get(job.id))) is None:
             found = alike[key] = board.standing(job.id, job)
         yield Standing(job.id, job, *found[2:]), cells
-    yield from ((standing, {}) for standing in removed.values())
+    yield from ((standing, {}) for standing in map(board.standing, removed) if standing)
 
 
 def _finding(offer: Offer, view: ReadView, checks: Checks) -> tuple[str, str | None]:

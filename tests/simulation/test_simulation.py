@@ -226,11 +226,11 @@ def offer_jobs_in_a_pause(monkeypatch):
         (offer_a_spoiled_job_to_anyone, Promise.ANSWERS_STAY, 17),
         (hurry_a_slow_agent, Promise.RIGHT_ANSWERS_PASS, 32),
         (take_the_model_for_a_judge(Origin.JOB), Promise.LAST_WORD, 22),
-        (take_the_model_for_a_judge(Origin.BOUGHT), Promise.LAST_WORD, 0),
+        (take_the_model_for_a_judge(Origin.BOUGHT), Promise.LAST_WORD, 31),
         (give_a_busy_agent_another_job, Promise.JOBS_ARE_OFFERED, 2),
         (let_others_use_up_a_jobs_tries, Promise.JOBS_GET_DONE, 2),
         (leave_jobs_out_of_the_supply, Promise.WITHIN_BUDGET, 41),
-        (offer_jobs_in_a_pause, Promise.ORDERS, 47),
+        (offer_jobs_in_a_pause, Promise.ORDERS, 72),
     ],
 )
 def test_a_broken_rule_is_caught_by_its_promise_and_names_its_seed(
