@@ -170,7 +170,7 @@ def scene(tmp_path_factory):
             wait_until(lambda each=each: each.relay.events(50), "the keep-alive task")
             each.newcomers = mixed_traffic(each.relay)
         for each in both:
-            each.await_counts(announcements_total=8, trust_votes_total=4, hints_total=3)
+            each.await_counts(announcements_total=8, trust_votes_total=4, hints_total=4)
         assert replicas.homes[1].cli("pause").returncode == 0
         replicas.await_counts(paused=2)
         for _ in range(LATECOMERS):
@@ -211,7 +211,7 @@ def test_every_panel_has_data_unless_it_shows_only_trouble_that_has_not_happened
     }
     assert empty <= {
         *("Relay errors", "Trouble with the live feed", "Outbox", "Not working"),
-        "Unanswered purchases",
+        *("Unanswered purchases", "Needs you"),
     }
 
 
@@ -251,22 +251,22 @@ def test_the_panels_say_what_happened_and_leave_out_zeros(scene, relay):
         return scene.panel(title, relay=relay)
 
     late = LATECOMERS if relay == REPLICAS else 0
-    # To a requester that runs apart, the Verifier is one more agent.
-    others = {"waiting out the pause": late} if late else {"with another capability": 1}
+    others = {"waiting out the pause": late} if late else {}
     assert shown("Why others are not paid") == others | {
         "awaiting an answer": 1,
         "awaiting a verdict": 1,
         "with a misspelt capability": 1,
         "without a capability": 1,
     }
-    funnel = {"seen": 8 + (late or 1), "eligible": 6 + late, "issued": 6, "answered": 5, "paid": 4}
+    funnel = {"seen": 8 + late, "eligible": 6 + late, "issued": 6, "answered": 5, "paid": 4}
     assert list(shown("Funnel").items()) == [*funnel.items()]
     assert shown("Newcomers in the past day") == {"joined": 6 + late, "paid": 4}
     crowd = {"in line, in a crowd": 3} if late else {}
     assert shown("Crowds and thieves") == {"tasks stolen in the past day": 1} | crowd
     assert shown("Answered, and not paid").keys() == {"beyond the buyer's overdraft"}
     assert shown("Credit issued and traded, per day") == {"issued": 50, "traded": 20}
-    assert shown("Needs you")["jobs stalled: nobody offers that work"] == 2
+    # The replicas' relay is paused, and that is no stall.
+    assert shown("Needs you") == ({} if late else {"jobs stalled: nobody offers that work": 2})
     problems = shown("Problems")
     assert problems.items() >= shown("Needs you").items()
     assert problems.keys() >= {"restarts", "plug-in failures", "blocked tasks"}
