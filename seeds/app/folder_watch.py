@@ -8,18 +8,16 @@ inotify does not see what another host writes to a shared disk.
 import ctypes
 import math
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import trio
-from attrs import evolve
 
 from seeds.core.domain.orders import AGENTS_PER_ORDER
 from seeds.core.domain.policy import Service
 from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
-from seeds.core.relay.timing import Cadence, beside
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal
@@ -82,25 +80,20 @@ class OrderReader:
                     del self._read[name]
 
 
-@asynccontextmanager
-async def open_watch(
-    folder: Path, cadence: Cadence, look: Callable[[], Awaitable[None]]
-) -> AsyncIterator[Cadence]:
-    """Call `look` whenever a file appears, and yield the cadence at which the node should poll."""
-    descriptor = _watch(folder) if cadence.inbox < _SLOW_POLL else None
-    if descriptor is None:
-        yield cadence
-        return
-
-    async def keep_looking() -> None:
-        async for _ in changes:
+async def watch(folder: Path, every: float, look: Callable[[], Awaitable[None]]) -> None:
+    """Call `look` whenever a file appears in the folder, or else every so many seconds."""
+    descriptor = _inotify(folder) if every < _SLOW_POLL else None
+    while descriptor is None:
+        await trio.sleep(every)
+        await look()
+    async with trio.lowlevel.FdStream(descriptor) as changes:
+        while True:
+            with trio.move_on_after(_SLOW_POLL):
+                await changes.receive_some()
             await look()
 
-    async with trio.lowlevel.FdStream(descriptor) as changes, beside(keep_looking):
-        yield evolve(cadence, inbox=_SLOW_POLL)
 
-
-def _watch(folder: Path) -> int | None:
+def _inotify(folder: Path) -> int | None:
     """Return a descriptor that is readable once a file appears, or None if none can be had."""
     libc = ctypes.CDLL(None)
     descriptor: int = libc.inotify_init1(os.O_CLOEXEC) if hasattr(libc, "inotify_init1") else -1

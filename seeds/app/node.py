@@ -10,7 +10,7 @@ from attrs import Factory, field, frozen
 from seeds import VERSION
 from seeds.app import figures
 from seeds.app.explain import explain
-from seeds.app.folder_watch import OrderReader
+from seeds.app.folder_watch import OrderReader, watch
 from seeds.app.lease import Election, Term
 from seeds.app.reloader import Reloader
 from seeds.app.statistics import StatisticsCounter
@@ -18,16 +18,16 @@ from seeds.app.status import ProcessState, RelayStatus, ServiceStatus, StandbySt
 from seeds.core.checks.workers import CheckWorkers
 from seeds.core.domain.policy import Service
 from seeds.core.engine.parts import Engine
+from seeds.core.following import heartbeat
 from seeds.core.following.follower import Follower
 from seeds.core.metrics import Metrics
 from seeds.core.publishing.order_sender import OrderSender
 from seeds.core.publishing.publisher import Publisher
-from seeds.core.relay import heartbeat
-from seeds.core.relay.timing import Cadence
 from seeds.core.store.mirror import ReadView, not_ready
 from seeds.requester.task_inputs import TaskInputPool
 
 _CHECKED_BEFORE_START_BYTES = 64 << 20
+_BETWEEN_LOOKS = 0.01  # A long list of orders is taken in turns, so that newcomers are served too.
 
 
 @frozen(eq=False)
@@ -54,7 +54,6 @@ class Node:
     reloader: Reloader
     election: Election | None
     metrics: Metrics
-    cadence: Cadence
     dry_run: bool
     _statistics: StatisticsCounter = field(
         init=False,
@@ -80,14 +79,15 @@ class Node:
                 nursery.start_soon(self.election.run, self._publish)
             else:
                 nursery.start_soon(self._publish)
-            if url := reader.config.settings.relay.heartbeat_url:
-                watched = (url, reader.client, db, self.metrics, self.cadence.heartbeat)
-                nursery.start_soon(heartbeat.watch, *watched)
-            while True:
-                await trio.sleep(self.cadence.inbox)
-                reader.orders.look()
-                if not self.dry_run:
-                    await self.reloader.look()
+            nursery.start_soon(heartbeat.watch, reader)
+            await watch(reader.config.settings.state_dir, reader.cadence.inbox, self._look)
+
+    async def _look(self) -> None:
+        """Take up the reloads and the orders that commands have left in the state folder."""
+        if not self.dry_run:
+            await self.reloader.look()
+        while self.reader.orders.look():
+            await trio.sleep(_BETWEEN_LOOKS)
 
     def problems(self) -> list[str]:
         """Return the reasons why the process is not ready, or nothing if it is."""

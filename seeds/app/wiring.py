@@ -20,7 +20,6 @@ import trio
 from attrs import evolve, frozen
 
 from seeds.app import lease
-from seeds.app.folder_watch import open_watch
 from seeds.app.identity import identify, policy_of, retired_owners
 from seeds.app.lease import Election, LeaseApi, Term
 from seeds.app.node import Node, Reader
@@ -160,24 +159,15 @@ async def open_node(
 
         policy, boxes = policy_of(settings, identity), [*outboxes.values()]
         reader = wire_reader(mirror, client, settings, policy, services, boxes, environment)
-        loop, config, signals = reader.loop, reader.config, reader.signals
-        inbox = Inbox(StateFolder(settings.state_dir))
+        config, loop, inbox = reader.config, reader.loop, Inbox(StateFolder(settings.state_dir))
         inputs, jobs = TaskInputPool(reader, Random(environment.seed)), JobsLoader(mirror.db)
         publishers = _wire_publishers(reader, identity.keys, outboxes, inputs, jobs)
         election = None
         if settings.standby.lease and lease_api:
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"
             duration = environment.lease_duration
-            election = Election(lease_api, name, reader.term, loop, signals, duration)
+            election = Election(lease_api, name, reader.term, loop, reader.signals, duration)
         reloader = Reloader(load, identity, config, jobs, inbox, mirror.db, loop, metrics)
-
-        async def look() -> None:
-            if not dry_run:
-                await reloader.look()
-            while reader.orders.look():
-                await trio.sleep(environment.cadence.inbox / 10)
-
-        watch = open_watch(settings.state_dir, environment.cadence, look)
         yield Node(
             reader=reader,
             publishers=publishers,
@@ -186,7 +176,6 @@ async def open_node(
             reloader=reloader,
             election=election,
             metrics=metrics,
-            cadence=await stack.enter_async_context(watch),
             dry_run=dry_run,
         )
 

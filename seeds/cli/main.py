@@ -94,4 +94,4 @@ def main() -> None:
         logs.print_fatal(f"anp2-seeds: {printable(str(first))}")
         sys.exit(first.exit_status)
     finally:
-        gc.freeze()  # Collecting at the exit would take a tenth of a short command's time.
+        gc.freeze()  # Collecting at the exit would add a tenth to a short command's time.

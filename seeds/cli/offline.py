@@ -83,26 +83,24 @@ async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, Re
                 assert run is not None
                 reader = wire_reader(mirror, client, settings, *run)
                 async with beside(partial(_show_progress, reader, tell)):
-                    failure = await _follow(reader) or failure
+                    try:
+                        await _follow(reader)
+                    except RelayError as error:
+                        failure = error
+                    await reader.loop.reconcile_deferred()
                 if failure and not reader.follower.sweep.complete_at:
                     raise Fatal(f"cannot read the log at {client.url}: {failure}")
                 skew = reader.clock.skew
     return skew, failure
 
 
-async def _follow(reader: Reader) -> RelayError | None:
-    """Catch up once, and return the relay's error if that fails."""
+async def _follow(reader: Reader) -> None:
+    """Catch up once, with the lookups and the checks that decisions are waiting for."""
     reader.orders.look()
-    try:
-        while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
-            await reader.follower.catch_up()
-        await reader.follower.fetch_wanted(Need.FOR_A_TASK)
-        await reader.checker.check_built_in()
-    except RelayError as error:
-        return error
-    finally:
-        await reader.loop.reconcile_deferred()
-    return None
+    while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
+        await reader.follower.catch_up()
+    await reader.follower.fetch_wanted(Need.FOR_A_TASK)
+    await reader.checker.check_built_in()
 
 
 async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:

@@ -77,7 +77,7 @@ class ActivityLog:
     _metrics: Metrics
     _services: Collection[Service]
     _leadership: Leadership
-    _is_cold: bool
+    is_cold: bool
     """Is set while an empty mirror makes its first catch-up, so that no old change is logged."""
     dry_run: bool = False
     _held_up_at: dict[AgentReason, float] = Factory(dict)
@@ -86,9 +86,6 @@ class ActivityLog:
     taken_back: list[Reversed] = Factory(list)
     """Lists the payments that a dry run's own verdicts would reverse."""
 
-    def caught_up(self) -> None:
-        self._is_cold = False
-
     def read(self, arrivals: Collection[Arrival]) -> None:
         for kind, count in Counter(arrival.event.kind for arrival in arrivals).items():
             self._metrics.events_by_kind[kind].inc(count)
@@ -96,7 +93,7 @@ class ActivityLog:
             self._metrics.events_rejected.labels(Defect.BAD_CONTENT).inc(malformed)
 
     def record(self, changes: Iterable[StateChange], live: bool) -> None:
-        for change in () if self._is_cold else changes:
+        for change in () if self.is_cold else changes:
             self._log(change)
             # Only the live leader counts a change. A catch-up would distort the waiting times, and
             # a standby would count each change a second time.
@@ -104,7 +101,7 @@ class ActivityLog:
                 self._count(change)
 
     def ordered(self, order: Order, was_paused: bool, is_paused: bool, is_local: bool) -> None:
-        if is_local or not self._is_cold:
+        if is_local or not self.is_cold:
             for start in range(0, max(len(order.ids), 1), _IDS_PER_LINE):
                 agents = order.ids[start : start + _IDS_PER_LINE]
                 log.info("an order holds", order=order.verb, count=len(agents), agents=agents)

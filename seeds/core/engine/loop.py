@@ -71,11 +71,6 @@ class ReconcileLoop:
             self.resync()
         self.wake(work_available=True)
 
-    def reconsider(self) -> None:
-        """Have every work item worked out again."""
-        self._mirror.items.defer_all()
-        self.wake()
-
     def suspend(self) -> None:
         self.live = False
         self.suspensions += 1
@@ -93,7 +88,7 @@ class ReconcileLoop:
         await self.reconcile_deferred(rescans=False)  # A rescan can go on beside live work.
         if suspensions == self.suspensions:
             self.live = True
-            self._activity.caught_up()
+            self._activity.is_cold = False
             self.wake(work_available=True)
         else:
             self._signals.resync_needed.fire()

@@ -38,8 +38,6 @@ class Follower:
         self._balanced_total: int | None = None
         self._trust_basis: tuple[int, float] | None = None
         self._trust_was_read = True
-        self._connections: list[int | None] = [None, None]
-        """Says which connection was open at the start of each of the last two sweeps."""
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -116,10 +114,10 @@ class Follower:
         now = self._engine.clock.now()
         if (step := self.sweep.complete_at - now) > _A_STEP:  # The relay's clock was set back.
             mirror.ledger.note_clock_set_back(now, step)
-            self._loop.reconsider()  # Timers would stall.
+            mirror.items.defer_all()  # Every timer must be set again, or it would stall.
+            self._loop.wake()
         started = now - self._engine.clock.latency
-        self.stream.permit()
-        self._judge_stream()
+        self.stream.note_sweep()
 
         catching_up = not self._loop.live
         has_grown = health.events != self._balanced_total
@@ -165,14 +163,6 @@ class Follower:
             self._engine.signals.changed.fire()
         return health, suspensions
 
-    def _judge_stream(self) -> None:
-        """Reconnect if the stream has missed events. Its pings go on even when it brings none."""
-        connection, missed = self.stream.connection, self._receiver.count_missed()
-        if missed and connection is not None and self._connections == [connection, connection]:
-            log.warning("the stream missed events; reconnecting", missed=missed)
-            self.stream.reconnect()
-        self._connections = [self._connections[1], connection]
-
     async def _refresh_trust(self) -> None:
         """Read trust scores after each vote, and on a timer because they decay.
 
@@ -204,17 +194,25 @@ class Stream:
         self._attempts = 0
         self.connection: int | None = None
         """Identifies the open connection, and is None while there is none."""
+        self._connections: list[int | None] = [None, None]
+        """Says which connection was open at the start of each of the last two sweeps."""
 
-    def permit(self) -> None:
+    def note_sweep(self) -> None:
+        """Let the stream connect, since the relay answers. Reconnect if it has missed events.
+
+        Its pings go on even when it brings no events, so only a sweep can tell.
+        """
         self._permitted.set()
+        connection, missed = self.connection, self._receiver.count_missed()
+        if missed and connection is not None and self._connections == [connection, connection]:
+            log.warning("the stream missed events; reconnecting", missed=missed)
+            self._scope.cancel()
+        self._connections = [self._connections[1], connection]
 
     def let_go(self) -> None:
-        """Hang up until `permit` is called, because an open stream keeps the relay from exiting."""
+        """Hang up until the next sweep, because an open stream keeps the relay from exiting."""
         if self._permitted.is_set():
             self._permitted = trio.Event()
-        self.reconnect()
-
-    def reconnect(self) -> None:
         self._scope.cancel()
 
     async def run(self) -> None:

@@ -1,9 +1,9 @@
 """Checks signatures in a second process, so that a long catch-up can use a second core.
 
-Signatures are a quarter of a cold start's CPU, and without this it would take a third longer. A
-thread would need the interpreter lock after each one, and spend most of its time waiting for it.
-Run as a module, this file is that second process: it reads a batch's size and then its records of a
-fixed length, and answers each record with one byte.
+Checking them in the first process would add a third to a cold start. A thread would need the
+interpreter lock after each one, and spend most of its time waiting for it. Run as a module, this
+file is the second process: it reads a batch's size and then its records of a fixed length, and
+answers each record with one byte.
 """
 
 import os

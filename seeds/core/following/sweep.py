@@ -30,7 +30,6 @@ from seeds.protocol.reading import KINDS_READ
 _OVERLAP = 2
 _AUTHORS_PER_QUERY = 50
 _CROWD_REACH, _CROWD_AUTHORS = 300, 5000
-_SAVE_EVERY = 60
 _BEARING_ON_A_VERDICT = {Kind.RESULT, Kind.VERDICT, Kind.CANCEL, Kind.FLAG, Kind.REVOCATION}
 _ANY_DATE = 2**53  # After its clock is set back, the relay holds events from its own future.
 
@@ -72,7 +71,7 @@ class Sweep:
         """Carry on from what the mirror has recorded of earlier sweeps."""
         self.complete_at: float = self._mirror.db.recall("complete_at", 0)
         """Holds the last time at which the mirror was known to have every event."""
-        self._scanned_at = self._saved_at = self.complete_at
+        self._scanned_at = self.complete_at
         self._gaps: dict[str, int] = self._mirror.db.recall("gaps", {})
         self._unexplained: dict[int, int] = {}
 
@@ -125,10 +124,9 @@ class Sweep:
         return not short
 
     def mark_complete(self, started: float) -> None:
-        self.complete_at = self._scanned_at = started
-        if abs(started - self._saved_at) > _SAVE_EVERY:
+        if started // 60 != self.complete_at // 60:  # An idle process writes only once a minute.
             self._mirror.db.remember("complete_at", started)
-            self._saved_at = started
+        self.complete_at = self._scanned_at = started
 
     async def _shortfall(self, at_least: int) -> dict[int, int]:
         """Fetch the newest events that we lack, and return how many of each kind remain.

@@ -8,8 +8,9 @@ It asks the scheduler for an event only when the relay's quota has room for one,
 stale in a queue. Before each resend it asks whether the event is still wanted. One that is not, or
 that has grown too old, is dropped, but only after the relay has said that it does not have it.
 
-Requests go one at a time. The next event is signed while one is under way, which clears a backlog
-sooner, and is decided again if it has waited long. All waits are in seconds on trio's clock.
+Requests go one at a time. The next event is signed while one is under way, so that its proof of
+work, a seventh of a task's time in a backlog, is done meanwhile. If that event then waits long for
+its turn, it is decided again. All waits are in seconds on trio's clock.
 """
 
 import math
@@ -165,11 +166,9 @@ class Publisher:
         return earliest if await self._should_resend(earliest) else 0
 
     async def _sign(self, publication: Publication) -> OutboxEntry | None:
-        changed = self._engine.signals.changed.upcoming
-        entry = OutboxEntry(await self.signer.sign(publication.draft), publication.pending)
-        if changed.is_set() and not (
-            self._may_act() and self._scheduler.still_wants(publication.pending)
-        ):
+        changed, pending = self._engine.signals.changed.upcoming, publication.pending
+        entry = OutboxEntry(await self.signer.sign(publication.draft), pending)
+        if changed.is_set() and not (self._may_act() and self._scheduler.still_wants(pending)):
             return None
         if entry.event.kind != Kind.BEAT:  # The relay stores no beat, so none is ever confirmed.
             self.outbox.add(entry)

@@ -59,9 +59,5 @@ class Signer:
         """Raise the alarm if this new event by our key is one that we did not sign."""
         if not self.has_signed(event.id):
             self._duplicate_seen_at = trio.current_time()
-            log.error(
-                "another process is signing with our key: stop one of the two instances",
-                key=self.id,
-                kind=event.kind,
-                id=event.id,
-            )
+            message = "another process is signing with our key: stop one of the two instances"
+            log.error(message, key=self.id, kind=event.kind, id=event.id)
