@@ -109,7 +109,7 @@ class PublishBackoff:
     def __init__(self, why_barred: Callable[[], str | None]) -> None:
         self._why_barred = why_barred
         self.resume_at = -math.inf
-        self._last_error: RelayError | None = None
+        self.last_error: RelayError | None = None
         self._failing: set[str] = set()
         """Lists the subjects that have failed since the last success."""
         self._failing_since = math.inf
@@ -120,7 +120,7 @@ class PublishBackoff:
         """Return why the key is not publishing, in words that follow its service's name."""
         if barred := self._why_barred():
             return f"publishes nothing: {barred}"
-        now, error = trio.current_time(), self._last_error
+        now, error = trio.current_time(), self.last_error
         if now < self._outworked_until:
             return f"is stuck: {BlockedReason.WORK_TOO_HARD.meaning}"
         if error is None or now > self.resume_at + _FAILURE_STANDS_FOR:
@@ -131,13 +131,15 @@ class PublishBackoff:
         return None
 
     def succeeded(self) -> None:
-        self._failing.clear()
-        self._failing_since, self._last_error, self._rate_limits = math.inf, None, 0
+        """Forget the failures, unless another request has just failed and paused the key."""
+        if trio.current_time() >= self.resume_at:
+            self._failing.clear()
+            self._failing_since, self.last_error, self._rate_limits = math.inf, None, 0
 
     def failed(self, subject: str, error: RelayError) -> None:
         now = trio.current_time()
         self._failing.add(subject)
-        self._failing_since, self._last_error = min(self._failing_since, now), error
+        self._failing_since, self.last_error = min(self._failing_since, now), error
         pause = backoff(len(self._failing), 0.05, 10)
         if error.cause is Cause.RATE_LIMITED:
             # Even a refused request uses the address's quota, which newcomers share.

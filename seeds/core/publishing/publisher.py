@@ -8,9 +8,9 @@ It asks the scheduler for an event only when the relay's quota has room for one,
 stale in a queue. Before each resend it asks whether the event is still wanted. One that is not, or
 that has grown too old, is dropped, but only after the relay has said that it does not have it.
 
-Requests go one at a time. The next event is signed while one is under way, so that its proof of
-work, a seventh of a task's time in a backlog, is done meanwhile. If that event then waits long for
-its turn, it is decided again. All waits are in seconds on trio's clock.
+The next event is signed while a request is under way, and two go at once while nobody else keeps
+the relay busy. Without both overlaps, a backlog would lose a quarter to a third of its rate. An
+event that has waited long for its turn is decided again. All waits are in seconds on trio's clock.
 """
 
 import math
@@ -57,7 +57,7 @@ class Publisher:
     gate: Gate
     backoff: PublishBackoff
     pacer: Pacer = Factory(Pacer)
-    _sending: OutboxEntry | None = None
+    _sending: set[str] = Factory(set)
     _prefers_new: bool = False
     _signs_since: int = 0
     _read_up_to: tuple[int, int] = (-1, 0)
@@ -71,9 +71,9 @@ class Publisher:
             while True:
                 entry = await self._next_entry()
                 decided_at = trio.current_time()
-                await self._engine.signals.changed.until(lambda: self._sending is None)
+                await self._engine.signals.changed.until(self._has_room)
                 if self._may_send(entry, waited=trio.current_time() - decided_at):
-                    self._sending = entry
+                    self._sending.add(entry.event.id)
                     nursery.start_soon(self._send, entry)
                 await trio.sleep(TIME_TO_LEAVE)
 
@@ -85,7 +85,7 @@ class Publisher:
         """Carry on from an earlier run or another replica, whose requests still use the quota."""
         now, limit = self._engine.clock.now(), self._limits.events_per_minute
         self.pacer.read_the_log(self._engine.mirror.events, self.signer.id, now, limit)
-        self._signs_since, self._read_up_to, self._sending = int(now), (-1, 0), None
+        self._signs_since, self._read_up_to, self._sending = int(now), (-1, 0), set()
         for event_id in self._engine.mirror.events.held(list(self.outbox.entries)):
             self.outbox.confirm(event_id)
 
@@ -94,6 +94,11 @@ class Publisher:
         if loop.live and self._engine.clock.needs_reading:
             loop.resync()
         return loop.live and self._engine.term.is_held and self.gate.check()
+
+    def _has_room(self) -> bool:
+        """Say whether a request may start. A second goes only if the relay is sound and quiet."""
+        is_alone = self._engine.mirror.events.latest_authors() == {self.signer.id}
+        return len(self._sending) < (2 if is_alone and not self.backoff.last_error else 1)
 
     def _may_send(self, entry: OutboxEntry, waited: float) -> bool:
         if not self._may_act() or trio.current_time() < self.backoff.resume_at:
@@ -150,7 +155,7 @@ class Publisher:
         return min(found, self.pacer.next_easing(limit, now) - now)
 
     async def _pick(self, slowest: Pace) -> OutboxEntry | float:
-        others = (entry for entry in self.outbox.entries.values() if entry is not self._sending)
+        others = (entry for id_, entry in self.outbox.entries.items() if id_ not in self._sending)
         waiting = (entry for entry in others if entry.pending.lane.pace <= slowest)
         earliest = min(waiting, key=lambda entry: entry.due, default=None)
         resend_in = earliest.due - trio.current_time() if earliest else math.inf
@@ -208,7 +213,7 @@ class Publisher:
             elif entry.event.id in self.outbox.entries:
                 # The stream has not yet brought this event back, so store it ourselves.
                 self._accepted(entry.event)
-        self._sending = None
+        self._sending.remove(entry.event.id)
         self._engine.signals.changed.fire()
 
     def _accepted(self, event: Event) -> None:

@@ -99,6 +99,10 @@ class Events:
     def last_seq(self) -> int:
         return self._db.number("SELECT max(seq) FROM events")
 
+    def latest_authors(self) -> set[str]:
+        """Return the authors of the last few events to arrive."""
+        return set(self._db.column("SELECT author FROM events ORDER BY seq DESC LIMIT 8"))
+
     def newest(self) -> list[Stub]:
         """Return the events that a relay restored from a backup is likeliest to have lost."""
         rows = self._db.run(f"{_STUB} ORDER BY seq DESC LIMIT 1")

@@ -130,6 +130,23 @@ def test_a_pass_signed_behind_a_slow_request_is_decided_again(relay, home, proxy
     assert (relay.verdicts(task["id"]), relay.balance(thief.id)) == (["failed"], 0)
 
 
+def test_a_key_alone_on_the_relay_has_two_requests_under_way(relay, home, proxy):
+    newcomers, released, held = join(relay, 30), threading.Event(), []
+
+    def hold_the_later_ones(request):
+        if len(ids_posted(proxy, 50)) > 20:
+            held.append(request)
+            released.wait(60)
+        return proxy.forward(request)
+
+    proxy.intercept(hold_the_later_ones, kind=50)
+    services = home.start()
+    wait_until(lambda: len(held) == 2, "two requests under way")
+    assert not services.logs("publishing failed")  # the second did not wait for a time-out
+    released.set()
+    assert_served_once(relay, home, newcomers)
+
+
 def test_a_frozen_network_makes_us_unready_until_it_thaws(tmp_path):
     sovereign = Actor()
     with (
@@ -163,7 +180,7 @@ def test_a_429_pauses_the_whole_key(relay, home, proxy, retry_after, least_pause
     ours = [r for r in proxy.seen("POST") if r.event["agent_id"] == home.issuer]
     refused_at = fault.hits[0].at
     during_the_pause = [r for r in ours if refused_at < r.at < refused_at + least_pause]
-    assert not during_the_pause
+    assert len(during_the_pause) <= 1  # the one that was under way beside it
 
 
 def test_a_relay_with_a_lower_limit_than_ours_gets_no_retry_storm(tmp_path):

@@ -12,7 +12,10 @@ import trio
 from seeds import settings
 from seeds.app.wiring import Environment, open_node
 from seeds.core.domain.policy import Service
+from seeds.core.publishing.pacer import PublishBackoff
+from seeds.core.relay.responses import RelayError
 from seeds.protocol import work
+from seeds.protocol.events import Cause
 from tests.simulation.world import UNPOLLED
 from tests.support.agents import Actor
 
@@ -175,6 +178,16 @@ async def test_429s_slow_the_key_to_a_request_a_minute(relay, tmp_path, autojump
         relay.faults.clear()
         await trio.sleep(80)
         assert (len(relay.events(50)), node.problems()) == (10, [])
+
+
+async def test_a_slow_success_does_not_hide_a_later_failure(autojump_clock):
+    backoff = PublishBackoff(lambda: None)
+    backoff.failed("a task", RelayError(Cause.UNAVAILABLE, "the network is frozen"))
+    backoff.succeeded()
+    assert backoff.problem() == "cannot publish: unavailable"
+    await trio.sleep_until(backoff.resume_at)
+    backoff.succeeded()
+    assert backoff.problem() is None
 
 
 async def test_a_post_with_no_answer_is_resent_until_it_is_stale(relay, tmp_path, autojump_clock):
