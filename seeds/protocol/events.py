@@ -26,7 +26,7 @@ PROOF_BYTES = 128
 
 _HEX_DIGITS = b"0123456789abcdef"
 _MAX_INTEGER = 2**53 - 1
-# What we sign goes through `rfc8785`. Others' ids are checked with the standard encoder, which is
+# What we sign goes through `rfc8785`. Checking an id and mining use the standard encoder, which is
 # several times as fast. RFC 8785 differs from it only in the order of keys, in fractions and in
 # larger integers, and what is hashed for an id has none of those.
 _canonical_json = json.JSONEncoder(
@@ -85,10 +85,6 @@ class Draft:
     nonce_in_content: bool = False
     """Says that the nonce may be added as the content's last field, which makes mining quicker."""
 
-    def canonical(self, agent_id: str, created_at: int) -> bytes:
-        """Return the bytes that are hashed for the id, once the event has this author and date."""
-        return rfc8785.dumps((agent_id, created_at, int(self.kind), self.tags, self.content))
-
 
 @frozen
 class Event:
@@ -128,7 +124,7 @@ def _is_hex(value: object, length: int) -> TypeGuard[str]:
 
 
 def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: str) -> bytes:
-    """Return the bytes behind a received event's id. Raise `ValueError` if RFC 8785 has none."""
+    """Return the bytes that are hashed for an id. Raise `ValueError` if RFC 8785 has none."""
     if abs(created_at) > _MAX_INTEGER or abs(kind) > _MAX_INTEGER:
         raise ValueError("an integer is too large for RFC 8785")
     return _canonical_json((agent_id, created_at, kind, tags, content)).encode()
@@ -254,9 +250,9 @@ class Key:
         return f"Key({self.id})"
 
     def sign(self, draft: Draft, created_at: int) -> Event:
-        digest = hashlib.sha256(draft.canonical(self.id, created_at)).digest()
-        sig, kind = self._secret.sign(digest).signature.hex(), int(draft.kind)
-        return Event(digest.hex(), self.id, created_at, kind, draft.tags, draft.content, sig)
+        fields = self.id, created_at, int(draft.kind), draft.tags, draft.content
+        digest = hashlib.sha256(rfc8785.dumps(fields)).digest()
+        return Event(digest.hex(), *fields, self._secret.sign(digest).signature.hex())
 
 
 class Operation(StrEnum):

@@ -12,7 +12,7 @@ from itertools import count
 
 from attrs import evolve
 
-from seeds.protocol.events import Draft, Event, Kind
+from seeds.protocol.events import Draft, Event, Kind, canonical
 
 STOCK_BITS = 12
 MAX_BITS = 24
@@ -31,7 +31,8 @@ def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[
         content = f'{draft.content[:-1]},"nonce":"{nonce}"}}'
         return evolve(draft, tags=(*tags, ("nonce", "0")), content=content)
 
-    payload = with_nonce("").canonical(agent_id, created_at)
+    blank = with_nonce("")
+    payload = canonical(agent_id, created_at, draft.kind, blank.tags, blank.content)
     # Quotes inside a string are escaped, so the last match is the one that we wrote.
     opening = rb"\"nonce\":\"" if draft.nonce_in_content else b'["nonce","'
     cut = payload.rindex(opening) + len(opening)

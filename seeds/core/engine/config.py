@@ -49,7 +49,7 @@ class LiveConfig:
         signed = {id_: e.pending for outbox in self._outboxes for id_, e in outbox.entries.items()}
         on_the_log = self._mirror.events.held(list(signed))
         unconfirmed = [pending for id_, pending in signed.items() if id_ not in on_the_log]
-        return evolve(self._snapshot, unconfirmed=unconfirmed)
+        return evolve(self._snapshot, unconfirmed=unconfirmed) if signed else self._snapshot
 
     def swap(self, settings: Settings, policy: Policy) -> None:
         verifiers, self.settings, self.configured = self.policy.verifiers, settings, policy

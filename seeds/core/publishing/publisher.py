@@ -97,8 +97,9 @@ class Publisher:
 
     def _has_room(self) -> bool:
         """Say whether a request may start. A second goes only if the relay is sound and quiet."""
-        is_alone = self._engine.mirror.events.latest_authors() == {self.signer.id}
-        return len(self._sending) < (2 if is_alone and not self.backoff.last_error else 1)
+        if len(self._sending) != 1 or self.backoff.last_error:
+            return not self._sending
+        return self._engine.mirror.events.latest_authors() == {self.signer.id}
 
     def _may_send(self, entry: OutboxEntry, waited: float) -> bool:
         if not self._may_act() or trio.current_time() < self.backoff.resume_at:
