@@ -26,10 +26,9 @@ _MODULES = {
     **dict.fromkeys(("accept", "reject"), "jobs"),
     **dict.fromkeys(("ignore", "approve", "reissue"), "agent_orders"),
     **dict.fromkeys(("reload", "config", "keys"), "configuration"),
+    **dict.fromkeys(("pause", "resume"), "orders"),
     "payments": "agents",
     "trades": "market",
-    "pause": "orders",
-    "resume": "orders",
 }
 
 

@@ -55,8 +55,7 @@ def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | N
     a result counts as wrong only if the lenient check fails it and today's check is sure of that.
     """
     lenient = evolve(request, strictness="structural", bought=False, strict=False)
-    assessment = lenient.run(BUILT_IN[capability])
-    if assessment.passed:
+    if (assessment := lenient.run(BUILT_IN[capability])).passed:
         return assessment
     try:
         assessment = request.run(BUILT_IN[capability])

@@ -58,9 +58,8 @@ class Moderation:
 
     def trust_wanted(self) -> tuple[bool, bool]:
         """Say whether anyone's trust matters, and whether any score has yet to be fetched."""
-        anyone = self._db.run("SELECT 1 FROM trust LIMIT 1")
         unknown = self._db.run("SELECT 1 FROM trust WHERE score IS NULL LIMIT 1")
-        return bool(anyone), bool(unknown)
+        return bool(self._db.run("SELECT 1 FROM trust LIMIT 1")), bool(unknown)
 
     def set_trust(self, scores: Mapping[str, float], after: str, limit: int) -> str | None:
         """Update a batch of trust scores. Return the batch's last agent, or None at the end."""

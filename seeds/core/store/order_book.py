@@ -8,7 +8,7 @@ overwrite another's. That row's id is the order's id, a space and the key.
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from seeds.core.domain.orders import KEEP, RETIRE, Verb, is_authorised
@@ -91,17 +91,14 @@ class OrderBook:
             self._kept[author] = {i for o in orders if o.verb in KEEP.values() for i in o.ids}
         return self._kept[author]
 
-    def _signed_by(self, authors: Collection[str]) -> list[tuple[str | None, Order]]:
+    def _signed_by(self, authors: Collection[str]) -> Iterator[tuple[str | None, Order]]:
         return self._select(f"author IS NULL OR author IN ({placeholders(authors)})", *authors)
 
-    def _select(self, where: str, *values: object) -> list[tuple[str | None, Order]]:
-        rows = self._db.run(f"SELECT author, body FROM orders WHERE {where}", values)
-        return [(author, self._order(body)) for author, body in rows]
-
-    def _order(self, body: str) -> Order:
-        if order := order_of(load_json(body)):
-            return order
-        raise self._db.damaged("an order is unreadable")
+    def _select(self, where: str, *values: object) -> Iterator[tuple[str | None, Order]]:
+        for author, body in self._db.run(f"SELECT author, body FROM orders WHERE {where}", values):
+            if not (order := order_of(load_json(body))):
+                raise self._db.damaged("an order is unreadable")
+            yield author, order
 
 
 def dump(order: Order) -> str:
