@@ -20,8 +20,7 @@ def model(settings: Settings, as_json: bool) -> None:
     fetched again. Run it as the services' user, with their HF_HOME.
     """
     name = settings.verifier.model
-    found = files.find(name)
-    if found is None:
+    if (found := files.find(name)) is None:
         note(f"Fetching {name or files.DEFAULT_MODEL}")
     folder = found or files.fetch(name)
     try:
