@@ -10,7 +10,7 @@ from seeds.core.domain import messages
 from seeds.core.domain.orders import StandingOrders, Verb, standing
 from seeds.core.domain.policy import Service
 from seeds.core.engine.reconciler import Reconciler
-from seeds.core.store.order_book import OrderBook
+from seeds.core.store import order_book
 from seeds.protocol.bodies import Order
 from seeds.settings import RequesterSettings, Settings, load
 from tests.simulation import floods
@@ -69,7 +69,7 @@ def test_a_cold_start_reads_each_order_once(relay, home, monkeypatch):
     steps = []
     for owner, name in (
         (StandingOrders, "apply"),
-        (OrderBook, "_order"),
+        (order_book, "order_of"),
         (Reconciler, "_reconcile"),
     ):
         real = getattr(owner, name)
