@@ -111,12 +111,11 @@ class Follower:
             await require_same_relay(landmarks(mirror.db), client)
             keep_address(mirror.db, client.url)
         self.failure, self.relay_events = None, health.events
-        now = self._engine.clock.now()
+        now, latency = self._engine.clock.now(), self._engine.clock.latency
         if (step := self.sweep.complete_at - now) > _A_STEP:  # The relay's clock was set back.
             mirror.ledger.note_clock_set_back(now, step)
             mirror.items.defer_all()  # Every timer must be set again, or it would stall.
             self._loop.wake()
-        started = now - self._engine.clock.latency
         self.stream.note_sweep()
 
         catching_up = not self._loop.live
@@ -132,7 +131,7 @@ class Follower:
         # Store the withheld results even if the sweep left some events missing.
         self._receiver.release_results(gaps)
         if balanced:
-            self.sweep.mark_complete(started)
+            self.sweep.mark_complete(now - latency)  # That is when this sweep began.
         await self._refresh_trust()
         if catching_up:
             self._receiver.signatures.close()  # This frees its memory before the decisions begin.

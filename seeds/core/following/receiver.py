@@ -92,16 +92,21 @@ class Receiver:
         held = self._engine.mirror.events.held(claimed)
         return [raw for raw, event_id in zip(raws, claimed, strict=True) if event_id not in held]
 
-    async def take_page(self, page: list[Any], arrived_after: float) -> None:
-        """Verify and store a page's events, and let other tasks run after every few."""
+    async def take_page(
+        self, page: list[Any], arrived_after: float, checking: deque[SignatureBatch], is_last: bool
+    ) -> None:
+        """Verify and store a page's events, and let other tasks run after every few.
+
+        Unless the page is the last, a few are left in `checking` for the next call. That keeps the
+        process that checks signatures busy between two pages, which a cold start would wait for.
+        """
         unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
-        checking: deque[SignatureBatch] = deque()
-        while unread or checking:
+        while unread or (checking and is_last):
             if unread:
                 size = _EVENTS_PER_TURN_WHEN_LIVE if self._engine.loop.live else _EVENTS_PER_TURN
                 turn, unread = unread[:size], unread[size:]
                 checking.append(self.signatures.submit([*filter(None, map(self._with_id, turn))]))
-            if len(checking) > _TURNS_CHECKED_AHEAD or not unread:
+            if len(checking) > _TURNS_CHECKED_AHEAD or (is_last and not unread):
                 self._store_swept(self._signed(checking.popleft()), arrived_after)
             await self._engine.mirror.db.rest()
 

@@ -8,6 +8,7 @@ The history has no cursor. Pages come newest first, and bounds are whole seconds
 where the next begins, and a second that fills a page is split by kind, topic and author.
 """
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -177,27 +178,27 @@ class Sweep:
 
     async def _page_through(self, query: Query) -> None:
         """Store every event that the query selects and that the mirror lacks."""
-        take = partial(self._receiver.take_page, arrived_after=self.complete_at)
+        take = partial(self._receiver.take_page, arrived_after=self.complete_at, checking=deque())
         untaken: list[Any] = []
         while query.until >= query.since:
-            page = await self._fetch_while_taking(query, untaken, take)
+            page = await self._fetch_while_taking(query, untaken, partial(take, is_last=False))
             untaken, oldest = page.rest, page.oldest
             if page.length < PAGE:
                 break
             if oldest >= query.until:
-                await take(untaken)
+                await take(untaken, is_last=True)
                 untaken, oldest = [], query.until - 1
                 for part in self._parts(evolve(query, since=query.until)):
                     await self._page_through(part)
             query = evolve(query, until=oldest)
-        await take(untaken)
+        await take(untaken, is_last=True)
 
     async def _fetch_while_taking(
         self, query: Query, previous: list[Any], take: Callable[[list[Any]], Awaitable[None]]
     ) -> Page:
         """Fetch a page, and store the previous one while the relay builds it.
 
-        The relay's share would otherwise add a sixth to a cold start.
+        Waiting for the relay would otherwise add a sixth to a cold start.
         """
         taken = trio.Event()
 
