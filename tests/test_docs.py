@@ -7,7 +7,7 @@ from seeds import VERSION
 from seeds.core.domain.orders import Verb
 from seeds.core.domain.reasons import AgentReason, BlockedReason, HintCause, Notice, TaskReason
 from seeds.jobs.states import JobState
-from seeds.settings import DEFINITIONS
+from seeds.settings.table import DEFINITIONS
 from tests.support.shell import COMMANDS
 from tests.support.tools import ROOT
 

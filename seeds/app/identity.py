@@ -19,7 +19,7 @@ from seeds.errors import Fatal, SetupError
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import InvalidEvent, Key, Kind, verify
 from seeds.protocol.reading import read
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 if TYPE_CHECKING:
     from seeds.core.relay.client import RelayClient

@@ -20,7 +20,7 @@ from lightkube.resources import coordination_v1
 from seeds.app.lease import Conflict, Lease, LeaseError
 from seeds.core.relay.connection import proxy_variable
 from seeds.errors import SetupError
-from seeds.settings import set_variables
+from seeds.settings.loading import set_variables
 
 
 class KubernetesLease:

@@ -21,7 +21,8 @@ from seeds.core.store.database import Database
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError, printable
 from seeds.jobs.loader import JobsLoader, read_in_turns
-from seeds.settings import NEED_A_RESTART, PARSERS, Settings, effective, no_settings_in
+from seeds.settings.loading import no_settings_in
+from seeds.settings.table import NEED_A_RESTART, PARSERS, Settings, effective
 
 
 @frozen

@@ -19,7 +19,7 @@ from seeds.core.logs import log
 from seeds.core.store.folder import LockHolder, StateFolder, network_file_system
 from seeds.errors import Fatal
 from seeds.jobs.index import JobIndex
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 _QUIET_FOR = 0.5
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

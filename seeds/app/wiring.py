@@ -62,7 +62,7 @@ from seeds.requester.hinter import Hinter
 from seeds.requester.line import Line
 from seeds.requester.task_inputs import TaskInputPool
 from seeds.requester.tasks import Bootstraps, KeepAlives, Revocations
-from seeds.settings import Settings, StandbySettings
+from seeds.settings.table import Settings, StandbySettings
 from seeds.verifier.decisions import TaskDecisions
 from seeds.verifier.verdicts import Verdicts
 

@@ -23,8 +23,8 @@ from seeds.requester import reports
 from seeds.requester.facts import AgentReader
 from seeds.requester.line import Line
 from seeds.requester.rules.onboarding import is_ignored
-from seeds.settings import Settings
-from seeds.settings import words as entries
+from seeds.settings.table import Settings
+from seeds.settings.values import words as entries
 from seeds.terminal import say
 from seeds.wording import short, some
 

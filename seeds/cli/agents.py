@@ -16,7 +16,7 @@ from seeds.core.store.mirror import Period, ReadView
 from seeds.errors import SetupError, printable
 from seeds.requester import reports
 from seeds.requester.reports import AgentRow, PaymentRow
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import say
 from seeds.wording import amount, counted, number
 

@@ -27,7 +27,7 @@ from seeds.core.relay.client import PAGE, Query, RelayClient
 from seeds.core.relay.responses import RelayError
 from seeds.core.store.mirror import ReadView
 from seeds.protocol.events import Cause, InvalidEvent, Kind, verify
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import Styled, progress, say, table
 from seeds.verifier import promises
 from seeds.verifier.promises import Finding

@@ -17,7 +17,8 @@ from seeds.core.store.database import Database
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError
-from seeds.settings import PARSERS, Settings, effective, no_settings_in, overridden
+from seeds.settings.loading import no_settings_in
+from seeds.settings.table import PARSERS, Settings, effective, overridden
 from seeds.settings.values import file_path
 from seeds.settings.values import key_path as key_file_path
 from seeds.terminal import Styled, say, table

@@ -37,7 +37,7 @@ from seeds.errors import Fatal, SetupError
 from seeds.market.report import summary
 from seeds.protocol.events import Event, Kind
 from seeds.protocol.reading import task_input
-from seeds.settings import load
+from seeds.settings.loading import load
 from seeds.terminal import Styled, say, table
 from seeds.wording import short, span
 

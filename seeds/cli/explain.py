@@ -17,7 +17,7 @@ from seeds.cli.view import SeveralAgents, View, is_full_id, open_view
 from seeds.core.domain.policy import Service
 from seeds.errors import Fatal
 from seeds.requester.reports import AgentRow
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import Styled, say, table
 from seeds.wording import counted, date, number, short
 

@@ -28,7 +28,8 @@ from seeds.errors import Fatal, SetupError, printable
 from seeds.protocol.bodies import Profile, Request
 from seeds.protocol.events import MAX_POSTDATING, Event, InvalidEvent, Kind, verify
 from seeds.protocol.reading import read
-from seeds.settings import DEFINITIONS, Settings, default_file, effective
+from seeds.settings.loading import default_file
+from seeds.settings.table import DEFINITIONS, Settings, effective
 from seeds.terminal import say, table
 
 _EVENTS_SAMPLED = 500

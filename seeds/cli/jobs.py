@@ -24,7 +24,7 @@ from seeds.jobs.export import JobRow, Listing, open_listing
 from seeds.jobs.review import find_answers
 from seeds.jobs.states import JobState
 from seeds.protocol.bodies import MAX_REASON_LENGTH
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import note, say, write
 from seeds.wording import short
 

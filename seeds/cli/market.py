@@ -17,7 +17,7 @@ from seeds.core.domain.policy import Service
 from seeds.errors import printable
 from seeds.market.queries import Trade
 from seeds.market.report import list_trades, summary
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import Styled, say, table
 from seeds.wording import counted, date, number, short
 

@@ -6,7 +6,7 @@ import click
 
 from seeds.capabilities.language_model import files, host
 from seeds.cli import options
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import note, say
 
 

@@ -32,7 +32,7 @@ from seeds.core.store.mirror import Mirror, last_run
 from seeds.errors import Fatal
 from seeds.protocol.bodies import Order
 from seeds.protocol.events import RATE_WINDOW, Cause, Key
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import progress
 
 _FROM_NOTHING = "new-mirror.db"

@@ -24,7 +24,7 @@ from seeds.terminal import write
 
 if TYPE_CHECKING:
     from seeds.core.store.mirror import Period
-    from seeds.settings import Settings
+    from seeds.settings.table import Settings
 
 Command = Callable[..., Any]
 
@@ -58,7 +58,7 @@ until = click.option(
 
 def timeout(text: str) -> Callable[[Command], Command]:
     def parse(_context: object, _option: object, value: str) -> int:
-        from seeds.settings import duration
+        from seeds.settings.values import duration
 
         try:
             return duration(value)
@@ -72,7 +72,7 @@ def timeout(text: str) -> Callable[[Command], Command]:
 
 def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
     """Parse a time such as `7d`, and return a function from the relay's time to Unix seconds."""
-    from seeds.settings import duration
+    from seeds.settings.values import duration
 
     if text is None:
         return None
@@ -139,7 +139,7 @@ def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[C
                 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             else:
                 logs.set_level("critical")
-            from seeds.settings import loader
+            from seeds.settings.loading import loader
 
             given = {flag: options.pop(flag, None) for flag in _SETTING_OF_FLAG}
             flags = {
@@ -162,7 +162,7 @@ def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[C
 
 
 def _without_the_file(config: Path | None, flags: dict[str, Any]) -> tuple[Settings, Path]:
-    from seeds.settings import CONFIG_VARIABLE, default_file, load, named_file
+    from seeds.settings.loading import CONFIG_VARIABLE, default_file, load, named_file
 
     file = named_file(config, os.environ) or default_file()
     if file is None:

@@ -31,7 +31,7 @@ from seeds.core.store.order_book import Inbox, OrderBook
 from seeds.core.store.work_items import WorkItems
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.bodies import Order
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import say
 from seeds.wording import short
 

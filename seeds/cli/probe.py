@@ -29,7 +29,7 @@ from seeds.protocol.events import InvalidEvent, Kind, verify
 from seeds.protocol.reading import read
 from seeds.protocol.work import STOCK_BITS
 from seeds.requester.line import Line
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import say, table
 from seeds.wording import span
 

@@ -12,7 +12,8 @@ from seeds.core.store.events import Landmarks, landmarks
 from seeds.core.store.folder import LockHolder, StateFolder
 from seeds.errors import Fatal, SetupError
 from seeds.protocol.events import load_json
-from seeds.settings import Settings, without_password
+from seeds.settings.table import Settings
+from seeds.settings.values import without_password
 
 # A listener on `::` accepts IPv4 too, and many containers have no `::1`.
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}

@@ -36,7 +36,7 @@ from seeds.jobs.index import JobIndex
 from seeds.jobs.states import Job
 from seeds.protocol.bodies import Order, Role
 from seeds.protocol.events import Key
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import say
 
 _APART = 0.001

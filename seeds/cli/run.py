@@ -13,7 +13,7 @@ from seeds.cli import options
 from seeds.core.domain.decisions import EventType
 from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason, HintCause, Notice, TaskReason, verdict_of
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import say, table
 from seeds.wording import amount
 

@@ -24,7 +24,7 @@ from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason
 from seeds.core.store.folder import StateFolder
 from seeds.errors import Fatal
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import Styled, say, table, write
 from seeds.wording import amount, short, span
 

@@ -26,7 +26,7 @@ from seeds.core.store.outbox import load_entries
 from seeds.errors import Fatal, SetupError
 from seeds.requester import reports
 from seeds.requester.reports import AgentRow
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import note
 from seeds.wording import some
 

@@ -30,7 +30,7 @@ from seeds.jobs.states import FAILED, JobState, Offer, OfferState
 from seeds.protocol.bodies import base_capability
 from seeds.protocol.events import MAX_BACKDATING, InvalidEvent, Kind, check_id
 from seeds.protocol.reading import content_fields, result_output, task_input
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 _WORTH_PAGING = 200
 _AUTHORS_PER_QUERY = 50

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from seeds.errors import SetupError
 from seeds.jobs.states import Job
 from seeds.protocol.events import compact
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 MAX_JOBS = 200_000
 MAX_FILE_BYTES = 32 << 20

@@ -10,7 +10,7 @@ from attrs import define
 from seeds.core.store.database import Database, placeholders
 from seeds.jobs.file import JobsFile
 from seeds.jobs.index import JobIndex
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 _ROWS_PER_TURN = 500
 _COLUMNS_NAMED = 50

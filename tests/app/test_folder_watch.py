@@ -8,7 +8,7 @@ import trio
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.order_book import Inbox
 from seeds.protocol.bodies import Order
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from tests.simulation.world import REAL, play
 
 

@@ -8,7 +8,7 @@ from seeds.app.endpoints import Pages
 from seeds.app.wiring import open_node
 from seeds.core.domain.policy import Service
 from seeds.jobs.assignment import MAX_IN_REVIEW
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import DEMO, Actor
 from tests.support.jobs import Worker, phrases, work_until, write_jobs
 from tests.support.waiting import wait_until

@@ -11,7 +11,7 @@ from seeds.app import statistics
 from seeds.app.status import ProcessState
 from seeds.app.wiring import open_node
 from seeds.core.domain.policy import Service
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.bench import logs
 from tests.bench.market import purchases
 from tests.support.agents import DEMO, Actor

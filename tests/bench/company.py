@@ -13,7 +13,7 @@ import trio
 from seeds.app.wiring import open_node
 from seeds.core import logs as logging
 from seeds.core.domain.policy import Service
-from seeds.settings import load
+from seeds.settings.loading import load
 from seeds.wording import span
 from tests.bench import logs
 from tests.bench.piles import PILES, Scene

@@ -17,7 +17,7 @@ from seeds.capabilities.answers import right_answer
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
 from seeds.protocol.events import Draft
-from seeds.settings import RelaySettings
+from seeds.settings.table import RelaySettings
 from tests.bench import logs
 from tests.support.agents import DEMO, Actor
 

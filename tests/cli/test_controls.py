@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 
 from seeds.cli import status
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import Actor
 from tests.support.network import BAD, GOOD, ago, write_key
 from tests.support.relay import TREASURY

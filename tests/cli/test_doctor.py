@@ -14,7 +14,7 @@ from seeds.app.wiring import open_node
 from seeds.cli.doctor import host
 from seeds.core.domain.policy import Service
 from seeds.errors import SetupError
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import Actor
 from tests.support.network import GOOD, Past, ago, open_network, write_key
 from tests.support.proxy import Proxy

@@ -10,7 +10,7 @@ from seeds.cli import options
 from seeds.cli.printing import OF_AGENTS, OF_TASKS, plain, show_names, tally
 from seeds.core.domain.reasons import AGENT_REASONS
 from seeds.errors import SetupError
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import Actor
 from tests.support.network import GOOD, open_network
 from tests.support.services import COMMAND, Process

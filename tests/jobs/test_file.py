@@ -12,7 +12,7 @@ import pytest
 from seeds.errors import SetupError
 from seeds.jobs import file as jobs_file
 from seeds.jobs.assignment import JobReason
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import DEMO
 from tests.support.tools import ROOT
 

@@ -12,7 +12,7 @@ import atheris
 with atheris.instrument_imports(include=["seeds", "tomllib"]):
     from seeds.capabilities.builtin import BUILT_IN
     from seeds.protocol.reading import KINDS_READ
-    from seeds.settings import PARSERS
+    from seeds.settings.table import PARSERS
     from tests.protocol import parsers
     from tests.support import odd_events
 

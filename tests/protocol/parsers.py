@@ -3,7 +3,6 @@
 import itertools
 import json
 
-from seeds import settings
 from seeds.app.explain import explain
 from seeds.app.identity import identify, policy_of
 from seeds.capabilities.builtin import BUILT_IN
@@ -14,6 +13,7 @@ from seeds.errors import SetupError
 from seeds.protocol.events import Defect, InvalidEvent, load_json, verify
 from seeds.requester.messages import hint
 from seeds.requester.rules import hints
+from seeds.settings import loading, table
 from seeds.verifier import messages
 from tests.support.agents import Actor
 from tests.support.desk import Desk
@@ -47,16 +47,14 @@ def check_settings(folder, file, name, value):
     (folder / "seeds.toml").write_bytes(file)
     for config, environ in (
         (folder / "seeds.toml", {}),
-        (None, {settings.variable_for(name): value}),
+        (None, {loading.variable_for(name): value}),
     ):
         try:
-            loaded = settings.load(config, environ, {})
+            loaded = loading.load(config, environ, {})
         except SetupError as error:
             assert str(error)
         else:
-            assert (
-                json.loads(json.dumps(settings.effective(loaded))).keys() == settings.PARSERS.keys()
-            )
+            assert json.loads(json.dumps(table.effective(loaded))).keys() == table.PARSERS.keys()
 
 
 class Clerk(Desk):
@@ -68,7 +66,7 @@ class Clerk(Desk):
             "verifier.strictness": strictness,
             "state_dir": str(folder),
         }
-        loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
+        loaded = loading.load(None, {}, {name: ("", value) for name, value in chosen.items()})
         identity = identify(loaded, list(Service), create=False)
         super().__init__(folder / f"{strictness}.db", policy_of(loaded, identity), NOW)
         self.keys = identity.keys

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.protocol.reading import KINDS_READ
-from seeds.settings import PARSERS
+from seeds.settings.table import PARSERS
 from tests.protocol import parsers
 from tests.support.agents import DEMO, Actor
 from tests.support.odd_events import FIELDS, ODD_CONTENT, ODD_TAGS, ODD_VALUES, odd_fields

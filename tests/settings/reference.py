@@ -3,7 +3,7 @@
 import json
 import re
 
-from seeds.settings import DEFINITIONS, Settings, effective
+from seeds.settings.table import DEFINITIONS, Settings, effective
 from tests.support.tools import ROOT
 
 PAGE = ROOT / "docs" / "settings.md"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from seeds.errors import SetupError
-from seeds.settings import load, loader, variable_for
+from seeds.settings.loading import load, loader, variable_for
 
 A, B = "a" * 64, "b" * 64
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from seeds.errors import SetupError
-from seeds.settings import PARSERS, effective, load, variable_for
+from seeds.settings.loading import load, variable_for
+from seeds.settings.table import PARSERS, effective
 from tests.support.tools import ROOT
 
 SAMPLE = ROOT / "deploy" / "anp2-seeds.toml"

@@ -2,7 +2,7 @@ from attrs import fields_dict
 
 from seeds.app.identity import Identity, policy_of
 from seeds.core.domain.policy import Service
-from seeds.settings import load
+from seeds.settings.loading import load
 from seeds.settings.table import RequesterRules, VerifierRules
 from tests.settings import reference
 

@@ -2,7 +2,7 @@
 
 import trio
 
-from seeds.settings import RequesterSettings, Settings
+from seeds.settings.table import RequesterSettings, Settings
 from tests.simulation import floods, jobs
 from tests.simulation.careless import SampleLoop
 from tests.simulation.cast import DAY, HOUR

@@ -3,7 +3,7 @@
 import trio
 
 from seeds.capabilities.builtin import BUILT_IN
-from seeds.settings import RequesterSettings, Settings, VerifierSettings
+from seeds.settings.table import RequesterSettings, Settings, VerifierSettings
 from tests.simulation.audit import audit, audit_jobs_done, audit_progress
 from tests.simulation.careless import CARELESS_ROLES
 from tests.simulation.cast import ROLES, Honest, Sybil

@@ -6,7 +6,7 @@ import trio
 from attrs import evolve, frozen
 
 from seeds.core.relay.timing import Cadence
-from seeds.settings import RequesterSettings, Settings
+from seeds.settings.table import RequesterSettings, Settings
 from tests.simulation.cast import DAY, HOUR, Agent, Honest, Sybil
 from tests.simulation.fake_relay import tag_values
 from tests.simulation.oracle import body

@@ -11,7 +11,7 @@ from seeds.app.wiring import Environment, open_node
 from seeds.core.store.folder import StateFolder
 from seeds.core.store.order_book import Inbox
 from seeds.protocol.bodies import Order
-from seeds.settings import StandbySettings
+from seeds.settings.table import StandbySettings
 
 
 class Cluster:

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from tests.simulation import batch, floods
 from tests.simulation.audit import audit_jobs_done
 from tests.simulation.careless import Looper, SampleLoop

@@ -19,7 +19,7 @@ from seeds.core.store.mirror import Mirror, ReadView
 from seeds.jobs.indexer import JobIndexer
 from seeds.requester.decisions import AgentDecisions
 from seeds.requester.facts import AgentReader
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.verifier.decisions import TaskDecisions
 from seeds.verifier.facts import TaskReader
 

@@ -24,7 +24,7 @@ from seeds.core.store.mirror import Mirror
 from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import Outbox
 from seeds.protocol.bodies import Order
-from seeds.settings import RequesterSettings, Settings
+from seeds.settings.table import RequesterSettings, Settings
 from tests.simulation.fake_relay import FakeRelay, tag_values
 from tests.support.services import Home
 

@@ -5,7 +5,7 @@ held. A keep-alive task has one of the everyday phrases, which the smallest dict
 """
 
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from random import Random
 from typing import NamedTuple
@@ -139,11 +139,7 @@ class Phrase(NamedTuple):
         return _as_sentence(" ".join(word.title() if _is_name(word) else word for word in words))
 
     def is_said_by(self, text: str) -> bool:
-        if len(text) > MAX_CHARS:
-            return False
-        if isinstance(self.meaning, Courtesy):
-            return any(map(self.meaning.is_said_by, readings(text)))
-        return any(self.meaning.is_said_by(without_emphasis(words)) for words in readings(text))
+        return len(text) <= MAX_CHARS and _is_said_by(self.meaning, text)
 
     def is_attempted_by(self, text: str) -> bool:
         """Tell whether the text reads like an attempt at this phrase, right or wrong."""
@@ -156,6 +152,14 @@ class Phrase(NamedTuple):
     def near_miss_score(self, text: str) -> float:
         found = self.meaning.parts_found(readings(text[:MAX_CHARS])[0])
         return round(NEAR_MISS_CEILING * sum(found) / len(found), 2)
+
+
+# One check asks this of the same text several times, and the cache halves the time that it takes.
+@lru_cache(maxsize=16, typed=True)
+def _is_said_by(meaning: Statement | Location | Courtesy, text: str) -> bool:
+    if isinstance(meaning, Courtesy):
+        return any(map(meaning.is_said_by, readings(text)))
+    return any(meaning.is_said_by(without_emphasis(words)) for words in readings(text))
 
 
 def compose(rng: Random) -> str:

@@ -12,7 +12,7 @@ from attrs import asdict
 
 from seeds.cli import options
 from seeds.cli.doctor import host, relay
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.terminal import Styled, say, table
 
 _COLOURS = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}

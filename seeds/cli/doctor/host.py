@@ -37,7 +37,7 @@ from seeds.core.store.folder import (
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError
 from seeds.jobs.file import read_jobs
-from seeds.settings import NEED_A_RESTART, Settings, StandbySettings
+from seeds.settings.table import NEED_A_RESTART, Settings, StandbySettings
 from seeds.wording import short
 
 _LEAST_ROOM, _NO_ROOM = 64 << 20, 1 << 20  # The mirror's journal alone grows to 32 MB.

@@ -22,7 +22,7 @@ from seeds.core.store.key_files import read_key, throwaway_key
 from seeds.core.store.mirror import last_run
 from seeds.errors import Fatal
 from seeds.protocol.events import MAX_POSTDATING, Cause, Draft, Kind, Operation, load_json
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from seeds.wording import some
 
 _TOLERABLE_SKEW = 10

@@ -16,7 +16,7 @@ from seeds.core.store.mirror import Mirror, last_run
 from seeds.core.store.outbox import Outbox
 from seeds.core.store.work_items import ItemKey
 from seeds.protocol.bodies import Order, Role
-from seeds.settings import Settings, effective, overridden
+from seeds.settings.table import Settings, effective, overridden
 
 
 @define(eq=False)

@@ -29,7 +29,7 @@ from seeds.core.relay.timing import Clock, Signals, wait
 from seeds.core.store.events import Need
 from seeds.core.store.mirror import Mirror
 from seeds.core.store.work_items import ItemKey
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 
 _KEYS_PER_TURN_CATCHING_UP = 50
 _KEYS_PER_TURN = 10

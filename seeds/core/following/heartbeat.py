@@ -9,7 +9,7 @@ from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
 from seeds.core.relay.responses import RelayError
 from seeds.protocol.events import Operation
-from seeds.settings import without_password
+from seeds.settings.values import without_password
 
 _UNCHANGED = 304
 

@@ -35,7 +35,7 @@ from seeds.core.store.events import Stub
 from seeds.core.store.outbox import Outbox, OutboxEntry
 from seeds.protocol import work
 from seeds.protocol.events import Cause, Event, Kind
-from seeds.settings import RelaySettings
+from seeds.settings.table import RelaySettings
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
 """Gives the seconds after each failure during which the request may still reach the relay."""

@@ -36,7 +36,8 @@ from seeds.core.relay.responses import (
 )
 from seeds.core.store.events import Stub
 from seeds.protocol.events import Cause, Defect, Event, Operation, load_json
-from seeds.settings import RelaySettings, without_password
+from seeds.settings.table import RelaySettings
+from seeds.settings.values import without_password
 
 TIMEOUT = 10
 PAGE = 1000

@@ -21,7 +21,9 @@ import trio
 from seeds.core.relay.responses import Dropped, RelayError
 from seeds.errors import SetupError, printable
 from seeds.protocol.events import Cause
-from seeds.settings import RelaySettings, set_variables, without_password
+from seeds.settings.loading import set_variables
+from seeds.settings.table import RelaySettings
+from seeds.settings.values import without_password
 
 CONNECT_TIMEOUT = 8  # This is less than a request's, so a silent host is told from a slow relay.
 _KEEPALIVE = 4  # The relay hangs up after 5 s.

@@ -12,7 +12,8 @@ from seeds.app import statistics
 from seeds.app.endpoints import Pages
 from seeds.app.wiring import open_node
 from seeds.core.domain.policy import Service
-from seeds.settings import Settings, load
+from seeds.settings.loading import load
+from seeds.settings.table import Settings
 from tests.app.monitoring.prometheus import promtool
 from tests.support.agents import Actor
 from tests.support.relay import TREASURY

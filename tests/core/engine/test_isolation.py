@@ -10,7 +10,7 @@ from seeds.core.engine.retries import LONGEST_DELAY
 from seeds.core.engine.settlements import Settlements
 from seeds.requester.facts import AgentReader
 from seeds.requester.tasks import Bootstraps
-from seeds.settings import RequesterSettings, Settings
+from seeds.settings.table import RequesterSettings, Settings
 from seeds.verifier.facts import TaskReader
 from seeds.verifier.verdicts import Verdicts
 from tests.simulation import floods

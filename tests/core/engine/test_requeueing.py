@@ -11,7 +11,7 @@ from seeds.core.domain.lanes import Lane
 from seeds.core.store.events import Need
 from seeds.core.store.work_items import ItemType
 from seeds.protocol.bodies import Order
-from seeds.settings import Settings
+from seeds.settings.table import Settings
 from tests.bench import logs
 from tests.bench.logs import ISSUER, VERIFIER
 from tests.bench.piles import GOOD

@@ -9,7 +9,7 @@ import trio
 from seeds.app.wiring import Environment, open_node
 from seeds.core.domain.policy import Service
 from seeds.core.relay.timing import Cadence
-from seeds.settings import load
+from seeds.settings.loading import load
 from tests.support.agents import Actor
 from tests.support.waiting import wait_until
 

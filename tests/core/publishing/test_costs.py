@@ -12,7 +12,8 @@ from seeds.core.domain.policy import Service
 from seeds.core.engine.reconciler import Reconciler
 from seeds.core.store import order_book
 from seeds.protocol.bodies import Order
-from seeds.settings import RequesterSettings, Settings, load
+from seeds.settings.loading import load
+from seeds.settings.table import RequesterSettings, Settings
 from tests.simulation import floods
 from tests.simulation.cast import DAY, HOUR, Sybil
 from tests.simulation.changes import change

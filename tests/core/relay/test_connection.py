@@ -16,7 +16,7 @@ from seeds.core.relay import connection
 from seeds.core.relay.client import Query, RelayClient, RelayError
 from seeds.errors import SetupError
 from seeds.protocol.events import Cause
-from seeds.settings import RelaySettings
+from seeds.settings.table import RelaySettings
 from tests.support.tools import require
 
 FAR = "relay.invalid"

@@ -11,7 +11,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay.client import Query, RelayClient
 from seeds.core.relay.large_events import MAX_KEPT_BYTES
 from seeds.core.relay.pages import PageReader
-from seeds.settings import RelaySettings
+from seeds.settings.table import RelaySettings
 
 pytestmark = pytest.mark.slow
 

@@ -9,13 +9,13 @@ import httpx
 import pytest
 import trio
 
-from seeds import settings
 from seeds.app.wiring import Environment, open_node
 from seeds.core.domain.policy import Service
 from seeds.core.publishing.pacer import PublishBackoff
 from seeds.core.relay.responses import RelayError
 from seeds.protocol import work
 from seeds.protocol.events import Cause
+from seeds.settings import loading
 from tests.simulation.world import UNPOLLED
 from tests.support.agents import Actor
 
@@ -112,7 +112,7 @@ def relay():
 @asynccontextmanager
 async def running(relay, folder):
     chosen = {"state_dir": str(folder), "requester.keepalive": False}
-    loaded = settings.load(None, {}, {name: ("", value) for name, value in chosen.items()})
+    loaded = loading.load(None, {}, {name: ("", value) for name, value in chosen.items()})
     environment = Environment(
         httpx.MockTransport(relay.handle), lambda: EPOCH + trio.current_time(), UNPOLLED.cadence
     )
