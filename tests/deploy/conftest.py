@@ -1,7 +1,6 @@
 import pytest
 
 from tests.deploy.deployments import Site
-from tests.support.model import model_folder  # noqa: F401
 from tests.support.relay import Relay
 
 

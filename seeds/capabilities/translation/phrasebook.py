@@ -154,7 +154,7 @@ class Phrase(NamedTuple):
         return round(NEAR_MISS_CEILING * sum(found) / len(found), 2)
 
 
-# One check asks this of the same text several times, and the cache halves the time that it takes.
+# One check asks this of the same text several times, and the cache saves two fifths of its time.
 @lru_cache(maxsize=16, typed=True)
 def _is_said_by(meaning: Statement | Location | Courtesy, text: str) -> bool:
     if isinstance(meaning, Courtesy):

@@ -1,1 +1,0 @@
-from tests.support.model import model_folder  # noqa: F401
