@@ -95,7 +95,7 @@ def _json(fields: Mapping[str, object]) -> _Reply:
 
 @frozen
 class Pages(Collector):
-    """Gives the answer for each path."""
+    """Builds the HTTP response for each endpoint, such as `/metrics` or `/status`."""
 
     counters: Collector
     status: Callable[[], Status]

@@ -50,7 +50,7 @@ _HIDDEN = {Hidden.NO: "", Hidden.FLAGGED: " (hidden by flags)", Hidden.REVOKED: 
 
 
 class _JobStage(Explained):
-    """Explains a job for which no `JobReason` does, as it is not waiting to be offered."""
+    """Explains the state of a job that is not waiting for an agent, and so has no `JobReason`."""
 
     OFFERED = "offered", "An agent has the job.", "It must answer before its task's deadline."
     REVIEW = "review", "The answer awaits your word.", "Read it, and run accept or reject."
@@ -80,7 +80,7 @@ class Explanation:
     details: list[str]
     timeline: list[Moment]
     particulars: dict[str, object] = Factory(dict)
-    """Holds the fields that only one type of subject has."""
+    """Holds the JSON fields that depend on `type`, such as an agent's balance."""
     notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
@@ -163,9 +163,9 @@ def _misdirected_result(view: ReadView, result_id: str, author: str) -> Explanat
 
 
 def _with_block(view: ReadView, item_type: ItemType, subject: str, outcome: Outcome) -> Outcome:
-    """Replace the outcome with whatever blocks it, such as a plug-in's failure.
+    """Return `outcome`, or else the failure that keeps the service from acting on it.
 
-    The log does not show such a cause, so it is read from the work item.
+    The log does not show such a failure, a plug-in's for example, so it is read from the work item.
     """
     item = view.mirror.items.get(item_type, subject)
     blockable = outcome.action or outcome.reason is BlockedReason.CHECKING
@@ -215,7 +215,10 @@ def _agent(view: ReadView, agent_id: str | None) -> Explanation | None:
 
 
 def _passed_over_until(view: ReadView, facts: AgentFacts) -> int | None:
-    """Return when the agent may have jobs again, if it is resting after lapses or wrong answers."""
+    """Return when the agent may have jobs again after missed deadlines or wrong answers.
+
+    Return None if the agent is not being passed over.
+    """
     offers = JobIndex(view.mirror.db).offers_to(facts.agent.id)
     wait = own_hold_up(offers, False, declared_at(facts.agent) or 0, view.snapshot.policy)
     if wait and wait.reason is JobReason.AGENTS_PASSED_OVER and wait.until > view.now:

@@ -37,7 +37,7 @@ def issuance(view: ReadView) -> IssuanceStatus:
 
 
 def reasons(view: ReadView, service: Service) -> dict[str, int]:
-    """Count the requester's agents, or the verifier's tasks, at each reason."""
+    """Count the TaskRequester's agents, or the Verifier's tasks, by the name of their state."""
     mirror = view.mirror
     possible = AGENT_REASONS if service is Service.REQUESTER else TASK_REASONS
     counts = {reason.value: mirror.items.count(_ITEM_TYPES[service], reason) for reason in possible}
@@ -56,7 +56,10 @@ def oldest_waiting(view: ReadView, service: Service) -> float:
 
 
 def awaiting_verdict(view: ReadView) -> dict[str, float]:
-    """Return how long each newcomer's answer has lacked a verdict, wherever the Verifier runs."""
+    """Return the seconds for which each newcomer's answer has lacked a verdict, by agent id.
+
+    This works even if the Verifier runs in another process.
+    """
     if not view.mirror.items.count(ItemType.AGENT, AgentReason.AWAITING_VERDICT):
         return {}
     answers = NewcomerQueries(view.mirror.db, view.snapshot.policy.issuers).unjudged()

@@ -1,4 +1,4 @@
-"""Takes up the orders that commands leave as files in the state folder.
+"""Reads the operator's orders, such as `pause`, which commands leave in the state folder.
 
 Linux reports new files through inotify, which cuts an idle process's CPU from 0.6% to under 0.2%.
 Where that is missing, the node polls quickly instead. A slow poll goes on in any case, since
@@ -34,14 +34,14 @@ class OrderReader:
         self._engine = engine
         self._inbox = Inbox(StateFolder(engine.config.settings.state_dir))
         self._read: dict[str, str] = {}
-        """Gives the id of the order in each file that has been read."""
+        """Maps the name of each file that has been read to the id of the order in that file."""
         self._has_started = False
         self._trouble = ""
 
     def look(self) -> bool:
-        """Take in the new orders, and say whether some are left for another look.
+        """Store the new orders, and return True if the caller should call again for more.
 
-        The first look takes them all, since nothing may be published without them.
+        The first call stores them all, since nothing may be published without them.
         """
         if not self._has_started:
             self._has_started = True
@@ -81,7 +81,7 @@ class OrderReader:
 
 
 async def watch(folder: Path, every: float, look: Callable[[], Awaitable[None]]) -> None:
-    """Call `look` whenever a file appears in the folder, or else every so many seconds."""
+    """Call `look` whenever a file appears in `folder`, or each `every` seconds without inotify."""
     descriptor = _inotify(folder) if every < _SLOW_POLL else None
     while descriptor is None:
         await trio.sleep(every)

@@ -32,7 +32,7 @@ class Identity:
     keys: Mapping[Service, Key]
     """Holds the key of each service that this process runs."""
     ids: Mapping[Service, str]
-    """Holds their ids, and the other service's too if its key is on this host."""
+    """Holds the public id of each service that runs here, or whose key file is on this host."""
 
 
 def key_path(settings: Settings, service: Service) -> Path:
@@ -75,7 +75,10 @@ def identify(settings: Settings, services: Collection[Service], *, create: bool)
 
 
 def policy_of(settings: Settings, identity: Identity) -> Policy:
-    """Return what decisions may read, and refuse keys whose verdicts the ledger would ignore."""
+    """Build the `Policy` that the rules read, from the settings and the keys' ids.
+
+    Raise `SetupError` if the keys are such that the relay's ledger would ignore our verdicts.
+    """
     requester, verifier, ids = settings.requester, settings.verifier, identity.ids
     judges = Service.VERIFIER in identity.keys
     issuers = {*requester.former_ids, *filter(None, [ids.get(Service.REQUESTER)])}
@@ -109,7 +112,10 @@ def policy_of(settings: Settings, identity: Identity) -> Policy:
 
 
 def _refuse_if_lost(settings: Settings, service: Service) -> None:
-    """Refuse to make a key in a folder that has lost one, as it would pay newcomers again."""
+    """Raise `SetupError` if the state folder was used with a key that is now missing.
+
+    A new key would pay the same newcomers again.
+    """
     lost = _last_ids(StateFolder(settings.state_dir), service) - {*settings.of(service).former_ids}
     if lost:
         raise SetupError(
@@ -132,7 +138,7 @@ def _last_ids(folder: StateFolder, service: Service) -> set[str]:
 
 
 def outbox_owner(outbox: Path) -> str | None:
-    """Return the key that last used this outbox, if any has."""
+    """Return the id of the key that last used this outbox, or None if no key has."""
     if not StateFolder(outbox.parent).has(outbox):
         return None
     with closing(Database(outbox)) as db:
@@ -143,9 +149,10 @@ def outbox_owner(outbox: Path) -> str | None:
 async def retired_owners(
     outbox: Path, key: str, former_ids: Collection[str], client: "RelayClient"
 ) -> set[str]:
-    """Return the key that last used this outbox, if the log says that `key` has replaced it.
+    """Return a set with the id of the outbox's last owner if we know it, or else an empty set.
 
-    A standby's folder, or one whose key is in a Secret, learns of a rotation in this way.
+    The owner is known if it is `key`, is in `former_ids`, or the log says that `key` has replaced
+    it. A standby's folder, or one whose key is in a Secret, learns of a change of keys in this way.
     """
     # The HTTP client is slow to import, and most commands that use this module need none.
     from seeds.core.relay.client import PAGE, Query

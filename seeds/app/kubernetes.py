@@ -97,7 +97,10 @@ class KubernetesLease:
 
 
 def _find_cluster(variables: Mapping[str, str]) -> SingleConfig:
-    """Try KUBECONFIG first, as kubectl does. lightkube would prefer the pod's own account."""
+    """Load the cluster's address and credentials, trying KUBECONFIG first as kubectl does.
+
+    Left to itself, lightkube would prefer the pod's own service account.
+    """
     if files := [file for file in variables.get("KUBECONFIG", "").split(os.pathsep) if file]:
         config = KubeConfig.from_file(next(filter(os.path.isfile, files), files[0])).get()
     else:

@@ -109,7 +109,7 @@ class Election:
         return self._seen.holder
 
     async def run(self, lead: Callable[[], Awaitable[None]]) -> None:
-        """Run `lead` whenever the Lease is ours, and cancel it when that is in doubt."""
+        """Run `lead` whenever we hold the Lease, and cancel it once the Lease may be lost."""
         while True:
             try:
                 ends_at = await self._acquire()
@@ -180,9 +180,10 @@ class Election:
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
-        """Report on a read and its write together.
+        """Catch and log the errors of one try at the Lease, counting its read and write as one.
 
-        Otherwise a Role that allows only the read would log trouble and recovery at every try.
+        Otherwise a Kubernetes Role that allows only the read would log trouble and recovery at
+        every try.
         """
         try:
             yield

@@ -1,4 +1,4 @@
-"""Runs one process's parts as concurrent tasks, and reports its status. `wiring` makes them."""
+"""Runs the components that `wiring.py` builds as concurrent tasks, and reports their status."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -32,7 +32,7 @@ _BETWEEN_LOOKS = 0.01  # A long list of orders is taken in turns, so that newcom
 
 @frozen(eq=False)
 class Reader(Engine):
-    """Holds the parts that follow the log and keep the work items current. They publish nothing."""
+    """Holds the components that follow the log and update the work items. None publishes."""
 
     term: Term
     follower: Follower = Factory(Follower, takes_self=True)
@@ -90,7 +90,7 @@ class Node:
             await trio.sleep(_BETWEEN_LOOKS)
 
     def problems(self) -> list[str]:
-        """Return the reasons why the process is not ready, or nothing if it is."""
+        """Return the reasons why the process is not ready. The list is empty if it is ready."""
         if failure := self.reader.follower.failure:
             return [f"waiting for the relay: {failure.cause}"]
         if not self.reader.loop.live:

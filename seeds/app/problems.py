@@ -30,7 +30,7 @@ _STALLS = (
     *(JobReason.MAX_SUPPLY, JobReason.AWAITING_REVIEW, JobReason.AGENTS_PASSED_OVER),
     *(JobReason.NOBODY_LEFT, JobReason.NO_PROVIDER),
 )
-"""Under these reasons nobody is at work who could take the job next.
+"""Lists the reasons that mark a job as stalled: no busy agent could take the job next.
 
 Each job has a reason of its own, so the flow of other jobs hides no stall. The remaining reasons
 pass by themselves, apart from a pause, which has its own warning and alert.
@@ -45,12 +45,12 @@ MODEL_FIX = (
 )
 
 _Found = Iterator[tuple[str, str]]
-"""Yields what is wrong, and how to mend it."""
+"""Yields a pair of texts for each warning: what is wrong, and how to mend it."""
 
 
 @frozen
 class Check:
-    """Records one thing that was looked at, what was found, and the fix if one is needed."""
+    """Holds one line of a health report: its subject, what was found, and any fix."""
 
     name: str
     result: Literal["ok", "skip", "warn", "fail"]
@@ -59,7 +59,7 @@ class Check:
 
 
 def failures(status: Mapping[str, Any]) -> Iterator[str]:
-    """Say why the process with this `/status` is not ready, or is in danger though it is."""
+    """Yield each reason why a process is not ready or not safe, given its `/status` JSON."""
     yield from status["problems"]
     for name, service in status["services"].items():
         if service["duplicate_instance"]:
@@ -80,7 +80,10 @@ def log_warnings(status: Mapping[str, Any]) -> Iterator[Check]:
 
 
 class Survey:
-    """Looks through one process's mirror. It scans whole tables, so make one for each report."""
+    """Finds the warnings for the operator in one process's mirror.
+
+    A survey scans whole tables, so make one for each report.
+    """
 
     def __init__(self, view: ReadView) -> None:
         self._view, self._mirror, self._policy = view, view.mirror, view.snapshot.policy
@@ -88,7 +91,7 @@ class Survey:
         self.stalled_jobs = {reason.value: waits[reason] for reason in _STALLS}
 
     def warnings(self) -> dict[str, list[Check]]:
-        """Return the warnings under every name that these services can have, even if empty."""
+        """Return the warnings by name. A name that has nothing to report maps to an empty list."""
         found = {"waiting": self._waiting(), "theft": self._theft(), "issuers": self._issuers()}
         if Service.REQUESTER in self._view.services:
             found |= {"budget": self._budget(), "verdicts": self._verdicts()}
@@ -98,7 +101,10 @@ class Survey:
         return {name: [Check(name, "warn", *each) for each in found[name]] for name in found}
 
     def thieves(self) -> list[dict[str, Any]]:
-        """List the keys that stole several reserved tasks in the past day, the worst first."""
+        """List the agents that were first to answer several tasks reserved for others.
+
+        Only the past day counts, and the agent with the most such tasks comes first.
+        """
         robbed, found = defaultdict(list), []
         for key, victim in self._mirror.ledger.thefts(self._policy.issuers, self._view.now - DAY):
             robbed[key].append(victim)
@@ -149,7 +155,7 @@ class Survey:
             yield f"{key} also issues bootstraps: {tasks} so far", f"{fix} If not, ignore the key."
 
     def _budget(self) -> _Found:
-        """Warn of a budget that is spent while nobody is in line to show it."""
+        """Warn if a limit would make the next newcomer wait, though nobody is waiting yet."""
         line = Line(self._mirror, self._view.snapshot, self._view.now)
         wait = None if line.waits() else line.wait(Lane.FIRST_TASK)
         if wait and wait.reason in _CEILINGS:

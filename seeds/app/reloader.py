@@ -38,7 +38,7 @@ class Reload:
 @define(eq=False)
 class Reloader:
     _load: Callable[[], Settings]
-    """This reads the file again, under the variables and flags that the process started with."""
+    """Reads the settings file again, with the variables and flags that the process started with."""
     _identity: Identity
     _config: LiveConfig
     _jobs: JobsLoader
@@ -82,7 +82,11 @@ class Reloader:
             return await self._reload()
 
     async def _load_jobs(self, settings: Settings, is_early: bool = False) -> dict[str, Any] | None:
-        """Store the file's jobs and sum them up. If `load_jobs` is yet to, only check the file."""
+        """Load the jobs file into the mirror, and return a summary of what changed.
+
+        With `is_early`, only check the file and return None, as `load_jobs` will store it later. A
+        process without the TaskRequester also returns None.
+        """
         if Service.REQUESTER not in self._identity.keys:
             return None
         try:
@@ -137,7 +141,10 @@ class Reloader:
 
 
 def refuse_an_emptied_file(settings: Settings, mirror: Path) -> None:
-    """Refuse to start on a file that has lost its settings since the last run, as a reload does."""
+    """Raise `SetupError` if the settings file has been emptied since the last run.
+
+    A reload refuses such a file too.
+    """
     if settings.file is None or settings.file_has_settings:
         return
     last: dict[str, object] = {}

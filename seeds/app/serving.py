@@ -139,5 +139,8 @@ async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) 
 
 
 def _status(problems: list[str]) -> str:
-    """Give the first problem as one line, since systemd would read a second as a directive."""
+    """Format systemd's `STATUS=` message from the first problem, or "ready" if there is none.
+
+    The message is kept to one line, since systemd would read a second line as a directive.
+    """
     return "STATUS=" + "".join(c if c.isprintable() else " " for c in [*problems, "ready"][0])

@@ -1,4 +1,4 @@
-"""Counts the figures that take a scan: the dashboards' windows, the jobs and the problems.
+"""Counts the figures that need a scan of the mirror: recent activity, jobs and warnings.
 
 They are counted from the mirror, so they are exact and survive restarts and failovers, which a
 counter in memory does not. `StatisticsCounter` keeps the scans off the event loop once the log or
@@ -52,7 +52,7 @@ class Counted(NamedTuple):
 
 
 class StatisticsCounter:
-    """Counts a short log on the spot, and a long one in a thread whenever someone has asked."""
+    """Counts the statistics on request: at once for a short log, and in a thread for a long one."""
 
     def __init__(self, read_view: Callable[[], ReadView]) -> None:
         self._read_view, self._latest, self._asked = read_view, Counted({}, {}), trio.Event()
@@ -140,7 +140,10 @@ def _window(view: ReadView, since: float) -> WindowCounts:
 
 
 def _by_known_name(counts: dict[str, int], known: set[str]) -> dict[str, int]:
-    """Fold the capability names that strangers chose into `other`, so that they add no series."""
+    """Return `counts` with every capability that is not in `known` summed under `other`.
+
+    Strangers choose those names, and each would otherwise add a Prometheus series.
+    """
     folded = dict.fromkeys([*sorted(known), "other"], 0)
     for name, tasks in counts.items():
         folded[base if (base := base_capability(name)) in known else "other"] += tasks

@@ -21,7 +21,7 @@ class Gauge(NamedTuple):
     name: str
     text: str
     label: str = ""
-    """Names the label that takes the keys of a dictionary."""
+    """Names the Prometheus label that holds each key, if the field's value is a dictionary."""
     if_none: float = 0
 
 
@@ -30,7 +30,10 @@ def _gauge(name: str, text: str, label: str = "", if_none: float = 0) -> Any:
 
 
 def _by(label: str) -> Any:
-    """Declare a dictionary of parts, whose keys become this label on the parts' own gauges."""
+    """Declare a field that maps names to nested status objects, such as one for each service.
+
+    The gauges of each nested object get the Prometheus label `label`, set to that object's name.
+    """
     return _gauge("", "", label)
 
 
@@ -66,7 +69,7 @@ class RelayStatus:
 class ServiceStatus:
     id: str
     reasons: Counts
-    """Counts the requester's agents, or the verifier's tasks, at each reason."""
+    """Counts the TaskRequester's agents, or the Verifier's tasks, by the name of their state."""
     oldest_waiting: float = _gauge("oldest_waiting_seconds", "The longest wait in the line.")
     outbox: int = _gauge("outbox_events", "Signed events that the log does not yet have.")
     quota_used: int = _gauge("quota_used_events", "Requests sent in the relay's rate window.")
@@ -91,7 +94,7 @@ class IssuanceStatus:
     budget_limit: Counts = _gauge("budget_limit_tasks", "Bootstraps allowed in a window.", "window")
     crowd: int = _gauge("crowd_agents", "Members of a crowd who are in line.")
     bits_to_pass: int | None = _gauge("suggested_pow_difficulty", "The work that moves one ahead.")
-    """Gives the proof of work that puts a new sign-up first, while the line is held up."""
+    """Gives the bits of proof of work that put a new agent first, or None if none would help."""
 
 
 @frozen
@@ -159,7 +162,7 @@ class Status:
     jobs: Counts
     """Counts the operator's jobs in each state."""
     statistics: Statistics | None
-    """Is None without a requester, and until a long log has been counted once."""
+    """Is None if the TaskRequester does not run here, or a long log has yet to be scanned."""
     leader: bool = _gauge("leader", "1 while this process may publish.")
     """Says whether this process may publish. With no Lease, it always may."""
     standby: StandbyStatus | None

@@ -80,7 +80,10 @@ class Environment:
 
 
 class DryRunClient(RelayClient):
-    """Sends nothing. The publisher then adds the event to the mirror, so what follows is shown."""
+    """Stands in for the relay's client in a dry run, and only pretends to publish.
+
+    The publisher still adds each event to the mirror, so the run shows what would follow from it.
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

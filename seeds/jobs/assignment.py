@@ -27,9 +27,9 @@ from seeds.jobs.states import AT_WORK, DELIVERED, FAILED, JobState, Offer, Offer
 from seeds.requester.rules.attempts import cooling_off
 
 RECENT = HOUR
-"""An agent counts as being here for this long after its latest event."""
+"""An agent counts as active for this many seconds after its latest event."""
 MAX_UNPROVEN = 3
-"""This many jobs may be with keys that we have never paid, and as many with silent agents."""
+"""Agents that we have never paid may hold this many jobs in all, and so may inactive agents."""
 MAX_IN_REVIEW = 10
 """An agent may have this many answers in review, and one more for each that has been accepted."""
 OFFERS_REMEMBERED = 20
@@ -111,18 +111,25 @@ class Provider(NamedTuple):
 
     @property
     def has_missed(self) -> bool:
-        """Say whether the agent has been passed over, and has delivered nothing since."""
+        """Say whether the agent's missed deadlines or wrong answers have cost it its turn.
+
+        This stays true until the agent delivers an answer.
+        """
         return self.hold_up == JobReason.AGENTS_PASSED_OVER
 
 
 Candidate = tuple[Provider, JobWait | None]
-"""Pairs a provider with whatever keeps it from taking a job now."""
+"""Pairs a provider with the reason why it cannot take a job now, or with None if it can."""
 
 
 def own_hold_up(
     offers: Sequence[Offer], is_review_full: bool, declared_at: float, policy: Policy
 ) -> JobWait | None:
-    """Return what an agent's own latest offers, oldest first, keep it waiting for."""
+    """Return why and until when an agent's own record keeps it from jobs, or None if it is free.
+
+    `offers` are the agent's latest offers, oldest first. `declared_at` is when it last published
+    its profile or its capabilities.
+    """
     if any(offer.state in AT_WORK for offer in offers):
         return JobWait(JobReason.AGENTS_BUSY)
     counted = [o for o in offers if o.state in (*DELIVERED, *FAILED, OfferState.LAPSED)]
@@ -144,10 +151,11 @@ def own_hold_up(
 def candidates(
     providers: Sequence[Provider], unpaid_hold: Sequence[str], now: float
 ) -> list[Candidate]:
-    """Apply the limits that one capability's providers share.
+    """Pair each provider of one capability with why it must wait, or with None if it is free.
 
-    `unpaid_hold` has the state of each job that is out with, or in review from, a key that we have
-    never paid.
+    Agents that we have never paid may hold only `MAX_UNPROVEN` jobs between them, and so may
+    inactive agents. `unpaid_hold` has the state of each job that a never paid agent is working on,
+    or has in review.
     """
     is_anyone_here = any(provider.alive_at >= now - RECENT for provider in providers)
     # With nobody else to wait for, we try a few more every ten minutes, in search of a live one.
@@ -172,7 +180,10 @@ def candidates(
 def assign(
     offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy, now: float
 ) -> Provider | JobWait:
-    """Return the first candidate that may have a job with these earlier offers, or why none may."""
+    """Return the first agent in `pool` that may take a job now, or else why the job must wait.
+
+    `offers` are the job's earlier offers, oldest first.
+    """
     owner, waits = _owner(offers, pool, policy), list[JobWait]()
     has_lapsed = any(offer.state == OfferState.LAPSED for offer in offers)
     if has_lapsed:  # Agents that deliver go first, or a farm's keys could sit on the job in turn.
@@ -194,13 +205,13 @@ def assign(
 
 
 def is_given_up(offers: Sequence[Offer], reason: JobReason, policy: Policy) -> bool:
-    """Say whether a waiting job has had its tries, and nobody is left who may have it."""
+    """Say whether a waiting job has had `max_attempts` offers, and no agent is left to try."""
     is_nobody_left = reason in (JobReason.NOBODY_LEFT, JobReason.NO_PROVIDER)
     return is_nobody_left and len(offers) >= policy.max_attempts
 
 
 def _owner(offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy) -> str | None:
-    """Return the only agent that may have the job's next offer, if there is just one.
+    """Return the agent for which the job's next offer is kept, or None if any agent may have it.
 
     Answers are public. So whoever spoils a task must not get the job, or it could copy the answer.
     """
@@ -218,7 +229,11 @@ def _owner(offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy) -
 
 
 def _cooling(closed: Sequence[Offer]) -> JobWait | None:
-    """Return the growing delay after these offers, so that no spoiler uses up our quota."""
+    """Return the wait before another offer, or None if `closed` has fewer than two offers.
+
+    The wait grows with each closed offer, so that whoever keeps ruining our tasks cannot use up our
+    quota of events.
+    """
     if len(closed) < 2:
         return None
     return JobWait(JobReason.COOLING_OFF, closed[-1].changed_at + cooling_off(len(closed) - 2))

@@ -38,7 +38,7 @@ class Standing(NamedTuple):
     """Holds the job's row, or is None if the row was removed while the job was under way."""
     state: JobState
     offer: Offer | None = None
-    """Holds the offer with the job's answer, the one that is out, or the last to be answered."""
+    """Holds the offer with the job's answer, or else the open one, or else the last answered."""
     wait: JobReason | None = None
     """Says why the job has not been offered, if it is due an offer."""
     reason: str = ""
@@ -50,7 +50,10 @@ class Standing(NamedTuple):
 
 
 class JobBoard:
-    """Answers from one snapshot, and remembers what it has read. Make a new board each time."""
+    """Works out where jobs stand, and who gets them, at one moment.
+
+    A board caches what it reads from the mirror, so make a new one for each decision or report.
+    """
 
     def __init__(self, mirror: Mirror, snapshot: Snapshot, now: float) -> None:
         self.index = JobIndex(mirror.db)
@@ -65,7 +68,7 @@ class JobBoard:
         return admission.room(issuance, self._snapshot)
 
     def pool(self, capability: str) -> list[Candidate]:
-        """Return the capability's providers in the order of their turns, each with any wait."""
+        """List the agents that declare `capability` in turn order, each with its wait or None."""
         if capability not in self._pools:
             policy = self._snapshot.policy
             # Those that can earn a bootstrap do that first, as the budget limits their number.
@@ -77,18 +80,24 @@ class JobBoard:
         return self._pools[capability]
 
     def postpone(self, agent: str, capability: str, until: float) -> None:
-        """Make this board treat an agent as not free until then, to time its task to its polls."""
+        """Make this board treat `agent` as unavailable before the time `until`.
+
+        The caller can then send the agent's offer just before the agent next polls the relay.
+        """
         wait, self._takers_of_new_jobs = JobWait(JobReason.COOLING_OFF, until), {}
         self._pools[capability] = [
             (p, wait if p.agent == agent else w) for p, w in self.pool(capability)
         ]
 
     def keep_only(self, agent: str, capability: str) -> None:
-        """Make this board consider one agent alone, to learn whether its signed offer may go."""
+        """Make this board consider only `agent`, to learn if an offer signed for it may be sent."""
         self._pools[capability] = [each for each in self.pool(capability) if each[0].agent == agent]
 
     def assign(self, capability: str, reward: int, offers: Sequence[Offer]) -> Provider | JobWait:
-        """Return who gets the next offer of a job with these terms and offers, or why it waits."""
+        """Return the agent that gets a job's next offer, or else why the job must wait.
+
+        `offers` are the job's earlier offers, oldest first.
+        """
         if self._snapshot.orders.paused:
             return JobWait(JobReason.PAUSED)
         if owed(reward, offers) > self.room:
@@ -124,7 +133,7 @@ class JobBoard:
         return Standing(job_id, job or loaded, state, offer, wait, reason, cost, is_ambiguous)
 
     def counts(self) -> tuple[dict[str, int], dict[str, int]]:
-        """Count the jobs in each state, and count the waiting and given up ones by `JobReason`."""
+        """Return counts of all jobs by `JobState`, and of waiting or given-up ones by reason."""
         states, waits = Counter(self.index.count_states()), Counter[str]()
         too_dear = JobReason.PAUSED if self._snapshot.orders.paused else JobReason.MAX_SUPPLY
         for capability in self.index.capabilities_due():

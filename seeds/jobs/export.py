@@ -71,7 +71,10 @@ class Listing:
         self._since = _LATEST
 
     def choose(self, view: ReadView, checks: Checks, is_chosen: Callable[[Standing], bool]) -> None:
-        """Count every job, and keep those that are chosen. `checks` are the Verifier's."""
+        """Count every job, and keep for listing those for which `is_chosen` is true.
+
+        `checks` holds the results of the Verifier's checks, which say why an answer failed.
+        """
         chosen = self._chosen(view, checks, is_chosen)
         view.mirror.db.run("PRAGMA mmap_size = 0")  # Mapped pages would count as our memory.
         self._signers |= view.snapshot.policy.issuers
@@ -162,7 +165,7 @@ class Listing:
         return row[0] if event_id and (row := self._scratch.one(sql, (event_id,))) else ""
 
     def save_workbook(self, path: Path) -> None:
-        """Write the file's own columns, with ours beside them."""
+        """Write an .xlsx with the jobs file's columns, followed by the fields of `JobRow`."""
         from seeds.jobs.workbook import write_sheet
 
         own, ours = self._file.columns, [*dict.fromkeys([*_FIRST, *JobRow._fields])]
@@ -184,7 +187,10 @@ def open_listing(settings: Settings) -> Iterator[Listing]:
 
 
 def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells]]:
-    """Yield the file's jobs in its order, and then any removed one that is still under way."""
+    """Yield each job's state with its cells in the jobs file, in the file's order.
+
+    Jobs that were removed from the file while on offer or in review come last, with no cells.
+    """
     db, board = view.mirror.db, JobBoard(view.mirror, view.snapshot, view.now)
     offered, removed = offered_jobs(db), {job_id: None for job_id, _, _ in board.index.under_way()}
     # Jobs that were never offered stand alike if their loaded terms match, so one speaks for all.
@@ -201,7 +207,11 @@ def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells
 
 
 def _finding(offer: Offer, view: ReadView, checks: Checks) -> tuple[str, str | None]:
-    """Say why an answer failed or awaits review, or else name our verdict that gives the reason."""
+    """Return why an answer failed or awaits review, as a text and the id of a verdict.
+
+    The id is None unless the reason must be read from our verdict. The text is then empty, as it is
+    when there is nothing to say.
+    """
     if offer.result is None or offer.state not in (*FAILED, OfferState.REVIEW):
         return "", None
     policy, word = view.snapshot.policy, view.snapshot.orders.reviews.get(offer.result)

@@ -60,9 +60,9 @@ class JobsFile:
         self.columns: dict[Any, str] = {}
         """Gives each column's heading, by its position or, in JSON Lines, by its key."""
         self.used: dict[Any, str] = {}
-        """Gives our name for each column that we read, by the same keys."""
+        """Maps the key of each column that we read to its standard name, such as `reward`."""
         self.lines: dict[str, int] = {}
-        """Gives the line of each job, by the id that the file alone gives it."""
+        """Maps each job's id, before it is matched with the log, to its line number in the file."""
         self._settings = settings
         self._batches: list[bytes] = []
 
@@ -78,7 +78,7 @@ class JobsFile:
             yield
 
     def rows(self, offered: Mapping[str, str]) -> Iterator[Row]:
-        """Return the rows, given the capability of each job on the log by its id.
+        """Return the file's rows. `offered` maps the id of each job on the log to its capability.
 
         A file whose ids a spreadsheet has rewritten is refused at once, before any row is given.
         """
@@ -90,7 +90,7 @@ class JobsFile:
         return self._matched(offered)
 
     def _matched(self, offered: Mapping[str, str]) -> Iterator[Row]:
-        """Yield the rows. One that names no capability keeps that under which it was offered."""
+        """Yield the rows. A row with no capability keeps that of its job's latest offer."""
         former = sorted({*offered.values()} - {self._settings.capabilities[0]})
         for batch in self._batches:
             for fields, has_id, has_capability, cells in unpack(batch):
@@ -194,7 +194,7 @@ class JobsFile:
             raise self._bad(str(error)) from None
 
     def _use_header(self, header: Sequence[object], number: int) -> int:
-        """Name the columns, and return the position of `text`."""
+        """Record the header's column names, and return the index of the column `text`."""
         self._add_columns(enumerate(map(str, header)))
         names = list(self.used.values())
         if twice := [name for name in names if names.count(name) > 1]:
@@ -269,12 +269,12 @@ def _job(given: Mapping[str, Any], settings: Settings) -> Job:
 
 
 def _tidied(text: str) -> str:
-    """Even out how programs save accents and spaces, since that must not make a new job."""
+    """Normalise accents and spaces, so that saving the file in another program makes no new job."""
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
 def _digest(capability: str, task_input: object) -> str:
-    """Name a job by what it asks for, so that a new reward or position leaves it the same job."""
+    """Derive a job's id from its capability and input, so a new reward or row keeps the id."""
     content = json.dumps([capability, task_input], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
 

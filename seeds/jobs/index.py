@@ -22,7 +22,10 @@ class JobIndex:
     _db: Database
 
     def replace_offer(self, task_id: str, offer: Offer | None) -> Offer | None:
-        """Save or remove an offer and update its job. Return the offer if anything has changed."""
+        """Save a task's offer, or remove it if `offer` is None, and update the state of its job.
+
+        Return the offer that was saved or removed, or None if nothing has changed.
+        """
         old = self._offers("task = ?", task_id)
         if old == ([offer] if offer else []):
             return None
@@ -58,7 +61,7 @@ class JobIndex:
         return self._offers(latest, agent, limit)[::-1]
 
     def job(self, job_id: str) -> Job | None:
-        """Return a job as the service last read it from the file."""
+        """Return a job as last loaded from the jobs file, or None if the file lacked it."""
         row = self._db.one(f"{_JOB} WHERE id = ? AND position IS NOT NULL", (job_id,))
         return Job(*row) if row else None
 
@@ -69,20 +72,20 @@ class JobIndex:
         return dict(self._db.run(sql))
 
     def under_way(self) -> list[tuple[str, str, str]]:
-        """Return the id, state and agent of each job that is out or in review."""
+        """Return the id, state and agent of each job that is on offer or in review."""
         return self._db.run(
             "SELECT id, state, agent FROM jobs WHERE state IN ('offered', 'review')"
         )
 
     def cost_to_come(self) -> tuple[int, int]:
-        """Return how many of the file's jobs are not yet answered, and what they would cost."""
+        """Return how many of the file's jobs are not `done` or `unread`, and their total reward."""
         sql = """SELECT count(*), coalesce(sum(reward), 0) FROM jobs
                  WHERE position IS NOT NULL AND state NOT IN ('unread', 'done')"""
         jobs, cost = self._db.one(sql)
         return jobs, cost
 
     def capabilities_due(self) -> Iterable[str]:
-        """Yield each capability that has a job to offer, with one seek for each."""
+        """Yield each capability that has a job to offer, at the cost of one index lookup each."""
         sql, last = f"SELECT capability FROM jobs {_DUE} AND capability > ? LIMIT 1", ""
         while row := self._db.one(sql, (last,)):
             yield (last := row[0])
@@ -94,13 +97,16 @@ class JobIndex:
         return self._db.run(sql, (capability,))
 
     def first_new(self, capability: str, room: float) -> list[tuple[str, int]]:
-        """Return the id and reward of the first job never offered that fits, if any does."""
+        """Find the first job that has never been offered and whose reward is at most `room`.
+
+        Return a list with that job's id and reward, or an empty list if there is no such job.
+        """
         sql = f"""SELECT id, reward FROM jobs {_DUE} AND capability = ? AND agent IS NULL
                   AND reward <= ? ORDER BY position LIMIT 1"""
         return self._db.run(sql, (capability, room))
 
     def count_new(self, capability: str, room: float) -> tuple[int, int]:
-        """Count the jobs that have never been offered, and those of them that fit the room."""
+        """Return how many jobs were never offered, and how many of those pay at most `room`."""
         sql = f"""SELECT count(*), total(reward <= ?) FROM jobs {_DUE}
                   AND capability = ? AND agent IS NULL"""
         jobs, fitting = self._db.one(sql, (room, capability))
@@ -113,7 +119,11 @@ class JobIndex:
         return self._db.run(sql, (_CAPABILITIES_PUBLISHED,))
 
     def is_review_full(self, agent: str) -> bool:
-        """Say whether the agent has as many answers in review as its accepted ones allow."""
+        """Say whether the agent has reached its limit of answers that await the operator's review.
+
+        The limit is `MAX_IN_REVIEW`, plus one for each of its answers that the operator has
+        accepted.
+        """
         sql = """SELECT count(*) FROM (SELECT 1 FROM jobs
                  WHERE agent = ? AND state = ? AND is_accepted = ? LIMIT ?)"""
         excess: int = self._db.one(sql, (agent, JobState.REVIEW, False, -1))[0] - MAX_IN_REVIEW
@@ -123,15 +133,20 @@ class JobIndex:
     def replace_provider(
         self, provider: Provider, capabilities: Sequence[str], notice_about: str | None = None
     ) -> None:
-        """List an agent under these capabilities, with the task of any notice that it is owed."""
+        """Record that an agent can take jobs of these capabilities, and of no others.
+
+        If the agent must still be told that it is passed over, `notice_about` is the id of its last
+        task.
+        """
         self._db.run("DELETE FROM providers WHERE agent = ?", (provider.agent,))
         rows = [(name, *provider, notice_about) for name in capabilities]
         self._db.run_many("INSERT OR IGNORE INTO providers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def providers(self, capability: str, only_paid: bool, now: float) -> list[Provider]:
-        """Return a capability's providers. Free ones take turns, with the live and paid first.
+        """Return the agents that declare `capability`, in the order in which they get jobs.
 
-        Those at work lead the list, so that they are counted however many others there are.
+        Free agents take turns, and those that are active and have been paid go first. Busy agents
+        lead the list, so that they are counted however many others there are.
         """
         busy, missed = JobReason.AGENTS_BUSY, JobReason.AGENTS_PASSED_OVER
         rows = self._db.run(
@@ -143,7 +158,10 @@ class JobIndex:
         return list(map(Provider._make, rows))
 
     def notices_owed(self, now: float) -> list[tuple[str, str, float]]:
-        """Return each passed-over agent that is yet to be told, its last task, and until when."""
+        """List the agents that we have yet to tell that they get no jobs for a while.
+
+        Each tuple has the agent's id, the id of its last task, and when it may have jobs again.
+        """
         sql = """SELECT DISTINCT agent, notice_about, free_at FROM providers
                  WHERE notice_about IS NOT NULL AND free_at > ?"""
         return self._db.run(sql, (now,))

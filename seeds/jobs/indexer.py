@@ -22,7 +22,11 @@ class JobIndexer:
         self._checks = checks
 
     def file_task(self, task: Settlement, batch: Batch) -> None:
-        """Record what has become of a task that offers a job, and requeue what that bears on."""
+        """Save the present state of a task that offers a job.
+
+        If the state has changed, the task's agent and the job's other offers that may pay are
+        decided again.
+        """
         items = self._mirror.items
         if task.origin is Origin.KEEPALIVE and task.payee and batch.snapshot.policy.has_jobs:
             items.defer([ItemKey(task.payee)])  # Such a payment makes a paid agent of it too.
@@ -69,7 +73,10 @@ class JobIndexer:
         index.replace_provider(provider, names, offers[-1].task if is_owed_notice else None)
 
     def _offer(self, task: Settlement, batch: Batch) -> tuple[Offer, float | None]:
-        """Describe a job's task, and say when time alone may change that."""
+        """Return the `Offer` that a job's task stands for, and when to look at the task again.
+
+        The time is None if only a new event can change the offer.
+        """
         snapshot, now, checks = batch.snapshot, batch.now, self._mirror.checks
         check, due = checks.of(task.result.id) if task.result else None, None
         tried = job_attempt(task, check, snapshot, now)

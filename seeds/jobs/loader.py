@@ -18,7 +18,7 @@ _JOBS = "SELECT id, capability, input, reward FROM jobs"
 
 
 async def read_in_turns(settings: Settings) -> JobsFile:
-    """Read the jobs file in short turns, so that no newcomer waits for a long one."""
+    """Read the jobs file, yielding to the event loop often so that no newcomer is kept waiting."""
     file = JobsFile(settings)
     turns = file.read()
     if file.path and file.path.suffix.lower() == ".xlsx":
@@ -30,7 +30,7 @@ async def read_in_turns(settings: Settings) -> JobsFile:
 
 
 def offered_jobs(db: Database) -> dict[str, str]:
-    """Return each job that the log knows, with the capability of its latest offer."""
+    """Map the id of each job that was ever offered to the capability of its latest offer."""
     return dict(db.scan("SELECT job, capability FROM offers ORDER BY issued_at"))
 
 
@@ -41,7 +41,9 @@ class JobsLoader:
     """Says whether the mirror holds the file as it was last read. No job is offered otherwise."""
 
     async def store(self, file: JobsFile) -> dict[str, Any]:
-        """Replace the listed jobs in short turns, and sum up what that has changed.
+        """Replace the mirror's jobs with those of `file`, and return a summary of the changes.
+
+        The rows are written in small batches, so that other work can run between them.
 
         The mirror must have caught up with the log. A file that is refused changes nothing.
         """

@@ -99,7 +99,11 @@ class JobOffers:
     def _shape(
         self, agent: str, capability: str, index: JobIndex, snapshot: Snapshot, now: float
     ) -> tuple[bool, float]:
-        """Say whether the agent's next task is quiet, and when to send it, as for a bootstrap."""
+        """Return whether to omit the fields that careless bots seek, and when to send the offer.
+
+        Such bots answer tasks that are reserved for others. Bootstraps avoid them by the same
+        rules.
+        """
         policy, settlements = snapshot.policy, Settlements(self._engine.mirror)
         bootstraps = settlements.bootstraps(agent, policy)
         jobs = (settlements.settlement(offer.task, policy) for offer in index.offers_to(agent))
@@ -148,7 +152,7 @@ class JobOffers:
 
 
 def _notice(index: JobIndex, agent: str, task_id: str, until: float) -> Publication:
-    """Write the kind 2 that tells an agent why it is passed over. The remedy comes first."""
+    """Write the reply that tells an agent how to get jobs again, and why it gets none for now."""
     offer, cause = index.offer(task_id), Notice.PASSED_OVER.value
     has_lapsed = offer is not None and offer.state == OfferState.LAPSED
     why = "You did not answer a job in time" if has_lapsed else "Your latest answers were failed"

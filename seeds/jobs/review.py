@@ -20,11 +20,15 @@ _BY_RESULT_ID = "List the jobs again, read its answer, and give the result id"
 class Reviewed(NamedTuple):
     offer: Offer
     effect: str
-    """Says in words what the operator's word does to the payment."""
+    """Says in a sentence what accepting or rejecting the answer does to its payment."""
 
 
 def find_answers(view: ReadView, words: Iterable[str], accepts: bool) -> list[Reviewed]:
-    """Return the answers that these job ids or result ids mean. One bad word refuses them all."""
+    """Return the answers named by `words`, each of which is a job id or a result id.
+
+    `accepts` is True to accept them, and False to reject them. If any one cannot be reviewed, an
+    error is raised and none is returned.
+    """
     board, found = JobBoard(view.mirror, view.snapshot, view.now), dict[object, Reviewed]()
     for word in words:
         filing = view.mirror.events.filing(word.lower()) if word.isascii() else None

@@ -27,7 +27,10 @@ from seeds.protocol.bodies import ResultBody, Verdict
 from seeds.requester.rules.attempts import Attempt, AttemptOutcome, attempt, is_wrong
 
 REVIEW_AFTER = 60
-"""An answer is in review after this many seconds with no verdict, if the Verifier runs apart."""
+"""An answer with no verdict after this many seconds is taken to await the operator's review.
+
+This applies when the Verifier runs in another process, and so cannot be asked.
+"""
 
 
 class Job(NamedTuple):
@@ -93,14 +96,14 @@ class Offer(NamedTuple):
     changed_at: float
     """Says when the offer ended, or else when it was answered or made."""
     is_live: bool = False
-    """Says whether the task pays its agent, or may yet."""
+    """Says whether the task has paid its agent, or still can."""
     is_paid: bool = False
     result: str | None = None
     """Names the agent's answer: the one that was judged, or else the first to arrive."""
     score: float | None = None
     is_accepted: bool = False
     lost_answer: bool = False
-    """Says whether an answer has left review without the operator's word."""
+    """Says whether an answer was withdrawn or dropped before the operator could review it."""
 
 
 class Progress(NamedTuple):
@@ -108,7 +111,7 @@ class Progress(NamedTuple):
 
     state: JobState = JobState.WAITING
     offer: Offer | None = None
-    """Holds the offer with the job's answer, or else the one that is out, or else the latest."""
+    """Holds the offer with the job's answer, or else the open one, or else the latest."""
     is_due: bool = True
     """Says whether the job needs another offer, for an answer or to pay for the one that it has."""
 
@@ -116,7 +119,11 @@ class Progress(NamedTuple):
 def job_attempt(
     task: Settlement, check: Assessment | None, snapshot: Snapshot, now: float
 ) -> Attempt:
-    """Say what became of a job's task. Any key can fail it, so our verdict or check says why."""
+    """Return the outcome of a task that offered a job, such as paid, wrong or lapsed.
+
+    Anyone can publish a `failed` verdict, so only our own verdict or `check` shows that the answer
+    was wrong.
+    """
     ours, policy = own_verdicts(task, snapshot.policy), snapshot.policy
     if ours or not is_checkable(task, policy):
         was_wrong = any(verdict.body.reason == TaskReason.CHECK_FAILED for verdict in ours)
@@ -127,7 +134,11 @@ def job_attempt(
 def offer_of(
     tried: Attempt, check: Assessment | None, awaits_word: bool, snapshot: Snapshot, now: float
 ) -> Offer:
-    """Describe a job's task. `awaits_word` says that the Verifier has left it to the operator."""
+    """Build the `Offer` record for a task that offered a job.
+
+    `awaits_word` is True if the Verifier is waiting for the operator to accept or reject the
+    answer.
+    """
     task, request = tried.task, tried.task.thread.task
     agent, reviews = request.body.reserved_for or "", reviews_of(task, snapshot.orders)
     verdicts = _believed(task, snapshot, now)
@@ -167,10 +178,11 @@ def offer_of(
 
 
 def _believed(task: Settlement, snapshot: Snapshot, now: float) -> list[Record[Verdict]]:
-    """Return our Verifier's verdicts, or else the passes of a payment that it will leave alone.
+    """Return the verdicts on a task that we trust, or an empty list if there are none.
 
-    A TaskRequester that runs apart may not know the Verifier's key. It counts any payment as one
-    that stands, because the Verifier voids the others at once.
+    These are our Verifier's, or else those behind a payment that our Verifier will not undo. A
+    TaskRequester in a separate process may not know the Verifier's key. It then trusts any payment,
+    because the Verifier undoes wrong ones at once.
     """
     if ours := own_verdicts(task, snapshot.policy):
         return ours
@@ -230,7 +242,11 @@ def progress(offers: Sequence[Offer]) -> Progress:
         return offer.state in DELIVERED and offer.agent not in rejected and not is_outdone
 
     def doubt(offer: Offer) -> tuple[bool, bool, int]:
-        """Rank an answer lower if its agent is paid, then if it may be, then by its certainty."""
+        """Return a sort key that puts the best answer first.
+
+        An answer whose agent is paid is best, and then one whose agent may be. Ties go to the most
+        certain state.
+        """
         paid = [each.is_paid for each in live if each.agent == offer.agent]
         return not any(paid), not paid, DELIVERED.index(OfferState(offer.state))
 
@@ -242,6 +258,6 @@ def progress(offers: Sequence[Offer]) -> Progress:
 
 
 def has_had_another_answer(offers: Sequence[Offer], answer: Offer) -> bool:
-    """Say whether a listing may have shown, under this job's id, an answer that is not this one."""
+    """Say whether the operator may have seen an answer other than `answer` listed for this job."""
     others = (offer for offer in offers if offer.agent != answer.agent)
     return any(offer.lost_answer for offer in offers) or any(o.state in DELIVERED for o in others)

@@ -29,7 +29,10 @@ def with_notice(
     policy: Policy,
     now: float,
 ) -> Outcome:
-    """Add the notice that is due on a purchase to its outcome, within a day of its result."""
+    """Return `outcome`, with a message to the buyer or seller added if one is due.
+
+    A message is due only within a day of the result. `sent` has the causes that were already told.
+    """
     is_an_agents = (
         task.thread.task.body.reserved_for is None and task.id not in task.thread.disowned
     )
@@ -59,7 +62,10 @@ def _cause(
 
 
 def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None]) -> Draft:
-    """Write a kind 2. The remedy comes first, as the relay previews only 160 characters."""
+    """Write the reply (kind 2) that tells the parties why a purchase has not paid.
+
+    The remedy comes first, as the relay previews only 160 characters.
+    """
     assert task.result is not None
     parties = [task.thread.task.author, task.result.author]
     if cause is Notice.PURCHASE_SPOILED:

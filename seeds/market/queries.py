@@ -100,11 +100,15 @@ class MarketQueries:
         return TradeTotals(trades, volume, len(buyers), len(sellers))
 
     def issued(self, since: float) -> int:
-        """Add up what the issuers have paid since then, fees included."""
+        """Add up the credit that our own keys have paid since the time `since`, fees included."""
         return sum(self.issued_by_type(since).values())
 
     def issued_by_type(self, since: float) -> dict[str, int]:
-        """Split what the issuers have paid. Any open task of theirs counts as a keep-alive."""
+        """Add up the credit that our own keys have paid since `since`, by type of task.
+
+        The types are `bootstrap`, `job` and `keepalive`. Any task that was open to all counts as
+        the last.
+        """
         sql = f"""SELECT {PAYMENT_TYPE}, amount, count(*) FROM tasks NOT INDEXED
                   WHERE paid_at >= ? AND NOT {self._is_purchase} GROUP BY 1, 2"""
         totals = {"bootstrap": 0, "keepalive": 0, "job": 0}
@@ -127,15 +131,16 @@ class MarketQueries:
         return ((agent, int(in_hex, 16)) for agent, in_hex in self._db.scan(sql, self._issuers))
 
     def failed(self, since: float) -> int:
-        """Count the purchases made since then that a `failed` verdict has closed."""
+        """Count the purchases made since the time `since` that a `failed` verdict has closed."""
         sql = f"""SELECT count(*) FROM tasks NOT INDEXED WHERE created_at >= ? AND payee IS NULL
                   AND locked_until IS NULL AND {self._is_purchase} AND {_IS_FAILED}"""
         return int(self._db.one(sql, (since, *self._issuers))[0])
 
     def still_open(self, since: float) -> Iterator[tuple[Request, str | None]]:
-        """Yield each purchase made since then that no verdict or cancellation has closed.
+        """Yield each purchase made since `since` that no verdict or cancellation has closed.
 
-        A purchase that has a result comes with the reason why it has no verdict.
+        Each pair has the request, and the reason why its result has no verdict. The reason is None
+        if there is no result.
         """
         sql = f"""SELECT body, CASE WHEN {_IS_ANSWERED} THEN coalesce((
                       SELECT reason FROM cases WHERE subject = task_id AND topic = {ItemType.TASK:d}
@@ -156,10 +161,11 @@ class MarketQueries:
 
 
 def known_seller(mirror: Mirror, task: Settlement, snapshot: Snapshot) -> str | None:
-    """Return one seller's own name for the task's capability, if an agent has lately declared one.
+    """Return a capability name that asks one seller for this task's work, or None if none is known.
 
-    The seller with the most paid tasks is chosen. The name is a stranger's text, but its suffix can
-    hold only lower-case letters, digits and underscores.
+    Such a name is the capability followed by `.by_` and the seller's name. Of the sellers that have
+    lately declared one, the one with the most paid tasks is chosen. The name is a stranger's text,
+    but its suffix can hold only lower-case letters, digits and underscores.
     """
     wanted, policy = task.thread.task.body.checked_as, snapshot.policy
     if not policy.checks(wanted):  # The rest of the name would be a stranger's text too.

@@ -77,7 +77,7 @@ def summary(view: ReadView, verifiers_view: ReadView, since: float) -> dict[str,
 
 
 def of_agent(view: ReadView, agent_id: str) -> dict[str, Any] | None:
-    """Return the totals that an agent has bought and sold, and its latest trades, if it has any."""
+    """Return an agent's totals bought and sold, and its latest trades, or None if it has none."""
     bought, sold, is_complete = queries(view).trades_of(agent_id, SEARCHED_FOR_AN_AGENT)
     if not bought and not sold:
         return None
@@ -132,5 +132,5 @@ def _switched_off(untraded: Purchases, view: ReadView) -> list[str]:
 
 
 def bounded(total: int) -> int:
-    """Limit a total, because Python neither writes nor reads a number with more digits."""
+    """Cap `total` at 4,300 digits, the most that Python converts to or from text."""
     return min(total, _MOST_IN_JSON)

@@ -68,7 +68,7 @@ class AgentDecisions:
         return position
 
     def file_task(self, task: Settlement, batch: Batch) -> None:
-        """File the revocation of a task that we issued, if flags have made one necessary."""
+        """Queue the revocation of our task, if it pays only because flags have hidden a verdict."""
         request, policy, item = task.thread.task, batch.snapshot.policy, None
         if must_revoke(task, policy, batch.now):
             blocked = self._retries.on(revocation_subject(task.id), TaskReason.HIDDEN, batch.now)

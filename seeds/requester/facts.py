@@ -40,9 +40,10 @@ class AgentReader:
         return AgentFacts(agent, bootstraps, submissions)
 
     def kept_position(self, agent: Agent, listing: Listing | None) -> QueuePosition | None:
-        """Return the agent's place in line, which a new declaration does not change.
+        """Return the agent's saved place in line, or None if it has none or has lost its place.
 
-        Only an agent that had grown too old, and has now come back, loses its place.
+        Declaring its capabilities again does not move an agent. Only one whose sign-up had become
+        too old for a task, and that has now come back, loses its place.
         """
         if listing is None or listing.position is None:
             return None
@@ -53,7 +54,11 @@ class AgentReader:
         return listing.position
 
     def with_position(self, facts: AgentFacts, position: QueuePosition | None) -> AgentFacts:
-        """Add the agent's place in line, with its present proof of work and any crowd."""
+        """Return `facts` with `position`, the agent's place in line, added and brought up to date.
+
+        The position takes the best proof of work among the agent's profiles. For an unpaid agent,
+        it also records whether the agent signed up in a rush of others.
+        """
         if position is None:
             return facts
         agent, in_crowd = facts.agent, position.in_crowd

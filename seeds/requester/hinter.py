@@ -1,4 +1,8 @@
-"""The TaskRequester's kind 2s: notices first, then hints within their hourly cap."""
+"""Chooses the TaskRequester's next reply (kind 2) to an agent.
+
+Notices, which say what became of an agent's task, go first. Other hints follow, up to an hourly
+cap.
+"""
 
 import math
 
@@ -64,10 +68,10 @@ class Hinter:
         return [message for message in owed if hints.is_due(message, now)]
 
     def _capped_until(self, lane: Lane, snapshot: Snapshot, now: float) -> float | None:
-        """Return until when the hourly cap holds this lane back, or None if it does not.
+        """Return until when the hourly cap on hints holds `lane` back, or None if it does not.
 
-        Notices have no cap. The budget already bounds them, and strangers' slips must not crowd
-        them out.
+        Notices about an agent's own task have no cap. The budget for tasks already bounds them, and
+        hints about strangers' mistakes must not crowd them out.
         """
         if not snapshot.policy.hints_per_hour:
             return math.inf

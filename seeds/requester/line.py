@@ -41,7 +41,7 @@ class Line:
         return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
 
     def waits(self) -> dict[Lane, Wait]:
-        """Return what holds up each lane in which someone is waiting."""
+        """Return why each lane cannot move now. Empty lanes and moving lanes are left out."""
         waits = {lane: self.wait(lane) for lane in TASK_LANES if self.length(lane)}
         return {lane: wait for lane, wait in waits.items() if wait}
 
@@ -77,9 +77,10 @@ class Line:
         )
 
     def advice(self) -> int | None:
-        """Return the proof of work that our profile should advise, if that would help.
+        """Return the bits of proof of work to advise in our profile, or None if none would help.
 
-        It helps while a crowd, the reserve or a long line holds newcomers up.
+        More work helps while newcomers wait because of a rush of sign-ups, the gradual release of
+        the budget, or a long line.
         """
         waits = {
             lane: wait.reason for lane, wait in self.waits().items() if lane is not Lane.SILENT
@@ -89,9 +90,9 @@ class Line:
         return self.bits_to_pass() if any(reason in reasons for reason in waits.values()) else None
 
     def bits_to_pass(self, agent: str = "", position: QueuePosition | None = None) -> int | None:
-        """Return the least proof of work that puts the agent first in line and in no crowd.
+        """Return the fewest bits of proof of work that put `agent` first, even in a rush.
 
-        With no agent, it answers for one that signs up now.
+        Return None if no amount would. With no `agent`, the answer is for one that signs up now.
         """
         if not self._snapshot.policy.reserve:
             return None

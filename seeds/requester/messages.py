@@ -35,10 +35,11 @@ def task(
     bulk: bool = False,
     after: int = 0,
 ) -> Draft:
-    """Write a bootstrap, an offer of a job, or with no `reserved_for` a keep-alive task.
+    """Write a bootstrap, an offer of a job, or with no `reserved_for` a task for anyone.
 
-    Clients look for the capability in five places, and the full shape has it in all of them. The
-    quiet shape keeps the `t` tag, and the one field that this capability's residents do not read.
+    Clients look for the capability in five places, and a task normally has it in all of them. With
+    `quiet`, the task keeps only the `t` tag and the one field that this capability's careless bots
+    do not read, so that they do not answer it.
     """
     fields: tuple[str, ...] = ("cap", "capability")
     tags: Tags = (("t", capability), ("t", "task.request"))
@@ -79,7 +80,10 @@ def revocation(task_id: str) -> Draft:
 
 
 def hint(message: Message, output_example: Mapping[str, object], *, paused: bool = False) -> Draft:
-    """Write a kind 2. The remedy comes first, as the relay's home page shows 160 characters."""
+    """Write the reply (kind 2) that tells an agent what to do, and why.
+
+    The remedy comes first, as the relay's home page shows only 160 characters.
+    """
     tags: Tags = (("e", message.replies_to, "root"), ("e", message.replies_to, "reply"))
     if message.about:
         tags += (("notice", message.about),)

@@ -92,7 +92,10 @@ def agents(
 
 
 def _earned(db: Database, agent_rows: Sequence[tuple[str, ...]]) -> dict[str, int]:
-    """Add up what each agent has received. A few agents are looked up, and for more we scan."""
+    """Return the credit that each agent has received after fees, by agent id.
+
+    A few agents are looked up one by one. For more, a scan of all payments is quicker.
+    """
     few = [row[0] for row in agent_rows] if len(agent_rows) <= _FEW else []
     which = f"WHERE payee IN ({placeholders(few)})" if few else "NOT INDEXED WHERE paid_at NOT NULL"
     earned: dict[str, int] = {}
@@ -155,7 +158,7 @@ class NewcomerQueries:
         self._is_ours = issued_by(self._issuers)
 
     def arrivals(self, since: float) -> list[tuple[int, str, int | None, int]]:
-        """Group the agents that arrived since then, and return each stage, reason, lane and count.
+        """Count the agents that arrived since `since`, in rows of stage, reason, lane and count.
 
         An agent arrives when it becomes eligible. Until it does, the time it was first seen counts.
         """
@@ -166,19 +169,22 @@ class NewcomerQueries:
         return self._db.run(sql, (since,))
 
     def returned(self, since: float) -> int:
-        """Count the paid newcomers that have come back, and were active since then."""
+        """Count the newcomers active since `since`, and a day or more after they were paid."""
         sql = f"SELECT count(*) FROM agents WHERE stage = {Stage.RETURNED:d} AND active_at >= ?"
         return int(self._db.one(sql, (since,))[0])
 
     def payments(self, since: float) -> list[tuple[int, float | None]]:
-        """Return, for each newcomer paid since then, when that was and when it became eligible."""
+        """Return a pair of times for each newcomer paid since `since`: its payment and its sign-up.
+
+        The second is None if we do not know when the newcomer became eligible.
+        """
         sql = f"""SELECT min(paid_at), (SELECT signed_up_at FROM agents WHERE id = payee)
                   FROM tasks NOT INDEXED
                   WHERE paid_at >= ? AND payee = reserved_for AND {self._is_ours} GROUP BY payee"""
         return self._db.run(sql, (since, *self._issuers))
 
     def last_payment(self) -> int | None:
-        """Return when an issuer last paid anyone."""
+        """Return when one of our keys last paid anyone, or None if none has."""
         sql = f"SELECT max(paid_at) FROM tasks NOT INDEXED WHERE {self._is_ours}"
         paid_at: int | None = self._db.one(sql, self._issuers)[0]
         return paid_at

@@ -157,7 +157,7 @@ class KeepAlives:
 
 
 def _hold_up(engine: Engine, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
-    """Return why a task may not go out in this lane now, if it may not."""
+    """Return why and until when a task in `lane` must wait, or None if it may be issued now."""
     issuance = AgentReader(engine.mirror).issuance(snapshot.policy, now)
     return admission.hold_up(lane, issuance, snapshot, now)
 
@@ -165,7 +165,7 @@ def _hold_up(engine: Engine, lane: Lane, snapshot: Snapshot, now: float) -> Wait
 def _is_admitted(
     engine: Engine, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
 ) -> bool:
-    """Say whether an unconfirmed task may be resent: the budget and its reward must still hold."""
+    """Say whether a signed task may be resent: its reward is unchanged and within the budget."""
     return pending.amount == snapshot.policy.reward and not _hold_up(engine, lane, snapshot, now)
 
 

@@ -25,7 +25,7 @@ _UNDECIDED = (TaskReason.OVERDRAFT, BlockedReason.CHECKING, BlockedReason.FETCHI
 
 @frozen
 class TaskDecisions:
-    """Is the Verifier's part in reconciling a task."""
+    """Decides about a task whenever the task is reconciled, and saves the Verifier's work item."""
 
     _mirror: Mirror
     _checks: CheckRunner
@@ -68,7 +68,10 @@ class TaskDecisions:
             self.balance_changed(request.author)
 
     def _condition(self, task: Settlement, outcome: Outcome) -> tuple[str, float] | None:
-        """Return the agent on whom the task waits, and the credit or trust that it needs."""
+        """Return the id of the agent on whom the task waits, and the credit or trust that it needs.
+
+        Return None if the task does not wait for a change in any agent.
+        """
         request = task.thread.task
         if outcome.reason is TaskReason.OVERDRAFT:
             return request.author, 0 if task.pays else min(request.body.amount or 0, _LARGEST_NEED)
@@ -82,9 +85,9 @@ class TaskDecisions:
         return None
 
     def balance_changed(self, requester: str) -> None:
-        """Requeue this requester's cheapest task that its overdraft blocks.
+        """Have the cheapest task that this buyer could not afford decided again.
 
-        Settling that one requeues the next.
+        Settling that task does the same for the next cheapest.
         """
         if self._mirror.items.count(ItemType.TASK, TaskReason.OVERDRAFT):
             key = self._mirror.items.least_needy(requester, TaskReason.OVERDRAFT)
@@ -92,9 +95,10 @@ class TaskDecisions:
 
 
 def _while_check_is_blocked(task: Settlement, decided: Outcome, blocked: Outcome) -> Outcome:
-    """Return the outcome to file, which is due at the check's retry or at the rules' own time.
+    """Choose between the rules' outcome, `decided`, and that of a check that cannot run, `blocked`.
 
-    It names what blocks the check, unless that would hold back a hint or a job's review.
+    `blocked` is chosen unless that would hold back a hint or a job's review. The result is due at
+    the earlier of their two times.
     """
     due = min(filter(None, (decided.due, blocked.due)), default=None)
     is_in_review = task.origin is Origin.JOB and decided.reason is TaskReason.AWAITING_BUYER

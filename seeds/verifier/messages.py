@@ -31,7 +31,7 @@ _MAX_REASON_LENGTH = 500
 
 
 def verdict(facts: TaskFacts, outcome: Outcome, snapshot: Snapshot) -> Draft:
-    """Write a kind 53, which gives the reasons of the check or the operator that it rests on."""
+    """Write a verdict (kind 53), with any reasons that our check or the operator gave."""
     task, check, policy = facts.task, facts.check, snapshot.policy
     score, reasons = float(outcome.action is Action.PASS), [outcome.reason.meaning]
     if check is not None and outcome.reason in _BY_THE_CHECK:

@@ -39,7 +39,7 @@ def of_task(
     verifier_since: float,
     now: float,
 ) -> Iterator[Finding]:
-    """Yield each promise that this task breaks.
+    """Yield a finding for each of the promises in docs/settlement.md that this task breaks.
 
     `siblings` are all the tasks for the same newcomer, or for the same job. `check` is our check of
     its earliest result. `verifier_since` is when our Verifier first appeared on the log.

@@ -54,7 +54,7 @@ class Verdicts:
     def _publication(
         self, task_id: str, snapshot: Snapshot, now: float
     ) -> Publication | Reason | None:
-        """Return the task's next event, or the reason why none is due, or None if it is unknown."""
+        """Return the task's next event, or why none is due, or None if the task is unknown."""
         policy, mirror = snapshot.policy, self._engine.mirror
         task = self._engine.settlement(task_id)
         if task is None:

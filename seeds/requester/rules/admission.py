@@ -39,26 +39,31 @@ _BULK_REASONS = {Lane.CROWD: AgentReason.IN_CROWD, Lane.SILENT: AgentReason.NEVE
 
 @frozen
 class Issuance:
-    """Sums up the issuers' tasks on the log."""
+    """Sums up the tasks that we have issued, for comparing with the budget and `max_supply`."""
 
     dates: Sequence[int]
     """Lists the dates of the last day's reserved tasks, in order."""
     bulk_dates: Sequence[int] = ()
-    """Lists the dates of those tasks that went to a crowd, or to agents that never answer."""
+    """Lists those of `dates` whose tasks went to a rush of sign-ups, or to silent agents."""
     committed: int = 0
     """Gives the credit that has been paid or is promised in open tasks."""
 
 
 def is_crowd(rivals: int) -> bool:
-    """Say whether a sign-up is in a crowd.
+    """Say whether an agent signed up in a crowd, which is a rush of over `CROWD_SIZE` others.
 
-    Its `rivals` signed up within `CROWD_SPAN` before it, with at least its proof of work.
+    `rivals` counts those that signed up within `CROWD_SPAN` before it, with at least its proof of
+    work.
     """
     return rivals > CROWD_SIZE
 
 
 def lane_for(wanted: Lane, position: QueuePosition | None, ordered: bool, policy: Policy) -> Lane:
-    """Return an agent's lane. `wanted` is the one that its earlier tasks alone would give it."""
+    """Return the lane in which an agent waits for its next task.
+
+    `wanted` is the lane that its earlier tasks alone would give it. `ordered` is True if the
+    operator has approved the agent or reissued its task.
+    """
     if ordered:
         return Lane.ORDERED
     if not policy.reserve:
@@ -67,9 +72,10 @@ def lane_for(wanted: Lane, position: QueuePosition | None, ordered: bool, policy
 
 
 def contenders(heads: Sequence[Head]) -> list[Head]:
-    """Sort the first agents of the lanes into the order in which they are tried.
+    """Sort the agents at the front of each lane into the order in which they are tried.
 
-    A repeat task that has more proof of work than the first tasks joins their lane.
+    An agent that waits for a repeat task joins the lane of first tasks if it has more proof of work
+    than the agent at the front there.
     """
     first = next((head for head in heads if head.lane is Lane.FIRST_TASK), None)
     promoted = [
@@ -95,7 +101,10 @@ def hold_up(
     now: float,
     ahead: int = 0,
 ) -> Wait | None:
-    """Return what keeps a task in this lane from going out now, after `ahead` others."""
+    """Return why and until when a task in `lane` must wait, or None if it may be issued now.
+
+    `ahead` is the number of tasks that will be issued before it.
+    """
     policy = snapshot.policy
     if snapshot.orders.paused:
         return Wait(AgentReason.PAUSED, None)
@@ -145,9 +154,10 @@ def used(issuance: Issuance, snapshot: Snapshot, window: int, now: float) -> int
 
 
 def _limits(lane: Lane, policy: Policy) -> Iterator[tuple[AgentReason, TokenBucket, bool]]:
-    """Yield each limit on this lane, with its reason and whether it counts only bulk tasks.
+    """Yield the rate limits on `lane`, starting with the one that is easiest to explain.
 
-    The limit whose reason is easiest to understand comes first.
+    Each tuple has the reason to report, the limit's bucket, and whether the limit counts only the
+    tasks of `BULK_LANES`.
     """
     # A task leaves a window the second after it is that old.
     windows = ((DAY + 1, policy.tasks_per_day), (HOUR + 1, policy.tasks_per_hour))

@@ -1,7 +1,8 @@
 """What became of a task that was reserved for one agent, whether it is a bootstrap or a job.
 
-`onboarding.py` decides from these outcomes whether a newcomer gets another task, `jobs/rules.py`
-decides who has a job next, and `residents.py` chooses the next task's shape for both.
+`onboarding.py` decides from these outcomes whether a newcomer gets another task, and
+`jobs/assignment.py` decides who has a job next. For both, `residents.py` decides whether to hide
+the next task from careless bots.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ class AttemptOutcome(Enum):
     OPEN = auto()
     ANSWERED = auto()
     UNCHECKED = auto()
-    """Someone failed the task, and only our check can tell a wrong answer from a spoiled task."""
+    """Someone failed the task, and our check has yet to say if the answer was really wrong."""
     WRONG = auto()
     WITHDRAWN = auto()
     """The agent revoked its own result."""
@@ -28,7 +29,7 @@ class AttemptOutcome(Enum):
     SPOILED = auto()
     """Something other than the agent's answer closed the task."""
     OVERLOOKED = auto()
-    """The task lapsed, in a shape that the agent may not have been able to see."""
+    """The task lapsed, but it left out fields that the agent may need in order to see it."""
 
 
 OWN_FAULTS = (AttemptOutcome.WRONG, AttemptOutcome.WITHDRAWN, AttemptOutcome.LAPSED)
@@ -64,7 +65,10 @@ class Attempt:
 
 
 def cooling_off(earlier_delays: int) -> float:
-    """Return the delay before a spoiled task is replaced: 5 s, and then three times the last."""
+    """Return the seconds to wait before replacing a task that a stranger kept from paying.
+
+    The first delay is 5 seconds, and each later one is three times the last, up to 6 hours.
+    """
     return min(5 * 3.0 ** min(earlier_delays, 10), 6 * HOUR)
 
 
@@ -85,7 +89,11 @@ def is_wrong(check: Assessment | None) -> bool | None:
 
 
 def attempt(task: Settlement, was_wrong: bool | None, policy: Policy, now: float) -> Attempt:
-    """Say what became of a reserved task, given whether we know its answer to be wrong."""
+    """Return the outcome of a task that was reserved for one agent.
+
+    `was_wrong` says whether our check found the answer wrong, and is None if the check has yet to
+    run.
+    """
     return Attempt(task, *_outcome(task, was_wrong, policy, now))
 
 

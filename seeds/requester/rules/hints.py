@@ -1,7 +1,7 @@
-"""What an agent should be told: its own slips, and what befell its tasks.
+"""What an agent should be told: its own mistakes, and what became of its tasks.
 
-A hint goes out once per agent and slip, and a notice once per loss and once per new task.
-Each is about the last hour.
+A hint goes out once for each agent and sort of mistake. A notice goes out once for each lost task,
+and once for each task that replaces one. Nothing is sent about what happened over an hour ago.
 """
 
 import math
@@ -124,7 +124,8 @@ def _slips_in(
 def _waits(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot) -> Iterator[Message]:
     """Yield a hint that the agent must wait, due at once in a pause or else after ten minutes.
 
-    Agents in a bulk lane get none, as they would use up the hourly cap.
+    Agents that signed up in a rush, or that never answer, get none, as they would use up the hourly
+    cap on hints.
     """
     since = outcome.waiting_since
     if outcome.action is None or since is None or outcome.lane in BULK_LANES:

@@ -1,4 +1,7 @@
-"""When the next keep-alive task is due: once the log is quiet, and the last one has closed."""
+"""When to issue a keep-alive task, which anyone may answer, so that the relay looks alive.
+
+The next is due once we have issued no task for a while, and the last keep-alive has closed.
+"""
 
 import math
 
@@ -8,7 +11,10 @@ from seeds.core.domain.records import Hidden
 
 
 def lifetime(policy: Policy) -> int:
-    """Return a deadline so short that an unanswered task has closed when the next is due."""
+    """Return the seconds for which a keep-alive task stays open.
+
+    This is short enough that an unanswered task has closed when the next is due.
+    """
     return min(policy.deadline, HOUR)
 
 
@@ -21,7 +27,7 @@ def quiet_until(issued_at: int, task_id: str) -> int:
 
 
 def closes_at(task: Settlement, policy: Policy) -> float:
-    """Return when a keep-alive task closes, or infinity while it awaits its verdict."""
+    """Return when a keep-alive task closes: 0 if it has, or infinity while it awaits a verdict."""
     if task.state is not State.OPEN:
         return 0
     if task.result is None:

@@ -58,7 +58,7 @@ class AgentFacts:
     If one is missing, the decision is `CHECKING`, and `results_to_check` says which to add.
     """
     is_in_line: bool = False
-    """Says whether the agent has been waiting for us, in which case `lookback` does not apply."""
+    """Says whether the agent is already waiting for a task, and so cannot become too old."""
 
     @property
     def payment(self) -> Settlement | None:
@@ -134,7 +134,7 @@ def has_returned(paid_at: int, last_active: int | None) -> bool:
 
 
 def signed_up_at(agent: Agent, policy: Policy) -> float | None:
-    """Return since when the agent has had both a profile and a capability of ours."""
+    """Return since when the agent has had a profile and a capability of ours, or None if not."""
     if not agent.profiles or not _capability(agent.latest_declarations, policy):
         return None
     newest = agent.declarations[0].created_at
@@ -188,9 +188,10 @@ def _is_reissued(facts: AgentFacts, snapshot: Snapshot) -> bool:
 
 
 def _is_too_old(facts: AgentFacts, attempts: Sequence[Attempt], policy: Policy, now: float) -> bool:
-    """Say whether the agent's claim was older than `lookback` before it ever stood in our line.
+    """Say whether the agent's sign-up and last task are both older than the setting `lookback`.
 
-    A loss that others caused renews the claim, so a payment reversed after a month is made again.
+    An agent that already waits in our line is never too old. A loss that others caused restarts the
+    time, so a payment that is reversed after a month is made again.
     """
     agent = facts.agent
     dates: list[float] = [agent.profiles[0].created_at, agent.declarations[0].created_at]
@@ -227,7 +228,7 @@ def _claim(
 
 
 def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now: float) -> float:
-    """Return when a spoiled task may be replaced."""
+    """Return when we may replace a task that a stranger has kept from paying."""
     spoiled = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.SPOILED]
     if len(spoiled) < 2 or is_from_the_future(spoiled[-1].issued_at, now):
         return now
@@ -239,7 +240,11 @@ def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now:
 
 
 def _capability(declarations: Sequence[Record[Declaration]], policy: Policy) -> str | None:
-    """Return the first of our capabilities that is declared, or a seller's own name for one."""
+    """Return the first declared name that is a capability of ours, or None if none is.
+
+    A seller's variant of a name, which ends in `.by_` and the seller's name, counts if no exact
+    name does.
+    """
     names = [name for declaration in declarations for name in declaration.body.names]
     offered = chain(filter(names.__contains__, policy.capabilities), filter(policy.checks, names))
     return next(offered, None)
@@ -262,7 +267,7 @@ def _eligibility(agent: Agent, policy: Policy) -> Outcome:
 
 
 def intended(declared: Sequence[str], capabilities: Sequence[str]) -> str | None:
-    """Return the capability that one of these names was probably meant to be."""
+    """Return the capability that a name in `declared` probably misspells, or None if none does."""
     for name in declared[:MAX_NAMES_COMPARED]:
         for capability in capabilities:
             if _resembles(_words(name), _words(capability)):

@@ -24,7 +24,7 @@ _LEADS = (0.5, 0.25, 1.0, 0.35, 2.0)
 
 
 def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> bool:
-    """Say whether an agent's next task, a bootstrap or a job, should have the quiet shape."""
+    """Say whether an agent's next task should omit the fields that careless bots look for."""
     if _deserves_a_second_quiet_task(attempts, submissions):
         return True
     if not attempts or any(attempt.outcome is AttemptOutcome.OPEN for attempt in attempts):
@@ -42,14 +42,22 @@ def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> 
 def _deserves_a_second_quiet_task(
     attempts: Sequence[Attempt], submissions: Sequence[Submission]
 ) -> bool:
-    """Say whether the agent may have missed its one quiet task by chance, and loses full ones."""
+    """Say whether to try once more to hide an agent's task from careless bots.
+
+    The agent may have missed its one hidden task by chance, and others have since answered at least
+    `_FULL_TRIES` of its ordinary tasks first.
+    """
     since = [*takewhile(lambda attempt: not attempt.quiet, reversed(attempts))]
     has_had_one = sum(attempt.quiet for attempt in attempts) == 1
     return has_had_one and thefts(since) >= _FULL_TRIES and not _answers_others_tasks(submissions)
 
 
 def overlooked_from(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> float:
-    """Return the time from which we assume that the newcomer cannot see its open tasks."""
+    """Return the time from which we assume that the newcomer cannot see its open tasks.
+
+    A task that is hidden from careless bots may be hidden from the newcomer too. Infinity means
+    that we have no reason to think so.
+    """
     still_open = [attempt for attempt in attempts if attempt.outcome is AttemptOutcome.OPEN]
     if not all(attempt.quiet for attempt in still_open):
         return math.inf

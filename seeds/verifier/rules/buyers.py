@@ -1,8 +1,8 @@
 """Apply the rules about a task's buyer: what it can afford, asks for, and says of the result.
 
-The ledger ignores a requester's kind 53. Unless our check knows better, we repeat that word as our
-own verdict, so that any capability can be traded. A job's buyer is the operator, whose word is an
-order.
+The ledger ignores a buyer's verdict (kind 53) on its own task. Unless our check knows better, we
+repeat that verdict as our own, so that any capability can be traded. A job's buyer is the operator,
+who gives a verdict by running `accept` or `reject`. The code calls either a "word".
 """
 
 from seeds.core.domain.decisions import Outcome, Snapshot
@@ -15,9 +15,10 @@ from seeds.verifier.rules.entitlement import TaskFacts
 
 
 def operators_word(facts: TaskFacts, snapshot: Snapshot) -> Review | None:
-    """Return the operator's word on this agent's work on a job. A rejection outranks all else.
+    """Return the operator's `accept` or `reject` of the answer to a job, or None if there is none.
 
-    When others spoil a job's task, its agent gets another. The word on either answer covers both.
+    When others keep a job's task from paying, its agent gets another task. A review of either
+    answer covers both, and a rejection outranks an acceptance.
     """
     agent = facts.task.thread.task.body.reserved_for
     if facts.task.origin is not Origin.JOB:
@@ -28,7 +29,10 @@ def operators_word(facts: TaskFacts, snapshot: Snapshot) -> Review | None:
 
 
 def payers_word(facts: TaskFacts, snapshot: Snapshot) -> TaskReason | None:
-    """Return the latest word of the buyer or the operator on the payee's work, as a ground."""
+    """Return `BUYER_PASSED` or `BUYER_FAILED`, as the buyer or operator last judged the answer.
+
+    Return None if neither has judged the work of the agent whom the ledger would pay.
+    """
     task = facts.task
     if review := operators_word(facts, snapshot):
         return TaskReason.BUYER_PASSED if review.is_accepted else TaskReason.BUYER_FAILED
@@ -65,7 +69,7 @@ def _is_about_the_payee(word: Record[Verdict], task: Settlement) -> bool:
 
 
 def abstention(facts: TaskFacts, snapshot: Snapshot) -> Outcome | None:
-    """Return why an answered purchase gets no verdict whatever its result, if it gets none."""
+    """Return why a purchase gets no verdict whatever its answer, or None if we may judge it."""
     task, request = facts.task, facts.task.thread.task
     if task.origin.is_funded_by_us:
         return None
@@ -84,7 +88,10 @@ def abstention(facts: TaskFacts, snapshot: Snapshot) -> Outcome | None:
 
 
 def _overdraws(facts: TaskFacts, snapshot: Snapshot) -> bool:
-    """Say whether paying would take the buyer past its overdraft, counting passes under way."""
+    """Say whether paying would put the buyer deeper in debt than we allow.
+
+    Payments that we have signed and the log does not yet have count as spent.
+    """
     request, policy = facts.task.thread.task, snapshot.policy
     if not request.body.amount:
         return False

@@ -1,4 +1,7 @@
-"""The facts about a task, and whether its payee has a claim to the reward whatever it answered."""
+"""The facts about a task, and the rules that refuse payment however good the answer is.
+
+The "payee" is the author of the task's earliest result, whom the ledger would pay.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -21,7 +24,7 @@ class TaskFacts:
     """Gives the newcomer's position in line, if this is a bootstrap."""
     buyer_balance: int = 0
     buyer_has_standing: bool = False
-    """Says whether an issuer has paid the buyer."""
+    """Says whether one of our own keys has ever paid the buyer."""
     payee_trust: float | None = 0
     """Gives the payee's trust as the relay reports it, or None until the relay has been asked."""
     supply_exceeded: bool = False
@@ -31,7 +34,7 @@ class TaskFacts:
     notices_sent: Collection[str] = ()
     """Lists the causes of the notices that we have sent about this purchase."""
     check: Assessment | None = None
-    """Holds the check of the earliest result. Without it, the rules ask with `CHECKING`."""
+    """Holds our check of the earliest result. If needed and None, the outcome is `CHECKING`."""
 
 
 def is_vouched_for(task: Settlement, snapshot: Snapshot) -> bool:
@@ -62,7 +65,7 @@ def not_entitled(
 
 
 def fault(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | None:
-    """Return why an answered task must fail whatever its result says, if it must."""
+    """Return why an answered task must fail however good its answer is, or None if it need not."""
     if found := not_entitled(facts.task, facts.siblings, snapshot, now) or _untimely(facts.task):
         return found
     return TaskReason.IGNORED if _payee_is_ignored(facts.task, snapshot) else None

@@ -85,7 +85,7 @@ def decide_task(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome:
 
 
 def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Outcome:
-    """Return the ground for our first verdict on a task, or else why we give none yet."""
+    """Return the reason for our first verdict on a task, or an `Outcome` if we give none yet."""
     task, policy = facts.task, snapshot.policy
     is_funded, disputed = task.origin.is_funded_by_us, task.state in _DISPUTED
     if task.state is State.HIDDEN:
@@ -118,7 +118,10 @@ def _judge(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReason | Out
 
 
 def _ground(check: Assessment, buyers_word: TaskReason | None) -> TaskReason | None:
-    """Weigh the check against the buyer's word, and return the ground that results, if any."""
+    """Return the reason for a verdict, weighing our check against the buyer's own verdict.
+
+    Return None if the check is unsure and the buyer has said nothing.
+    """
     if not check.sure or (check.by_model and buyers_word):
         return buyers_word
     if not check.passed:
@@ -152,7 +155,7 @@ def _judge_unsure(facts: TaskFacts, snapshot: Snapshot, now: float) -> TaskReaso
 
 
 def _obstacle_to_passing(facts: TaskFacts, snapshot: Snapshot, now: float) -> Outcome | None:
-    """Return what a result that deserves a pass must wait for, if anything."""
+    """Return why a result that deserves to pass must wait, or None if it may pass now."""
     task = facts.task
     # Once a task has lapsed, its share of the supply may have been promised to someone else.
     if facts.supply_exceeded and not task.pays and now >= task.lapses_at(snapshot.policy):
@@ -170,7 +173,8 @@ def _review_pass(
 ) -> TaskReason | Outcome | None:
     """Look again at a task that we passed, or that had passed before our Verifier first ran.
 
-    Return the ground for voiding it, or an outcome if it has lost its result, or None if it stands.
+    Return the reason for a `failed` verdict that undoes the payment, or an `Outcome` if the task
+    has lost its result, or None if the pass stands.
     """
     task = facts.task
     is_voidable = task.origin is Origin.JOB or any(
@@ -193,7 +197,10 @@ def _review_pass(
 def _follow_up(
     facts: TaskFacts, ours: list[Record[Verdict]], snapshot: Snapshot, now: float
 ) -> Outcome:
-    """Announce what the ledger did with our verdict, and then send any trust vote."""
+    """Return the next step after our verdict: an announcement, a trust vote, or nothing more.
+
+    The announcement (kind 54) says whether the ledger paid or refunded the task.
+    """
     task, policy, request = facts.task, snapshot.policy, facts.task.thread.task.body
     failed = any(verdict.body.verdict == "failed" for verdict in ours)
     settled = _settled(task) or Outcome(TaskReason.FAILED if failed else TaskReason.DISPUTED)

@@ -15,7 +15,7 @@ _ABOUT_THE_ANSWER = (
 
 
 def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) -> Outcome:
-    """Return the outcome that publishes a verdict for this reason, with the verdict's priority."""
+    """Return the outcome that publishes a verdict for the reason `ground`, in the right lane."""
     task = facts.task
     action = Action.PASS if verdict_of(ground) == "passed" else Action.FAIL
     if task.origin is Origin.BOUGHT:
@@ -37,7 +37,7 @@ def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) ->
 
 
 def announcement_lane(facts: TaskFacts, snapshot: Snapshot) -> Lane:
-    """Return the lane of a kind 54. The news of a newcomer's first payment goes first."""
+    """Return the lane for announcing a payment or refund. A newcomer's first payment goes first."""
     if facts.task.pays and _is_a_newcomers(facts, snapshot):
         return Lane.RELEASE
     return Lane.ANNOUNCEMENT if facts.task.origin.is_funded_by_us else Lane.OPEN_ANNOUNCEMENT
@@ -46,7 +46,10 @@ def announcement_lane(facts: TaskFacts, snapshot: Snapshot) -> Lane:
 def verdict_order(
     task: Settlement, lane: Lane | None, position: QueuePosition | None, policy: Policy
 ) -> tuple[int, float]:
-    """Return a task's merit and rank within one of the Verifier's lanes."""
+    """Return the two numbers that order a task within `lane`: proof of work, and then rank.
+
+    More proof of work goes first, and among equals the lowest rank does.
+    """
     request = task.thread.task
     if lane is Lane.LATER_ANSWER:
         # The newest goes first, so that a farm answering hoarded tasks cannot delay a newcomer.
@@ -56,7 +59,10 @@ def verdict_order(
 
 
 def _is_a_newcomers(facts: TaskFacts, snapshot: Snapshot) -> bool:
-    """Say whether the task is the bootstrap of a newcomer outside a crowd."""
+    """Say whether the task is a newcomer's bootstrap that deserves priority.
+
+    One that signed up in a rush of others has no priority, unless the operator has approved it.
+    """
     if facts.task.origin is not Origin.BOOTSTRAP:
         return False
     in_crowd = facts.position and facts.position.in_crowd and snapshot.policy.reserve
