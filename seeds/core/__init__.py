@@ -1,4 +1,6 @@
-"""What the features stand on. The core knows none of them, and `seeds.app.wiring` plugs them in.
+"""The parts that all the features share: the TaskRequester, the Verifier, jobs and the market.
+
+The core imports no feature, and `seeds.app.wiring` plugs the features in.
 
 Data flows one way through its parts:
 
@@ -8,5 +10,5 @@ Data flows one way through its parts:
 3. `checks` runs the checks that a decision asks for.
 4. `publishing` takes the next work item, signs its event once, and sends it until the log has it.
 
-`domain` has the pure types that all of these share, starting with the ledger.
+`domain` has the pure types that all of these share. Start reading at `domain/ledger.py`.
 """

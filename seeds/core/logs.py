@@ -24,7 +24,7 @@ _outlet: "Outlet | None" = None
 
 
 class Logger:
-    """Check the level at each call, so that a reload can change it."""
+    """Writes log lines, and checks the log level at each call so that a reload can change it."""
 
     def _log(self, level: str, message: str, /, **fields: object) -> None:
         if _LEVELS.index(level) >= _least:
@@ -58,7 +58,7 @@ def configure(level: str) -> None:
 
 
 def set_level(level: str) -> None:
-    """Change the level at once. "critical" logs nothing, and so needs no `configure`."""
+    """Change the log level at once. The level "critical" logs nothing, so needs no `configure`."""
     global _least
     _least = _LEVELS.index(level)
 

@@ -108,7 +108,7 @@ def _start_at_zero(metric: Counter | Histogram, labels: Mapping[str, Iterable[st
 
 
 class _Reloads:
-    """Counts reloads, and also sets a gauge, because counts do not say how the last one ended."""
+    """Counts reloads of the settings, and sets a gauge that says whether the last one failed."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
         name, text = f"{NAMESPACE}_reloads", "Reloads of the settings."

@@ -1,9 +1,9 @@
-"""Work through the results that need the language model, in a queue that no newcomer joins.
+"""Check the results that need the language model, in a queue that never holds up a newcomer.
 
-The model's process starts when that queue has a task in it, and leaves when it has been idle.
-While the model cannot be had, each result is saved as unsure, so that its buyer can settle it, and
-its task moves to a second queue. Both queues are on disk. Once the model loads, the tasks in the
-second queue lose their unsure findings and are decided again.
+The model's process starts when that queue has a task in it, and exits when it has been idle. While
+the model cannot be loaded, each result is saved as unsure, so that its buyer can settle it, and its
+task moves to a second queue. Both queues are on disk. Once the model loads, the tasks in the second
+queue lose their unsure findings and are decided again.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -77,7 +77,7 @@ class ModelProcess(ChildProcess):
 class ModelWorker:
     _engine: Engine
     _take: Callable[[str, Judge], Awaitable[None]]
-    """Checks a task's result with that judge, saves the finding and dequeues the task."""
+    """Checks a task's result with the given `Judge`, saves the finding and dequeues the task."""
     _failures: int = 0
     _failed_once: set[str] = Factory(set)
 
@@ -100,7 +100,7 @@ class ModelWorker:
         return self._engine.mirror.checks.first_in(queue) if self._engine.loop.live else None
 
     def _is_needed(self) -> bool:
-        """Say whether to load the model, because a task needs it or because it seems to be lost.
+        """Say whether to load the model: a task needs it, its folder is bad, or a load failed.
 
         Trying with no task waiting reports a missing folder at once, and clears a failure that has
         passed.
@@ -118,7 +118,10 @@ class ModelWorker:
         return bool(has_failed or self._next() or self._next(Queue.MODEL_UNAVAILABLE))
 
     async def _load(self, process: ModelProcess) -> bool:
-        """Load the model and note how that went. A long download keeps no buyer waiting."""
+        """Load the model, record any failure, and say whether it loaded.
+
+        If loading takes long, waiting results are saved as unsure so that their buyers can decide.
+        """
         checks, failure, loading = self._engine.mirror.checks, None, trio.CancelScope()
 
         async def lose_patience() -> None:
@@ -143,7 +146,10 @@ class ModelWorker:
         return failure is None
 
     async def _leave_to_buyers(self) -> None:
-        """Save each waiting result as unsure, until the settings name another model."""
+        """Save each result that awaits the model as unsure, so that its buyer can decide.
+
+        This runs until it is cancelled, or until the settings name another model.
+        """
         checks, model = self._engine.mirror.checks, self._engine.config.policy.model
         while model == self._engine.config.policy.model:
             if task_id := self._next():
@@ -160,7 +166,10 @@ class ModelWorker:
         self._failures = 0
 
     async def _recheck(self) -> None:
-        """Have the results that the model missed checked again, unless a verdict is already out."""
+        """Have the results that were saved as unsure for lack of the model checked again.
+
+        A result on which we have already published a verdict is left alone.
+        """
         checks = self._engine.mirror.checks
         while task_id := checks.first_in(Queue.MODEL_UNAVAILABLE):
             task = self._engine.settlement(task_id)

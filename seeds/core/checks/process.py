@@ -80,7 +80,7 @@ class ChildProcess:
 
 
 class PluginProcess(ChildProcess):
-    """Runs one plug-in, and starts it again at the next call after it has died."""
+    """Runs one plug-in in a child process. If the child dies, the next call starts another."""
 
     def __init__(self, name: str) -> None:
         super().__init__(host.__name__, name)

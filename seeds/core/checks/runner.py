@@ -20,7 +20,10 @@ _NOTHING_AT_STAKE = Assessment.unsure("This task moves no credit, so only its bu
 
 
 def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -> CheckRequest:
-    """Describe the check of a task's earliest result, given the content of those two events."""
+    """Build the request to check a task's earliest result.
+
+    `asked` is the content of the task's event, and `answered` is the content of the result's.
+    """
     assert task.result is not None
     return CheckRequest(
         task_content=asked,
@@ -49,10 +52,11 @@ def check_here(task: Settlement, request: CheckRequest) -> Assessment:
 
 
 def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | None:
-    """Check a result that we have already passed, or return None if nothing speaks against it.
+    """Check again a result that we have already passed. Return None if the check cannot be sure.
 
-    The pass may rest on another strictness, an earlier release, the model or the buyer's word. So
-    a result counts as wrong only if the lenient check fails it and today's check is sure of that.
+    Our `passed` verdict may rest on another strictness, an earlier release, the model or the
+    buyer's own verdict. So a result counts as wrong only if the lenient check fails it and today's
+    check is sure of that.
     """
     lenient = evolve(request, strictness="structural", bought=False, strict=False)
     if (assessment := lenient.run(BUILT_IN[capability])).passed:
@@ -66,7 +70,7 @@ def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | N
 
 @frozen
 class CheckRunner:
-    """Starts checks for the deciders, inside the transaction in which they decide."""
+    """Starts the checks that the services ask for, inside the transaction in which they decide."""
 
     _mirror: Mirror
     _contents: Contents
@@ -75,7 +79,10 @@ class CheckRunner:
     def start(
         self, task: Settlement, position: QueuePosition | None, batch: Batch
     ) -> Outcome | None:
-        """Check the task's earliest result and return None, or return what the check waits for."""
+        """Check the task's earliest result at once if that is cheap, or else queue the check.
+
+        Return None if the finding is now saved, or else an `Outcome` that says why the task waits.
+        """
         assert task.result is not None
         capability, policy = task.thread.task.body.checked_as, batch.snapshot.policy
         asked, answered = self._contents.get(task.id), self._contents.get(task.result.id)
@@ -102,8 +109,9 @@ def rank_of(
 ) -> int:
     """Return a task's rank in the queues for checks, where the lowest goes first.
 
-    Newcomers outside a crowd lead, then our other tasks, and then buyers that an issuer has paid.
-    Other buyers come last, since anyone can make new keys and pile up purchases.
+    First come the bootstraps of newcomers that did not sign up in a flood, then our other tasks,
+    and then the tasks of buyers that we have paid. Other buyers come last, since anyone can make
+    new keys and pile up purchases.
     """
     if task.origin.is_funded_by_us:
         return 0 if position and not position.in_crowd else 1

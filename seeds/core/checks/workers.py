@@ -94,7 +94,10 @@ class CheckWorkers:
             self._engine.loop.reconcile([key])
 
     async def _check(self, task_id: str, judge: Judge) -> BlockedReason | None:
-        """Check the task's earliest result and save the finding, or return why that failed."""
+        """Check the task's earliest result, and save the finding.
+
+        Return the reason why the check must be tried again, or None if it need not be.
+        """
         policy, checks = self._engine.config.policy, self._engine.mirror.checks
         task = self._engine.settlement(task_id)
         if task is None or task.result is None or not checks.is_due(task.result.id):

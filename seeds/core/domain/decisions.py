@@ -45,11 +45,11 @@ class Outcome:
     due: float | None = None
     """Says when to decide again, because time alone may change the outcome."""
     waiting_since: float | None = None
-    """Says since when a newcomer has waited for this action."""
+    """Gives the time at which the newcomer began to wait for this action."""
     capability: str = ""
-    """Names the capability to issue, or the one that a near miss should have named."""
+    """Names the capability of the task to issue, or the one that the agent almost declared."""
     quiet: bool = False
-    """Says whether to issue the task in the shape that careless residents overlook."""
+    """Says whether to leave out of the task the fields that careless bots look for."""
     notice: Notice | None = None
     """Says what to tell the parties to a purchase, if the action is `NOTIFY`."""
 
@@ -103,7 +103,7 @@ class Snapshot:
     """Says when our Verifier first appeared on the log, under any of its keys."""
 
     def without(self, pending: PendingEvent) -> "Snapshot":
-        """Return the snapshot as it was before that event was signed."""
+        """Return a copy of the snapshot whose `unconfirmed` events do not include `pending`."""
         return evolve(self, unconfirmed=[p for p in self.unconfirmed if p is not pending])
 
 

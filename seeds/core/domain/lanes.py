@@ -1,7 +1,8 @@
-"""The order in which each key's events go out, and how much of its quota each sort may take.
+"""The order in which a service publishes events, and how much of its quota each sort may use.
 
-Whatever strangers can cause in bulk stands behind what they cannot. The mirror and the outbox
-store these numbers.
+The quota is the number of events a minute that the relay takes from one key. Events that strangers
+can cause in bulk wait behind those that they cannot. The mirror and the outbox store the numbers of
+the lanes.
 """
 
 import math
@@ -71,7 +72,7 @@ TASK_LANES = (Lane.ORDERED, Lane.FIRST_TASK, Lane.REPEAT, Lane.LATE_REPEAT, Lane
 REPEAT_LANES = (Lane.REPEAT, Lane.LATE_REPEAT)
 """An agent in these lanes goes ahead of first tasks that have less proof of work."""
 BULK_LANES = (Lane.CROWD, Lane.SILENT)
-"""These lanes cannot use the budget's reserve."""
+"""Tasks in these lanes cannot use the part of the budget that is held back from crowds."""
 
 CROWD_SIZE = 20
 CROWD_SPAN = 600
@@ -112,7 +113,10 @@ class TokenBucket:
         return self.burst + int(self.rate * self.window)
 
     def opens_at(self, times: Sequence[float], now: float, wanted: int = 1) -> float:
-        """Return when the last of `wanted` more events may go, given the past `times` in order."""
+        """Return the earliest time by which `wanted` more events may all have been sent.
+
+        `times` lists when the past events were sent, oldest first.
+        """
         if len(times) + wanted <= self.burst:
             return now
         if self.per_window <= 0:

@@ -32,7 +32,7 @@ class Origin(StrEnum):
     BOOTSTRAP = "bootstrap"
     """An issuer reserved the task for a newcomer."""
     KEEPALIVE = "keepalive"
-    """An issuer offered the task to anyone. That covers all its tasks but bootstraps and jobs."""
+    """The task is open to anyone. Any task of ours that is no bootstrap or job counts as this."""
     JOB = "job"
     """An issuer offered the task to one agent, with an input from the operator's jobs file."""
     BOUGHT = "bought"
@@ -40,7 +40,7 @@ class Origin(StrEnum):
 
     @property
     def is_funded_by_us(self) -> bool:
-        """Say whether an issuer pays, so that the reward counts toward the supply."""
+        """Say whether one of our keys pays the reward, which then adds to the supply of credit."""
         return self is not Origin.BOUGHT
 
     @property
@@ -50,7 +50,10 @@ class Origin(StrEnum):
 
     @property
     def honours_accepts(self) -> bool:
-        """Say whether a kind 51 claims the task. On ours, a stranger could use one to block it."""
+        """Say whether an agent can claim the task by publishing an accept (kind 51).
+
+        Accepts do not count on our own tasks, where a stranger could use one to block the task.
+        """
         return self is Origin.BOUGHT
 
 
@@ -93,7 +96,7 @@ class Settlement:
     is_late: bool = False
     """Says whether the payee's result came after the deadline."""
     passed_at: float | None = None
-    """Says since when the task has stood passed with this result, as near as we know."""
+    """Gives our best estimate of when the task became passed with its present result."""
 
     @property
     def id(self) -> str:
@@ -124,7 +127,10 @@ class Settlement:
 
     @property
     def thief(self) -> str | None:
-        """Return the agent that answered first on a task that was reserved for another and open."""
+        """Return the agent that answered first on a task that was reserved for someone else.
+
+        Return None if there is no such agent, or if its answer came after the deadline.
+        """
         request = self.thread.task.body
         if self.result is None or request.reserved_for in (None, self.result.author):
             return None
@@ -135,7 +141,7 @@ class Settlement:
         return None if had_lapsed else self.result.author
 
     def lapses_at(self, policy: Policy) -> int:
-        """Return the first second in which an issuer's task counts as lapsed, if unanswered."""
+        """Return the first second at which a task of ours has expired, if it has no answer."""
         request = self.thread.task
         deadline = request.body.deadline
         if deadline is None:
@@ -146,7 +152,8 @@ class Settlement:
 def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = None) -> Settlement:
     """Work out whom the ledger pays for a task.
 
-    `known` holds the result with which the task last stood passed, and since when.
+    `known` holds the id of the result with which the task last passed, and the time at which it
+    passed. That time is kept if the task still passes with the same result.
     """
     task = thread.task
     origin = Origin.BOUGHT if task.id in thread.disowned else origin_of(task, policy)
@@ -174,7 +181,8 @@ def settle(thread: Thread, policy: Policy, known: tuple[str, float] | None = Non
 def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> bool:
     """Say whether the result is dated after the deadline, or arrived after deadline and grace.
 
-    If it came while we were away, `seen_at` is its earliest possible arrival, so its date decides.
+    If the result came while we were not following the log, `seen_at` is only its earliest possible
+    arrival, so the result's own date decides.
     """
     deadline = task.body.deadline
     if deadline is None:
@@ -183,7 +191,11 @@ def _is_late(task: Record[Request], result: Record[ResultBody], grace: int) -> b
 
 
 def _passed_at(thread: Thread, result: Record[ResultBody], passes: list[Record[Verdict]]) -> float:
-    """Return when the task came to pay: its last event arrived, or its last obstacle was hidden."""
+    """Return the time at which the task became passed.
+
+    That is when the last event that it needed arrived, or when an earlier result or a `failed`
+    verdict was last hidden, whichever is later.
+    """
     obstacles: list[Record[object]] = [*thread.results[: thread.results.index(result)]]
     obstacles += [v for v in thread.verdicts if v.hidden and v.body.verdict == "failed"]
     return max(
@@ -229,9 +241,12 @@ def is_checkable(task: Settlement, policy: Policy) -> bool:
 
 
 def reviews_of(task: Settlement, orders: Orders) -> dict[str, Review]:
-    """Return the operator's word on each result that a job's own agent has sent for this task.
+    """Return the operator's reviews of the results for a job's task, by result id.
 
-    Under release 0.3.0 a rejection never voided a payment, so one of that time still does not.
+    Only results from the agent that was offered the job are included.
+
+    Under release 0.3.0 a rejection never undid a payment. So a rejection from that release, which
+    has no reason, is left out if the task pays.
     """
     agent, reviews = task.thread.task.body.reserved_for, orders.reviews
     found = {

@@ -32,7 +32,11 @@ def profile(
     closed: bool = False,
     demand: Demand = (),
 ) -> Draft:
-    """Return a key's profile. The issuer's also says how things stand for newcomers and jobs."""
+    """Return the draft of a service's profile.
+
+    The TaskRequester's profile also says whether new tasks have stopped (`closed`), how much proof
+    of work moves a newcomer ahead (`bits_to_pass`), and which jobs are waiting (`demand`).
+    """
     name, _, description = _IDENTITIES[service]
     fields = {
         "name": name,
@@ -82,7 +86,7 @@ def order(given: Order) -> Draft:
 
 
 def declaring(capability: str) -> dict[str, object]:
-    """Return the content of the kind 4 that earns a newcomer a task."""
+    """Return the content of a declaration (kind 4) by which a newcomer qualifies for a task."""
     return {
         "capabilities": [{"id": capability, "name": capability, "version": _CAPABILITY_VERSION}]
     }

@@ -1,4 +1,4 @@
-"""The operator's orders, and what stands once they are all applied."""
+"""The operator's orders, such as `pause` or `ignore`, and the state that they add up to."""
 
 import math
 from collections import defaultdict
@@ -57,7 +57,7 @@ def giver(order: Order) -> Service:
 
 
 def is_authorised(order: Order, author: str | None, policy: Policy) -> bool:
-    """Say whether the order counts. One with no author was given on this host, and always does."""
+    """Say whether `author` may give this order. None means a local command, which always may."""
     if author is None:
         return True
     if giver(order) is Service.VERIFIER:
@@ -66,7 +66,7 @@ def is_authorised(order: Order, author: str | None, policy: Policy) -> bool:
 
 
 class Review(NamedTuple):
-    """Holds the operator's latest word on one answer to a job."""
+    """Holds the operator's latest decision to accept or reject one answer to a job."""
 
     is_accepted: bool
     reason: str | None = ""
@@ -74,7 +74,7 @@ class Review(NamedTuple):
 
 @frozen
 class Orders:
-    """Holds what stands once all the operator's orders are applied."""
+    """Holds the state that results from applying all the operator's orders."""
 
     paused: bool = False
     ignored: Mapping[str, float] = Factory(dict)
@@ -83,7 +83,7 @@ class Orders:
     reissues: Mapping[str, int] = Factory(dict)
     """Gives the number of tasks that each agent had when one more was ordered for it."""
     reviews: Mapping[str, Review] = Factory(dict)
-    """Gives the operator's word on each of these results."""
+    """Maps the id of each reviewed result to the operator's acceptance or rejection."""
     latest: float = 0
     """Gives the time of the last order."""
 
@@ -91,8 +91,8 @@ class Orders:
 class StandingOrders:
     """Applies orders in any sequence, with the same result as in the sequence of their dates.
 
-    A catch-up reads the log backwards, so each agent keeps the stamps that decide its state. An
-    order then costs only as much as the number of agents that it names.
+    A catch-up reads the log backwards, so for each agent we keep the date and id of the orders that
+    decide its state. An order then costs only as much as the number of agents that it names.
     """
 
     def __init__(self, orders: Iterable[Order] = ()) -> None:
@@ -108,7 +108,10 @@ class StandingOrders:
             self.apply(order)
 
     def current(self) -> Orders:
-        """Return what stands. The collections are shared, so a later order changes them."""
+        """Return the state that the orders add up to so far.
+
+        The collections in it are not copies, so applying a later order changes them.
+        """
         collections = self._ignored, self._approved, self._reissues, self._reviews
         return Orders(self._pause[1], *collections, self._latest)
 
@@ -134,14 +137,20 @@ class StandingOrders:
                 self._reviews |= dict.fromkeys(self._claim(Verb.ACCEPT, order), review)
 
     def _claim(self, verb: Verb, order: Order) -> list[str]:
-        """Return the order's ids for which no later order has this verb or its opposite."""
+        """Return those of `order.ids` for which this is the latest order, and record that it is.
+
+        The order is compared only with orders that have `verb` or its opposite.
+        """
         stamps, stamp = self._stamps[verb], (order.at, order.id)
         claimed = [each for each in order.ids if stamp > stamps.get(each, _NEVER)]
         stamps.update(dict.fromkeys(claimed, stamp))
         return claimed
 
     def _set_ignores(self, agent: str, stamps: Iterable[_Stamp]) -> None:
-        """Keep the ignores that came after the last undo. The earliest of them gives the date."""
+        """Keep those of the agent's `ignore` orders that came after its last `undo_ignore`.
+
+        The agent counts as ignored since the earliest of them, or as not ignored if there is none.
+        """
         undone_at = self._stamps[Verb.UNDO_IGNORE].get(agent, _NEVER)
         self._ignores[agent] = standing = tuple({stamp for stamp in stamps if stamp > undone_at})
         if standing:

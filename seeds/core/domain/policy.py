@@ -35,22 +35,22 @@ class Policy(RequesterRules, VerifierRules):
     """
 
     issuers: frozenset[str] = field(converter=_ids)
-    """The tasks and orders of these keys are ours, within the limit that `retired` sets."""
+    """Lists the keys whose tasks and orders count as ours, except as `retired` limits that."""
     requester: str | None = None
-    """This is the issuer whose key we sign with, or None where that runs in another process."""
+    """Names the key with which we sign tasks, or is None if the TaskRequester runs elsewhere."""
     verifier: str | None
-    """This is None where the Verifier runs in another process."""
+    """Names the Verifier's key, or is None if the Verifier runs in another process."""
     former_verifiers: frozenset[str] = field(default=frozenset(), converter=_ids)
-    """The verdicts of these keys are ours too: earlier Verifiers, or one that runs apart."""
+    """Lists other keys whose verdicts are ours: earlier Verifiers, or one in another process."""
     retired: frozenset[str] = field(default=frozenset(), converter=_ids)
-    """`rotate` has replaced these issuers and verifiers. Only the events that it listed count."""
+    """Lists the keys that the `rotate` command replaced. Only the events that it listed count."""
     treasury: str
     capabilities: tuple[str, ...] = field(converter=_names)
     ignore: frozenset[str] = field(default=frozenset(), converter=_ids)
     has_jobs: bool = False
-    """This says whether a jobs file is set, so that the mirror must list who can take jobs."""
+    """Says whether a jobs file is set, in which case the mirror must list who can take jobs."""
     release: str = ""
-    """This is the version of the code, and so of the built-in checks."""
+    """Gives the version of anp2-seeds, and so of the built-in checks."""
 
     @property
     def verifiers(self) -> frozenset[str]:
@@ -68,7 +68,10 @@ class Policy(RequesterRules, VerifierRules):
         return self.present_issuers | {self.verifier} if self.verifier else self.present_issuers
 
     def checks(self, capability: str) -> bool:
-        """Say whether we have a check for this capability, under its own name or a seller's."""
+        """Say whether we have a check for the capability.
+
+        A seller may add `.by_NAME` to the capability's name, and that ending is ignored here.
+        """
         return base_capability(capability) in self.capabilities
 
     def is_ours(self, key: str) -> bool:

@@ -66,9 +66,9 @@ class Thread:
     payments: list[Record[Payment]] = Factory(list)
     cancels: list[Record[Note]] = Factory(list)
     lacks: Sequence[str] = ()
-    """Lists the results that a pass cites, which the relay may have and we do not."""
+    """Lists the ids of results that a `passed` verdict cites and that we have yet to fetch."""
     disowned: Sequence[str] = ()
-    """Lists the events here that a retired key of ours signed, and that count as a stranger's."""
+    """Lists the ids of events that our retired keys signed and that no longer count as ours."""
 
     def records(self) -> list[Record[object]]:
         lists = self.accepts, self.results, self.verdicts, self.payments, self.cancels
@@ -84,7 +84,7 @@ class Agent:
     declarations: Sequence[Record[Declaration]] = ()
     requests: Sequence[Record[Request]] = ()
     hints: Sequence[Record[Hint]] = ()
-    """Lists the hints and notices that we have sent it."""
+    """Lists the hints and notices that we have sent to the agent."""
 
     @property
     def profile(self) -> Record[Profile] | None:
@@ -92,7 +92,7 @@ class Agent:
 
     @property
     def latest_declarations(self) -> list[Record[Declaration]]:
-        """Return the agent's newest kind 4, and any others of the same second."""
+        """Return the agent's newest declaration (kind 4), and any others dated the same second."""
         return [d for d in self.declarations if d.created_at == self.declarations[0].created_at]
 
 

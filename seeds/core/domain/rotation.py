@@ -10,9 +10,10 @@ new key publishes, as orders:
 Any other task or verdict of a retired key is disowned: we treat it as a stranger's. The new key
 repeats the retirements of all earlier keys, so the present key alone names all that counts.
 
-A Verifier that runs apart may know only the old issuer. If exactly one key claims to replace it,
-the Verifier trusts that key and says so with a `follow` order of its own. A thief's later claim
-then changes nothing, even after the Verifier has lost its mirror.
+A Verifier in a separate process may know only the TaskRequester's old key. If exactly one key
+claims to replace the old one, the Verifier trusts that key and says so with a `follow` order of its
+own. A later claim by someone who stole the old key then changes nothing, even after the Verifier
+has lost its mirror.
 """
 
 import hashlib
@@ -33,19 +34,24 @@ class Book(Protocol):
         """Return the orders that count under the policy."""
 
     def successors(self, key: str) -> set[str]:
-        """Return the keys that this key has consented to be replaced by."""
+        """Return the keys that `key` has signed its consent to be replaced by."""
 
 
 def retirement(service: Service, old: Key, new: str) -> Order:
-    """Return the order that retires `old`. Its id is the old key's id and then its consent."""
+    """Return the order that replaces the service's key `old` with the key `new`.
+
+    The order's id is the old key's id, followed by the old key's signature of consent.
+    """
     consent = old.sign(_consent(RETIRE[service], new), 0).sig
     return Order(old.id + consent, 0, RETIRE[service], [old.id, new])
 
 
 def counts(order: Order, author: str | None, policy: Policy) -> bool:
-    """Say whether an order from the log is to be kept.
+    """Say whether to store an order that `author` signed.
 
-    A retirement is kept from whichever key it names as the new one, as we may not know it yet.
+    Most orders must come from a key of ours. An order that retires a key may also come from the new
+    key that it names, because we may not know that key yet. Either way, it must carry the old key's
+    signature of consent.
     """
     if order.verb not in RETIRE.values():
         return is_authorised(order, author, policy)
@@ -67,12 +73,18 @@ def _has_consent(order: Order) -> bool:
 
 
 def following(old: str, new: str, verifier: str) -> Order:
-    """Return a Verifier's order to trust a new issuer. A later Verifier's has another id."""
+    """Return the order by which `verifier` trusts the key `new` to issue tasks in place of `old`.
+
+    The order's id includes the Verifier's key, so a later Verifier can give the order again.
+    """
     return Order(f"follow {old} {new} {verifier[:16]}", 0, Verb.FOLLOW, [old, new])
 
 
 def with_rotations(policy: Policy, book: Book) -> Policy:
-    """Return the policy with the keys that the log has retired, and those that replaced them."""
+    """Return a copy of the policy that takes in the changes of keys recorded in `book`.
+
+    The copy lists the old keys as retired, and trusts the keys that replaced them.
+    """
     trusted = {*policy.present_issuers}
 
     def orders_of(issuers: set[str]) -> list[Order]:
@@ -103,7 +115,8 @@ def with_rotations(policy: Policy, book: Book) -> Policy:
 def restating(known: Orders, wanted: Orders) -> Iterator[Order]:
     """Yield the orders that a new key must give so that the old key's orders still hold.
 
-    Applied to `known`, they give `wanted`. They have no id or date yet, and may be of any length.
+    Applying these orders to the state `known` gives the state `wanted`. They have no id or date
+    yet, and may name more ids than fit in one event.
     """
     if known.paused != wanted.paused:
         yield Order("", 0, Verb.PAUSE if wanted.paused else Verb.RESUME)
@@ -133,5 +146,8 @@ def _with_verb(verb: Verb, orders: Iterable[Order]) -> list[Order]:
 
 
 def _consent(verb: str, new: str) -> Draft:
-    """Return what the old key signs. It is signed with the date 0, which no relay accepts."""
+    """Return the draft that an old key signs to consent to being replaced by `new`.
+
+    The draft is signed with the date 0, which no relay accepts.
+    """
     return Draft(Kind.ORDER, f"anp2-seeds {verb} {new}")

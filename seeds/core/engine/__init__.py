@@ -1,4 +1,6 @@
-"""Stores events, and works out again whatever they touch. The engine knows neither service.
+"""Stores events, and decides again about the agents and tasks that they touch.
+
+The engine imports neither service.
 
 `ingester.py` stores what `following` has verified, and names the agents and tasks that it touches.
 `loop.py` gives those to `reconciler.py`, which lets each feature decide and file a work item. The

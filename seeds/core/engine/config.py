@@ -28,7 +28,7 @@ class LiveConfig:
     configured: Policy
     """Holds the policy as the settings give it, before the log has retired any key."""
     successors: dict[str, set[str]] = field(init=False)
-    """Gives the keys that claim, with its consent, to have replaced a key that we still use."""
+    """Maps each key that we still use to any keys that claim, with its consent, to replace it."""
     _standing: StandingOrders = field(init=False)
     _snapshot: Snapshot = field(init=False)
 
@@ -70,7 +70,7 @@ class LiveConfig:
         self._mirror.db.remember("verifier_since", None)
 
     def apply_order(self, order: Order) -> None:
-        """Put a new order into force, and requeue the work items that it bears on."""
+        """Put a new order into force, and requeue the agents and tasks that it affects."""
         mirror = self._mirror
         self._standing.apply(order)
         self._snapshot = evolve(self._snapshot, orders=self._standing.current())
@@ -86,7 +86,7 @@ class LiveConfig:
             mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.
 
     def apply_kept(self, event_ids: Iterable[str]) -> None:
-        """Count a retired key's events as ours, once the key's successor has vouched for them."""
+        """Count these events of a retired key as ours, because its replacement has listed them."""
         label_tasks(self._mirror, self.policy, event_ids)
         self._mirror.items.defer_all()
 
@@ -104,7 +104,10 @@ class LiveConfig:
 
 
 def adopt(mirror: Mirror, configured: Policy, services: Collection[Service]) -> Policy:
-    """Put the mirror under this policy, with the log's changes of keys, and return the result."""
+    """Apply the log's changes of keys to `configured`, and store that policy in the mirror.
+
+    Return the stored policy. Whatever depends on a part that has changed is reconciled again.
+    """
     policy = with_rotations(configured, mirror.orders)
     before = run[0] if (run := last_run(mirror.db)) else policy
     with mirror.transaction():
@@ -120,7 +123,11 @@ def adopt(mirror: Mirror, configured: Policy, services: Collection[Service]) -> 
 
 
 def label_tasks(mirror: Mirror, policy: Policy, task_ids: Iterable[str]) -> None:
-    """Mark these tasks in the ledger as disowned or not, and requeue any that change."""
+    """Mark each task as disowned (not ours) if a retired key issued it and no order keeps it.
+
+    Any other task is unmarked. If the mark changes, the task and the agent that it is reserved for
+    are reconciled again.
+    """
     for entry in filter(None, map(mirror.ledger.entry, task_ids)):
         is_disowned = entry.author in policy.retired and not mirror.orders.keeps(entry.id, policy)
         if mirror.ledger.set_disowned(entry, is_disowned):

@@ -1,4 +1,4 @@
-"""Stores the relay's events and the commands' orders, and names the keys that each one touches."""
+"""Stores events and the operator's orders, and names the agents and tasks that each touches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -36,7 +36,10 @@ class Ingester:
     _clock: Clock
 
     def store(self, events: Sequence[Event], arrived_after: float) -> None:
-        """Store events that reached the relay after that time, and reconcile their keys."""
+        """Store the events, and reconcile the agents and tasks that they touch.
+
+        `arrived_after` is the earliest time at which the events can have reached the relay.
+        """
         now, mirror, filings = self._clock.now(), self._mirror, []
         served = self._config.policy.capabilities
         arrivals = [
@@ -51,7 +54,11 @@ class Ingester:
             self._loop.reconcile(self._keys(filings))
 
     def store_wanted(self, event_id: str, event: Event | None) -> None:
-        """Store the answer to a lookup. If we had the event already, read it again."""
+        """Store an event that was looked up by id, and requeue the tasks that waited for it.
+
+        `event` is None if the relay does not have it. An event that is already stored is parsed
+        again.
+        """
         mirror = self._mirror
         with mirror.transaction():
             if event and mirror.events.has(event.id):
@@ -76,7 +83,10 @@ class Ingester:
         self._loop.wake(work_available=True)
 
     async def store_trust(self, scores: Mapping[str, float]) -> None:
-        """Store the relay's trust scores, and requeue what each change bears on, in short turns."""
+        """Store the relay's trust scores, and requeue the agents and tasks that they affect.
+
+        The work is done in short transactions, so that other work can run in between.
+        """
         moderation, items = self._mirror.moderation, self._mirror.items
         after: str | None = ""
         while after is not None:

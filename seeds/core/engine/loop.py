@@ -1,8 +1,9 @@
 """Runs the reconcile loop, which keeps the ledger and every work item up to date.
 
-Each change names the keys that it touches, and `reconcile` works those keys out again from the
-mirror. The result is a work item for each: a reason, perhaps a place in a line, and perhaps a time
-to look again. The publishers take their work from those lines.
+A key here is an `ItemKey`: an agent with all its bootstraps, or any other task. Each change names
+the keys that it touches, and `reconcile` works those keys out again from the mirror. The result is
+a work item for each: a reason, perhaps a place in a line, and perhaps a time to look again. The
+publishers take their work from those lines.
 
 The loop is either live or suspended. While it is live, a key is reconciled in the transaction that
 stored its event. It is suspended at the start, and whenever the mirror may lack events. Keys are
@@ -54,7 +55,7 @@ class ReconcileLoop:
         await self._signals.changed.until(lambda: self.live)
 
     def reconcile(self, keys: Iterable[ItemKey]) -> None:
-        """Work these keys out again now, or save them for later while the loop is suspended."""
+        """Decide again about these agents and tasks, or save them for later if we are suspended."""
         with self._mirror.transaction():
             if self.live:
                 self._reconcile(keys)
@@ -83,7 +84,8 @@ class ReconcileLoop:
     async def resume(self, suspensions: int) -> None:
         """Finish catching up and resume decisions.
 
-        If we were suspended again during the sweep, ask for another.
+        `suspensions` is the value that `self.suspensions` had when the sweep began. If the loop has
+        been suspended again since then, ask for another sweep instead.
         """
         await self.reconcile_deferred(rescans=False)  # A rescan can go on beside live work.
         if suspensions == self.suspensions:

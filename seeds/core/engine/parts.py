@@ -1,4 +1,4 @@
-"""Gathers the parts of a process that nearly every one of its tasks needs."""
+"""Defines `Engine`, which bundles the objects that nearly every trio task of a process needs."""
 
 from attrs import frozen
 
@@ -18,7 +18,7 @@ from seeds.core.store.mirror import Mirror
 
 @frozen(eq=False)
 class Engine:
-    """Holds the parts that are shared by the tasks which follow the log, check and publish."""
+    """Holds the objects shared by the code that follows the log, runs checks and publishes."""
 
     mirror: Mirror
     contents: Contents
@@ -36,5 +36,5 @@ class Engine:
     term: Leadership
 
     def settlement(self, task_id: str) -> Settlement | None:
-        """Return a task as the ledger reads it under the present policy, if the mirror has it."""
+        """Return a task with its events and payment state, or None if the mirror lacks the task."""
         return Settlements(self.mirror).settlement(task_id, self.config.policy)

@@ -43,10 +43,13 @@ class AgentDecider(Protocol):
     def file(
         self, agent_id: str, tasks: Sequence[Settlement], batch: Batch
     ) -> QueuePosition | None:
-        """Decide about an agent with these bootstraps, and return its position in line."""
+        """Decide about an agent whose bootstraps are `tasks`, and store the outcome as a work item.
+
+        Return the agent's position in line, or None if it has none.
+        """
 
     def file_task(self, task: Settlement, batch: Batch) -> None:
-        """Decide what the issuer has left to do about a task."""
+        """Decide whether the TaskRequester must still act on a task, for example by revoking it."""
 
 
 class TaskDecider(Protocol):
@@ -59,7 +62,11 @@ class TaskDecider(Protocol):
         position: QueuePosition | None,
         batch: Batch,
     ) -> None:
-        """Decide about a task. A bootstrap comes with its newcomer's other tasks and position."""
+        """Decide about a task, and store the outcome as a work item.
+
+        For a bootstrap, `siblings` holds all its newcomer's bootstraps, and `position` is the
+        newcomer's place in line. For any other task they are empty and None.
+        """
 
     def balance_changed(self, requester: str) -> None:
         """Requeue whatever waited for this agent's balance to change."""
@@ -82,7 +89,10 @@ class Reconciler:
     _isolation: FaultIsolation
 
     def resolve(self, keys: Iterable[ItemKey], policy: Policy) -> list[ItemKey]:
-        """Replace each bootstrap's key with its newcomer's, and drop tasks that we lack."""
+        """Return the keys to reconcile, with each bootstrap's key replaced by its newcomer's.
+
+        Repeated keys, and tasks that the mirror lacks, are left out.
+        """
         resolved: dict[ItemKey, None] = {}
         for key in dict.fromkeys(keys):
             if not key.is_task:
@@ -93,10 +103,11 @@ class Reconciler:
         return list(resolved)
 
     def reconcile(self, keys: Iterable[ItemKey], batch: Batch) -> None:
-        """Take all the keys through each step together.
+        """Reconcile the keys together, finishing each step for all of them before the next step.
 
-        Each step's code then stays in the processor's cache. That saves a cold start about 5% of
-        its CPU, without which it would take more than 1.5 times its floor.
+        Each step's code then stays in the processor's cache. That saves about 5% of the CPU of a
+        start with an empty mirror, which would otherwise take more than 1.5 times the least
+        possible.
         """
         resolved = self.resolve(keys, batch.snapshot.policy)
         for _ in zip_longest(*(self._reconcile(key, batch) for key in resolved)):

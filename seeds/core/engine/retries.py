@@ -1,7 +1,7 @@
 """Times the retries after a failure outside the log: a plug-in's, the relay's, or a bug of ours.
 
-They run on trio's clock and live in memory, so a restart tries everything again. The reconciler
-files each in its subject's work item, which is how commands and metrics see it.
+The retries run on trio's clock and live in memory, so a restart tries everything again. The
+reconciler records each in the work item of its agent or task, where commands and metrics see it.
 
 The events that trigger a bug stay on the log, so a process that exits on one would exit again
 after each restart. `FaultIsolation` logs and counts the error, and only that key waits.
@@ -31,14 +31,17 @@ T = TypeVar("T")
 @frozen
 class _Retry:
     blocked: str
-    """Names the reason of the outcome that cannot be acted on."""
+    """Names the reason of the decision whose action failed, such as `first_task`."""
     reason: BlockedReason
     until: float
     failures: int
 
 
 class RetryBackoff:
-    """Remembers how long each subject must wait. A subject is an id, or a name made below."""
+    """Remembers how long each subject must wait before it is tried again.
+
+    A subject is the id of an agent or a task, or a name from a function such as `check_subject`.
+    """
 
     def __init__(self) -> None:
         self._retries: dict[str, _Retry] = {}
@@ -47,7 +50,10 @@ class RetryBackoff:
     def place(
         self, subject: str, blocked: str, reason: BlockedReason, seconds: float | None = None
     ) -> None:
-        """Make the subject wait that long, or by default longer after each failure in a row."""
+        """Make `subject` wait for `seconds`, or by default for longer after each failure in a row.
+
+        `blocked` is the reason of the decision that could not be acted on, and `reason` says why.
+        """
         last, now = self._retries.get(subject), trio.current_time()
         failures = (last.failures if last and last.blocked == blocked else 0) + (seconds is None)
         until = now + (seconds or backoff(failures, 1, LONGEST_DELAY))
@@ -66,7 +72,10 @@ class RetryBackoff:
         return max(left, _A_MOMENT) if left > 0 else 0
 
     def on(self, subject: str, blocked: str, now: float) -> Outcome | None:
-        """Return the outcome to file while the subject waits. A new outcome ends the wait."""
+        """Return the outcome to record while `subject` waits for a retry, or None if it need not.
+
+        `blocked` is the reason of the present decision. If that has changed, the wait ends.
+        """
         retry = self._retries.get(subject)
         if retry and retry.blocked != blocked:
             self.release(subject)
@@ -76,7 +85,10 @@ class RetryBackoff:
 
 
 def check_subject(task_id: str) -> str:
-    """Name a check's own retry, since both a task and its newcomer may wait on it."""
+    """Return the subject under which the retries of a task's check are timed.
+
+    The check has a subject of its own because both the task and its newcomer may wait on it.
+    """
     return f"check {task_id}"
 
 
@@ -94,11 +106,11 @@ class FaultIsolation:
     _metrics: Metrics
 
     def delay(self, key: ItemKey) -> float:
-        """Return how long this key must still wait after a failure, or 0."""
+        """Return the seconds that this agent or task must still wait after a failure, or 0."""
         return self._retries.remaining(f"failed {key.id}")
 
     def attempt(self, key: ItemKey, step: Callable[[], T]) -> T | None:
-        """Return the step's value, or None if it raises or its key is waiting after a failure."""
+        """Call `step` and return its value, or None if it raises or `key` awaits a retry."""
         try:
             return None if self.delay(key) else step()
         except Exception:

@@ -1,4 +1,4 @@
-"""Reads a task from the mirror as the ledger reads it."""
+"""Reads a task's events from the mirror, and works out whom the relay's ledger pays for it."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from seeds.core.store.mirror import Mirror
 
 
 class Settlements:
-    """Reads tasks for both services, the commands and the routes. It writes nothing."""
+    """Builds a task's `Settlement` for the services, commands and routes, and writes nothing."""
 
     def __init__(self, mirror: Mirror) -> None:
         self._mirror = mirror
@@ -34,10 +34,10 @@ class Settlements:
         return [self.settle(entry, policy) for entry in entries]
 
     def siblings(self, task: Settlement, policy: Policy) -> list[Settlement]:
-        """Return the tasks of which only one may pay, oldest first and this one included.
+        """Return the group of tasks, including `task`, of which only one may pay, oldest first.
 
-        They are a newcomer's bootstraps, or those offers of a job that may pay or went to the same
-        agent. Other tasks have none.
+        For a bootstrap, the group is all its newcomer's bootstraps. For a job, it is the offers of
+        that job that may pay or that went to the same agent. For any other task the list is empty.
         """
         request, ledger = task.thread.task.body, self._mirror.ledger
         if task.origin is Origin.JOB:
@@ -54,7 +54,7 @@ class Settlements:
         return ledger.supply(policy.issuers) + ledger.locked(policy.issuers, now - policy.grace)
 
     def _disowned(self, thread: Thread, policy: Policy) -> list[str]:
-        """Return the events of retired keys that no longer count as ours.
+        """Return the ids of the thread's events by retired keys that no longer count as ours.
 
         Whoever holds a retired key can revoke its verdicts, and we then judge those tasks afresh.
         """
@@ -63,7 +63,7 @@ class Settlements:
         return [i for i in signed if i in revoked or not self._mirror.orders.keeps(i, policy)]
 
     def _lacking(self, thread: Thread) -> Sequence[str]:
-        """Return the results that a pass cites, and that the relay may have but we do not."""
+        """Return the ids of results that a `passed` verdict cites and that we have yet to fetch."""
         passes = (v for v in thread.verdicts if v.body.verdict == "passed" and not v.hidden)
         cited = {result for verdict in passes for result in verdict.body.evidence[:1]}
         unseen = sorted(cited.difference(result.id for result in thread.results))

@@ -1,7 +1,8 @@
 """Follows the log, by the stream for speed and by the sweep for completeness.
 
-The same sweep serves a start, a reconnection and an outage. If it fails, decisions stop until the
-next has ended, so that nothing is decided on a log that may have moved on without us.
+A sweep compares the mirror with the relay and fetches what is missing, whether after a start, a
+reconnection or an outage. If a sweep fails, decisions stop until the next one has ended, so that
+nothing is decided on a log that may have moved on without us.
 """
 
 import trio
@@ -25,7 +26,7 @@ _PROVEN_AFTER = 30  # A connection that closes sooner than this does not reset t
 
 
 class Follower:
-    """Runs the stream, the sweeps and the lookups, and tells the loop when it may decide."""
+    """Keeps the mirror up to date, and tells the reconcile loop when it may decide."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._loop = engine, engine.loop
@@ -52,7 +53,10 @@ class Follower:
                 await wait(self._resync_needed, pause - _LEAST_PAUSE)
 
     async def catch_up(self) -> None:
-        """Sweep once. If the relay fails, stop decisions, hang up the stream and raise."""
+        """Fetch whatever the mirror lacks.
+
+        If the relay fails, stop decisions, close the stream and raise the `RelayError`.
+        """
         looks_rewound = False
         try:
             while True:
@@ -73,7 +77,7 @@ class Follower:
             self._receiver.signatures.close()
 
     async def fetch_wanted(self, least: Need = Need.IN_TIME) -> None:
-        """Look up the events that we want by id, down to this degree of need."""
+        """Fetch by id each event in `mirror.wanted` whose need is at least as urgent as `least`."""
         while event_id := self._engine.mirror.wanted.first(least):
             self._engine.ingester.store_wanted(event_id, await look_up(self._engine, event_id))
 
@@ -141,7 +145,7 @@ class Follower:
                 log.info("caught up with the relay", relay=client.url)
 
     async def _read_health(self, suspicious: bool) -> tuple[Health, int]:
-        """Set our clock by `/health`, and return that answer with the count of suspensions.
+        """Set our clock by `/health`. Return that answer, and `loop.suspensions` when we asked.
 
         A cached answer looks like a clock that was set back, so check that the relay's time
         moves on.
@@ -165,7 +169,7 @@ class Follower:
     async def _refresh_trust(self) -> None:
         """Read trust scores after each vote, and on a timer because they decay.
 
-        They matter because one flag from a trusted key hides an event.
+        The scores matter because one flag from a trusted key hides an event.
         """
         votes = self._engine.mirror.events.count(Kind.TRUST_VOTE)
         matters, is_unknown = self._engine.mirror.moderation.trust_wanted()
@@ -197,9 +201,11 @@ class Stream:
         """Says which connection was open at the start of each of the last two sweeps."""
 
     def note_sweep(self) -> None:
-        """Let the stream connect, since the relay answers. Reconnect if it has missed events.
+        """Note that a sweep has reached the relay, so the stream may connect.
 
-        Its pings go on even when it brings no events, so only a sweep can tell.
+        If the open stream has missed events, reconnect it.
+
+        The stream's pings go on even when it brings no events, so only a sweep can tell.
         """
         self._permitted.set()
         connection, missed = self.connection, self._receiver.count_missed()

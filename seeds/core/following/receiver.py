@@ -44,7 +44,10 @@ class Receiver:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._awaited: set[str] = set()
-        """Holds the ids that a sweep found. The stream has until the next sweep to bring them."""
+        """Holds the ids of events that a sweep found before the stream brought them.
+
+        Any that the stream has not brought by the next sweep count as missed.
+        """
         self._withheld: dict[str, tuple[Event, float]] = {}
         """Holds each result that waits for a sweep, with the time after which it arrived."""
         self.gaps = 0
@@ -56,7 +59,10 @@ class Receiver:
         return len(self._withheld) - len(self._engine.mirror.events.held(list(self._withheld)))
 
     def release_results(self, gaps: int) -> None:
-        """Store the withheld results, unless there has been a gap since `gaps` was read."""
+        """Store the results that were held back, unless the stream may have lost more events.
+
+        `gaps` is the value that `self.gaps` had before the caller compared counts with the relay.
+        """
         if gaps == self.gaps:
             self._gaps_swept = gaps
             self._store_withheld()
@@ -87,7 +93,7 @@ class Receiver:
                 self._store_all_but_results([event], now)
 
     def unknown_among(self, raws: list[Any]) -> list[Any]:
-        """Return the unverified events whose ids are not in the mirror."""
+        """Return those of the unverified events in `raws` whose ids are not in the mirror."""
         claimed = [i if isinstance(raw, dict) and is_id(i := raw.get("id")) else "" for raw in raws]
         held = self._engine.mirror.events.held(claimed)
         return [raw for raw, event_id in zip(raws, claimed, strict=True) if event_id not in held]
@@ -97,8 +103,9 @@ class Receiver:
     ) -> None:
         """Verify and store a page's events, and let other tasks run after every few.
 
-        Unless the page is the last, a few are left in `checking` for the next call. That keeps the
-        process that checks signatures busy between two pages, which a cold start would wait for.
+        Unless `is_last` is set, a few batches of events are left in `checking` for the next call.
+        That keeps the process that checks signatures busy between two pages, which speeds up a long
+        catch-up.
         """
         unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
         while unread or (checking and is_last):
@@ -111,7 +118,7 @@ class Receiver:
             await self._engine.mirror.db.rest()
 
     def _with_id(self, raw: Any) -> Event | None:
-        """Return the event if its shape and id are right. Its signature is still unchecked."""
+        """Return the event if its shape and id are right, or else None. No signature is checked."""
         try:
             return check_id(raw)
         except InvalidEvent as error:

@@ -61,7 +61,7 @@ class SignatureChecker:
         return list(map(is_signed, batch.events))
 
     def close(self) -> None:
-        """End the second process. Another starts if many more events are submitted."""
+        """End the process that checks signatures. Another starts if many more events come."""
         process, self._process, self._submitted = self._process, None, 0
         self._unanswered.clear()
         if process:

@@ -1,11 +1,12 @@
-"""Makes the mirror complete.
+"""Finds and fetches the events that the relay has and the mirror lacks.
 
 The relay's count of each kind says whether we lack anything. A shortfall is looked for among the
 newest events, then further and further back. What two such searches leave missing is a gap: it is
 reported, and allowed for from then on. A surplus means that the relay has lost events.
 
-The history has no cursor. Pages come newest first, and bounds are whole seconds. So each page ends
-where the next begins, and a second that fills a page is split by kind, topic and author.
+The relay's `/events` route has no cursor. Pages come newest first, and bounds are whole seconds. So
+each page ends where the next begins, and a second that fills a page is split by kind, topic and
+author.
 """
 
 from collections import deque
@@ -40,7 +41,7 @@ class Rewound(Exception):
 
 
 async def require_same_relay(known: Landmarks, client: RelayClient) -> None:
-    """Raise `SetupError` if the client's relay is not the one that these landmarks are from.
+    """Raise `SetupError` if the client's relay is not the one that `known` describes.
 
     A relay has no id, so we know it by its log: it must have one of the oldest events in the
     mirror. That holds at a new address, and after a restore from a backup. A relay with none of
@@ -69,7 +70,7 @@ class Sweep:
         self.load()
 
     def load(self) -> None:
-        """Carry on from what the mirror has recorded of earlier sweeps."""
+        """Load when the mirror was last complete, and how many events could not be fetched."""
         self.complete_at: float = self._mirror.db.recall("complete_at", 0)
         """Holds the last time at which the mirror was known to have every event."""
         self._scanned_at = self.complete_at
@@ -130,7 +131,7 @@ class Sweep:
         self.complete_at = self._scanned_at = started
 
     async def _shortfall(self, at_least: int) -> dict[int, int]:
-        """Fetch the newest events that we lack, and return how many of each kind remain.
+        """Fetch the newest events that we lack, and return how many of each kind are still missing.
 
         We count our own events both before and after asking, because more arrive in between.
         """
@@ -196,7 +197,7 @@ class Sweep:
     async def _fetch_while_taking(
         self, query: Query, previous: list[Any], take: Callable[[list[Any]], Awaitable[None]]
     ) -> Page:
-        """Fetch a page, and store the previous one while the relay builds it.
+        """Fetch and return a page. While the relay builds it, pass the `previous` events to `take`.
 
         Waiting for the relay would otherwise add a sixth to a cold start.
         """
@@ -228,7 +229,7 @@ class Sweep:
         ]
 
     def _likely_authors(self, second: int) -> list[str]:
-        """Return keys that may have posted in this second, starting with our own.
+        """Return the keys that may have published an event dated `second`, starting with our own.
 
         Ours matter most, because the budget and the promise to pay once rest on their events.
         """

@@ -1,4 +1,4 @@
-"""Keeps a process from publishing while the log casts doubt on its keys.
+"""Stops a process from publishing while the log suggests that it has the wrong keys.
 
 - A second copy with an empty state folder makes new keys, and would pay every newcomer again. So a
   key that is new to the log waits while another key has paid newcomers there, or has announced
@@ -40,7 +40,7 @@ class Gate:
     _ingester: Ingester
     _is_established: bool = field(init=False, default=False)
     _found: tuple[object, dict[str, str]] = field(init=False, default=(None, {}))
-    """Holds the state of the mirror at which we last looked for issuers, and what we found."""
+    """Caches the search in `_rivals`: the mirror's state at the time, and the keys found."""
     _logged: str | None = field(init=False, default=None)
 
     def check(self) -> bool:
@@ -65,7 +65,7 @@ class Gate:
         return not problem
 
     def problem(self) -> str | None:
-        """Return why the services may not publish, and what the operator can do about it."""
+        """Return why the services may not publish and how to mend that, or None if they may."""
         for old, claims in self._replaced_issuers().items():
             if len(claims) > 1:
                 return (
@@ -90,7 +90,10 @@ class Gate:
         return {key: claims for key, claims in self._config.successors.items() if key in issuers}
 
     def _rivals(self) -> dict[str, str]:
-        """Map each key that a new key of ours must wait on to what that key has done."""
+        """Map each other key that seems to be this relay's TaskRequester to the evidence for that.
+
+        Our key publishes nothing while there is one. The map is empty once our key has run before.
+        """
         self._is_established = self._is_established or self._has_run()
         if self._is_established:
             return {}
@@ -105,7 +108,7 @@ class Gate:
         return {key: deed for key, deed in self._found[1].items() if key not in known}
 
     def _announced_before_us(self) -> Iterator[str]:
-        """Yield the TaskRequesters that rank before ours.
+        """Yield the keys that have declared themselves a TaskRequester and take priority over ours.
 
         Those with a profile come first, since they will not give way. The rest go by arrival, which
         the relay's stream gives alike to every copy. A date would not do, as its author chooses it.

@@ -1,4 +1,4 @@
-"""Takes the operator's orders from the state folder to the log.
+"""Publishes the operator's orders, such as `pause`, which commands leave in the state folder.
 
 An order is the same however often it is signed, so any replica may send it, leader or not. Orders
 use the key's quota at a slow pace, which leaves room for newcomers' tasks. Only a pause or a resume
@@ -30,7 +30,7 @@ class OrderSender:
 
     _engine: Engine
     _publisher: Publisher
-    """Lends its key and its count of the quota."""
+    """Provides the key that signs the orders, and the count of that key's recent requests."""
     _signed: dict[str, Event] = Factory(dict)
     """Holds each order's event, so that the same bytes are sent again after a lost answer."""
     _refused_until: dict[str, float] = Factory(dict)
@@ -78,7 +78,7 @@ class OrderSender:
                 engine.mirror.orders.add(order, signer.id)
 
     async def _back_off(self, order: Order, error: RelayError) -> None:
-        """Wait after a failure. An order that the relay refuses waits alone."""
+        """Wait after failing to send an order. If the relay refused it, only that order waits."""
         log.warning("cannot record an order; it holds here", error=str(error))
         self._failures += 1
         first = 2 if error.cause is Cause.RATE_LIMITED else 0.25

@@ -1,7 +1,8 @@
-"""Keeps one key inside the relay's limit, so that a newcomer never waits long for a slot.
+"""Keeps one key within the relay's rate limit, so that a newcomer never waits long.
 
-The relay counts whole seconds, so its "minute" lasts 61. A slot is held from the request until 61
-seconds after the answer, which is safe however long the request took.
+The limit gives a key so many requests a minute, which we call slots. The relay counts whole
+seconds, so its "minute" lasts 61. A slot is held from the request until 61 seconds after the
+answer, which is safe however long the request took.
 
 Each pace may take a share of the slots at once, and more at an even rate up to its ceiling. So
 even urgent work leaves the next slot a few seconds away at most, and never a minute.
@@ -76,12 +77,12 @@ class Pacer:
         return next((p for p in reversed(Pace) if self.opens_at(p, limit, now) <= now), None)
 
     def next_easing(self, limit: int, now: float) -> float:
-        """Return the time at which a slower pace may next be allowed to send."""
+        """Return the next time at which a `Pace` that must now wait may send, or infinity."""
         times = (self.opens_at(pace, limit, now) for pace in Pace)
         return min((time for time in times if time > now), default=math.inf)
 
     async def send(self, client: RelayClient, event: Event) -> RelayError | None:
-        """Publish the event in a slot of the quota, and return the error if that fails."""
+        """Publish the event and count it against the quota. Return any error, or else None."""
         self.take()
         failure = None
         try:
@@ -97,14 +98,17 @@ class Pacer:
         self._under_way += 1
 
     def answered(self, now: float, *, counted: bool) -> None:
-        """End a request. If the relay counted it, it uses the quota for one window from now."""
+        """Record that a request has ended.
+
+        If the relay `counted` the request, it uses the quota for `RATE_WINDOW` seconds from now.
+        """
         self._under_way -= 1
         if counted:
             self._sent.append(now)
 
 
 class PublishBackoff:
-    """Pauses a whole key after its requests fail, and says when that has become a problem."""
+    """Pauses all of a key's publishing after its requests fail, and reports lasting failures."""
 
     def __init__(self, why_barred: Callable[[], str | None]) -> None:
         self._why_barred = why_barred
@@ -117,7 +121,10 @@ class PublishBackoff:
         self._outworked_until = -math.inf
 
     def problem(self) -> str | None:
-        """Return why the key is not publishing, in words that follow its service's name."""
+        """Return why the key is not publishing, or None if nothing is wrong.
+
+        The text is written to follow the service's name, as in "cannot publish: forbidden".
+        """
         if barred := self._why_barred():
             return f"publishes nothing: {barred}"
         now, error = trio.current_time(), self.last_error

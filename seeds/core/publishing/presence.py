@@ -29,14 +29,17 @@ _DEMAND_STANDS_FOR = 10  # A job that comes and goes must not spend the quota on
 
 @define
 class _ProfileField(Generic[T]):
-    """Holds something that the profile states, which may change only so often."""
+    """Holds a value in our profile, which stays for `_stands_for` seconds after each change."""
 
     value: T
     _stands_for: float
     _due: float = -math.inf
 
     def review(self, find: Callable[[], T]) -> float:
-        """Find the value again if that is due. Return the seconds until it is, if it is not."""
+        """Refresh `value` by calling `find`, if a refresh is due.
+
+        Return the seconds until the refresh is due, or infinity if it has just been done.
+        """
         moment = trio.current_time()
         if moment < self._due:
             return self._due - moment
@@ -99,7 +102,10 @@ class Presence:
         return draft is not None and pending.basis in ("", content_digest(draft.content))
 
     def _review(self, snapshot: Snapshot, now: float) -> Iterator[float]:
-        """Update the profile's advice and its list of jobs, and yield the waits until then."""
+        """Refresh the proof of work that our profile suggests, and its list of waiting jobs.
+
+        Yield the seconds until each should be looked at again.
+        """
         if self._advice.value or self._engine.mirror.items.in_line(ItemType.AGENT):
             yield self._advice.review(lambda: self._advise(snapshot, now))
         if self._demand.value or snapshot.policy.has_jobs:

@@ -38,7 +38,7 @@ from seeds.protocol.events import Cause, Event, Kind
 from seeds.settings.table import RelaySettings
 
 _IN_DOUBT_FOR = {Cause.NO_ANSWER: 30, Cause.BAD_RESPONSE: 5, Cause.SERVER_ERROR: 5}
-"""Gives the seconds after each failure during which the request may still reach the relay."""
+"""Gives, for each cause of failure, the seconds in which the request may still reach the relay."""
 _ASK_AGAIN = 1
 _SWEEP_FIRST = 0.5  # A refusal may mean that the relay's clock has moved.
 # An event that has waited fewer seconds than this is sent without being decided again.
@@ -61,10 +61,10 @@ class Publisher:
     _prefers_new: bool = False
     _signs_since: int = 0
     _read_up_to: tuple[int, int] = (-1, 0)
-    """Holds the loop's count of suspensions and the mirror's last event, when we last looked."""
+    """Holds `loop.suspensions` and the mirror's `last_seq` as `_read_own_events` last saw them."""
 
     async def run(self) -> None:
-        """Publish until cancelled. This may be run again, as the Lease comes and goes."""
+        """Publish until cancelled. This is called again each time the process becomes leader."""
         await self._engine.loop.wait_until_live()
         self._take_over()
         async with trio.open_nursery() as nursery:
@@ -96,7 +96,10 @@ class Publisher:
         return loop.live and self._engine.term.is_held and self.gate.check()
 
     def _has_room(self) -> bool:
-        """Say whether a request may start. A second goes only if the relay is sound and quiet."""
+        """Say whether another request to publish may start now.
+
+        Two may be under way only if there is no recent failure and the latest events are all ours.
+        """
         if len(self._sending) != 1 or self.backoff.last_error:
             return not self._sending
         return self._engine.mirror.events.latest_authors() == {self.signer.id}
@@ -181,7 +184,10 @@ class Publisher:
         return entry
 
     async def _should_resend(self, entry: OutboxEntry) -> bool:
-        """Say whether to send a stored event again. If not, confirm, drop or postpone it."""
+        """Say whether to send an event from the outbox again.
+
+        If not, the event is confirmed as on the log, dropped, or left to be looked at later.
+        """
         event, pending = entry.event, entry.pending
         is_fresh = abs(self._engine.clock.now() - event.created_at) < pending.fresh_for
         if is_wanted := is_fresh and not entry.refused and self._scheduler.still_wants(pending):

@@ -24,7 +24,7 @@ class Signer:
         self._key = key
         self._engine = engine
         self._signed: deque[str] = deque(signed_before, maxlen=1000)
-        """Lists our latest ids, so that a late echo is not taken for another process's event."""
+        """Lists the ids that we signed last, so that none is taken for another process's event."""
         self._duplicate_seen_at = -math.inf
 
     @property
@@ -56,7 +56,7 @@ class Signer:
         return event_id in self._signed
 
     def saw(self, event: Stub) -> None:
-        """Raise the alarm if this new event by our key is one that we did not sign."""
+        """Log an error and set `has_duplicate` if another process signed this event as us."""
         if not self.has_signed(event.id):
             self._duplicate_seen_at = trio.current_time()
             message = "another process is signing with our key: stop one of the two instances"

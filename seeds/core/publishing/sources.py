@@ -33,12 +33,15 @@ class EventSource(Protocol):
     def event_types(self) -> Collection[EventType]: ...
 
     def next_event(self, slowest: Pace, snapshot: Snapshot, now: float) -> Publication | float:
-        """Return an event of that pace or a faster one, or the seconds until one may be due."""
+        """Return the next event to publish, or else the seconds until one may be due.
+
+        The event's pace must be `slowest` or a more urgent one.
+        """
 
     def still_wants(self, pending: PendingEvent, snapshot: Snapshot, now: float) -> bool | None:
         """Say whether a signed event should still go, or return None while a check or lookup runs.
 
-        The snapshot leaves this event out.
+        `snapshot.unconfirmed` does not include `pending`.
         """
 
 
@@ -47,7 +50,8 @@ def publication_or_retry(
 ) -> Publication | float:
     """Return the event that a work item calls for, as `build` makes it from a fresh decision.
 
-    If there is none, the item was stale. Its key is then reconciled, and we ask again at once.
+    If `build` returns None or raises, the work item was stale or its decision failed. Then `key` is
+    reconciled, and 0 is returned as the seconds to wait before asking again.
     """
     publication = engine.isolation.attempt(key, build)
     if publication is None:
@@ -57,7 +61,7 @@ def publication_or_retry(
 
 @frozen
 class Scheduler:
-    """Asks the sources in their order, so that an earlier source always goes first."""
+    """Picks a key's next event by asking each `EventSource` in order of priority."""
 
     _engine: Engine
     _sources: Sequence[EventSource]
@@ -72,7 +76,7 @@ class Scheduler:
         return soonest
 
     def still_wants(self, pending: PendingEvent) -> bool | None:
-        """Ask the source of a signed event whether it should still go. None means not yet known."""
+        """Say whether a signed event should still be sent, or return None if we cannot yet tell."""
         engine, key = self._engine, _key_of(pending) or ItemKey(pending.subject)
         snapshot, now = engine.config.snapshot().without(pending), engine.clock.now()
         (source,) = (each for each in self._sources if pending.event_type in each.event_types)
@@ -81,7 +85,10 @@ class Scheduler:
     def put_back(
         self, pending: PendingEvent, blocked: BlockedReason | None, seconds: float | None = None
     ) -> None:
-        """Have the subject of an unsent event decided again, after a wait if it is blocked."""
+        """Reconcile the agent or task that an unsent event was about.
+
+        If `blocked` gives a reason, the event's subject waits for `seconds`, or else backs off.
+        """
         if blocked:
             self._engine.retries.place(pending.subject, pending.reason, blocked, seconds)
         self._engine.loop.reconcile(filter(None, [_key_of(pending)]))

@@ -42,7 +42,7 @@ from seeds.settings.values import without_password
 TIMEOUT = 10
 PAGE = 1000
 TIME_TO_LEAVE = 0.002
-"""Gives the seconds to pause after starting a request, before doing other work while it is away.
+"""Gives the seconds to pause after starting a request, so that it is sent before other work.
 
 Sending takes many turns of the event loop, and busy work between them would hold the request back.
 """
@@ -89,7 +89,10 @@ class Page:
 
 
 def _twice_if_dropped(read: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
-    """Make a read try again if its connection breaks, as a kept one does after the relay's 500s."""
+    """Wrap `read` so that it tries once more if its connection breaks.
+
+    A kept-alive connection breaks after the relay has answered with a 500.
+    """
 
     async def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
         with suppress(Dropped):
@@ -170,7 +173,10 @@ class RelayClient:
         return fields if status == 200 else None
 
     async def has(self, event: Stub) -> bool:
-        """Say whether the relay has the event. A 404 may be a cache's, so ask the history too."""
+        """Say whether the relay has the event.
+
+        A 404 for its id may come from a cache, so the event is then also sought by date and author.
+        """
 
         def matching(raws: list[Any]) -> list[Any]:
             return [raw for raw in raws if isinstance(raw, dict) and raw.get("id") == event.id]
@@ -227,7 +233,10 @@ class RelayClient:
 
     @_twice_if_dropped
     async def _look_up(self, event_id: str) -> tuple[int, Any]:
-        """Return the answer's status and its JSON object, or None for one past every limit."""
+        """Fetch an event by id, and return the HTTP status with the answer's JSON object.
+
+        The object is None if the event is too large to read.
+        """
         reader, latest = EventReader(), trio.current_time() + _PAGE_TIMEOUT
         path, absent = f"events/{event_id}", (404, 410)
         request = self._open(Operation.LOOKUP, "GET", path, absent, **_uncached())
@@ -278,7 +287,7 @@ class RelayClient:
 
 
 def _uncached(**params: object) -> dict[str, Any]:
-    """Return the options of a read that no cache can answer."""
+    """Return httpx's options for a request with these query `params` that no cache can answer."""
     return {"params": params | {"_": os.urandom(6).hex()}, "headers": {"cache-control": "no-cache"}}
 
 

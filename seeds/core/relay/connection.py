@@ -1,4 +1,4 @@
-"""Opens the HTTP client for the relay, with its proxy and certificates, and words its failures.
+"""Opens the HTTP client for the relay, with its proxy and certificates, and explains its errors.
 
 We choose the proxy ourselves. httpx would send loopback traffic through it, ignore address ranges
 in NO_PROXY, and fail on variables that do not concern the relay.
@@ -36,7 +36,10 @@ def open_client(
     environ: Mapping[str, str],
     transport: httpx.AsyncBaseTransport | None = None,
 ) -> httpx.AsyncClient:
-    """Return the client. Raise `SetupError` if a URL, or a variable that it needs, is unusable."""
+    """Return an HTTP client for the relay.
+
+    Raise `SetupError` if a URL in the settings, or a proxy or certificate variable, is unusable.
+    """
     variables = set_variables(environ)
     base = _parse(settings.url, "relay.url")
     mounts = {}
@@ -133,7 +136,7 @@ def _trust(context: ssl.SSLContext, variables: Mapping[str, str]) -> None:
 
 
 class _Route(httpx.AsyncBaseTransport):
-    """Holds the connections to one origin, and names its setting and its proxy when they fail."""
+    """Holds the connections to one server. Its errors name the setting and the proxy to check."""
 
     def __init__(self, url: httpx.URL, setting: str, variables: Mapping[str, str]) -> None:
         self._setting = setting
@@ -167,7 +170,7 @@ class _Route(httpx.AsyncBaseTransport):
 
 
 def _cause(error: Exception) -> str:
-    """Return the words of the system or of TLS, or else the name of the library's error.
+    """Return the system's or TLS's message for the error, or else the name of the error's class.
 
     The HTTP libraries' own messages may quote a header or an answer, and so a password.
     """

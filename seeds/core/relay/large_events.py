@@ -143,5 +143,8 @@ class EventReader:
 
     @property
     def date(self) -> object:
-        """Return the `created_at` of a large event, which is known even if the rest is not."""
+        """Return a large event's `created_at`, which is known even if the rest is unreadable.
+
+        Return None for an event that is small enough to be parsed at once.
+        """
         return self._parser.fields.get("created_at") if self._parser else None

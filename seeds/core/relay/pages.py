@@ -34,7 +34,10 @@ class PageReader:
         """Lists the date of each event so far, including any that was too large to read."""
 
     def feed(self, chunk: bytes) -> list[Any]:
-        """Return some of the unverified events that are now whole."""
+        """Take the page's next bytes, and return the unverified events that are now parsed.
+
+        Some complete events may be held until a later call, or until `finish`.
+        """
         self.size += len(chunk)
         self._unread += chunk
         events: list[Any] = []
@@ -52,7 +55,10 @@ class PageReader:
         return self._parse(self._unread)
 
     def _next_cut(self) -> re.Match[bytes] | None:
-        """Find the end of a piece. A large event must be alone in its piece."""
+        """Find the boundary between two events at which to cut the unread bytes, or return None.
+
+        A large event must be parsed alone, so the cut then comes right after it.
+        """
         if self._large:
             return _BETWEEN.search(self._unread)
         cut = _BETWEEN.search(self._unread, _PIECE_BYTES)

@@ -1,6 +1,6 @@
 """Keeps the relay's time, and provides intervals, back-off and wake-ups.
 
-Waits run on trio's clock. The relay's, which can be set back or forward, only dates events.
+Waits run on trio's clock. The relay's clock can be set back or forward, so it only dates events.
 """
 
 import math
@@ -42,7 +42,7 @@ class Clock:
         self._skew_when_read = 0.0
         self._is_outrun = False
         self.latency = 0.0
-        """Says how long the last reading took."""
+        """Gives the seconds that the last request for the relay's time took."""
 
     def now(self) -> float:
         return self._origin + trio.current_time()
@@ -60,9 +60,9 @@ class Clock:
         self._is_outrun = True
 
     def error(self, relay_second: int, asked_at: float) -> float:
-        """Return how far we are behind the relay's reading, or 0 if the two agree.
+        """Return the seconds by which our clock is behind `relay_second`, or 0 if the two agree.
 
-        `asked_at` is when the reading was requested, on trio's clock.
+        `asked_at` is when we asked the relay for its time, on trio's clock.
         """
         least = relay_second - self.now()
         most = relay_second + 1 - (self._origin + asked_at)
@@ -78,7 +78,10 @@ class Clock:
 
 
 class Signal:
-    """Wakes every waiter. Take `upcoming` before looking at the state, so no change slips by."""
+    """Wakes every trio task that waits on it, each time that it fires.
+
+    A waiter should read `upcoming` before it looks at the state, so that it misses no change.
+    """
 
     def __init__(self) -> None:
         self.upcoming = trio.Event()
@@ -88,7 +91,7 @@ class Signal:
         fired.set()
 
     async def until(self, find: Callable[[], T | None]) -> T:
-        """Return the first true value that `find` gives, and ask it again at each firing."""
+        """Call `find` now and each time that the signal fires, and return its first true value."""
         while not (found := find()):
             await self.upcoming.wait()
         return found
@@ -115,7 +118,10 @@ async def wait(event: trio.Event, seconds: float = math.inf) -> None:
 
 @asynccontextmanager
 async def beside(task: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
-    """Run the task while the block lasts. The block's error is not wrapped in a group."""
+    """Run `task` in the background, and cancel it when the `async with` block ends.
+
+    An error from the block is raised as it is, and not wrapped in an `ExceptionGroup`.
+    """
     failure = None
     async with trio.open_nursery() as nursery:
         nursery.start_soon(task)

@@ -57,7 +57,10 @@ class Agents:
         return sum(self._tallies[f"stage:{later:d}"] for later in Stage if later >= stage)
 
     def rank_of(self, moment: float) -> float:
-        """Convert a time on the relay's clock to a rank in line, which never goes backwards."""
+        """Convert a time on the relay's clock to a rank, by which agents are ordered in line.
+
+        The rank adds any time by which the clock has been set back, so ranks never go backwards.
+        """
         return moment + self._tallies["rank:lost"]
 
     def next_rank(self, now: float) -> float:
@@ -70,7 +73,10 @@ class Agents:
         return self._tallies["rank:top"] / _TICKS
 
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
-        """Count the agents that signed up just before this agent, with as much proof of work."""
+        """Count the agents that signed up just before this one with `bits` or more proof of work.
+
+        The count stops at `CROWD_SIZE + 1`, which is enough to tell a flood of sign-ups.
+        """
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
         sql = f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})
                   AND rank >= ? AND (rank, id) < (?, ?) LIMIT {CROWD_SIZE + 1})"""

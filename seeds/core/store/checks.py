@@ -37,7 +37,7 @@ class Checks:
         return row and (ProvisionalAssessment if row[1] else Assessment)(**json.loads(row[0]))
 
     def is_due(self, result_id: str) -> bool:
-        """Say whether the result has yet to be checked, as it has no finding that will stand."""
+        """Say whether the result needs a check, as it has no assessment or a provisional one."""
         return isinstance(self.of(result_id), ProvisionalAssessment | None)
 
     def save(self, result_id: str, found: Assessment) -> None:
@@ -51,10 +51,10 @@ class Checks:
         self._db.run("DELETE FROM checks")
 
     def request(self, task: Settlement, queue: Queue, rank: int = 0) -> None:
-        """Put the task in this queue, unless it is already in one that is being worked through.
+        """Put the task in `queue` to have its result checked, unless it already awaits a worker.
 
-        Lower ranks go first, and within a rank the buyers take turns. A task joins the round after
-        its buyer's last one, or else the round that is being served.
+        Lower ranks go first, and within a rank the buyers take turns. A task is placed one round
+        after its buyer's last queued task, or in the present round if the buyer has none.
         """
         request, unavailable = task.thread.task, Queue.MODEL_UNAVAILABLE
         self._db.run("DELETE FROM unchecked WHERE task = ? AND queue = ?", (task.id, unavailable))
@@ -67,7 +67,7 @@ class Checks:
         )
 
     def first_in(self, queue: Queue, capability: str = "") -> str | None:
-        """Return the id of the task that is first in this queue."""
+        """Return the id of the first task in the queue, or None if the queue is empty."""
         sql = """SELECT task FROM unchecked WHERE queue = ? AND capability = ?
                  ORDER BY rank, turn, rowid LIMIT 1"""
         return next(iter(self._db.column(sql, (queue, capability))), None)
@@ -76,7 +76,7 @@ class Checks:
         self._db.run("DELETE FROM unchecked WHERE task = ?", (task_id,))
 
     def model_failure(self) -> str | None:
-        """Return why the model could not be had at the last try, or None if it could."""
+        """Return why the language model failed to load at the last try, or None if it did not."""
         failure: str | None = self._db.recall("model_failure")
         return failure
 
@@ -87,7 +87,7 @@ class Checks:
 class Contents:
     """Caches the content of recent tasks and results, which the mirror does not store.
 
-    Without this, each verdict would wait for two lookups on the relay.
+    Without this cache, each verdict would wait for two lookups on the relay.
     """
 
     def __init__(self) -> None:

@@ -31,7 +31,9 @@ class Database:
     def __init__(
         self, path: Path, schema: str = "", steps: Steps | None = None, *, durable: bool = False
     ) -> None:
-        """Open the file, creating or migrating it. With no schema, only read it, in any format.
+        """Open the file, and create or migrate its tables.
+
+        With no `schema`, the file is opened read-only and left in whatever format it has.
 
         A durable file keeps every commit through a power cut. Any other may lose its last ones.
         """
@@ -87,7 +89,7 @@ class Database:
         return self.one(sql, values)[0] or 0
 
     def execute(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
-        """Run a statement that writes. The cursor has the count of rows, and the last one's id."""
+        """Run a statement that writes, and return the cursor for its `rowcount` and `lastrowid`."""
         try:
             return self._connection.execute(sql, values)
         except sqlite3.DatabaseError as error:
@@ -106,11 +108,11 @@ class Database:
     def transaction(self, *, bulk: bool = False) -> Iterator[None]:
         """Run the block as one transaction, or as part of the one under way. Never await inside.
 
-        Ids are random, so a second of a catch-up changes most pages of every index, and a commit
-        writes them all. So `bulk` transactions share their commits, which come less often as the
-        file grows. That saves a cold start a seventh of its CPU and nine tenths of its writing. A
-        crash may undo the last few seconds of them, whole. Call `rest` between them, and `end_bulk`
-        after the last.
+        Event ids are random, so one second of catching up changes most pages of every index, and a
+        commit writes them all. So `bulk` transactions share their commits, which come less often as
+        the file grows. That saves a start with an empty mirror a seventh of its CPU and nine tenths
+        of its writing. A crash may undo the last few seconds of bulk transactions, but never part
+        of one. Call `rest` between them, and `end_bulk` after the last.
         """
         if self.in_transaction:
             yield
@@ -149,7 +151,7 @@ class Database:
             self._is_journal_long = False
 
     async def end_bulk(self) -> None:
-        """Commit the bulk transactions, and give up the large cache and the long journal."""
+        """Commit the bulk transactions, and shrink SQLite's cache and journal again."""
         self._commit()
         if self._is_journal_long:
             await self.rest()

@@ -41,13 +41,13 @@ class Filing(NamedTuple):
 
 class Events:
     def __init__(self, db: Database, tallies: Tallies, pretended: Collection[str] = ()) -> None:
-        """Leave the ids in `pretended` out of the counts, as a dry run never sent them."""
+        """Leave the ids in `pretended` out of the counts, as a dry run never sent those events."""
         self._db = db
         self._tallies = tallies
         self._pretended = pretended
 
     def add(self, arrivals: Iterable[Arrival]) -> dict[int, Arrival]:
-        """Store the events, and return those that are new by their number in order of arrival."""
+        """Store the events, and return the new ones by their sequence number in the mirror."""
         sql = """INSERT OR IGNORE INTO events (id, kind, author, created_at, seen_at, role, subject,
                  body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
         added = {}
@@ -75,7 +75,10 @@ class Events:
         return bool(self._db.run("SELECT 1 FROM events WHERE id = ?", (event_id,)))
 
     def held(self, ids: Sequence[str]) -> set[str]:
-        """Return the ids that the mirror has. A query for each would add 2% to a cold start."""
+        """Return those of `ids` whose events are in the mirror.
+
+        They are looked up in batches, as a query for each would add 2% to a first catch-up.
+        """
         found: set[str] = set()
         for start in range(0, len(ids), _IDS_PER_QUERY):
             some = ids[start : start + _IDS_PER_QUERY]
@@ -131,13 +134,13 @@ class Events:
         return self._db.column(sql, (author, role))
 
     def partial_declarations(self) -> list[str]:
-        """Return the ids of the declarations that list more names than were kept."""
+        """Return the ids of the declarations that list more capabilities than the mirror stored."""
         # In the stored body, `is_partial` follows the digest.
         sql = """SELECT id FROM events WHERE kind = ? AND instr(body, '",true')"""
         return self._db.column(sql, (Kind.DECLARATION,))
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
-        """Return the ids with this prefix, among the events about tasks."""
+        """Return up to `limit` ids that start with `prefix`, among task events (kinds 50 to 55)."""
         sql = "SELECT id FROM events WHERE id >= ? AND id < ? AND +kind BETWEEN 50 AND 55 LIMIT ?"
         return self._db.column(sql, (prefix, prefix + "g", limit))
 
@@ -190,7 +193,7 @@ class Wanted:
 
 
 class Landmarks(NamedTuple):
-    """Holds what tells the relay that a mirror came from apart from any other relay."""
+    """Holds the facts by which we recognise the relay that a mirror was copied from."""
 
     address: str | None
     """Gives the URL at which we last found the relay."""
@@ -209,7 +212,7 @@ def landmarks(db: Database) -> Landmarks:
 
 
 def keep_address(db: Database, address: str | None = None) -> None:
-    """Save the relay's address. If none is given, save the one that the last run used."""
+    """Save the relay's URL in the mirror. With no `address`, save the URL of the last run."""
     if (address := address or _address(db)) != db.recall("relay"):
         db.remember("relay", address)
 

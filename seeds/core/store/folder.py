@@ -1,4 +1,4 @@
-"""Says where each file of the state folder lives, and lets each service run in it only once."""
+"""Says where each file of the state folder lives, and stops a service running twice in it."""
 
 import fcntl
 import json
@@ -44,7 +44,7 @@ class StateFolder:
         return self.path / f"{service}.key"
 
     def next_key_file(self, service: Service) -> Path:
-        """Return the file in which `rotate` keeps a new key until that is in place."""
+        """Return the file in which `rotate` keeps a new key until it has replaced the old one."""
         return self.path / f"{service}.next-key"
 
     def outbox_file(self, service: Service) -> Path:
@@ -54,7 +54,10 @@ class StateFolder:
         return self.path / f"{service}.lock"
 
     def mirror_file(self, services: Collection[Service]) -> Path:
-        """Return the mirror of the process that runs these services. No two processes share one."""
+        """Return the path of the mirror for a process that runs these services.
+
+        No two processes share a mirror.
+        """
         return self.path / ("mirror.db" if Service.REQUESTER in services else "verifier-mirror.db")
 
     def has(self, file: Path) -> bool:
@@ -77,7 +80,10 @@ class StateFolder:
             yield
 
     def sign_in(self, service: Service, holder: LockHolder) -> None:
-        """Write into the lock file, which we hold, where commands can find this process."""
+        """Record in the service's lock file how commands can reach this process.
+
+        The caller must already hold the lock.
+        """
         with self.writing():
             self.lock_file(service).write_text(json.dumps(asdict(holder)))
 
@@ -126,9 +132,10 @@ def nearest_existing(path: Path) -> Path:
 
 
 def network_file_system(path: Path) -> str | None:
-    """Return the type of the network file system that the path is on, if Linux lists one.
+    """Return the type of the network file system that holds `path`, or None if none is known.
 
-    SQLite's write-ahead log relies on shared memory and locks, which these do not keep reliably.
+    SQLite's write-ahead log relies on shared memory and locks, which are unreliable on network file
+    systems. Only Linux lists its mounts where we look.
     """
     with suppress(OSError):
         device = nearest_existing(path).stat().st_dev

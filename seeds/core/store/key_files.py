@@ -43,9 +43,10 @@ def create_key(path: Path) -> Key:
 
 
 def replace_key(path: Path, source: Path) -> bool:
-    """Put the key from `source` in place of the file, with the same owner and mode.
+    """Overwrite the key file `path` with the key in `source`, keeping its owner and mode.
 
-    Return False if the file is managed elsewhere, as a link or a read-only mount is.
+    Return False if the file cannot be written or is managed elsewhere, as a symbolic link or a
+    read-only mount is.
     """
     if path.is_symlink() or not path.parent.stat().st_mode & stat.S_IWUSR:
         return False
@@ -73,7 +74,7 @@ def throwaway_key() -> Key:
 
 
 def is_secret_of(path: Path, words: Collection[str]) -> bool:
-    """Say whether one of these lower-case words is the secret in that file."""
+    """Say whether any of the lower-case `words` is the secret key in the file at `path`."""
     with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(4096).strip().lower() in words
     return False

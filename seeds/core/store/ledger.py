@@ -1,4 +1,6 @@
-"""Keeps our ledger one task at a time. Posting a task again moves only the difference.
+"""Keeps our copy of the relay's ledger, which is updated one task at a time.
+
+Posting a task again changes the accounts only by the difference from its last posting.
 
 A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
 credit, as it does on the relay. But it is no task of an issuer, so it adds nothing to the supply,
@@ -28,7 +30,7 @@ def issued_by(issuers: Collection[str]) -> str:
 
 
 class Posted(NamedTuple):
-    """Records what the ledger last made of a task."""
+    """Holds a task's payment state as it was when `Ledger.post` last recorded it."""
 
     payee: str | None
     paid_at: int | None
@@ -51,7 +53,7 @@ class LedgerEntry(NamedTuple):
         return self.posted.locked_until not in (None, _FOR_GOOD)
 
     def newcomer(self, issuers: Collection[str]) -> str | None:
-        """Return the agent for whom the task is reserved, if the task is a bootstrap."""
+        """Return the agent that the task is reserved for if it is our bootstrap, or else None."""
         return self.reserved_for if self.author in issuers and not self.is_disowned else None
 
 
@@ -85,7 +87,7 @@ class Ledger:
                 insort(self._recent.bulk_dates, event.created_at)
 
     def post(self, task: Settlement, entry: LedgerEntry, treasury: str) -> list[str]:
-        """Bring the accounts in line with the task, and return the agents that this affects."""
+        """Record the task's present state, and return the agents whose accounts have changed."""
         request, old = task.thread.task, entry.posted
         amount, locked_until = request.body.amount, None
         if task.state is State.OPEN and amount is not None:
@@ -107,7 +109,7 @@ class Ledger:
         return [agent for agent, _ in changes]
 
     def set_disowned(self, entry: LedgerEntry, is_disowned: bool) -> bool:
-        """Mark the task as disowned or as its author's own, and say whether that is a change."""
+        """Mark a retired key's task as no longer ours, or unmark it. Return True on a change."""
         if entry.is_disowned == is_disowned:
             return False
         self._db.run("UPDATE tasks SET is_disowned = ? WHERE seq = ?", (is_disowned, entry.seq))
@@ -143,7 +145,7 @@ class Ledger:
         return self._entries(clauses, newcomer, *issuers)
 
     def offers(self, job: str, agent: str | None) -> list[str]:
-        """Return the job's tasks that pay, may yet pay, or were offered to this agent."""
+        """Return the ids of the job's tasks that pay, may yet pay, or were offered to `agent`."""
         sql = "SELECT task FROM offers WHERE job = ? AND (is_live OR agent = ?)"
         return self._db.column(sql, (job, agent))
 
@@ -165,7 +167,10 @@ class Ledger:
         return self._locked(issued_by(issuers), *issuers, int(now))
 
     def locked_on_the_relay(self, agent: str, now: float) -> int:
-        """Return what the relay counts as locked by the agent, disowned tasks included."""
+        """Return the credit that the agent's open tasks promise, as the relay counts it.
+
+        Unlike `locked`, this includes the tasks of a retired key that no longer count as ours.
+        """
         return self._locked("requester = ? AND is_disowned IN (0, 1)", agent, int(now))
 
     def supply(self, issuers: Collection[str]) -> int:
@@ -174,9 +179,11 @@ class Ledger:
     def latest_task(
         self, issuers: Collection[str], *, keepalive: bool = False
     ) -> tuple[int, str] | None:
-        """Return the date and id of the issuers' latest keep-alive, or of their latest task.
+        """Return the date and id of the latest task by `issuers`, or None if there is none.
 
-        A task that is dated well after its arrival does not show that the log has been busy.
+        With `keepalive`, only the tasks that keep a quiet relay looking alive count. Without it, a
+        task that is dated well after its arrival is left out, as it does not show that the log has
+        been busy.
         """
         sort = "keepalive" if keepalive else "tasks.created_at <= seen_at + 60"
         sql = f"""SELECT tasks.created_at, task_id FROM tasks CROSS JOIN events USING (seq)
@@ -186,13 +193,19 @@ class Ledger:
         return max(rows, default=None)
 
     def answered_keepalives(self, issuers: Collection[str]) -> list[str]:
-        """Return the keep-alive tasks that have a result and are still open."""
+        """Return the ids of our keep-alive tasks that have an answer and no verdict yet.
+
+        A keep-alive task is open to anyone, and is issued so that a quiet relay does not look dead.
+        """
         sql = f"""SELECT task_id FROM tasks INDEXED BY locking_tasks
                   WHERE {issued_by(issuers)} AND locked_until = ? AND keepalive"""
         return self._db.column(sql, (*issuers, _FOR_GOOD))
 
     def issue_dates(self, issuers: frozenset[str], now: float) -> tuple[list[int], list[int]]:
-        """Return the sorted dates of the last day's reserved tasks, and of the bulk ones.
+        """Return two sorted lists of the dates of the bootstraps issued in the last day.
+
+        The first covers them all. The second covers only those marked `bulk`, which were issued
+        from one of the `BULK_LANES`.
 
         A task that is dated in the future counts from when it arrived, as the relay's clock has
         been set back since.
@@ -218,14 +231,17 @@ class Ledger:
         return recent.dates, recent.bulk_dates
 
     def thefts(self, issuers: Collection[str], since: float) -> list[tuple[str, str]]:
-        """Return the thief and the newcomer of each stolen task."""
+        """Return a (thief, newcomer) pair for each bootstrap that a stranger answered first.
+
+        Only tasks that are dated `since` or later are included.
+        """
         sql = f"""SELECT thief, reserved_for FROM tasks INDEXED BY stolen_tasks
                   WHERE {issued_by(issuers)} AND created_at >= ?
                   AND thief IS NOT NULL AND reserved_for IS NOT NULL"""
         return self._db.run(sql, (*issuers, int(since)))
 
     def agents(self) -> list[str]:
-        """Return every key that has an account or a lock."""
+        """Return every key that has an account, or an open task whose reward is locked."""
         locking = "SELECT requester FROM tasks WHERE locked_until IS NOT NULL"
         return self._db.column(f"SELECT agent FROM accounts UNION {locking}")
 

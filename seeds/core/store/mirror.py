@@ -51,7 +51,7 @@ class Mirror:
         return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
-        """Record the policy, and requeue whatever depends on a part of it that has changed."""
+        """Store the policy, and requeue the checks and decisions that its changes affect."""
         old = self.db.recall("policy") if last_run(self.db) else {}
         new = asdict(policy, value_serializer=_as_json)
         changed = {name for name in new if old.get(name) != new[name]} if old else set()
@@ -72,7 +72,7 @@ class Mirror:
             self.db.remember("basis", {"services": sorted(services)})
 
     def forget_the_log(self, issuers: Collection[str]) -> None:
-        """Delete all that was read from the relay, but keep these keys' orders to send again."""
+        """Delete all that was read from the relay, but keep the orders of `issuers` to resend."""
         with self.transaction():
             for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")
@@ -89,7 +89,10 @@ class Mirror:
 
 
 def last_run(db: Database) -> tuple[Policy, frozenset[Service]] | None:
-    """Return the policy and services of the process that wrote this mirror, in any format."""
+    """Return the policy and the services of the last process to run on this mirror.
+
+    Return None if none has run. The mirror may be in any format.
+    """
     stored: dict[str, Any] | None = db.recall("policy") if db.format else None
     if stored is None:
         return None

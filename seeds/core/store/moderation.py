@@ -30,7 +30,10 @@ class Moderation:
         return bool(self._db.run("SELECT 1 FROM marks WHERE target = ? LIMIT 1", (event_id,)))
 
     def apply(self, event_id: str, flagged_at: float = 0) -> Filing | None:
-        """Work out whether the event is hidden, and return its filing if its marks have changed."""
+        """Work out from an event's flags and revocations whether it is hidden, and store that.
+
+        Return the event's `Filing` if its `hidden` or `marked_at` has changed, or else None.
+        """
         sql = "SELECT role, subject, author, hidden, marked_at FROM events WHERE id = ?"
         row = self._db.one(sql, (event_id,))
         if row is None or row[0] not in _REVOCABLE:
@@ -57,12 +60,15 @@ class Moderation:
         self._db.run("INSERT OR IGNORE INTO trust (agent) VALUES (?)", (agent,))
 
     def trust_wanted(self) -> tuple[bool, bool]:
-        """Say whether anyone's trust matters, and whether any score has yet to be fetched."""
+        """Return a pair: whether we track any agent's trust, and whether any score is unfetched."""
         unknown = self._db.run("SELECT 1 FROM trust WHERE score IS NULL LIMIT 1")
         return bool(self._db.run("SELECT 1 FROM trust LIMIT 1")), bool(unknown)
 
     def set_trust(self, scores: Mapping[str, float], after: str, limit: int) -> str | None:
-        """Update a batch of trust scores. Return the batch's last agent, or None at the end."""
+        """Update the trust scores of up to `limit` tracked agents whose ids sort after `after`.
+
+        Return the id to pass as `after` in the next call, or None if no agents are left.
+        """
         sql = "SELECT agent, score FROM trust WHERE agent > ? ORDER BY agent LIMIT ?"
         rows = self._db.run(sql, (after, limit))
         changed = [(scores.get(a, 0.0), a) for a, score in rows if scores.get(a, 0.0) != score]
@@ -70,7 +76,10 @@ class Moderation:
         return rows[-1][0] if len(rows) == limit else None
 
     def next_unapplied(self) -> tuple[str, float] | None:
-        """Return an agent whose new score has yet to be applied to its flags and tasks."""
+        """Return (agent, score) for a new score that is not yet applied to flags and tasks.
+
+        Return None if every score has been applied.
+        """
         row = self._db.one("SELECT agent, score FROM trust WHERE NOT applied LIMIT 1")
         return (row[0], row[1]) if row else None
 

@@ -33,7 +33,10 @@ class OrderBook:
         self._kept: dict[str | None, set[str]] = {}
 
     def add(self, order: Order, author: str | None = None) -> bool:
-        """Store the order as signed by `author` on the log, and say whether it is new to us."""
+        """Store the order, and return False if it only repeats a copy that we have or gave here.
+
+        `author` is the key that signed the order on the log, or None for a local command.
+        """
         authors = set(self._db.column(f"SELECT author {_OF_ONE_ORDER}", [order.id]))
         if author in authors or (authors and author is None):
             return False
@@ -49,21 +52,21 @@ class OrderBook:
         return None not in authors
 
     def in_force(self, policy: Policy) -> list[Order]:
-        """Return the orders that were given here, or that a present key of ours has signed."""
+        """Return the orders that a local command gave, or that a present key of ours has signed."""
         rows = self._signed_by(policy.present_keys)
         return [order for author, order in rows if is_authorised(order, author, policy)]
 
     def given_by(self, authors: Collection[str]) -> list[Order]:
-        """Return the orders that were given here, or that one of these keys has signed."""
+        """Return the local orders that are not yet on the log, and those that `authors` signed."""
         return [order for _, order in self._signed_by(authors)]
 
     def successors(self, key: str) -> set[str]:
-        """Return the keys that this key has consented to be replaced by."""
+        """Return the keys that `key` has signed its consent to be replaced by."""
         orders = (order for _, order in self._select("id > ?1 AND id < ?1 || 'g'", key))
         return {order.ids[1] for order in orders if order.verb in RETIRE.values()}
 
     def keeps(self, event_id: str, policy: Policy) -> bool:
-        """Say whether a present key of ours has listed a retired key's event as one that counts."""
+        """Say whether an order of ours lists this event of a retired key as still counting."""
         return any(event_id in self._kept_by(author) for author in (None, *policy.present_keys))
 
     def unsent(self) -> list[Order]:
@@ -73,7 +76,7 @@ class OrderBook:
         return sorted(self._unsent.values(), key=lambda order: len(order.ids))
 
     def is_on_the_log(self, order_id: str) -> bool | None:
-        """Say whether the log has the order, or return None if we do not know of it."""
+        """Say whether the log has the order, or return None if no order with this id is stored."""
         row = self._db.one(f"SELECT author IS NOT NULL {_OF_ONE_ORDER}", (order_id,))
         return bool(row[0]) if row else None
 
@@ -112,7 +115,7 @@ class Inbox:
         self._folder = folder
 
     def orders(self) -> dict[str, Order]:
-        """Return the orders by file name, leaving out any file that holds none."""
+        """Return the waiting orders by file name, leaving out any file with no valid order."""
         found = {name: self.order_in(name) for name in self.order_files()}
         return {name: order for name, order in found.items() if order}
 
@@ -154,7 +157,10 @@ class Inbox:
             return sorted(path.name for path in self._folder.path.iterdir())
 
     def _write(self, name: str, text: str) -> str:
-        """Write the file whole or not at all. The services can read it even if root wrote it."""
+        """Write a file in the state folder whole or not at all, and return its name.
+
+        The services can read the file even if root wrote it.
+        """
         draft = self._folder.path / f".{name}"
         with self._folder.writing():
             with draft.open("x") as file:

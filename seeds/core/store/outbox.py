@@ -28,7 +28,7 @@ class OutboxEntry:
     in_doubt_until: float = float("-inf")
     """Gives the time until which a request that got no answer may still reach the relay."""
     refused: bool = False
-    """Says that the relay has refused these bytes for good."""
+    """Says that the relay has refused this signed event, so that resending it is useless."""
     blocked: BlockedReason | None = None
     """Gives the reason why the event that replaces this one must wait."""
 
@@ -83,7 +83,10 @@ class Outbox:
 
 
 def rightful_owner(db: Database, owner: str, former_owners: Collection[str]) -> str | None:
-    """Return the key that last used this outbox, and refuse one that was never ours."""
+    """Return the key that last used this outbox, or None if the outbox is new.
+
+    Raise `SetupError` if that key is neither `owner` nor one of `former_owners`.
+    """
     known: str | None = db.recall("owner")
     if known not in (None, owner, *former_owners):
         raise SetupError(

@@ -1,4 +1,4 @@
-"""Reads the mirror's events as typed records, at a cost that no pile of events can raise.
+"""Reads the mirror's events as typed records, at a cost that strangers' events cannot raise.
 
 Every query here seeks an index and takes a few rows.
 """
@@ -120,7 +120,11 @@ class Records:
         self._db = db
 
     def thread(self, task_id: str, verifiers: Collection[str]) -> Thread | None:
-        """Return a task with its events. An excerpt always has the verdicts of `verifiers`."""
+        """Return a task with its events, or None if the mirror lacks the task.
+
+        If there are over `WHOLE_THREAD` events, only those that can change a decision are read.
+        Those always include the verdicts of `verifiers`.
+        """
         rows = self._db.run(
             f"{_SELECT} INDEXED BY events_by_subject WHERE subject = ? AND {_IN_THREAD} LIMIT ?",
             (task_id, WHOLE_THREAD + 1),
@@ -136,7 +140,10 @@ class Records:
         return thread
 
     def agent(self, agent_id: str, issuers: Collection[str]) -> tuple[Agent, list[SubmissionRow]]:
-        """Return the agent, and its latest results and replies, newest first."""
+        """Return a pair: the `Agent`, and its latest results and replies, newest first.
+
+        The `Agent` includes the hints that `issuers` have sent to it.
+        """
         found: dict[int, list[Any]] = {Role.PROFILE: [], Role.DECLARATION: [], Role.REQUEST: []}
         answers: list[SubmissionRow] = []
         for row in self._db.run(_AGENT, (agent_id,)):
@@ -166,13 +173,16 @@ class Records:
         return any(self._db.run(f"{sql} AND author = ?2 LIMIT 1", (target, v)) for v in voters)
 
     def notices_sent(self, task_id: str, verifiers: Collection[str]) -> set[str]:
-        """Return the causes of the notices that these keys have sent about a purchase."""
+        """Return the cause of each notice that `verifiers` have sent about an agent's own task."""
         sql = f"{_SELECT} {_VOICE} AND role = {Role.BUYER_HINT:d} AND hidden = 0 AND author = ?2"
         rows = (row for key in verifiers for row in self._db.run(sql, (task_id, key)))
         return {self._record(row).body.cause for row in rows}
 
     def first_appearance(self, keys: Collection[str]) -> float | None:
-        """Return when the earliest profile or verdict by any of these keys reached the relay."""
+        """Return when the first profile, declaration or verdict by any of `keys` reached the relay.
+
+        Return None if there is no such event.
+        """
         sql = """SELECT seen_at FROM events WHERE author = ? AND role = ? AND hidden = ?
                  ORDER BY created_at LIMIT 1"""
         sorts = product(keys, (Role.PROFILE, Role.DECLARATION, Role.PASSED, Role.FAILED), Hidden)
@@ -181,8 +191,9 @@ class Records:
     def _excerpt(self, task: Record[bodies.Request], verifiers: Collection[str]) -> list[Any]:
         """Return the events of a long thread that can change a decision.
 
-        Those are the first and last of each role, the parties' own, the results that we have
-        passed, and each sort of verdict from a few different keys.
+        They are the first few and the last of each role, those by the task's author, its reserved
+        agent and `verifiers`, the results that we have passed, and each sort of verdict from a few
+        different keys.
         """
         rows = self._db.run(_ENDS, (task.id,))
         for party in {task.author, task.body.reserved_for or task.author, *verifiers}:

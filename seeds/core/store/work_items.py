@@ -1,4 +1,6 @@
-"""Stores the latest outcome for every agent, task and owed hint, with its line and its timer.
+"""Stores the work items: the latest outcome for each agent, task and hint that we owe.
+
+An item may also have a place in a line, and a time at which to decide again.
 
 A work item only says where to look. The decision is taken again before anything is signed.
 """
@@ -22,7 +24,7 @@ class ItemType(IntEnum):
     ISSUED = 3
     """The TaskRequester must still act on one of its own tasks, as by revoking it."""
     OFFER = 4
-    """Time alone will change what has become of a task that offers a job."""
+    """The task offers a job, and its state will change at a set time even if no event comes."""
 
 
 class ItemKey(NamedTuple):
@@ -39,7 +41,7 @@ class ItemKey(NamedTuple):
 class Turn(IntEnum):
     FIRST = 0
     AFTER_THE_REST = 1
-    """Suits an agent whose place in line depends on which other agents have signed up."""
+    """The agent goes last, since its place in line depends on which other agents have signed up."""
 
 
 class WorkItem(NamedTuple):
@@ -52,7 +54,7 @@ class WorkItem(NamedTuple):
     waiting_since: float | None = None
     due: float | None = None
     waits_on: str | None = None
-    """Names the agent whose balance, trust or standing with the operator must change."""
+    """Names the agent whose balance or trust must change, or who must stop being ignored."""
     need: float | None = None
     """Says how much balance or trust that agent needs."""
 
@@ -108,7 +110,10 @@ class WorkItems:
     def first(
         self, item_type: ItemType, skip: Collection[str] = (), after: int = -1
     ) -> Head | None:
-        """Return the first item in line, among the lanes that follow `after`."""
+        """Return the first item in the lanes numbered above `after`, or None if there is none.
+
+        Items whose subject is in `skip` are passed over.
+        """
         sql = f"SELECT subject, lane, merit {_LINE} AND lane > ? ORDER BY lane, merit DESC, rank"
         rows = self._db.run(f"{sql} LIMIT ?", (item_type, after, len(skip) + 1))
         return next((Head(s, Lane(lane), merit) for s, lane, merit in rows if s not in skip), None)
@@ -131,7 +136,10 @@ class WorkItems:
         return self.outworking(agent, lane, merit) + earlier
 
     def undecided(self) -> int:
-        """Count the keys that a catch-up, an order or a change of settings has yet to reach."""
+        """Count the agents and tasks that still wait to be reconciled.
+
+        A catch-up, an order or a change of settings can leave them waiting.
+        """
         count = self._db.number("SELECT count(*) FROM pending")
         if (after := self._db.recall("rescan_after")) is not None:
             count += self._db.number("SELECT count(*) FROM cases WHERE subject > ?", (after,))
@@ -142,7 +150,10 @@ class WorkItems:
         return due
 
     def due_by(self, time: float, limit: int) -> list[ItemKey]:
-        """Return keys that are due, latest first, so that no backlog delays a newcomer's timer."""
+        """Return up to `limit` agents and tasks whose timers have fallen due by `time`.
+
+        The most recently due come first, so that no backlog delays a newcomer's timer.
+        """
         sql = "SELECT subject, topic FROM cases WHERE due <= ? ORDER BY due DESC LIMIT ?"
         return _keys(self._db.run(sql, (time, limit)))
 
@@ -152,7 +163,7 @@ class WorkItems:
         return ItemKey(row[0], is_task=True) if row else None
 
     def defer(self, keys: Iterable[ItemKey], turn: Turn = Turn.FIRST) -> None:
-        """Save these keys on disk, for the reconcile loop to take up when it has time."""
+        """Save these agents and tasks on disk, to be reconciled when the loop has time."""
         rows = [(turn, *key) for key in keys]
         self._db.run_many("INSERT OR IGNORE INTO pending VALUES (?, ?, ?)", rows)
 
@@ -170,7 +181,10 @@ class WorkItems:
         self._defer_where(Turn.FIRST, "topic = ?", (ItemType.TASK,))
 
     def defer_all(self) -> None:
-        """Have every key reconciled again. Only a cursor is saved, as a list would take long."""
+        """Have every agent and task reconciled again, by starting a rescan of the work items.
+
+        Only the rescan's position is saved, because listing every item would take long.
+        """
         self._db.remember("rescan_after", "")
 
     def has_deferred(self) -> bool:
@@ -178,7 +192,11 @@ class WorkItems:
         return is_rescanning or bool(self._db.run("SELECT 1 FROM pending LIMIT 1"))
 
     def take_deferred(self, limit: int, rescans: bool = True) -> list[ItemKey]:
-        """Remove and return some keys that were put off, or else the next ones of a rescan."""
+        """Remove and return up to `limit` of the keys that `defer` saved for later.
+
+        If there are none and `rescans` is set, return the next keys of the rescan that `defer_all`
+        began.
+        """
         rows = self._db.run("SELECT turn, subject, is_task FROM pending LIMIT ?", (limit,))
         if rows := [row for row in rows if row[0] == rows[0][0]]:
             sql = "DELETE FROM pending WHERE (turn, subject, is_task) <= (?, ?, ?)"

@@ -1,6 +1,9 @@
-"""The numbered steps from each state format to the next.
+"""The numbered steps that upgrade the mirror and the outbox from each format to the next.
 
-The step to format 2 moves every row, and has a file of its own. The later steps change only stored
+Start at the tables `MIRROR` and `OUTBOX`. `Database`, in `store/database.py`, runs their steps when
+it opens an older file.
+
+The step to format 2 moves every row, and is in `format_2.py`. The later steps change only stored
 values. In the last of them, `_reshape` finds the new tables, columns and indexes by itself, so no
 statement before that call may rely on any that an earlier format lacks.
 """

@@ -1,7 +1,8 @@
 """Takes a file from format 1 to format 2.
 
-Events keep their arrival times, agents their places, and the outbox its bytes. Work items are
-worked out again. What format 1 did not keep of an event is put on the list to fetch.
+Events keep their arrival times, agents keep their places in line, and the outbox keeps its signed
+events. Work items are worked out again. If format 1 did not store a needed part of an event, the
+event is listed to be fetched again.
 
 Format 2 is released, so this file has its own copy of that format's tables, names and numbers.
 """
