@@ -1,4 +1,4 @@
-"""Print for people, with control characters spelt out so that a stranger's text stays text.
+"""Print for people, with control characters escaped so that no stranger can drive the terminal.
 
 Importing rich takes as long as a short command, so plain output to a pipe does without it.
 """

@@ -20,7 +20,10 @@ def some(ids: Sequence[str]) -> str:
 
 
 def amount(value: int) -> int | str:
-    """Write an amount. A stranger's reward can have more digits than Python will print."""
+    """Return `value` as it is, or its rough size as text if it is huge.
+
+    A stranger's reward can have more digits than Python will print.
+    """
     if abs(value) <= _LARGEST_EXACT:
         return value
     return f"about {'-' if value < 0 else ''}2^{value.bit_length()}"

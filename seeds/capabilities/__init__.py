@@ -23,13 +23,16 @@ class Task:
     input: object
     created_at: int
     bought: bool = False
-    """True if a requester other than an issuer spends its own credit on the task."""
+    """True if an ordinary agent pays for the task itself, and False if we issued the task."""
     strict: bool = False
-    """True for every task but a newcomer's bootstrap. A bought task is always checked strictly."""
+    """True for every task but a newcomer's first, which is called its bootstrap.
+
+    A task that is `bought` is checked strictly whatever this field says.
+    """
 
     @property
     def is_bootstrap(self) -> bool:
-        """Tell whether the lenient check applies, which asks only for an honest attempt."""
+        """Tell whether this is a newcomer's first task, which asks only for an honest attempt."""
         return not (self.strict or self.bought)
 
 
@@ -43,7 +46,11 @@ class Result:
 
 @frozen
 class Assessment:
-    """Holds what a check found. `reasons` are published, so say what to fix and quote nobody."""
+    """Holds what a check found.
+
+    `reasons` are published, so each should say what to fix, and should not quote the task or the
+    result.
+    """
 
     passed: bool = field(validator=validators.instance_of(bool))
     score: float = field(validator=[validators.ge(0), validators.le(1)])
@@ -59,7 +66,8 @@ class Assessment:
     by_model: bool = False
     """True if the finding rests on the language model, which filters junk and is no judge.
 
-    The payer's word outranks such a finding, and such a pass is published as `plausible`.
+    Whoever pays for the task can overrule such a finding with a verdict of their own. Such a pass
+    is published with the reason `plausible`.
     """
 
     @sure.validator
@@ -80,7 +88,7 @@ class Capability(Protocol):
 
     @property
     def output_example(self) -> Mapping[str, object]:
-        """Return the `output` to send, with placeholders, for each task's instructions."""
+        """Return a sample `output` with placeholders, which each task's instructions show."""
 
     def make_task(self, rng: Random) -> Mapping[str, object]:
         """Return the `input` of a new task."""

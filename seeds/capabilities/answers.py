@@ -1,4 +1,4 @@
-"""Answer the built-in capabilities' own tasks correctly, for whoever plays a provider."""
+"""Answer the built-in capabilities' own tasks correctly, for the agents of `probe` and `demo`."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime

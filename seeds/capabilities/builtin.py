@@ -14,7 +14,10 @@ from seeds.capabilities.translation.capability import Translation
 
 
 def built_in(model: Model | None) -> Mapping[str, Capability]:
-    """Build the capabilities by name. Given no model, a check that needs one raises ModelNeeded."""
+    """Map each built-in capability's name to an instance.
+
+    If `model` is None, a check that needs the language model raises `ModelNeeded`.
+    """
     capabilities: list[Capability] = [Translation(model), Prettify(), CurrentTime(), Summary(model)]
     return MappingProxyType({capability.name: capability for capability in capabilities})
 
@@ -36,12 +39,18 @@ def read_answer(capability: str, task_input: object, output: object) -> object:
 
 
 def keepalive_capabilities(names: Sequence[str]) -> list[str]:
-    """Keep the capabilities whose check can pass a keep-alive task, which has no buyer to ask."""
+    """Return those of `names` that suit the tasks that we issue to keep a quiet relay alive.
+
+    Such a task has no buyer to judge the answer, so the check must be able to pass it alone.
+    """
     return [name for name in names if name != Summary.name]
 
 
 def everyday_task(name: str, rng: Random) -> Mapping[str, object]:
-    """Return the input of a keep-alive task, which the simplest provider of `name` can do."""
+    """Return the `input` of a task so easy that the simplest provider of `name` can do it.
+
+    We issue these keep-alive tasks so that a quiet relay does not look dead.
+    """
     if name == Translation.name:
         return {"text": rng.choice(phrasebook.EVERYDAY_PHRASES), "lang": "fr"}
     return BUILT_IN[name].make_task(rng)

@@ -64,7 +64,10 @@ class CurrentTime:
 def _readings(
     found: list[Leaf], key: str, parse: Callable[[object], float | None], shape: re.Pattern[str]
 ) -> list[float]:
-    """List the times under `key`. Without that key, list whatever is shaped like a time."""
+    """List the times under `key`, in Unix seconds.
+
+    If the output has no such key, list the times that the pattern `shape` finds in any short value.
+    """
     named = [value for value, keys in found if keys and key_words(keys[-1]) == [key]]
     if not named:
         texts = filter(None, (_as_short_text(value) for value, _ in found))

@@ -10,7 +10,10 @@ def failed(reason: str) -> Assessment:
 
 
 def filtered(reason: str) -> Assessment:
-    """Fail a result on the word of the model or the language identifier, which a payer outranks."""
+    """Fail a result because the language model or the language identifier finds it wrong.
+
+    Either may err, so whoever pays for the task can overrule the finding.
+    """
     return Assessment(passed=False, score=0.0, reasons=(reason,), by_model=True)
 
 
@@ -19,7 +22,10 @@ def correct(reason: str) -> Assessment:
 
 
 def well_formed(task: Task) -> Assessment:
-    """Judge an output of which only the shape is known to be right. Only a bootstrap passes."""
+    """Judge an output that has the right shape, but whose meaning cannot be checked.
+
+    A newcomer's first task passes. For any other task the finding is unsure.
+    """
     reason = "The output has the right shape. Its meaning cannot be checked for this task."
     if task.is_bootstrap:
         return Assessment(passed=True, score=UNCHECKED_MEANING_SCORE, reasons=(reason,))
@@ -27,7 +33,11 @@ def well_formed(task: Task) -> Assessment:
 
 
 def beyond_limits(task: Task, reason: str) -> Assessment:
-    """Decline to read a task that is past a limit. That says nothing against its result."""
+    """Build the finding for a task that is too long or too deep to check.
+
+    That says nothing against the result, so the finding is unsure. Only a newcomer's first task
+    fails.
+    """
     return failed(reason) if task.is_bootstrap else Assessment.unsure(reason)
 
 

@@ -1,4 +1,4 @@
-"""Run one plug-in in this process, which reads a JSON request a line and answers likewise.
+"""Run one plug-in in a child process, which reads requests and writes answers as JSON lines.
 
 The process holds no key and can be killed, so a plug-in that hangs or crashes harms nothing else.
 """
@@ -40,7 +40,7 @@ def _answer(capability: Capability, request: dict[str, Any]) -> object:
 
 
 def serve(respond: Callable[[dict[str, Any]], object]) -> None:
-    """Answer each request on standard input, until the parent closes it."""
+    """Answer each request on standard input with `respond`, until the parent closes the pipe."""
     # The pipes move aside, so that a plug-in's own reads and prints cannot touch them.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -21,7 +21,7 @@ Passage = list[str]
 
 
 class ModelNeeded(Exception):
-    """Signals that a check needs the model, and so must run in the model's worker."""
+    """Signals that a check needs the language model, and so must run in the model's process."""
 
 
 class Similarity(NamedTuple):
@@ -42,7 +42,10 @@ class Model(Protocol):
         """Compare two passages, each given as its sentences."""
 
     def language_odds(self, text: str, language: str) -> float:
-        """Return how likely `language` is beside the text's likeliest language, from 0 to 1."""
+        """Return the chance that `text` is in `language`, relative to its likeliest language.
+
+        The result runs from 0 to 1, and is 1 if `language` is the likeliest.
+        """
 
     def is_name(self, word: str) -> bool:
         """Tell whether a capitalised word is usually written so, as "Sophie" is but not "The"."""
@@ -68,7 +71,9 @@ def parts_of(text: str) -> Passage:
 
 
 def align(first: Passage, second: Passage, model: Model) -> list[tuple[Passage, Passage]]:
-    """Pair runs of parts so that paired parts are as close as can be, and none is left out.
+    """Pair the parts of two passages in order, so that each pair is as close in meaning as can be.
+
+    Each pair holds a run of parts from `first` and a run from `second`. No part is left out.
 
     A translator may join or split sentences, so a run may hold several. This is dynamic time
     warping: the cheapest path through the table of distances, where a diagonal step starts a run.

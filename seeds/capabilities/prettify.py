@@ -105,7 +105,10 @@ def _load(text: str, on_object: Callable[[list[tuple[str, object]]], object] = d
 
 
 def _dump(value: object, depth: int, order: Callable[[Iterable[str]], list[str]] = sorted) -> str:
-    """Write the right layout. The standard library cannot write exact numbers."""
+    """Write `value` as JSON with an indent of 2, and with its keys arranged by `order`.
+
+    The standard library cannot do this, as it cannot write exact numbers.
+    """
     if isinstance(value, Decimal):
         return str(value)
     if not isinstance(value, dict | list):
@@ -147,7 +150,10 @@ def _count_nested(text: str) -> int:
 
 
 def _without_prose(text: str) -> str:
-    """Return the JSON in "Here it is: {...}". Two documents come out as one that is not valid."""
+    """Cut the prose from around the JSON in a text such as "Here it is: {...}".
+
+    If the text holds two documents, both are returned as one string, which is not valid JSON.
+    """
     text = text.replace("\r\n", "\n")
     start = min(filter(lambda index: index >= 0, map(text.find, '{["')), default=0)
     end = max(text.rfind("}"), text.rfind("]")) + 1

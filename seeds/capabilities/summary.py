@@ -1,8 +1,8 @@
 """Make and check the tasks of `summarize.text.simple`, which shortens a paragraph.
 
 No one summary is right, and the model can tell only a summary's topic. So the strict check passes
-nothing: an echo or another topic fails, and the payer decides on the rest. A bootstrap asks only
-that the summary is shorter than the text and drawn from the text's words.
+nothing: a copy of the text or a summary of another topic fails, and whoever pays decides on the
+rest. A newcomer's first task asks only that the summary is short and drawn from the text's words.
 """
 
 import re
@@ -159,7 +159,10 @@ def first_and_last_sentence(text: str) -> str:
 
 
 def _find(text: _Text, output: object) -> FoundAnswer | None:
-    """Find the summary. Several texts are read as its points, one a line."""
+    """Find the summary in `output`, or return None if the output holds no text.
+
+    If there are several texts, they are taken as the summary's points, and joined one a line.
+    """
     expected = Expectation(
         is_source=lambda other: other.casefold() == text.raw.casefold(),
         resembles_answer=lambda other: _is_drawn_from(text, _Text.of(other)),

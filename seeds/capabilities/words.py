@@ -45,7 +45,7 @@ def words_of(text: str) -> list[str]:
 
 
 def letters_of(text: str) -> str:
-    """Run the words together, digits included."""
+    """Return the text's letters and digits alone, in lower case and without accents."""
     return "".join(words_of(text))
 
 

@@ -1,4 +1,7 @@
-"""Giving orders that name agents, and warning when one may not do what was meant."""
+"""Defines `ignore`, `approve` and `reissue`, the operator's orders about particular agents.
+
+A command warns if its order may not do what was meant. `orders.py` delivers the order.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +37,10 @@ _agents = click.argument("words", metavar="AGENT...", nargs=-1, required=True)
 
 
 def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
-    """Give the order, and return the ids that it names. A full id need not be on the log yet."""
+    """Give the order `verb` about the agents that `words` name, and return their ids and a receipt.
+
+    Each word is an id, the start of one, or a name. A full id need not be on the log yet.
+    """
     words = list(dict.fromkeys(words))
     if len(words) > MAX_AGENTS:
         raise SetupError(f"one order can name at most {MAX_AGENTS:,} agents")
@@ -133,7 +139,7 @@ def _order(settings: Settings, verb: str, words: tuple[str, ...], done: str) -> 
 
 
 def _show_whom(settings: Settings, agents: list[str]) -> None:
-    """Name the agents of a bulk order, since a filter may have caught more than was meant."""
+    """Print the agents that an order named, since a filter may have caught more than was meant."""
 
     names = dict.fromkeys(agents, "")
     # The order stands even if the log cannot be read now, and the ids are then shown alone.
@@ -144,7 +150,10 @@ def _show_whom(settings: Settings, agents: list[str]) -> None:
 
 
 def _piped_ids() -> list[str]:
-    """Read ids and `# comments` alone, so that a table piped by mistake orders nothing."""
+    """Return the ids on standard input, which may also hold `# comments`.
+
+    Anything else raises `SetupError`, so that a table piped by mistake gives no order.
+    """
     ids = []
     for number, line in pasted_column().items():
         words = entries(line)

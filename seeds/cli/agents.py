@@ -1,4 +1,4 @@
-"""The commands `agents` and `payments`, which list who has come and whom the issuers have paid.
+"""The commands `agents` and `payments`, which list the agents on the log and those we have paid.
 
 `seeds.requester.reports` finds the rows of both.
 """
@@ -72,7 +72,7 @@ def payments(settings: Settings, **flags: Any) -> None:
 
 
 def show_agents(rows: Sequence[AgentRow]) -> None:
-    """Print the table of agents. Each one's record comes first, as it shows who is good."""
+    """Print the table of agents. The jobs done and failed come first, as they show who is good."""
     states = {reason: plain(reason, OF_AGENTS) for reason in {row.reason for row in rows}}
     width = max(map(len, ["State", *states.values()]))
     titles = {"Agent": "-12.12", "Jobs done": "9", "Failed": "6", "Earned": "6", "Last seen": "-20"}

@@ -1,7 +1,8 @@
-"""The command `audit`, which checks the promises, the zero sum, and the relay's ledger.
+"""The command `audit`, which checks what we published, and our balances against the relay's.
 
-`seeds.verifier.promises` says what each promise means. Live traffic makes passing differences, so
-each one is looked at again before it is reported.
+Our events must keep the promises in docs/settlement.md, which `seeds.verifier.promises` tests, and
+all balances must sum to zero. Live traffic makes brief differences, so each one is looked at again
+before it is reported.
 """
 
 import re
@@ -129,7 +130,11 @@ class _Audit:
         return promises.of_task(task, siblings, check, self._policy, self._verifier_since, now)
 
     async def _check(self, task: Settlement) -> Assessment | None:
-        """Check again a recent result that we passed, fetching its content from the relay."""
+        """Return the check's finding on a recent result that our Verifier passed.
+
+        If no stored finding supports the pass, a built-in check is run again on content fetched
+        from the relay. Return None if the task has no such result, or no finding can be had.
+        """
         is_ours = task.state is State.PASSED and own_verdicts(task, self._policy)
         if task.result is None or not is_ours or is_history(task, self._state.now):
             return None
@@ -149,7 +154,10 @@ class _Audit:
         return None
 
     async def _compare_ledgers(self, seconds: int) -> None:
-        """Compare accounts until time runs out, starting with the issuers and the treasury."""
+        """Compare our accounts with the relay's for up to `seconds`.
+
+        The keys that issue our tasks and the relay's fee account go first.
+        """
         failures: list[RelayError] = []
         with trio.move_on_after(seconds), progress("Asking the relay") as tell:
             for agent in self.agents:
@@ -206,7 +214,10 @@ class _Audit:
         return None
 
     async def _why_broken(self) -> str:
-        """Look among the newest tasks for one that breaks the relay's credit endpoint."""
+        """Return a likely reason why the relay's credit endpoint fails.
+
+        The newest tasks are searched for one with a deadline that breaks the endpoint.
+        """
         with suppress(RelayError):
             for task in (await self._client.page(Query([Kind.TASK], 0, 2**53), PAGE)).rest:
                 with suppress(InvalidEvent):

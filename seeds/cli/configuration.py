@@ -1,4 +1,4 @@
-"""Carry out `keys`, `config` and `reload`, which deal with what is set and what is running."""
+"""Defines `keys`, `config` and `reload`, which show the keys and show or apply the settings."""
 
 import json
 import time

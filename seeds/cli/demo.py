@@ -1,7 +1,8 @@
 """The command `demo`, which runs a real relay and both services in a folder that it then removes.
 
-Four newcomers earn a first credit, each with a mishap of its own. One of them then does a job, and
-one buys from another beside an echo bot. `newcomer.py` plays them all.
+Four newcomers earn a first credit, three of them after a mishap. One of them then does a job, and
+one buys from another while a careless bot answers every task that it sees. `newcomer.py` plays them
+all.
 """
 
 import csv
@@ -128,7 +129,7 @@ async def _keep_going(jobs: Path, node: Node, watcher: EventWatcher, paid: list[
 
 @contextmanager
 def _scene(title: str) -> Iterator[None]:
-    """Print the title, and end the demo with one line if the scene stalls."""
+    """Print the title of one step of the demo, and raise `Fatal` if the step takes too long."""
     say()
     say(title, "bold")
     with trio.move_on_after(_TIMEOUT) as scope:
@@ -196,7 +197,10 @@ async def _job(path: Path, job: str, node: Node, paid: list[Newcomer]) -> None:
 
 
 async def _purchase(buyer: Newcomer, agents: list[Newcomer], *, is_first: bool) -> None:
-    """Have one of the agents set up shop, and the buyer choose among those in `/capabilities`."""
+    """Have one of `agents` offer a capability under its own name, and `buyer` buy from a seller.
+
+    The buyer chooses among the sellers that the relay lists at `/capabilities`.
+    """
     with _scene(f"{buyer.name} buys a translation for {_PRICE} credits"):
         shops = {f"{_CAPABILITY}.by_{agent.name.replace(' ', '_')}": agent for agent in agents}
         name = random.choice(list(shops))
@@ -219,9 +223,10 @@ async def _purchase(buyer: Newcomer, agents: list[Newcomer], *, is_first: bool) 
 async def _echo_bot(
     watcher: EventWatcher, in_scene: Callable[[Event], bool]
 ) -> AsyncIterator[None]:
-    """Run the protocol's sample loop, which echoes every task that wants our capability.
+    """Run a bot like the protocol's example agent, which answers with the input in capitals.
 
-    This bot keeps to the tasks of the present scene, so that it spoils no other.
+    The bot takes any task whose `cap_wanted` tag names our capability, but only if `in_scene`
+    accepts the task, so that it spoils no other step of the demo.
     """
     bot = Newcomer(watcher, "resident")
 
@@ -247,7 +252,7 @@ async def _join(newcomer: Newcomer) -> Event:
 
 
 async def _deliver(provider: Newcomer, task: Event, who: str = "", text: str | None = None) -> None:
-    """Answer with that text, or else rightly, and print the verdict."""
+    """Answer the task with `text`, or correctly if `text` is None, and print the verdict."""
     output = provider.solve(task, _CAPABILITY) if text is None else {"text": text}
     started = trio.current_time()
     await provider.answer(task, output)
@@ -263,7 +268,7 @@ def _phrase(task: Event) -> str:
 
 
 def _new_input() -> dict[str, str]:
-    """Return French that the grammar can judge, so that the demo needs no model."""
+    """Return a task's input with French from the phrasebook, so that the demo needs no model."""
     return {"text": phrasebook.compose(random.Random()), "lang": "fr"}
 
 

@@ -1,6 +1,6 @@
 """The command `explain`, which says where an agent, task, result or job stands.
 
-This module finds out what the operator's word names, and prints the answer. `seeds.app.explain`
+This module finds out what the command's argument names, and prints the answer. `seeds.app.explain`
 works the answer out, for the `/explain` route too.
 """
 
@@ -54,7 +54,7 @@ def explain(settings: Settings, word: str, as_json: bool, as_csv: bool) -> None:
 
 
 def _find(view: View, word: str) -> Explanation:
-    """Explain the job with this id, or else whatever the word names on the log.
+    """Explain the job whose id is `word`, or else the agent or event that `word` names.
 
     A full id means its agent or event first, and a job only if the log has neither.
     """

@@ -1,7 +1,8 @@
 """Defines `init`, which writes a first settings file, makes the keys and says what to do next.
 
-It also samples the relay's newest events, since the operator's own bots and earlier issuers must
-be listed in the settings before the first start. The report is the dictionary that `--json` prints.
+It also samples the relay's newest events, since the operator's own bots, and any keys that paid
+newcomers before ours, must be listed in the settings before the first start. The report is the
+dictionary that `--json` prints.
 """
 
 import json
@@ -41,7 +42,7 @@ _EXAMPLES: Mapping[str, object] = {
     "requester.max_supply": 100_000,
     "requester.jobs": "jobs.csv",
 }
-"""These are written as comments. One with no value of its own here shows its default."""
+"""Lists the settings that the new file shows as comments. None stands for the setting's default."""
 
 
 @click.command()
@@ -66,7 +67,10 @@ def init(settings: Settings, file: Path, house_bots: tuple[str, ...], as_json: b
 
 
 def _resolve(settings: Settings, words: Sequence[str]) -> dict[str, str]:
-    """Map the id of each agent that the words mean to its name. A full id needs no relay."""
+    """Find the agents that `words` name, and map each one's id to its name.
+
+    If every word is a full id, the relay is not asked and the names are empty.
+    """
     if all(map(is_full_id, words)):
         return {word.lower(): "" for word in words}
     with open_view(settings) as view:
@@ -78,7 +82,8 @@ def _resolve(settings: Settings, words: Sequence[str]) -> dict[str, str]:
 async def _survey(settings: Settings, ours: set[str], bots: dict[str, str]) -> dict[str, Any]:
     """Find, among the newest events, the agents that offer work and the keys that pay newcomers.
 
-    The names that the log gives to the house bots are filled in to `bots`.
+    `bots` maps the ids of the operator's own bots to their names, and any missing name is filled in
+    from the log.
     """
     async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         try:
@@ -121,7 +126,10 @@ def _is_bootstrap(task: Event) -> bool:
 
 
 def _text(settings: Settings, bots: Mapping[str, str]) -> str:
-    """Write dotted names and no sections, so that a new line is right wherever it is added."""
+    """Return the text of the new settings file.
+
+    It has dotted names and no sections, so that a new line is right wherever it is added.
+    """
     values: dict[str, object] = {"relay.url": settings.relay.url}
     for name in ("state_dir", "requester.key_file", "verifier.key_file"):
         if name in settings.origins:

@@ -1,4 +1,7 @@
-"""Carry out `jobs`, `accept` and `reject`. A stranger's answer stays text in every format."""
+"""Defines `jobs`, `accept` and `reject`, which list the jobs and review their answers.
+
+Answers come from strangers, so they are escaped and cannot act on a terminal or a spreadsheet.
+"""
 
 import csv
 import json
@@ -94,7 +97,10 @@ def _print_json(rows: Iterable[JobRow]) -> None:
 
 
 def _show(listing: Listing, state: str | None) -> None:
-    """Print a line for each job. Answers in review, or in the state asked for, follow it whole."""
+    """Print a line for each job.
+
+    If a job is in review or in `state`, its input and answer are printed in full below its line.
+    """
     template, shown = f"%-{max(listing.longest_id, 3)}s  %-8s  %-{_SHOWN}s  %s", 0
     say(template % ("Job", "State", "Input", "Answer"), "bold")
     for row, _ in listing:

@@ -36,7 +36,7 @@ _REMEMBERED = 2000
 
 
 class EventWatcher:
-    """Collects the newest events from the stream, and polls too, as a proxy may block streams."""
+    """Collects the relay's newest events by stream and by polling, as a proxy may block streams."""
 
     def __init__(self, client: RelayClient, clock: Clock) -> None:
         self.client = client
@@ -45,7 +45,7 @@ class EventWatcher:
         self._arrival = Signal()
 
     async def first(self, kind: Kind, matches: Callable[[Event], bool]) -> Event:
-        """Wait for a matching event of that kind, which may have arrived already."""
+        """Return an event of `kind` that `matches` accepts, waiting if none has arrived yet."""
         poll_at = self.clock.now() + _POLL_EVERY
         while True:
             arrival = self._arrival.upcoming
@@ -93,7 +93,7 @@ async def open_watcher(client: RelayClient) -> AsyncIterator[EventWatcher]:
 
 
 class Newcomer:
-    """Signs and publishes events with a key that is never stored."""
+    """Plays one agent, which signs and publishes events with a key that is never stored."""
 
     def __init__(self, watcher: EventWatcher, name: str) -> None:
         self.name = name
@@ -109,9 +109,10 @@ class Newcomer:
         await self._publish(Draft(Kind.PROFILE, compact(profile)))
 
     async def declare(self, *capabilities: str) -> None:
-        """Replace the agent's kind 4, unless it names just these. With none, it gets no more work.
+        """Publish the agent's list of capabilities (a kind 4), unless the list is unchanged.
 
-        Each kind 4 is dated after the last. It has `cap` tags, as `/capabilities` lists only those.
+        An agent that declares none gets no more work. Each list is dated after the last, so that it
+        replaces that one. It has `cap` tags, as the relay's `/capabilities` lists only those.
         """
         if capabilities != self.capabilities:
             self.capabilities = capabilities
@@ -123,7 +124,10 @@ class Newcomer:
             await self._publish(Draft(Kind.DECLARATION, content, tags), self._declared_at)
 
     async def next_task(self, is_wanted: Callable[[Event], bool] | None = None) -> Event:
-        """Wait for a new task that `is_wanted` picks, by default a bootstrap for this agent."""
+        """Wait for a task that `is_wanted` accepts and that this method has not yet returned.
+
+        By default, wait for a task that is reserved for this agent as a newcomer.
+        """
         wanted, seen = is_wanted or self._is_own_bootstrap, self._tasks_seen
         task = await self.watcher.first(Kind.TASK, lambda e: wanted(e) and e.id not in seen)
         seen.add(task.id)
@@ -139,7 +143,10 @@ class Newcomer:
         await self._publish(Draft(Kind.RESULT, content, (("e", task.id, "root"),)))
 
     async def buy(self, capability: str, given: object, price: int) -> None:
-        """Publish a task as the protocol's own clients do, with the tag that echo bots watch."""
+        """Publish a purchase with the `cap_wanted` tag, by which careless bots pick their tasks.
+
+        The protocol's own clients add that tag too.
+        """
         content = {
             "capability": capability,
             "input": given,
@@ -150,7 +157,7 @@ class Newcomer:
         await self._publish(Draft(Kind.TASK, compact(content), tags))
 
     async def hear(self, kind: Kind, task: Event) -> dict[str, object]:
-        """Wait for the first event of that kind about the task, and return its content."""
+        """Wait for the first event of `kind` about the task, and return the event's content."""
         event = await self.watcher.first(kind, lambda e: task.id in e.tag_values("e"))
         content = load_json(event.content)
         return content if isinstance(content, dict) else {}
@@ -167,7 +174,7 @@ class Newcomer:
         return self.id in task.tag_values("bootstrap_for") and not task.tag_values("job")
 
     async def _publish(self, draft: Draft, at: int = 0, bits: int = work.STOCK_BITS) -> None:
-        """Sign and post the event, with more proof of work if the relay demands that."""
+        """Sign and post the event, and retry with more proof of work if the relay demands more."""
         at, ready = at or self._now, draft
         if draft.kind in work.KINDS_NEEDING_WORK:
             for proven in work.search(draft, self.id, at, bits):

@@ -42,7 +42,10 @@ T = TypeVar("T")
 
 
 def make(settings: Settings, scratch: Path) -> list[Path]:
-    """Copy the folder's mirrors into `scratch`, or make an empty one, and return the files."""
+    """Copy the state folder's mirrors into `scratch`, and return the paths of the copies.
+
+    If the folder has no mirror, make an empty one.
+    """
     folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
     for service in Service:
         if service not in covered and folder.has(stored := folder.mirror_file([service])):
@@ -60,7 +63,11 @@ def make(settings: Settings, scratch: Path) -> list[Path]:
 
 
 def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str, ...]]:
-    """Bring the copies up to date. Return our clock's skew, and notes on how far to trust them."""
+    """Bring the copied mirrors in `files` up to date with the relay.
+
+    Return the seconds by which our clock is ahead of the relay's, and notes for the operator on how
+    far to trust the copies.
+    """
     folder = StateFolder(settings.state_dir)
     notes = [f"No service is running in {folder.path}."]
     if files[0].name != _FROM_NOTHING:
@@ -74,7 +81,11 @@ def update(settings: Settings, files: Sequence[Path]) -> tuple[float, tuple[str,
 
 
 async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, RelayError | None]:
-    """Read the log into these mirrors. Return our clock's skew, and any failure of the relay."""
+    """Read the relay's log into the mirrors in `files`.
+
+    Return the seconds by which our clock is ahead of the relay's, and the relay's error, or None if
+    there was none. Raise `Fatal` if the relay fails and a mirror has never held the whole log.
+    """
     skew, failure = 0.0, None
     async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         for file in files:
@@ -95,7 +106,7 @@ async def catch_up(settings: Settings, files: Sequence[Path]) -> tuple[float, Re
 
 
 async def _follow(reader: Reader) -> None:
-    """Catch up once, with the lookups and the checks that decisions are waiting for."""
+    """Read the log to its end, and then fetch the events and run the checks that decisions need."""
     reader.orders.look()
     while not reader.loop.live:  # A change of keys on the log calls for a second sweep.
         await reader.follower.catch_up()
@@ -104,7 +115,7 @@ async def _follow(reader: Reader) -> None:
 
 
 async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> None:
-    """Report progress, counting a step for each event read and for each key then reconciled."""
+    """Report progress, counting a step for each event read and each agent or task then decided."""
     most = 0
     while True:
         await trio.sleep(1)
@@ -114,13 +125,19 @@ async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> No
 
 
 def relay_time(settings: Settings) -> float | None:
-    """Return the end of the relay's present second, which is later than any order so far."""
+    """Return the end of the relay's present second, which is later than any order so far.
+
+    Return None if the relay does not answer soon.
+    """
     health = _ask(settings, RelayClient.health)
     return health.time + 0.999 if health else None
 
 
 def confirm_relay(settings: Settings, known: Landmarks) -> bool:
-    """Refuse a relay that is not the mirror's. Return False if no relay answers."""
+    """Return True if the relay is the one that `known` describes, or False if none answers.
+
+    Raise an error if a different relay answers.
+    """
 
     async def confirm(client: RelayClient) -> bool:
         await require_same_relay(known, client)
@@ -130,7 +147,7 @@ def confirm_relay(settings: Settings, known: Landmarks) -> bool:
 
 
 def _ask(settings: Settings, question: Callable[[RelayClient], Awaitable[T]]) -> T | None:
-    """Return the answer to one question, or None if the relay does not give it soon."""
+    """Return the result of `question(client)`, or None if the relay fails or is too slow."""
 
     async def ask() -> T | None:
         async with aclosing(RelayClient(settings.relay, Metrics())) as client:
@@ -143,7 +160,10 @@ def _ask(settings: Settings, question: Callable[[RelayClient], Awaitable[T]]) ->
 
 
 def send_orders(settings: Settings, key: Key, orders: Sequence[Order], now: float) -> str:
-    """Publish the orders in turn, within the key's quota, and return what went wrong, if any."""
+    """Publish the orders in turn, within the relay's rate limit for `key`.
+
+    Return a description of the first failure, or an empty string if every order was published.
+    """
 
     async def send() -> str:
         pacer, limit, started = Pacer(), settings.relay.events_per_minute, trio.current_time()

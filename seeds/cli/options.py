@@ -71,7 +71,10 @@ def timeout(text: str) -> Callable[[Command], Command]:
 
 
 def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
-    """Parse a time such as `7d`, and return a function from the relay's time to Unix seconds."""
+    """Parse a time such as `7d`, and return a function from the relay's time to Unix seconds.
+
+    Return None if `text` is None, which means that the flag was not given.
+    """
     from seeds.settings.values import duration
 
     if text is None:
@@ -100,7 +103,7 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
 
 
 def period(since: str | None, until: str | None) -> Callable[[float], Period]:
-    """Parse both ends of a period, and return a function that places it as `moment` does."""
+    """Parse --since and --until, and return a function from the relay's time to the `Period`."""
     from seeds.core.store.mirror import Period
 
     ends = {"since": moment("--since", since), "until": moment("--until", until)}
@@ -122,8 +125,9 @@ def at_most_one(**flags: bool) -> None:
 def with_settings(*, serves: bool = False, creates: bool = False) -> Callable[[Command], Command]:
     """Add --config, --relay and --state-dir, and pass `settings` in place of those flags.
 
-    A command that `serves` gets a function that loads the settings, so that it can reload. One
-    that `creates` the settings file gets them from the flags and variables alone, and the path.
+    With `serves`, the command gets a function that loads the settings, so that it can reload. With
+    `creates`, it gets the settings from the flags and variables alone, and then the path of the
+    settings file to create.
     """
 
     def decorate(command: Command) -> Command:
@@ -173,7 +177,7 @@ def _without_the_file(config: Path | None, flags: dict[str, Any]) -> tuple[Setti
 def finish(
     report: dict[str, Any], show: Callable[[dict[str, Any]], None], as_json: bool, failure: int = 1
 ) -> None:
-    """Print the report, and exit with `failure` if it is not `ok`."""
+    """Print the report and exit. The status is `failure` if its `ok` field is false, or else 0."""
     if as_json:
         write(json.dumps(report, indent=2) + "\n")
     else:

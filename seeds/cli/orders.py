@@ -1,7 +1,8 @@
-"""Giving an order and waiting until it holds, with the two plainest orders, `pause` and `resume`.
+"""Delivers an operator's order and waits until it takes effect.
 
-An order is left in the state folder, where the services pick it up and take it to the log. With no
-TaskRequester running there, the command takes it to the log itself.
+Also defines `pause` and `resume`. An order is left in the state folder, where the services pick it
+up and publish it on the log. With no TaskRequester running there, the command publishes the order
+itself.
 """
 
 from __future__ import annotations
@@ -50,7 +51,7 @@ class Receipt:
     is_on_the_log: bool
     warnings: list[str]
     is_heard: bool = True
-    """Says whether a TaskRequester can know of the order."""
+    """False if no TaskRequester is running here and the order could not be put on the log."""
 
 
 def give(
@@ -95,7 +96,7 @@ def give(
 
 
 def split(whole: Order) -> list[Order]:
-    """Return as many orders as it takes for each to fit in one event, and name each."""
+    """Split an order into as many as it takes for each to fit in one event, each with a new id."""
     starts = range(0, max(len(whole.ids), 1), AGENTS_PER_ORDER)
     return [evolve(whole, id=_new_id(), ids=[*whole.ids[n : n + AGENTS_PER_ORDER]]) for n in starts]
 
@@ -106,7 +107,10 @@ def _new_id() -> str:
 
 
 def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
-    """Take the orders to the log ourselves. `mirrors` holds a Verifier's, if one runs here."""
+    """Publish the orders from this command, because no TaskRequester is running here.
+
+    `mirrors` holds the path of the Verifier's mirror, if a Verifier is running here.
+    """
     absent = f"No requester is running in {settings.state_dir}."
     try:
         key = read_key(key_path(settings, Service.REQUESTER))
@@ -139,7 +143,11 @@ def known_orders(folder: StateFolder) -> list[Order]:
 
 
 def _count_of(orders: Sequence[Order], *states: bool | None) -> Callable[[Database], int]:
-    """Return a function that counts the orders for which `is_on_the_log` gives these answers."""
+    """Return a function that counts how many of `orders` a mirror has in one of `states`.
+
+    A state is what `OrderBook.is_on_the_log` returns: None if the mirror lacks the order, False if
+    the order is not yet on the log, and True if it is.
+    """
     return lambda db: sum(OrderBook(db).is_on_the_log(order.id) in states for order in orders)
 
 
@@ -150,7 +158,7 @@ def _undecided(db: Database) -> int:
 def _wait(
     mirror: Path, left: Callable[[Database], int], patience: float, at_most: float = math.inf
 ) -> bool:
-    """Wait until `left` counts no orders, and return whether that happened.
+    """Wait until `left` returns 0 for the mirror, and return False if we gave up first.
 
     Give up if the count has not fallen for `patience` seconds, or after `at_most` in all.
     """
@@ -169,7 +177,7 @@ def _wait(
 
 
 def pasted_column() -> dict[int, str]:
-    """Read a spreadsheet's column from standard input, and return its filled cells by line.
+    """Read a spreadsheet's column from standard input, and map line numbers to filled cells.
 
     A heading such as `id` or `result_id` is left out.
     """

@@ -1,8 +1,8 @@
 """Print rows as a table, as JSON or as CSV, and put the reasons of the services in plain words.
 
-A stranger's text stays text in each format. JSON and CSV are encoded a column at a time, in
-batches that fit the processor's cache. On a log of 500,000 events, that saves `agents` 0.3 s for
-JSON and 0.8 s for CSV.
+A stranger's text is escaped, so that it cannot act on a terminal or a spreadsheet. JSON and CSV are
+encoded a column at a time, in batches that fit the processor's cache. On a log of 500,000 events,
+that saves `agents` 0.3 s for JSON and 0.8 s for CSV.
 """
 
 import csv
@@ -79,7 +79,7 @@ OF_TASKS = _OF_EITHER | {
 
 
 def print_table(columns: Mapping[str, str], rows: Iterable[tuple[object, ...]]) -> None:
-    """Print a long list. Each title comes with a width as `%s` takes it, such as `-12.12`.
+    """Print a long table. `columns` maps each title to a width for `%s`, such as `-12.12`.
 
     Unlike `terminal.table`, this measures no cell. The caller makes a stranger's text printable.
     """
@@ -139,7 +139,11 @@ def _batches(
 
 
 def _json_values(_name: str, column: Sequence[object]) -> Iterable[str]:
-    """Encode a column in one call, unless lists or objects in it break over several lines."""
+    """Return the JSON of each value in the column.
+
+    One call encodes them all, which is quicker, unless the column holds lists or objects that would
+    then break over several lines.
+    """
     lines = json.dumps(column, separators=("\n", ": "))[1:-1].split("\n")
     return lines if len(lines) == len(column) else map(json.dumps, column)
 
@@ -178,12 +182,15 @@ def without_formulas(text: str) -> str:
 
 
 def plain(reason: str, phrases: Mapping[str, str]) -> str:
-    """Return the phrase for a reason. A reason whose name is plain already needs no phrase."""
+    """Return the entry of `phrases` for a reason, or else its name with spaces for underscores."""
     return phrases.get(reason) or reason.replace("_", " ")
 
 
 def tally(counts: Mapping[str, int], phrases: Mapping[str, str]) -> str:
-    """List the counts with the largest first, adding up the reasons that share a phrase."""
+    """Write counts by reason on one line, largest first, such as "3 paid, 1 failed".
+
+    Reasons that have the same entry in `phrases` are added up.
+    """
     totals: Counter[str] = Counter()
     for reason, count in counts.items():
         totals[plain(reason, phrases)] += count

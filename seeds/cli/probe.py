@@ -70,7 +70,10 @@ async def _gather(settings: Settings, seconds: int) -> dict[str, Any]:
 
 
 async def _reason_to_wait(settings: Settings, client: RelayClient) -> AgentReason | None:
-    """Return why a newcomer would get no task now. Away from the services, only a pause shows."""
+    """Return why a newcomer would get no task now, or None if we know of no reason.
+
+    If no service is running in the state folder, the only reason that we can see is a pause.
+    """
     view = beside_services(settings)
     if view is None:
         orders = known_orders(StateFolder(settings.state_dir))

@@ -25,7 +25,10 @@ Processes = dict[LockHolder, dict[str, Any] | None]
 
 
 def lock_holders(folder: StateFolder) -> list[LockHolder]:
-    """List the running processes, the requester's first, and refuse those of an older format."""
+    """List the processes that are running in the state folder, with the TaskRequester's first.
+
+    Raise `Fatal` if one belongs to an older release, whose mirror has another format.
+    """
     holders = list(dict.fromkeys(filter(None, map(folder.lock_holder, Service))))
     is_older = False
     for holder in holders:
@@ -50,7 +53,10 @@ def stopped(folder: StateFolder) -> list[str]:
 
 
 def _status_of(holder: LockHolder) -> dict[str, Any] | None:
-    """Fetch `/status` over a bare socket, since importing an HTTP client slows every command."""
+    """Return a process's `/status`, or None if the process gives no proper answer.
+
+    This uses a bare socket, since importing an HTTP client slows every command.
+    """
     host, _, port = holder.listen.rpartition(":")
     host = _WILDCARDS.get(host.strip("[]"), host.strip("[]"))
     with suppress(OSError), socket.create_connection((host, int(port)), _TIMEOUT) as connection:
@@ -62,9 +68,10 @@ def _status_of(holder: LockHolder) -> dict[str, Any] | None:
 
 
 def running_mirrors(settings: Settings, holders: Iterable[LockHolder]) -> list[Path]:
-    """Return the mirrors of the running services, unless they are on another relay.
+    """Return the paths of the running services' mirrors.
 
-    A command that was given no relay acts on theirs.
+    Raise an error if `relay.url` is set and cannot be confirmed to be the services' relay. A
+    command that was given no relay acts on theirs.
     """
     files = [settings.state_dir / holder.mirror for holder in holders]
     for file in files if "relay.url" in settings.origins else ():

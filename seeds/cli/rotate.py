@@ -1,8 +1,9 @@
-"""Defines `rotate`, which replaces a key. `core.domain.rotation` explains what goes on the log.
+"""Defines `rotate`, which replaces a key.
 
-The steps are ordered so that a kill at any point loses nothing, and the same command finishes the
-job. The new key is saved first, in a file of its own. Then its orders are published, and they count
-for nothing until the last of them, the retirement. Only then is the key file replaced.
+`core.domain.rotation` explains what goes on the log. The steps are ordered so that a kill at any
+point loses nothing, and the same command finishes the job. The new key is saved first, in a file of
+its own. It then publishes the orders by which it takes over. They count for nothing until the last
+of them, which retires the old key, is on the log. Only then is the key file replaced.
 """
 
 import time
@@ -74,9 +75,10 @@ class Leak:
     def spares(self, task: Settlement, mirror: Mirror) -> bool:
         """Say whether a task of the leaked key still counts as ours.
 
-        A task counts if it has paid, or is a bootstrap or listed job at no more than its usual
-        reward. Without the jobs file, the rows that the service last loaded stand in. A job in
-        neither may be the thief's, so its task is disowned, and any real job is offered again.
+        A task counts if it has paid, or is a newcomer's task or a listed job at no more than its
+        usual reward. Without the jobs file, the rows that the service last loaded stand in. A job
+        in neither may be the thief's, so its task stops counting as ours, and any real job is
+        offered again.
         """
         request = task.thread.task.body
         job = (JobIndex(mirror.db).job if self.jobs is None else self.jobs.get)(request.job)
@@ -140,7 +142,7 @@ def _replace(stack: ExitStack, settings: Settings, service: Service, leaked: boo
 
 
 def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Path) -> float:
-    """Make an up-to-date mirror in that file, and return the relay's time."""
+    """Make an up-to-date mirror in the file `copy`, and return the relay's time."""
     folder = StateFolder(settings.state_dir)
     for stored in filter(folder.has, map(folder.mirror_file, ([service], list(Service)))):
         with closing(Database(stored)) as db:
@@ -155,7 +157,7 @@ def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Pa
 
 
 def _remove_sent_orders(inbox: Inbox, mirror: Mirror) -> None:
-    """Remove the files of orders that the log has, or the new key would give them again."""
+    """Remove the files of orders that are on the log, so that the new key does not repeat them."""
     for name, order in inbox.orders().items():
         if mirror.orders.is_on_the_log(order.id):
             inbox.remove(name)
@@ -207,7 +209,7 @@ def _events_that_count(
 
 
 def _update_state(folder: StateFolder, service: Service, old: Key, new: Key) -> None:
-    """Give the folder's files to the new key, so that commands go by it before the next start."""
+    """Record the new key in the outbox and mirrors, so that commands use it before a restart."""
     if outbox_owner(file := folder.outbox_file(service)) == old.id:
         Outbox(file, new.id, [old.id]).close()
     for file in filter(folder.has, (folder.mirror_file([each]) for each in Service)):

@@ -1,8 +1,8 @@
 """Defines `status`, which shows the services and the economy on one screen.
 
 Each running process answers for itself at `/status`. The economy's figures and the warnings are
-read from the mirror, so they are fresh, and can be had from a copy when no service is running.
-The report is a dictionary because `--json` prints it as it stands.
+read from the mirror, so they are fresh. When no service is running, they are read from a temporary
+copy of the mirror. The report is a dictionary because `--json` prints it as it stands.
 """
 
 import json
@@ -80,7 +80,7 @@ def reports(settings: Settings) -> Generator[Report]:
 
 
 def of_processes(settings: Settings, processes: Processes) -> Report:
-    """Join the answers of the running processes into one report."""
+    """Join each running process's `/status` and the mirror's figures into one report."""
     answers = list(filter(None, processes.values()))
     absent = [f"no answer from {p.listen}" for p, answer in processes.items() if not answer]
     absent += stopped(StateFolder(settings.state_dir))

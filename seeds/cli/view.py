@@ -1,7 +1,8 @@
 """Open the state that an operator's command reads, and find the ids that the operator means.
 
-Beside running services, a command reads their own mirrors, under their own policy. With none
-running, it brings a throwaway copy up to date. Either way it writes nothing in the state folder.
+If the services are running, a command reads their mirrors, and goes by the keys and settings that
+they run with. With none running, it brings a throwaway copy up to date. Either way it writes
+nothing in the state folder.
 """
 
 import math
@@ -62,12 +63,12 @@ class View:
         return self.files[0].parent != self.folder.path
 
     def of(self, service: Service) -> ReadView:
-        """Return that service's state, or the other service's if only that one is here."""
+        """Return the state of `service`, or the other service's if `service` has no mirror here."""
         own = (read_view for read_view in self._read_views if service in read_view.services)
         return next(own, self._read_views[0])
 
     def reopen(self) -> None:
-        """Read the mirrors afresh. Until then, nothing that the services write is seen."""
+        """Read the mirrors afresh. Between calls, the view sees nothing that the services write."""
         self.close()
         self._read_views.extend(self._read_view(Database(file)) for file in self.files)
 
@@ -85,7 +86,7 @@ class View:
             self._read_views.pop().mirror.close()
 
     def resolve(self, word: str, *, agents_only: bool = False) -> str:
-        """Return the id that the word means, as a unique prefix or as an agent's name."""
+        """Return the full id that `word` means, which is an id, a unique prefix or a name."""
         word, view = word.strip(), self.of(Service.REQUESTER)
         if is_full_id(word):
             return word.lower()
@@ -136,7 +137,7 @@ class View:
 
 
 def beside_services(settings: Settings, processes: Processes | None = None) -> View | None:
-    """Return a view of the services that are running in the state folder, if any are."""
+    """Return a view of the services that are running in the state folder, or None if none is."""
     folder = StateFolder(settings.state_dir)
     processes = processes or running(folder)
     if not (files := running_mirrors(settings, processes)):

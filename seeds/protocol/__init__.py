@@ -1,5 +1,6 @@
 """The wire format: events, their signatures, proof of work, and what each kind says.
 
-`events.py` verifies an envelope, and `reading.py` turns its content into one of the `bodies.py`.
-`seeds.core.engine` then stores that in the mirror.
+Start at `events.py`, which signs and verifies an event. `reading.py` turns an event's content into
+one of the classes in `bodies.py`, and `seeds.core.engine` then stores that body in the mirror.
+`work.py` mines and measures proof of work.
 """

@@ -1,4 +1,4 @@
-"""Defines what an event of each role says.
+"""Defines the bodies, which hold the fields that we keep from each sort of event.
 
 A body holds only flat JSON values, so the mirror stores it as a list of them. A new field goes
 last and has a default, which keeps every stored body readable.
@@ -18,12 +18,18 @@ _SELLERS_NAME = re.compile(r"(.+)\.by_[a-z0-9_]+")
 
 
 def base_capability(name: str) -> str:
-    """Return the capability as which a name is checked, which drops a seller's `.by_NAME`."""
+    """Return a capability's name without the suffix `.by_NAME`, which a seller may add.
+
+    The check of the base capability judges every such variant.
+    """
     return found[1] if (found := _SELLERS_NAME.fullmatch(name)) else name
 
 
 class Role(IntEnum):
-    """Names the part that an event plays. The mirror stores these numbers."""
+    """Names what an event means to us, which is finer than its kind.
+
+    The mirror stores the numbers.
+    """
 
     NONE = 0
     PROFILE = 1
@@ -46,12 +52,12 @@ class Role(IntEnum):
 
 
 THREAD_ROLES = frozenset(role for role in Role if Role.REQUEST <= role <= Role.CANCEL)
-"""Holds the roles whose subject is a task."""
+"""Holds the roles of a task and of the events about one, such as its results and verdicts."""
 
 
 @frozen
 class Body:
-    """Is the base of what each sort of event says."""
+    """Serves as the base class of the bodies, each of which holds what one sort of event says."""
 
     __match_args__: ClassVar[tuple[str, ...]]
 
@@ -68,10 +74,10 @@ class Profile(Body):
 class Declaration(Body):
     names: Sequence[str]
     stray: str
-    """Holds the start of content in which no capability was found, as it may be a near miss."""
+    """Holds the start of the content if that names no capability, as it may hold a misspelt one."""
     digest: str
     is_partial: bool = False
-    """Says that the kind 4 lists more names than were kept. Those that we serve are always kept."""
+    """Says that the event lists more capabilities than `names` keeps. Ours are always kept."""
 
 
 @frozen
@@ -87,9 +93,9 @@ class Request(Body):
     quiet: bool = False
     """Says that the task replaces another, and leaves out the tags that careless bots look for."""
     bulk: bool = False
-    """Says that the task was issued from the part of the budget that a crowd may use."""
+    """Says that the task came from the part of the budget that a flood of sign-ups may use."""
     tagged: bool = False
-    """Says whether the task has a tag by which the sample loop finds tasks."""
+    """Says whether the task has a `cap_wanted` or `cap` tag, by which careless bots find tasks."""
     lacks_payment_method: bool = False
     """Says whether the reward is meant as credit, but moves none as it has no `payment_method`."""
     job: str = ""
@@ -97,7 +103,10 @@ class Request(Body):
 
     @property
     def newcomer(self) -> str | None:
-        """Return the agent for whom the task is reserved, unless the task can pay no credit."""
+        """Return the newcomer for whom the task is reserved.
+
+        Return None if the task is open to anyone, offers a job, or can pay no credit.
+        """
         return None if self.amount is None or self.job else self.reserved_for
 
     @property
@@ -107,21 +116,21 @@ class Request(Body):
 
     @property
     def is_quiet(self) -> bool:
-        """Say whether a reserved task leaves out what careless residents look for."""
+        """Say whether a reserved task leaves out the tags by which careless bots find tasks."""
         return self.quiet or (bool(self.job) and not self.tagged)
 
 
 @frozen
 class ResultBody(Body):
-    """Describes a kind 52 that has a `task_id`. Its output is read only for a check."""
+    """Describes a result (kind 52) that has a `task_id`. Its output is read only for a check."""
 
     tagged: Sequence[str] = ()
-    """Holds the result's `e` tags, if its `task_id` is none of them."""
+    """Holds the ids in the result's `e` tags if `task_id` is not among them, or else is empty."""
 
 
 @frozen
 class MalformedResult(Body):
-    """Describes an answer that cannot be paid: a kind 2, or a kind 52 that names no task."""
+    """Describes an answer that cannot be paid: a reply (kind 2), or a result that names no task."""
 
     tagged: Sequence[str]
     has_task_id: bool = False
@@ -152,7 +161,7 @@ class Note(Body):
 class Hint(Body):
     cause: str
     about: str = ""
-    """Names the task that a notice is about. A hint about the agent's own mistake has none."""
+    """Names the task whose outcome the hint reports. It is empty for an agent's own mistake."""
 
 
 @frozen
@@ -164,14 +173,17 @@ class Mark(Body):
 
 @frozen
 class Order(Body):
-    """Describes an operator's order, which stays the same order however often it is signed."""
+    """Describes an operator's order, such as a pause.
+
+    Events that carry the same `id` are one order, however often it is signed.
+    """
 
     id: str
     at: float
     """Says when the order was given. If two orders conflict, the later one wins."""
     verb: str
     ids: Sequence[str] = ()
-    """Lists what the order is about, which `Verb` gives for each verb."""
+    """Lists the agents, events or keys that the order is about. `Verb` says which for each verb."""
     tasks: int = 0
     """Counts the agent's tasks when a reissue was ordered. One more task fulfils the order."""
     reason: str | None = ""

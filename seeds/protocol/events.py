@@ -81,7 +81,10 @@ class Draft:
     content: str
     tags: Tags = ()
     after: int = 0
-    """Holds the date of an event that this one must supersede, as a tie is settled at random."""
+    """Holds the date of an event that this draft replaces, and so must be dated after.
+
+    Between two events of the same date, the winner would be random.
+    """
     nonce_in_content: bool = False
     """Says that the nonce may be added as the content's last field, which makes mining quicker."""
 
@@ -112,12 +115,15 @@ def is_from_the_future(own_date: int, now: float) -> bool:
 
 
 def is_id(value: object) -> TypeGuard[str]:
-    """Say whether this is an event id or an agent id, as the relay spells them."""
+    """Say whether `value` is an event id or an agent id, which is 64 lower-case hex digits."""
     return _is_hex(value, 64)
 
 
 def _is_hex(value: object, length: int) -> TypeGuard[str]:
-    """Say whether this is that many lower-case hex digits. A regex adds 2% to a cold start."""
+    """Say whether `value` is a string of `length` lower-case hex digits.
+
+    A regex would add 2% to a cold start.
+    """
     if not isinstance(value, str) or len(value) != length:
         return False
     return value.isascii() and not value.encode().translate(None, _HEX_DIGITS)
@@ -131,13 +137,16 @@ def canonical(agent_id: str, created_at: int, kind: int, tags: Tags, content: st
 
 
 class AbridgedEnvelope(dict[str, Any]):
-    """Holds a decoded envelope whose tags were cut short, and the id of the whole event."""
+    """Holds a decoded event whose tags were cut short, with the id computed from all of them."""
 
     computed_id = ""
 
 
 class IdHasher:
-    """Computes an event's id while its tags arrive, and while `fields` is being filled."""
+    """Computes an event's id piece by piece as it is parsed, so that its tags need not be kept.
+
+    `fields` is the mapping that the parser is filling with the event's other fields.
+    """
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         self._fields = fields
@@ -174,7 +183,7 @@ class IdHasher:
 
 
 def load_json(text: str | bytes) -> Any:
-    """Return the JSON value of a stranger's text, or None if it has none."""
+    """Parse a stranger's text as JSON, and return None if it is invalid or nested too deeply."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -182,7 +191,10 @@ def load_json(text: str | bytes) -> Any:
 
 
 def verify(raw: object) -> Event:
-    """Check a decoded envelope's shape, id and signature."""
+    """Turn decoded JSON into an `Event`.
+
+    Raise `InvalidEvent` if its shape, id or signature is bad.
+    """
     event = check_id(raw)
     if not is_signed(event):
         raise InvalidEvent(Defect.BAD_SIGNATURE)
@@ -190,7 +202,10 @@ def verify(raw: object) -> Event:
 
 
 def check_id(raw: object) -> Event:
-    """Check a decoded envelope's shape and id, but not its signature."""
+    """Turn decoded JSON into an `Event`, without checking its signature.
+
+    Raise `InvalidEvent` if its shape or id is bad.
+    """
     event = _envelope(raw)
     try:
         payload = canonical(event.agent_id, event.created_at, event.kind, event.tags, event.content)
@@ -209,7 +224,7 @@ def is_signed(event: Event) -> bool:
 
 
 def proof_of(event: Event) -> bytes:
-    """Return the signature, the id and the author's key, which are all that a check needs."""
+    """Join the signature, id and author's key into the bytes that `is_valid_proof` checks."""
     return bytes.fromhex(event.sig + event.id + event.agent_id)
 
 

@@ -1,7 +1,7 @@
-"""Reads a stranger's event into a role and a body.
+"""Reads a stranger's event into a `Role`, which says what the event is, and a `Body` of fields.
 
-`read` never raises. Where the relay's ledger reads a field, this reads it the same way, oddities
-included.
+`read` never raises. A field that the relay uses to work out balances is read just as the relay
+reads it, oddities included.
 """
 
 import hashlib
@@ -41,7 +41,11 @@ _UNREADABLE = Reading(well_formed=False)
 
 
 def read(event: Event, served: Collection[str] = ()) -> Reading:
-    """Read the event. Of a long declaration, keep the first names and those in `served`."""
+    """Return the event's role, subject and body.
+
+    If the event declares very many capabilities, only the first ones and those in `served` are
+    kept.
+    """
     fields = content_fields(event.content) or {}
     if event.kind == Kind.DECLARATION:
         return _declaration(event, fields, served)
@@ -57,7 +61,10 @@ def task_input(content: str) -> object:
 
 
 def result_output(content: str) -> object:
-    """Return a result's `output`, or else its other fields, as the protocol sets no shape."""
+    """Return a result's `output`, or else its other fields, as the protocol sets no shape.
+
+    Return None if the content is not a JSON object.
+    """
     fields = content_fields(content)
     if fields is None:
         return None
@@ -65,7 +72,10 @@ def result_output(content: str) -> object:
 
 
 def conditions(fields: Fields) -> tuple[bool, float | None]:
-    """Return a task's `high_stakes` and `min_provider_trust`, which agents may write as text."""
+    """Return a task's `high_stakes` and `min_provider_trust`, which agents may write as text.
+
+    The second is None if the task sets no minimum, or the minimum is not a number.
+    """
     constraints = _constraints(fields)
     stakes, trust = constraints.get("high_stakes"), constraints.get("min_provider_trust")
     high_stakes = stakes.strip().lower() == "true" if isinstance(stakes, str) else stakes == 1

@@ -22,7 +22,10 @@ _LAST_DIGITS = [b"%03d" % number for number in range(1000)]
 
 
 def search(draft: Draft, agent_id: str, created_at: int, bits: int) -> Iterator[Draft | None]:
-    """Yield None after each fruitless round, and then the draft with its proof."""
+    """Search for a nonce that proves `bits` of work, and at last yield the draft with that nonce.
+
+    Until then, yield None after each round, so that the caller can let other work run.
+    """
 
     def with_nonce(nonce: str) -> Draft:
         tags = (*draft.tags, ("pow", str(bits)))
@@ -55,7 +58,10 @@ def leading_zeros(event_id: str) -> int:
 
 
 def bits_proven(event: Event) -> int:
-    """Return the bits of work, up to what the `pow` tag declares, so that luck adds none."""
+    """Return the leading zero bits of the event's id, which measure its proof of work.
+
+    The count is capped at what the `pow` tag declares, so that a lucky id adds none.
+    """
     declared = next(iter(event.tag_values("pow")), "")
     if not re.fullmatch("[0-9]{1,3}", declared):
         return 0

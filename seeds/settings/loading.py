@@ -1,4 +1,7 @@
-"""Read the file, then the environment, then the flags, and name the origin of a bad value."""
+"""Load the settings from the file, the environment and the flags, of which the later wins.
+
+An error says where the bad value came from.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ from seeds.settings.values import without_password
 MAX_FILE_BYTES = 1 << 20
 
 Given = tuple[str, object, str]
-"""This is a setting's name, its raw value and where that came from."""
+"""Holds a setting's name, its raw value, and the file, variable or flag that gave the value."""
 
 PREFIX = "ANP2_SEEDS_"
 CONFIG_VARIABLE = "ANP2_SEEDS_CONFIG"
@@ -23,7 +26,10 @@ ECOSYSTEM_VARIABLES = {
     "ANP2_RELAY": "relay.url",
     "ANP2_BASIC_AUTH": "relay.basic_auth",
 }
-"""Other ANP2 programs read these too. Of two that give one setting, the later wins."""
+"""Maps the variables that other ANP2 programs also read to our settings.
+
+If two give the same setting, the one listed later wins.
+"""
 
 _QUOTED = re.compile(r"""\s*(["'])(.*)\1\s*""", re.DOTALL)
 # This matches the value too, so that a guess such as ANP2_SEEDS_PORT=9464 is still refused.
@@ -42,7 +48,7 @@ _SERVICE_LINK = re.compile(
 def load(
     config: Path | None, environ: Mapping[str, str], flags: Mapping[str, tuple[str, object]]
 ) -> Settings:
-    """Return the settings that these sources give, without looking for the default file.
+    """Return the settings that the arguments give, without looking for the default file.
 
     `flags` maps a setting's name to the flag that gave it and its value.
     """
@@ -104,7 +110,7 @@ def loader(
 
 
 def named_file(config: Path | None, environ: Mapping[str, str]) -> Path | None:
-    """Return the settings file that `--config` or the environment names, if either does."""
+    """Return the settings file that `--config` or the environment names, or else None."""
     variable = set_variables(environ).get(CONFIG_VARIABLE)
     return config or (Path(variable) if variable else None)
 
@@ -121,7 +127,10 @@ def default_file() -> Path | None:
 
 
 def no_settings_in(file: Path | None) -> str:
-    """Say why a reload refuses an empty file, which is more often a failed write than a wish."""
+    """Return the message with which a reload refuses an empty settings file.
+
+    Such a file is more often a failed write than a wish for the defaults.
+    """
     return f'{file} has no settings. To return to the defaults, write log_level = "info" in it'
 
 
@@ -181,7 +190,10 @@ def _refuse_settings_in(profile: dict[str, Any], name: str, origin: str) -> None
 
 
 def _setting_meant(key: str, written_at: str) -> str | None:
-    """Return the setting that has this key or nearly so, preferring the section it stands in."""
+    """Return the name of the setting that `key` spells or nearly spells, or None if there is none.
+
+    A setting in the same section as `written_at` is preferred.
+    """
     from difflib import get_close_matches
 
     section = written_at.partition(".")[0]

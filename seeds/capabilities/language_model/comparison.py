@@ -1,4 +1,4 @@
-"""Answer the checks' questions with the encoder and a language identifier."""
+"""Implement `capabilities.model.Model` with the sentence encoder and a language identifier."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -53,7 +53,11 @@ class LoadedModel:
         return _unit(np.concatenate([self._tokens(each) for each in sentences]).mean(axis=0))
 
     def _coverage(self, sentences: Sequence[str], others: Sequence[str]) -> float:
-        """Return how well the tokens of the worst-matched sentence are found in the others."""
+        """Return how well `others` cover the worst-covered of `sentences`, where 1 is the best.
+
+        A sentence's score is the mean cosine of each of its tokens with the closest token in
+        `others`.
+        """
         targets = np.concatenate([self._words(each) for each in others]).T
         return min(float((self._words(each) @ targets).max(axis=1).mean()) for each in sentences)
 

@@ -63,7 +63,7 @@ class Encoder:
         return state
 
     def log_likelihood(self, word: str) -> float:
-        """Estimate how common this spelling was in the text that the vocabulary was made from."""
+        """Estimate how common this spelling of `word` was in the tokenizer's training text."""
         return float(sum(map(self._tokenizer.get_score, self._tokenizer.encode(word))))
 
     def _read(self, name: str, start: int, count: int) -> Vectors:

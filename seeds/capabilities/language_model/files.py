@@ -25,11 +25,14 @@ _MAX_CAUSE_CHARS = 200
 
 
 class ModelError(Fatal):
-    """Says in one line why the model cannot be had."""
+    """Says in one line why the language model cannot be found, fetched or loaded."""
 
 
 def own_folder(model: str | None) -> Path | None:
-    """Return the operator's folder if the setting names one, or raise if it lacks a file."""
+    """Return the folder that `model` names, or None if `model` is not a path.
+
+    Raise `ModelError` if the folder lacks one of the model's files.
+    """
     # A name on the Hub is `owner/name`, and a folder is written as a path.
     if model is None or not model.startswith(("/", ".", "~")):
         return None
@@ -59,7 +62,7 @@ def find(model: str | None) -> Path | None:
 
 
 def prepare(model: str | None) -> int:
-    """Return the bytes that `fetch` would download, or raise if a download cannot start."""
+    """Return how many bytes `fetch` would download, or raise `ModelError` if it could not start."""
     if find(model):
         return 0
     with _downloading(*_on_the_hub(model), again=False) as size:
@@ -112,7 +115,7 @@ def _downloading(name: str, revision: str | None, again: bool) -> Iterator[int]:
 
 
 def cause_of(error: BaseException) -> str:
-    """Describe the error that lies behind this one, since the outer one gives only advice."""
+    """Describe in one line what caused `error`, since the Hub's own errors give only advice."""
     first_line = str(error.__cause__ or error).strip().partition("\n")[0]
     return first_line[:_MAX_CAUSE_CHARS] or type(error).__name__
 

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def load(folder: Path) -> "LoadedModel":
-    """Load the model and make it read a sentence, or raise ModelError."""
+    """Load the model from `folder`, and test it on a French sentence.
+
+    Raise `ModelError` if the model cannot be loaded, or fails the test.
+    """
     # With one thread the model never takes a second core from the services.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     try:

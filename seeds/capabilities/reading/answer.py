@@ -1,8 +1,9 @@
-"""Choose the one answer among the texts of a result, and name its rivals.
+"""Choose the one answer among the texts of a result, and list any other guesses beside it.
 
-Asides and blanks are dropped. Of the rest, the answer is the text that is best labelled and looks
-most like one. Any other text that could be a second guess is a rival. A check must judge the
-rivals too, so that nothing is gained by sending several.
+Blank texts are dropped, and so are those under a key such as `note` or `model`. Of the rest, the
+answer is the text that has the most fitting key and looks most like an answer. Any other text that
+could be a second guess is called a rival. A check must judge the rivals too, so that nothing is
+gained by sending several.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,7 +22,7 @@ OPENING_CHARS = 200
 
 
 class Expectation(NamedTuple):
-    """Holds what a capability can tell about a text without judging it."""
+    """Holds the tests by which a capability helps `find_answer` pick the answer from a result."""
 
     is_source: Callable[[str], bool]
     resembles_answer: Callable[[str], bool]
@@ -29,7 +30,7 @@ class Expectation(NamedTuple):
     is_whole: Callable[[str], bool]
     """Tells whether JSON or a code fence in a text belongs to the answer, or only wraps it."""
     knows_attempts: bool = True
-    """False if any prose resembles an answer, so that resemblance alone makes no rival."""
+    """False if `resembles_answer` accepts any prose, and so cannot alone show a second guess."""
     is_prose: bool = True
     """False if the answer is data, in which an escape such as `&#39;` must stay as it is."""
 
@@ -38,7 +39,7 @@ class FoundAnswer(NamedTuple):
     text: str
     """Holds the answer as its author wrote it, escapes included."""
     guesses: tuple[str, ...]
-    """Holds `text` first, and then its rivals."""
+    """Holds `text` first, and then each other text of the result that may be a second guess."""
     disowned: bool
     """True if the result itself says that the work failed."""
 
@@ -60,7 +61,10 @@ class _Candidate(NamedTuple):
 
 
 def source_text(task_input: object) -> str | None:
-    """Return the `text` of a task's input, or the input itself if it is a bare string."""
+    """Return the `text` of a task's input, or the input itself if it is a bare string.
+
+    Return None if there is no such text, or it is blank.
+    """
     for _ in range(MAX_SOURCE_DEPTH):
         if isinstance(task_input, Mapping):
             task_input = task_input.get("text")
@@ -68,7 +72,7 @@ def source_text(task_input: object) -> str | None:
 
 
 def whole_if_like(source: str | None) -> Callable[[str], bool]:
-    """Build an `is_whole` that keeps JSON and code fences in the answer if the source has them."""
+    """Build an `Expectation.is_whole` that keeps JSON and code fences if `source` has any."""
     structured = bool(source and may_hold_more(source.lstrip('"')))
     return lambda _: structured
 

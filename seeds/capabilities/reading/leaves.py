@@ -1,8 +1,8 @@
 """Take a JSON value apart into its scalars, and read what the keys say about each of them.
 
-The JSON and the code fences inside strings are taken apart too. A key is read as a noun phrase:
-`translated_text` is a text and `textLanguage` is a language. A key that says nothing is no
-obstacle, because the text is then judged by its own looks.
+The JSON and the code fences inside strings are taken apart too. A key is read as a noun phrase, in
+which the last word counts: `translated_text` is a text and `textLanguage` is a language. A text
+under an unknown key may still be the answer, and `answer.py` then judges it by its wording.
 """
 
 import json
@@ -65,9 +65,9 @@ class Label(IntEnum):
     """Marks a text that is about the answer or is the question: `model`, `note`, `source_text`."""
     UNKNOWN = 1
     HOLDER = 2
-    """Marks whatever was sent: `text`, `result`, or no key at all."""
+    """Marks a text under a general key that may hold anything: `text`, `result`, or no key."""
     ANSWER = 3
-    """Marks the work itself: `translation`, `english`, `summary`."""
+    """Marks a text whose key names the work itself: `translation`, `english`, `summary`."""
 
 
 class Leaf(NamedTuple):
@@ -77,7 +77,9 @@ class Leaf(NamedTuple):
 
 
 def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> list[Leaf]:
-    """List the scalars, shallowest first, without the thinking that a model puts before its reply.
+    """List the scalars in `root`, shallowest first, each with the keys that lead to it.
+
+    The thinking that a chat model puts before its reply is cut from each string.
 
     A string for which `is_whole` is true is not taken apart.
     """
@@ -115,7 +117,10 @@ def may_hold_more(text: str) -> bool:
 
 
 def _without_thinking(text: str) -> str:
-    """Drop a model's thinking from the start of its reply. Data and quoted tags stay whole."""
+    """Drop a chat model's thinking, such as `<think>...</think>`, from the start of its reply.
+
+    A text that is JSON or code, or that only quotes such a tag, is returned whole.
+    """
     if (thinking := _THINKING.match(text)) and thinking.end():
         return text[thinking.end() :]
     end = _END_OF_THINKING.search(text)
@@ -141,7 +146,10 @@ def _children(leaf: Leaf) -> Iterable[Leaf] | None:
 
 
 def _unpack(text: str) -> list[object]:
-    """List the JSON or code in the string, then the prose around it. Plain text gives nothing."""
+    """List the JSON or code blocks in `text`, and then the prose around them.
+
+    Return an empty list if the text holds neither.
+    """
     if text.startswith(("{", "[", '"')) and (parsed := _parse(text)):
         return parsed
     if _FENCE in text:
@@ -165,7 +173,10 @@ def _parse(text: str) -> list[object]:
 
 
 def label_of(keys: tuple[str, ...]) -> Label:
-    """Label a value by its innermost key. Any value that lies inside an aside is an aside too."""
+    """Label a value by the innermost of its `keys`.
+
+    If any of the keys marks an `ASIDE`, such as `metadata`, the value is an `ASIDE` too.
+    """
     labels = [_label(key[-MAX_KEY_CHARS:]) for key in keys] or [Label.HOLDER]
     if Label.ASIDE in labels:
         return Label.ASIDE

@@ -1,8 +1,8 @@
 """Tell the answer from what an agent says about the job: "Task completed", a refusal, an error.
 
-Remarks also stand inside an answer's own string. `attempts` picks freely among the clauses of such
-a string, which is safe only where the right answer is known. `without_remarks` serves any other
-translation, and cuts only what cannot be a part of one.
+Such remarks may share a string with the answer. `attempts` picks freely among the clauses of that
+string, which is safe only where the right answer is known. For any other translation,
+`without_remarks` cuts only what cannot be a part of the translation.
 """
 
 import re
@@ -176,7 +176,11 @@ def may_hold_remark(text: str, source: str) -> bool:
 
 
 def attempts(text: str, is_source: TextTest, resembles_answer: TextTest) -> list[str]:
-    """List the statements that may be the answer. A long text is returned whole."""
+    """Split `text` into clauses, and list those that may be the answer.
+
+    Remarks and quotations of the source are left out. A text that is too long or has too many
+    clauses is returned whole.
+    """
     if len(text) > MAX_CHARS:
         return [text]
     clauses = filter(str.strip, _CLAUSE_BREAK.split(_GREETING.sub("", text)))
@@ -234,7 +238,7 @@ def flags_failure(found: list[Leaf]) -> bool:
 
 
 def error_message(found: list[Leaf]) -> str | None:
-    """Return the first text under `error` or a key like it."""
+    """Return the first text under `error` or a key like it, or None if no error is reported."""
     messages = (
         value
         for value, keys in found
@@ -247,7 +251,11 @@ def error_message(found: list[Leaf]) -> str | None:
 
 
 def _own_fields(found: list[Leaf]) -> list[tuple[object, str]]:
-    """Pair each flag with its key's last word, leaving out flags that describe something else."""
+    """List the values that may be status flags, each with the last word of its key.
+
+    A flag is a boolean or a single word. One that describes something else, such as `cache_status`,
+    is left out.
+    """
     return [
         (value, words[-1])
         for value, keys in found

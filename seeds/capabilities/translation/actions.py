@@ -1,7 +1,8 @@
 """Tell whether an English sentence says that someone did, or will do, something.
 
-The subject, verb, object and time become the symbols S, V, O and T. Clefts and fronting are undone.
-What is left must be a plain clause, so a word that is not accounted for fails the sentence.
+The subject, verb, object and time become the symbols S, V, O and T. An emphatic word order, such as
+the cleft "it was he who sold it", is then rewritten as the plain one. What is left must be a plain
+clause, so a word that is not accounted for fails the sentence.
 """
 
 import re
@@ -113,13 +114,19 @@ class Statement(NamedTuple):
         return any(map(self._fits, self._clauses(words)))
 
     def _senses(self) -> Iterator[tuple[str, str]]:
-        """Yield each English verb, with the words that must come somewhere after it."""
+        """Yield each English verb for the French one, with the words that must follow the verb.
+
+        For "pick up", the pair is `("pick", "up")`.
+        """
         for sense in self.verb.senses:
             head, _, tail = sense.partition(" ")
             yield head, tail.format_map(_PRONOUNS[self.subject.pronoun])
 
     def _clauses(self, words: str) -> Iterator[_Clause]:
-        """Yield each way to find the verb. Its particles may stand on either side of the object."""
+        """Yield `words` with the verb replaced by V, once for each place where the verb may be.
+
+        A particle such as "up" is removed, and may stand on either side of the object.
+        """
         split = words.split()
         for head, tail in self._senses():
             for verb in (head, "get", "receive") if head in ("give", "pay") else (head,):

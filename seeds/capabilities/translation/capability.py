@@ -1,7 +1,8 @@
 """Find the translation in a result, and choose how to judge that translation.
 
-The grammar judges a phrase from the phrasebook, and the language model filters any other text.
-A bootstrap needs neither to pass, as text of the right shape is enough.
+Our own grammar judges a phrase that `phrasebook` knows, and the language model filters any other
+text. By default a newcomer's first task needs neither to pass, as text of the right shape is
+enough.
 """
 
 import re
@@ -114,7 +115,10 @@ def _source(task_input: object) -> str:
 
 
 def _find(source: str, phrase: Phrase | None, output: object) -> FoundAnswer | None:
-    """Find the translation and its rivals, each without the remarks around it."""
+    """Find the translation and any other guesses in `output`, each without the remarks around it.
+
+    Return None if the output holds no text.
+    """
     expected = _expectation(source, phrase)
     answer = find_answer(output, expected)
     if answer is None:
@@ -153,7 +157,11 @@ def _opening(text: str) -> str:
 
 
 def _right_wording(phrase: Phrase, guesses: Sequence[str], expected: Expectation) -> str | None:
-    """Return the translation if every attempt at the phrase is right, or together they make one."""
+    """Return a right translation of `phrase` from among `guesses`, or None if they fall short.
+
+    Either every attempt in the guesses must be right, or the attempts must make one right
+    translation when they are joined.
+    """
     if len(guesses) > MAX_WORDINGS:
         return None
     attempts = []
@@ -171,7 +179,7 @@ def _attempts(text: str, expected: Expectation) -> list[str]:
 
 
 def _shape_fault(source: str, text: str) -> str | None:
-    """Return what is wrong with the length or the script of a translation, if anything is."""
+    """Return what is wrong with a translation's length or script, or None if nothing is."""
     if len(text) * MAX_LENGTH_RATIO < len(source):
         return "The text is too short for the input. Translate all of it."
     if source and len(text) > len(source) * MAX_LENGTH_RATIO + LENGTH_ALLOWANCE:

@@ -14,9 +14,9 @@ from seeds.capabilities.translation.vocabulary import Person
 
 class Frame(NamedTuple):
     slots: tuple[Collection[str], ...]
-    """Holds the French that can fill each position."""
+    """Holds, for each position in the sentence, the French words that can stand there."""
     meaning: Callable[..., Statement | Location]
-    """Builds the sentence's meaning from one filler for each slot."""
+    """Builds the sentence's meaning from the words chosen for each of the `slots`."""
 
     @property
     def size(self) -> int:
@@ -40,7 +40,7 @@ def _counted(number: str, noun: str) -> str:
 
 
 def _action(person: Person, verb: FrenchVerb, tense: Tense, times: dict[str, str]) -> Frame:
-    """Build the frame of sentences like "Il n'a pas vendu la voiture hier"."""
+    """Build the pattern of sentences like "Il n'a pas vendu la voiture hier"."""
     negations = {_conjugate(person, verb, tense, negated): negated for negated in (False, True)}
 
     def meaning(subject: str, conjugated: str, thing: str, time: str) -> Statement:
@@ -57,7 +57,7 @@ def _actions(person: Person) -> Iterator[Frame]:
 
 
 def _errands(person: Person) -> Frame:
-    """Build the frame of sentences like "Nous avons acheté trois pommes"."""
+    """Build the pattern of sentences like "Nous avons acheté trois pommes"."""
     conjugations = {
         _conjugate(person, verb, tense, negated=False): (verb, tense)
         for verb in (verbs.BUY, verbs.SELL, verbs.BRING)

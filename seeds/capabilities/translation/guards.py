@@ -1,7 +1,7 @@
 """Catch the small changes that spoil a translation and barely move the model's score.
 
-A guard only raises a doubt, which leaves the answer to the payer. So a false alarm costs a review,
-and never a provider's payment.
+Each test here only makes the check unsure, which leaves the answer to whoever pays for the task. So
+a false alarm costs a review, and never a provider's payment.
 """
 
 import re
@@ -117,7 +117,11 @@ Quantity = tuple[Decimal, str]
 
 
 def changes_negation(french: str, english: str) -> bool:
-    """Tell whether either side negates more often than the other can account for."""
+    """Tell whether the translation adds or drops a negation.
+
+    A word of negative sense, such as "without" or "sans", may stand for a negation in the other
+    text.
+    """
     french, english = _NOT_A_NEGATION.sub("", fold(french)), fold(english)
     french_rest, in_french = _FRENCH_NEGATION.subn("", french)
     english_rest, in_english = _ENGLISH_NEGATION.subn("", english)
@@ -188,7 +192,7 @@ def _swaps_units(french: str, english: str) -> bool:
 
 
 def _unmatched(ours: list[Quantity], theirs: list[Quantity]) -> list[Decimal]:
-    """List the numbers that the other text lacks, or gives in another unit."""
+    """List the numbers in `ours` that `theirs` lacks, or gives in another unit."""
     known = {*theirs, *((number, "") for number, unit in theirs if unit in _IMPLIED_UNITS)}
     return [
         number
@@ -226,7 +230,10 @@ def _quantities(text: str) -> list[Quantity]:
 
 
 def _joined(previous: int, value: int) -> int | None:
-    """Return the number that two words make together, as "vingt-cinq" do, or else None."""
+    """Return the number that two number words make together, such as 25 for 20 and 5.
+
+    Return None if `value` cannot continue `previous`, and so is a number of its own.
+    """
     if (previous, value) == (4, 20) or (value in (100, 1000) and 0 < previous < value):
         return previous * value
     room = 100 if previous % 100 == 0 else 20 if previous % 10 == 0 else 0
@@ -234,14 +241,21 @@ def _joined(previous: int, value: int) -> int | None:
 
 
 def _changes_dates(french: str, english: str) -> bool:
-    """Tell whether a day or a month differs. A short form, such as "mar", may be another word."""
+    """Tell whether the two texts name different weekdays or months.
+
+    A short form such as "mar" may be another word, so it counts only as a possible name.
+    """
     (given, may_give), (sent, may_send) = map(_dates, (french, english), _CALENDAR)
     are_apart = bool(may_give and may_send) and may_give.isdisjoint(may_send)
     return are_apart or not (given <= may_send and sent <= may_give)
 
 
 def _dates(text: str, calendar: str) -> tuple[set[int], set[int]]:
-    """Number the days and months that the text surely names, and then all that it may name."""
+    """Return the weekdays and months that `text` surely names, and those that it may name.
+
+    Each is given as its position among the words of `calendar`. The second set includes the first,
+    and adds short forms such as "mar" and ambiguous words such as "may".
+    """
     words = set(words_of(re.sub(r"(?<=day)s|(?<=di)s|(?<=che)s", "", text)))
     names = list(enumerate(calendar.split()))
     sure = {i for i, name in names if name in words and name not in ("may", "march")}
@@ -249,7 +263,7 @@ def _dates(text: str, calendar: str) -> tuple[set[int], set[int]]:
 
 
 def _changes_names(french: str, english: str, model: Model) -> bool:
-    """Tell whether a name of the source is missing, both as it is and in an English form."""
+    """Tell whether the English lacks a name from the French, in any spelling of that name."""
     missing = _own_names(_capitalise_only_names(french, model), english)
     forms = _own_names(english, french)
     # If the English opens with a new name, the French may open with one that the model missed.
@@ -269,7 +283,10 @@ def _changes_names(french: str, english: str, model: Model) -> bool:
 
 
 def _is_same_name(french: str, english: str, model: Model) -> bool:
-    """Tell whether two names are one. Less proof is needed if they are spelt alike."""
+    """Tell whether a French and an English name mean the same, as "Londres" and "London" do.
+
+    A lower score from the model is enough if the two are spelt alike.
+    """
     # An acronym often has the same letters in another order, as "OTAN" and "NATO" do.
     is_alike = fold(french)[:3] == fold(english)[:3] or sorted(french) == sorted(english)
     return model.cosine(french, english) >= (ALIKE_NAME_FROM if is_alike else SAME_NAME_FROM)
@@ -285,7 +302,7 @@ def _capitalise_only_names(text: str, model: Model) -> str:
 
 
 def _own_names(text: str, other: str) -> set[str]:
-    """Return the runs of capitalised words that the other text lacks."""
+    """Return the runs of capitalised words in `text` that `other` lacks."""
     known = _TITLES.union(_UNITS, *map(str.split, _CALENDAR), words_of(other))
     names = [] if text.isupper() else _NAME.findall(text)
     return {name for name in names if len(name) > 1 and not known.issuperset(words_of(name))}

@@ -54,7 +54,7 @@ _BE = {
 
 @cache
 def forms_of(verb: str) -> dict[str, Form]:
-    """Map each spelling of the verb to the forms that it can be."""
+    """Map each spelling of `verb` to its grammatical forms: "sold" is a past and a participle."""
     if verb == "be":
         return _BE
     stem = verb + verb[-1] if verb in _DOUBLE_THEIR_LAST_LETTER.split() else verb

@@ -1,7 +1,8 @@
 """Tell whether an English sentence says that something is, or was, in a place.
 
-The thing becomes the symbol X, the relation R and the landmark L. Their order is free, because
-"R L" cannot change roles with X. Every other word must be a way to say "is", or part of a cleft.
+In "the hat is on the table", the thing becomes the symbol X, the relation "on" becomes R, and the
+landmark "the table" becomes L. X may come before or after "R L", because the two cannot change
+roles. Every other word must be a way to say "is", or part of a cleft such as "it is ... that".
 """
 
 import re

@@ -1,9 +1,9 @@
 """Filter the translation of a text that is not in the phrasebook, with the language model.
 
 The model is no judge: it passes most translations that have one wrong word. So a pass says only
-that nothing wrong was found. An echo, a refusal, another language or another subject fails, and
-whatever lies between is left to the payer. The thresholds are set on the tuning half of the data
-that `tests.bench.translations` reads.
+that nothing wrong was found. A copy of the French, a refusal, another language or another subject
+fails, and whatever lies between is left to whoever pays for the task. The thresholds are set on the
+tuning half of the data that `tests.bench.translations` reads.
 """
 
 import re
@@ -60,7 +60,7 @@ def asks_for_more(task_input: object, source: str) -> bool:
 
 
 def assess(source: str, text: str, model: Model | None) -> Assessment:
-    """Filter a translation. The model is asked only if nothing else can tell."""
+    """Judge `text` as a translation of `source`, and ask the model only if simpler tests cannot."""
     source, text = unwrap(source), unwrap(text)
     if letters_of(text) == letters_of(source):
         return _assess_echo(source, model)
@@ -83,7 +83,10 @@ def _is_source_or_language(leaf: Leaf, source: str) -> bool:
 
 
 def _assess_echo(source: str, model: Model | None) -> Assessment:
-    """Fail the echo of French. A name, a borrowed word or English may need no translating."""
+    """Judge an answer that only repeats `source`, which fails if the source is French.
+
+    Otherwise the finding is unsure, as a name, a borrowed word or English may need no translating.
+    """
     if _is_plainly_french(source):
         return findings.failed(_ECHO)
     # A name may hold a short word in lower case, as "Charles de Gaulle" does.
@@ -142,20 +145,23 @@ def _doubt(french: Passage, english: Passage, score: Similarity, model: Model) -
 
 
 def _is_plainly_french(text: str) -> bool:
-    """Tell without the model whether the text is French, and no name such as "Tour de France"."""
+    """Tell without the model whether `text` is French prose, unlike the name "Tour de France"."""
     is_phrase = any(fold(word) not in guards.LOANWORDS for word in _FRENCH_PHRASE.findall(text))
     return is_phrase and not _ENGLISH_WORD.search(text)
 
 
 def _is_english(given: str, sent: str, model: Model) -> bool:
-    """Tell whether the text is English, perhaps but for a name or a dish that it carries over."""
+    """Tell whether `sent` is English, apart from any name or dish that it keeps from `given`."""
     own = " ".join(_own_words(given, sent))
     may_be = model.language_odds(sent, "en") >= SAME_LANGUAGE_ODDS
     return may_be or (bool(own) and model.language_odds(own, "en") == 1)
 
 
 def _is_another_language(given: str, sent: str, model: Model) -> bool:
-    """Tell whether the answer has enough words of its own to show that they are not English."""
+    """Tell whether `sent` is clearly in a language other than English.
+
+    That takes several words that are not copied from the source, `given`.
+    """
     is_long_enough = len(_own_words(given, sent)) >= MIN_WORDS_TO_REJECT
     is_unlikely = model.language_odds(sent, "en") < OTHER_LANGUAGE_ODDS
     return is_long_enough and is_unlikely and not _is_english(given, sent, model)

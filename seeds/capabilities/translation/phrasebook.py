@@ -1,7 +1,8 @@
 """Compose and recognise the French phrases whose meaning is known.
 
-A bootstrap's sentence is composed on demand and recognised by parsing, so no list of those is ever
-held. A keep-alive task has one of the everyday phrases, which the smallest dictionary knows.
+The sentence of a newcomer's first task is composed on demand and recognised by parsing, so no list
+of those is ever held. A task that only keeps a quiet relay alive has one of `EVERYDAY_PHRASES`,
+such as "merci", which the smallest dictionary knows.
 """
 
 from collections.abc import Collection, Sequence
@@ -117,7 +118,7 @@ _BY_WORDS = {tuple(words_of(phrase)): phrase for phrase in (*EVERYDAY_PHRASES, *
 
 class Courtesy(NamedTuple):
     parts: tuple[str, ...]
-    """Holds the English wordings of each phrase, such as "merci" and "mon ami"."""
+    """Holds the accepted English for each part of the phrase, such as "merci" and "mon ami"."""
 
     def rendering(self) -> str:
         return ", ".join(map(plainest, self.parts))
@@ -126,7 +127,10 @@ class Courtesy(NamedTuple):
         return [says(words, part) for part in self.parts]
 
     def is_said_by(self, words: str) -> bool:
-        """Tell whether each part is said and nothing else is. A part may be said in two ways."""
+        """Tell whether `words` translate each of `parts`, and say nothing else.
+
+        A part may be translated twice, as in "hello or good morning".
+        """
         rest = mark(words, "|".join((*self.parts, "and|or")), "|")
         return all(self.parts_found(words)) and not rest.strip("| ")
 
@@ -163,7 +167,7 @@ def _is_said_by(meaning: Statement | Location | Courtesy, text: str) -> bool:
 
 
 def compose(rng: Random) -> str:
-    """Compose a French sentence. All are equally likely."""
+    """Compose a random French sentence. Every sentence of the grammar is equally likely."""
     (frame,) = rng.choices(FRAMES, cum_weights=_CUMULATIVE_SIZES)
     return _as_sentence(" ".join(rng.choice(list(slot)) for slot in frame.slots))
 
@@ -207,7 +211,7 @@ def _as_sentence(words: str) -> str:
 
 
 def _is_everyday_english(words: str) -> bool:
-    """Tell whether the words translate any everyday phrase, or any two."""
+    """Tell whether `words` are the English for a stock phrase such as "merci", or two in a row."""
     known = _all_ways()
     split = words.split()
     return words in known or any(

@@ -18,7 +18,7 @@ class Tense(Enum):
 class VerbGroup(NamedTuple):
     helpers: str
     forms: Form
-    """Holds the forms that the verb after the helpers can be."""
+    """Holds the grammatical forms that the main verb, which follows `helpers`, may be in."""
     passive: bool = False
 
 
@@ -61,7 +61,7 @@ _TENSES = (
 
 
 def readings_of(group: VerbGroup, plural: bool) -> Iterator[tuple[Tense, bool]]:
-    """Yield each tense that the group can have, and whether it is then passive."""
+    """Yield a pair of a tense and whether the verb is passive, for each way to read `group`."""
     if not group.helpers and group.forms & (Form.BASE if plural else Form.THIRD_PERSON):
         yield Tense.PRESENT, group.passive
     for tense, helpers, form in _TENSES:

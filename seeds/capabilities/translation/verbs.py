@@ -7,7 +7,10 @@ class FrenchVerb(NamedTuple):
     participle: str
     future_stem: str
     senses: tuple[str, ...]
-    """Lists English verbs, each followed by what goes with it. `{him}` stands for the subject."""
+    """Lists the English verbs that translate the French one, each with the words that follow it.
+
+    The notation is that of `wordings.py`. `{him}`, `{his}` and `{himself}` agree with the subject.
+    """
     objects: tuple[str, ...]
 
 

@@ -1,4 +1,7 @@
-"""List the phrasebook's French nouns, times and places, each with its English wordings."""
+"""List the phrasebook's French nouns, times and places, each with the English that we accept.
+
+The English is in the notation of `wordings.py`.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ class Subject(NamedTuple):
 
 
 class Person(NamedTuple):
-    """Groups the subjects that conjugate alike."""
+    """Holds one grammatical person: its form of "avoir", its future ending and its subjects."""
 
     avoir: str
     future_ending: str
@@ -26,7 +29,7 @@ def _the(nouns: str) -> str:
 
 
 def _the_or_some(nouns: str) -> str:
-    """Build a wording in which the English nouns may drop their article: "he brought photos"."""
+    """Return the accepted English for nouns that may drop their article: "he brought photos"."""
     return f"(the|that|those) ({nouns})|{nouns}"
 
 
@@ -36,7 +39,7 @@ def _owned(owner: str, nouns: str) -> str:
 
 
 def _elder(pronoun: str, nouns: str) -> Subject:
-    """Word a parent or grandparent, for whom English may leave out "my"."""
+    """Build the `Subject` for an older relative, before whom English may leave out "my"."""
     return Subject(f"{_owned('my', nouns)}|{nouns}", pronoun)
 
 

@@ -35,7 +35,10 @@ _TOKEN = re.compile(r"[()\[\]|]|[^\s()\[\]|]+")
 
 
 def readings(text: str) -> list[str]:
-    """List the text's readings in lower case with contractions spelt out. `'s` gives two."""
+    """Reduce `text` to lower-case words with contractions spelt out, in each possible way.
+
+    There may be several ways, because `'s` can be "is" or "has".
+    """
     words = " ".join(_WORD.findall(fold(text)))
     words = _NEGATIVE.sub(lambda found: f"{_NEGATIVE_STEMS.get(found[1], found[1])} not", words)
     for contraction, spelt_out in _SPELT_OUT.items():
@@ -67,7 +70,7 @@ def plainest(wording: str) -> str:
 
 
 def mark(text: str, wording: str, symbol: str) -> str:
-    """Put `symbol` wherever the words of `text` say `wording`, the longest way first."""
+    """Replace with `symbol` each run of words in `text` that matches `wording`, longest first."""
     padded = f" {text} "
     for way in _longest_first(wording):
         if way in padded:
@@ -76,7 +79,10 @@ def mark(text: str, wording: str, symbol: str) -> str:
 
 
 def without(text: str, wording: str) -> str | None:
-    """Remove `wording` from the text once. Return None if a required wording is missing."""
+    """Remove one match of `wording` from `text`.
+
+    If nothing matches, return None, or the text as it is if the whole wording is optional.
+    """
     padded = f" {text} "
     for way in _longest_first(wording):
         if way in padded:
@@ -95,7 +101,10 @@ def _longest_first(wording: str) -> tuple[str, ...]:
 
 
 def _choices(tokens: list[str]) -> list[str]:
-    """Consume `tokens`, which are reversed, up to the bracket that closes this group."""
+    """List the phrases that one bracketed group of a wording allows.
+
+    `tokens` is in reverse order, and is consumed up to the bracket that closes the group.
+    """
     finished: list[str] = []
     current = [""]
     while tokens and (token := tokens.pop()) not in ")]":

@@ -1,7 +1,8 @@
 """Defines `doctor`, which checks what the services need and gives the fix for each fault.
 
-`host` checks the settings, the keys, the state folder and the running services, and `relay` checks
-the way to the relay. What is wrong with the work itself comes from `seeds.app.problems`.
+Start at `host.py`, which checks the settings, the keys, the state folder and the running services.
+`relay.py` checks the way to the relay. Warnings about the services' work come from
+`seeds.app.problems`.
 """
 
 from typing import Any

@@ -1,6 +1,6 @@
 """Checks this host: the settings, the keys, the state folder, the services, the jobs and the model.
 
-Whether the state folder can start is answered by the start itself, which is tried on a copy.
+To learn whether the services can start from the state folder, we try their real start-up on a copy.
 """
 
 import os

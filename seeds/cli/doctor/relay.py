@@ -61,7 +61,10 @@ def _clock(skew: float) -> Check:
 
 
 async def _cache(client: RelayClient, health: Health) -> Check:
-    """Look for a cache by asking twice as a newcomer would. Our own reads bypass most caches."""
+    """Check that no cache answers for the relay, by making the same plain requests twice.
+
+    The requests are made as a newcomer would make them, because our own reads bypass most caches.
+    """
 
     def field(answer: Response, name: str) -> object:
         fields = load_json(answer.body)
@@ -139,7 +142,10 @@ async def _dry_run_endpoint(client: RelayClient, now: int) -> Check:
 
 
 async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
-    """Check that the Verifier trusts our own requester. A stranger's events are never read."""
+    """Check that the Verifier trusts our TaskRequester's key, and that a trusted key has published.
+
+    The relay is asked only about those keys, so a stranger's events are never read.
+    """
     folder = StateFolder(settings.state_dir)
     try:
         if holder := folder.lock_holder(Service.VERIFIER):
@@ -171,7 +177,10 @@ async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
 
 
 def _requester_here(settings: Settings) -> str | None:
-    """Return the id of the requester that runs in the state folder, or whose key is here."""
+    """Return the id of the TaskRequester that runs in the state folder, or whose key is here.
+
+    Return None if none is running and its key cannot be read.
+    """
     with suppress(Fatal):
         for status in filter(None, running(StateFolder(settings.state_dir)).values()):
             if service := status["services"].get(Service.REQUESTER):
