@@ -70,8 +70,7 @@ def test_the_official_client_earns_credit_and_buys_with_it(stock_relay, tmp_path
         task, _ = trade(buyer, seller, DEMO, asked, 5, {"text": "Cheap watches, visit my shop!"})
         assert (our_verdict(task)["reason"], balances()) == ("check_failed", [9, 0])
         task, _ = trade(buyer, seller, DEMO, asked, 5, {"text": ENGLISH})
-        assert our_verdict(task)["reasons"][0].startswith("A language model finds")
-        assert balances() == [4, 5]
+        assert (our_verdict(task)["reason"], balances()) == ("plausible", [4, 5])
 
         poem = {"text": "A heron stands still."}
         task, result = trade(buyer, seller, "write.poem", {"topic": "herons"}, 4, poem)
@@ -90,7 +89,7 @@ def test_the_official_client_earns_credit_and_buys_with_it(stock_relay, tmp_path
 @pytest.mark.parametrize(
     ("answer", "state", "verdicts"),
     [
-        (ENGLISH, "done", ["passed: check_passed"]),
+        (ENGLISH, "unread", ["passed: plausible"]),
         (ENGLISH.replace("three", "nine"), "review", []),
         (FRENCH.upper(), "waiting", ["failed: check_failed"]),
     ],

@@ -58,9 +58,11 @@ class Worker(Actor):
 
 def paid_jobs(relay):
     """Return the job of each task that the relay's own ledger pays, so a repeat shows twice."""
-    passed = {e["body"]["task_id"] for e in relay.events(53) if e["body"]["verdict"] == "passed"}
-    tasks = (task for task in relay.events(50) if job_of(task) and task["id"] in passed)
-    return sorted(job_of(task) for task in tasks if relay.task_status(task["id"]) != "disputed")
+    verdicts = {(e["body"]["task_id"], e["body"]["verdict"]) for e in relay.events(53)}
+    paid = {
+        task for task, word in verdicts if word == "passed" and (task, "failed") not in verdicts
+    }
+    return sorted(job_of(task) for task in relay.events(50) if job_of(task) and task["id"] in paid)
 
 
 def work_until(workers, condition, timeout=60):

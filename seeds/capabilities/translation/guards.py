@@ -183,7 +183,10 @@ def _changes_figures(french: str, english: str) -> bool:
 
 
 def _swaps_units(french: str, english: str) -> bool:
-    """Tell whether one unit stands for another, even with no figure, as in "per week"."""
+    """Tell whether the English has the wrong currency or period, as "per week" for "par mois".
+
+    Only the units in `_PLAIN_UNITS` count, and they need no figure beside them.
+    """
     given, sent = (
         _PLAIN_UNITS & {_UNITS.get(word.removesuffix("s")) for word in words_of(text)}
         for text in (french, english)

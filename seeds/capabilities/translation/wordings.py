@@ -79,9 +79,10 @@ def mark(text: str, wording: str, symbol: str) -> str:
 
 
 def without(text: str, wording: str) -> str | None:
-    """Remove one match of `wording` from `text`.
+    """Remove from `text` the longest phrase that fits a pattern, such as `(the|a) [front] door`.
 
-    If nothing matches, return None, or the text as it is if the whole wording is optional.
+    If no phrase fits, return None. But if the pattern also fits no words at all, as `[please]`
+    does, return `text` unchanged.
     """
     padded = f" {text} "
     for way in _longest_first(wording):

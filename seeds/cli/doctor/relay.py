@@ -1,4 +1,8 @@
-"""Checks the relay, and any proxy or cache between the relay and this host."""
+"""The checks of `doctor` that use the network.
+
+They cover the relay, any proxy or cache before it, the clocks, the standby's Lease, and whether the
+Verifier trusts the TaskRequester's key.
+"""
 
 import time
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Stores the work items: the latest outcome for each agent, task and hint that we owe.
+"""Stores the work items: the latest decision about each agent and task, and what is left to send.
 
 An item may also have a place in a line, and a time at which to decide again.
 

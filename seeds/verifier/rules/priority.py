@@ -21,7 +21,8 @@ def verdict_outcome(ground: TaskReason, facts: TaskFacts, snapshot: Snapshot) ->
     if task.origin is Origin.BOUGHT:
         return Outcome(ground, action, Lane.OPEN_VERDICT)
     if task.result is None or ground not in _ABOUT_THE_ANSWER:
-        return Outcome(ground, action, Lane.CLEAN_UP)
+        # A batch of jobs can fill the quota for hours, and a wrong payment must not wait for that.
+        return Outcome(ground, action, Lane.BULK_ANSWER if task.pays else Lane.CLEAN_UP)
     is_prompt = task.result.seen_at - task.thread.task.created_at <= PROMPT
     if not _is_a_newcomers(facts, snapshot):
         lane = Lane.BULK_ANSWER

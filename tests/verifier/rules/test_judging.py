@@ -74,6 +74,15 @@ def test_a_strangers_payment_for_a_reserved_task_is_voided_whoever_passed_it():
     assert judge(theft, RIGHT, snapshot(verifier_since=NOW + 30)) == ("wrong_payee", "fail")
 
 
+def test_voiding_a_wrong_payment_goes_before_announcements_and_after_newcomers():
+    def lane(stolen):
+        return decide_task(TaskFacts(stolen, siblings=[stolen]), snapshot(), NOW + 40).lane
+
+    theft = result("stranger")
+    assert Lane.LATER_ANSWER < lane(passed_by("friend", answer=theft)) < Lane.ANNOUNCEMENT
+    assert lane(task(results=[theft])) > Lane.ANNOUNCEMENT
+
+
 def test_nothing_is_voided_while_we_lack_the_result_that_a_pass_cites():
     seen = task(
         results=[result("stranger", NOW + 15)],
