@@ -1,5 +1,6 @@
 """Jobs and the model never stop newcomers, and `status`, `doctor` and the gauges say so alike."""
 
+import pytest
 import trio
 from prometheus_client import generate_latest
 
@@ -28,6 +29,7 @@ def assert_all_is_well(op, services):
     assert "All is well" in op.run("doctor").out
 
 
+@pytest.mark.slow
 def test_a_batch_that_awaits_review_is_stalled_even_while_other_jobs_flow(relay, home, op):
     odes = [(f"ode-{n}", f"An ode to {n}", "poetry") for n in range(MAX_IN_REVIEW + 3)]
     rows = [*odes, *((f"t{n}", text, DEMO) for n, text in enumerate(phrases(2)))]

@@ -130,6 +130,7 @@ def test_a_copy_whose_declaration_is_overtaken_on_its_way_gives_way(relay, home,
     assert (relay.events(0, home.issuer), newcomer.tasks()) == ([], [])
 
 
+@pytest.mark.slow
 def test_doctor_names_a_key_that_issues_bootstraps_but_none_of_ours(fresh):
     op, stranger = Operator(fresh.start().home), fresh.actor()
     fresh.actor().earn()

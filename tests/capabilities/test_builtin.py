@@ -100,6 +100,7 @@ def test_right_answer_refuses_to_guess(name, text):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.slow
 def test_odd_values_are_assessed(name):
     values = [*ODD_VALUES, *(dict.fromkeys(KEYS, value) for value in ODD_VALUES)]
     for task_input, output in product([BUILT_IN[name].make_task(Random(1)), *values], values):

@@ -1,6 +1,7 @@
 """Jobs on the real relay, beside agents that know only the guide and the protocol's own client."""
 
 import json
+import time
 from collections import Counter
 from contextlib import ExitStack
 
@@ -153,6 +154,8 @@ def test_an_agents_jobs_go_quiet_after_a_theft(fresh, op, bot):
     echo.polled = {task["id"] for task in fresh.relay.events(50)}
     put_up(op, phrases(4))
     wait_until(lambda: echo.poll() or echo.answered)
+    stolen_at = int(time.time())
+    wait_until(lambda: time.time() >= stolen_at + 1)  # Within one second, the lower id would win.
     work_until([worker], lambda: echo.poll() or jobs_in(fresh, "done") == 4)
     shapes = [["cap_wanted", DEMO] in task["tags"] for task in offers(fresh)]
     assert (shapes, failures(fresh)) == ([True] + [False] * 4, ["wrong_payee"])
@@ -175,6 +178,7 @@ def test_a_slow_agent_keeps_its_job_until_the_deadline_that_the_task_states(fres
     assert fresh.balances(slow, quick) == [18, 27]
 
 
+@pytest.mark.slow
 def test_a_spoiler_of_finished_jobs_is_not_offered_them_and_their_author_is_paid_again(
     start, op, bot
 ):

@@ -9,6 +9,7 @@ from tests.support.network import BAD, DAY, GOOD, HOUR, LIFETIME, ago
     ("setting", "window", "reason"),
     [("tasks_per_hour", HOUR, "hourly_budget"), ("tasks_per_day", DAY, "daily_budget")],
 )
+@pytest.mark.slow
 def test_over_budget_newcomers_wait_in_the_order_that_we_saw_them(fresh, setting, window, reason):
     fresh.start({f"requester.{setting}": 2})
     spent_at = ago(window - 3)

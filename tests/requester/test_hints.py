@@ -103,6 +103,7 @@ def test_old_slips_get_no_hint(net):
     assert net.hints(misspelt) == net.hints(intruder) == []
 
 
+@pytest.mark.slow
 def test_each_hint_goes_once_even_after_losing_state_and_quotes_no_stranger(fresh):
     agents = slip_in_every_way(fresh.start())
     for cause, agent in agents.items():

@@ -45,6 +45,7 @@ def test_the_promises_hold_at_the_real_cadence():
     assert simulate(1, REAL).seen["announcement:release"]
 
 
+@pytest.mark.slow
 def test_a_seed_replays_exactly():
     assert simulate(3) == simulate(3) != simulate(4)
 

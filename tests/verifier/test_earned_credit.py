@@ -131,6 +131,7 @@ def test_an_ignored_key_earns_nothing_from_a_buyer(net, capability):
 
 
 @pytest.mark.parametrize("obstacle", ["pause", "budget", "pause and a lost mirror"])
+@pytest.mark.slow
 def test_time_in_our_line_does_not_count_toward_lookback(fresh, obstacle):
     per_hour = 0 if obstacle == "budget" else 300
     fresh.start({"requester.lookback": "1h", "requester.tasks_per_hour": per_hour})

@@ -38,6 +38,7 @@ def test_what_a_failed_stream_missed_is_found_in_time_and_we_reconnect(relay, ho
 
 
 @pytest.mark.parametrize("status", [404, 503])
+@pytest.mark.slow
 def test_the_services_work_with_no_stream_at_all(relay, home, proxy, status):
     proxy.answer(status, path="/stream")
     services = home.start()
