@@ -72,7 +72,11 @@ def source_text(task_input: object) -> str | None:
 
 
 def whole_if_like(source: str | None) -> Callable[[str], bool]:
-    """Build an `Expectation.is_whole` that keeps JSON and code fences if `source` has any."""
+    """Build the test that says whether JSON or a code fence in a result is part of the answer.
+
+    The test says yes if the task's own text, `source`, seems to hold JSON or a code fence too.
+    Otherwise they only wrap the answer, and are taken apart. It is used as `Expectation.is_whole`.
+    """
     structured = bool(source and may_hold_more(source.lstrip('"')))
     return lambda _: structured
 

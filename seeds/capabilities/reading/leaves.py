@@ -77,11 +77,13 @@ class Leaf(NamedTuple):
 
 
 def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> list[Leaf]:
-    """List the scalars in `root`, shallowest first, each with the keys that lead to it.
+    """List the strings, numbers and other single values in the JSON `root`, shallowest first.
 
-    The thinking that a chat model puts before its reply is cut from each string.
+    Each comes with the keys that lead to it, so `{"a": {"b": 1}}` gives `Leaf(1, ("a", "b"))`. The
+    thinking that a chat model puts before its reply is cut from each string.
 
-    A string for which `is_whole` is true is not taken apart.
+    JSON or a code fence inside a string is taken apart too, unless `is_whole` is true of that
+    string.
     """
     found: list[Leaf] = []
     queue = deque([Leaf(root, ())])
@@ -130,7 +132,10 @@ def _without_thinking(text: str) -> str:
 
 
 def _is_small_number(value: object) -> bool:
-    """Tell whether the value is a printable number. Python refuses thousands of digits."""
+    """Tell whether the value is a number that is small enough to be turned into text.
+
+    Python refuses to convert an integer that has thousands of digits.
+    """
     return isinstance(value, int | float) and abs(value) < 2**64
 
 
@@ -173,9 +178,11 @@ def _parse(text: str) -> list[object]:
 
 
 def label_of(keys: tuple[str, ...]) -> Label:
-    """Label a value by the innermost of its `keys`.
+    """Say how likely a value is to be the answer, from the JSON keys that lead to it.
 
-    If any of the keys marks an `ASIDE`, such as `metadata`, the value is an `ASIDE` too.
+    The innermost key decides: `translation` gives `ANSWER`, and `note` gives `ASIDE`. A general key
+    such as `text` gives `HOLDER`, or `ANSWER` if an outer key does. If any of the keys marks an
+    `ASIDE`, such as `metadata`, the value is an `ASIDE` too.
     """
     labels = [_label(key[-MAX_KEY_CHARS:]) for key in keys] or [Label.HOLDER]
     if Label.ASIDE in labels:

@@ -191,7 +191,10 @@ def attempts(text: str, is_source: TextTest, resembles_answer: TextTest) -> list
 
 
 def _is_aside(clause: str) -> bool:
-    """Tell whether the clause is like "Note: ...", as opposed to "Translated from French: ..."."""
+    """Tell whether the clause opens with a label that marks a comment, as "Note: ..." does.
+
+    A label such as "Translated from French: ..." introduces the answer, and does not count.
+    """
     label, colon, _ = clause.partition(":")
     if not colon or len(label.split()) > MAX_LABEL_WORDS or "transl" in label.lower():
         return False
@@ -222,7 +225,8 @@ def _is_statement(piece: str, in_remark: bool) -> bool:
 def is_refusal(text: str) -> bool:
     """Tell whether the text is worded like a refusal or an error.
 
-    A right answer to a stranger's text may be worded so too, so the caller must weigh the source.
+    A right translation may be worded so too, as "Not found" is for "Page introuvable". So the
+    caller must also look at the text that was to be translated.
     """
     return declines(text) or bool(_ERROR.search(fold(text[:OPENING_CHARS])))
 
@@ -251,10 +255,10 @@ def error_message(found: list[Leaf]) -> str | None:
 
 
 def _own_fields(found: list[Leaf]) -> list[tuple[object, str]]:
-    """List the values that may be status flags, each with the last word of its key.
+    """List the result's values that may say whether the work succeeded, such as `"ok": false`.
 
-    A flag is a boolean or a single word. One that describes something else, such as `cache_status`,
-    is left out.
+    Each is a boolean or a single word, and is paired with the last word of its key. One that
+    describes something else, such as `cache_status`, is left out.
     """
     return [
         (value, words[-1])

@@ -125,7 +125,8 @@ class Statement(NamedTuple):
     def _clauses(self, words: str) -> Iterator[_Clause]:
         """Yield `words` with the verb replaced by V, once for each place where the verb may be.
 
-        A particle such as "up" is removed, and may stand on either side of the object.
+        For the verb "pick up", both "he picked up O" and "he picked O up" become "he V O". The
+        letter O has already replaced the object.
         """
         split = words.split()
         for head, tail in self._senses():

@@ -115,9 +115,10 @@ def _source(task_input: object) -> str:
 
 
 def _find(source: str, phrase: Phrase | None, output: object) -> FoundAnswer | None:
-    """Find the translation and any other guesses in `output`, each without the remarks around it.
+    """Find the translation in a result's `output`, and any other text that may be a second one.
 
-    Return None if the output holds no text.
+    Remarks such as "Here is the translation:" are cut from each. Return None if the output holds no
+    text.
     """
     expected = _expectation(source, phrase)
     answer = find_answer(output, expected)
@@ -157,10 +158,11 @@ def _opening(text: str) -> str:
 
 
 def _right_wording(phrase: Phrase, guesses: Sequence[str], expected: Expectation) -> str | None:
-    """Return a right translation of `phrase` from among `guesses`, or None if they fall short.
+    """Return a right translation of `phrase` from the texts of a result, or None if they fail.
 
-    Either every attempt in the guesses must be right, or the attempts must make one right
-    translation when they are joined.
+    `guesses` holds each text that may be the answer. They are split into clauses, and remarks are
+    dropped. Either every clause must be right alone, as in "Thanks. Thank you.", or the clauses
+    must make one right translation when they are joined.
     """
     if len(guesses) > MAX_WORDINGS:
         return None

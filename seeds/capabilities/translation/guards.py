@@ -136,7 +136,10 @@ def is_negative(french: str) -> bool:
 
 
 def leaves_french(french: str, english: str, model: Model) -> bool:
-    """Tell whether the answer keeps too many of the source's words, or a plainly French one."""
+    """Tell whether the translation leaves some of the French untranslated.
+
+    It does if it copies too many words from the source, or one word that can only be French.
+    """
     french, english = _capitalise_only_names(french, model), _capitalise_only_names(english, model)
     words = plain_words(english)
     given = set(plain_words(_QUOTED_TERM.sub("", french))) - _ALSO_ENGLISH
@@ -147,7 +150,10 @@ def leaves_french(french: str, english: str, model: Model) -> bool:
 
 
 def plain_words(text: str) -> list[str]:
-    """List the words that are to be translated, which leaves out names, units and markup."""
+    """List the ordinary lower-case words of `text`, which a translator would have to translate.
+
+    Names, units and markup are left out.
+    """
     words = re.findall(r"[^\W\d_]{2,}", _VERBATIM.sub(" ", text))
     return [word for word in words if word.islower() and word.removesuffix("s") not in _UNITS]
 

@@ -51,9 +51,10 @@ _UNRELATED = "The text does not say what the input says. Send its translation in
 
 
 def asks_for_more(task_input: object, source: str) -> bool:
-    """Tell whether the input holds anything but the source and the names of French and English.
+    """Tell whether a task's input holds more than the text to translate and the two languages.
 
-    Such a field may be a second text or an instruction, and no check of ours reads either.
+    An example is a field such as `"tone": "formal"`. Such a field may be a second text or an
+    instruction, and no check of ours reads either.
     """
     fields = (leaf for leaf in leaves(task_input, lambda _: True) if leaf.value not in (None, ""))
     return not all(_is_source_or_language(leaf, source) for leaf in fields)
@@ -151,7 +152,10 @@ def _is_plainly_french(text: str) -> bool:
 
 
 def _is_english(given: str, sent: str, model: Model) -> bool:
-    """Tell whether `sent` is English, apart from any name or dish that it keeps from `given`."""
+    """Tell whether the translation, `sent`, is in English.
+
+    A name or a dish that it keeps from the French source, `given`, does not count against it.
+    """
     own = " ".join(_own_words(given, sent))
     may_be = model.language_odds(sent, "en") >= SAME_LANGUAGE_ODDS
     return may_be or (bool(own) and model.language_odds(own, "en") == 1)

@@ -146,7 +146,11 @@ class Phrase(NamedTuple):
         return len(text) <= MAX_CHARS and _is_said_by(self.meaning, text)
 
     def is_attempted_by(self, text: str) -> bool:
-        """Tell whether the text reads like an attempt at this phrase, right or wrong."""
+        """Tell whether the text looks like a translation of this phrase, even a wrong one.
+
+        It must have enough parts of the sentence, such as its subject and its verb. For a stock
+        phrase such as "merci", the English of any stock phrase is enough.
+        """
         words = readings(text[:MAX_CHARS])[0]
         if isinstance(self.meaning, Courtesy):
             return _is_everyday_english(words)

@@ -61,7 +61,11 @@ _TENSES = (
 
 
 def readings_of(group: VerbGroup, plural: bool) -> Iterator[tuple[Tense, bool]]:
-    """Yield a pair of a tense and whether the verb is passive, for each way to read `group`."""
+    """Yield each tense that a verb and its helping words may have, and whether it is passive.
+
+    For "will be sold", one such pair is `(Tense.FUTURE, True)`. `plural` says whether the subject
+    is plural.
+    """
     if not group.helpers and group.forms & (Form.BASE if plural else Form.THIRD_PERSON):
         yield Tense.PRESENT, group.passive
     for tense, helpers, form in _TENSES:

@@ -39,7 +39,10 @@ def _owned(owner: str, nouns: str) -> str:
 
 
 def _elder(pronoun: str, nouns: str) -> Subject:
-    """Build the `Subject` for an older relative, before whom English may leave out "my"."""
+    """Build the `Subject` for an older relative, for whom "my" is optional in English.
+
+    For example, both "my mother" and "mother" are accepted.
+    """
     return Subject(f"{_owned('my', nouns)}|{nouns}", pronoun)
 
 

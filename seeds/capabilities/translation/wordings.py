@@ -1,8 +1,11 @@
-"""Match English against a wording, a list of ways to say a thing: `(the|that) [front] door`.
+"""Match English against a pattern of accepted phrases, such as `(the|that) [front] door`.
 
-`|` separates choices, round brackets group them and square brackets make them optional. Words are
-in lower case, with no accents, punctuation or contractions. The first way is the plainest.
-`readings` reduces an answer to such words.
+Such a pattern is called a wording, and each phrase that it allows is called a way. `|` separates
+choices, round brackets group them and square brackets make them optional. Words are in lower case,
+with no accents, punctuation or contractions. The first way is the plainest.
+
+`readings` reduces an answer to such words. Other helpers then remove its negations and its words of
+emphasis, such as "really".
 """
 
 import re
@@ -35,9 +38,10 @@ _TOKEN = re.compile(r"[()\[\]|]|[^\s()\[\]|]+")
 
 
 def readings(text: str) -> list[str]:
-    """Reduce `text` to lower-case words with contractions spelt out, in each possible way.
+    """List the versions of `text` in lower-case words, with its contractions spelt out.
 
-    There may be several ways, because `'s` can be "is" or "has".
+    There may be several, because `'s` is ambiguous: "He's gone" gives "he is gone" and "he has
+    gone".
     """
     words = " ".join(_WORD.findall(fold(text)))
     words = _NEGATIVE.sub(lambda found: f"{_NEGATIVE_STEMS.get(found[1], found[1])} not", words)
@@ -70,7 +74,11 @@ def plainest(wording: str) -> str:
 
 
 def mark(text: str, wording: str, symbol: str) -> str:
-    """Replace with `symbol` each run of words in `text` that matches `wording`, longest first."""
+    """Replace with `symbol` each phrase in `text` that fits the pattern `wording`.
+
+    With the pattern `(the|a) car` and the symbol O, "he sold the car" becomes "he sold O". Longer
+    phrases are replaced first.
+    """
     padded = f" {text} "
     for way in _longest_first(wording):
         if way in padded:
@@ -102,9 +110,10 @@ def _longest_first(wording: str) -> tuple[str, ...]:
 
 
 def _choices(tokens: list[str]) -> list[str]:
-    """List the phrases that one bracketed group of a wording allows.
+    """List the phrases that one bracketed group of a pattern allows.
 
-    `tokens` is in reverse order, and is consumed up to the bracket that closes the group.
+    For `(the|a)`, they are "the" and "a". `tokens` is in reverse order, and is consumed up to the
+    bracket that closes the group.
     """
     finished: list[str] = []
     current = [""]

@@ -45,7 +45,10 @@ class Origin(StrEnum):
 
     @property
     def has_our_question(self) -> bool:
-        """Say whether we wrote the input, so that no friend of the provider can have chosen it."""
+        """Say whether we wrote the task's input ourselves.
+
+        If we did, no friend of the agent that answers can have chosen an input to suit it.
+        """
         return self in (Origin.BOOTSTRAP, Origin.KEEPALIVE)
 
     @property

@@ -59,7 +59,7 @@ class Policy(RequesterRules, VerifierRules):
 
     @property
     def present_issuers(self) -> frozenset[str]:
-        """Return the issuers whose orders and new tasks count."""
+        """Return the TaskRequester keys whose orders and new tasks still count as ours."""
         return self.issuers - self.retired
 
     @property

@@ -1,4 +1,9 @@
-"""What the log says about one task or one agent: the input of every decision."""
+"""The records of what the log says about one task or one agent, which every decision reads.
+
+A `Thread` is a task with the events about it, and an `Agent` holds an agent's latest events.
+`Submission` and `Target` describe what an agent has answered, and `QueuePosition` gives its place
+in line.
+"""
 
 from collections.abc import Sequence
 from enum import IntEnum

@@ -114,7 +114,12 @@ class Ingester:
         self._config.forget_verifier_since()
 
     def _file(self, arrival: Arrival, seq: int) -> list[Filing]:
-        """Update what depends on a new event, and return the events to be reconciled."""
+        """Record what a newly stored event changes, such as a new task, a flag or an order.
+
+        Return a `Filing` for each event that is affected, so that its agent or task can be
+        reconciled. That is the new event itself, or for a flag or a revocation, the events that it
+        is aimed at.
+        """
         event, reading, seen_at = arrival
         mirror, body = self._mirror, reading.body
         if isinstance(body, Mark):

@@ -50,9 +50,10 @@ class RetryBackoff:
     def place(
         self, subject: str, blocked: str, reason: BlockedReason, seconds: float | None = None
     ) -> None:
-        """Make `subject` wait for `seconds`, or by default for longer after each failure in a row.
+        """Make the agent, task or check named `subject` wait before it is tried again.
 
-        `blocked` is the reason of the decision that could not be acted on, and `reason` says why.
+        It waits for `seconds`, or by default for longer after each failure in a row. `blocked`
+        names the decision that could not be acted on, and `reason` says what prevented that.
         """
         last, now = self._retries.get(subject), trio.current_time()
         failures = (last.failures if last and last.blocked == blocked else 0) + (seconds is None)

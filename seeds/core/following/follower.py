@@ -77,7 +77,10 @@ class Follower:
             self._receiver.signatures.close()
 
     async def fetch_wanted(self, least: Need = Need.IN_TIME) -> None:
-        """Fetch by id each event in `mirror.wanted` whose need is at least as urgent as `least`."""
+        """Ask the relay, by id, for the missing events that `mirror.wanted` lists.
+
+        Events that are needed less urgently than `least` are left for later.
+        """
         while event_id := self._engine.mirror.wanted.first(least):
             self._engine.ingester.store_wanted(event_id, await look_up(self._engine, event_id))
 
@@ -225,7 +228,7 @@ class Stream:
             await _retry_for_ever(0.25, 30, "no stream; the sweep covers for it")(self._listen)
 
     def _note_gap(self) -> None:
-        """Ask for a sweep, because the frames that follow may not be all that the relay sent."""
+        """Note that the stream may have lost some events, and ask for a sweep to fetch them."""
         self._receiver.gaps += 1
         self._engine.signals.resync_needed.fire()
 

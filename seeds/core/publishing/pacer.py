@@ -77,7 +77,11 @@ class Pacer:
         return next((p for p in reversed(Pace) if self.opens_at(p, limit, now) <= now), None)
 
     def next_easing(self, limit: int, now: float) -> float:
-        """Return the next time at which a `Pace` that must now wait may send, or infinity."""
+        """Return the next time at which the quota lets through a sort of event that now must wait.
+
+        Each `Pace` has its own such time, and this is the earliest. It is infinity if none must
+        wait.
+        """
         times = (self.opens_at(pace, limit, now) for pace in Pace)
         return min((time for time in times if time > now), default=math.inf)
 

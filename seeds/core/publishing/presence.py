@@ -1,4 +1,9 @@
-"""Publishes each key's profile, declaration and health beat."""
+"""Publishes the events by which a service describes itself and shows that it is running.
+
+Those are its profile, its declaration of capabilities and its health beat. This module also
+refreshes the profile's changing parts: the proof of work that it suggests, the jobs that are
+waiting, and whether newcomers get tasks.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -29,7 +34,10 @@ _DEMAND_STANDS_FOR = 10  # A job that comes and goes must not spend the quota on
 
 @define
 class _ProfileField(Generic[T]):
-    """Holds a value in our profile, which stays for `_stands_for` seconds after each change."""
+    """Holds one value that our profile shows, and limits how often that value changes.
+
+    After a change, the value is left alone for `_stands_for` seconds.
+    """
 
     value: T
     _stands_for: float

@@ -75,7 +75,10 @@ def cooling_off(earlier_delays: int) -> float:
 def attempts(
     bootstraps: Sequence[Settlement], checks: Mapping[str, Assessment], policy: Policy, now: float
 ) -> list[Attempt]:
-    """Say what became of each task of an unpaid newcomer. The keys of `checks` are result ids."""
+    """Say what became of each task of an unpaid newcomer. The keys of `checks` are result ids.
+
+    `bootstraps` are those tasks, and `checks` maps the id of a result to what our check found.
+    """
     found = (checks.get(task.result.id) if task.result else None for task in bootstraps)
     return [
         attempt(task, is_wrong(check), policy, now)

@@ -64,7 +64,10 @@ def is_due(message: Message, now: float) -> bool:
 
 
 def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
-    """Return the agent's latest mistake of each sort, if it has not been mended."""
+    """Return the mistakes that the agent should be told about.
+
+    Only its latest mistake of each sort is included, and only if the agent has not mended it.
+    """
     agent, found = facts.agent, {}
     if outcome.reason in (AgentReason.NEAR_MISS, AgentReason.NO_PROFILE) and agent.declarations:
         kind_4 = agent.declarations[0]

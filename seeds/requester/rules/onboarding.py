@@ -242,8 +242,8 @@ def _resume_at(facts: AgentFacts, attempts: Sequence[Attempt], quiet: bool, now:
 def _capability(declarations: Sequence[Record[Declaration]], policy: Policy) -> str | None:
     """Return the first declared name that is a capability of ours, or None if none is.
 
-    A seller's variant of a name, which ends in `.by_` and the seller's name, counts if no exact
-    name does.
+    An exact name is preferred. Failing that, one of our names with a seller's ending, as in
+    `transform.text.demo.by_alice`, counts too.
     """
     names = [name for declaration in declarations for name in declaration.body.names]
     offered = chain(filter(names.__contains__, policy.capabilities), filter(policy.checks, names))
