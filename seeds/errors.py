@@ -1,4 +1,7 @@
-"""Define the errors that end a command with one line and no traceback."""
+"""Define the errors that end a command with one line and no traceback.
+
+`printable` makes any text safe to show in such a line.
+"""
 
 
 class Fatal(Exception):

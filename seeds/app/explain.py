@@ -99,7 +99,10 @@ class Explanation:
 
 
 def explain_across(requesters: ReadView, verifiers: ReadView, some_id: str) -> Explanation | None:
-    """Explain a task's event from the Verifier's mirror, and all else from the TaskRequester's."""
+    """Explain `some_id` from whichever of the two services' mirrors knows most about it.
+
+    That is the Verifier's mirror for a task and its events, and the TaskRequester's for all else.
+    """
     filing = verifiers.mirror.events.filing(some_id)
     return explain(verifiers if filing and filing.role in THREAD_ROLES else requesters, some_id)
 

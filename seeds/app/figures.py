@@ -1,4 +1,7 @@
-"""Reads the economy's present figures. Most are running counts, so a long log costs no more."""
+"""Reads the figures that `status` reports: the credit, the budget, and who waits for what.
+
+Most come from counts that the mirror keeps up to date, so a long log does not slow them.
+"""
 
 from seeds.app.status import CreditStatus, IssuanceStatus, ProcessState
 from seeds.core.domain.decisions import Stage

@@ -40,7 +40,10 @@ def key_path(settings: Settings, service: Service) -> Path:
 
 
 def has_key(settings: Settings, service: Service) -> bool:
-    """Say whether the service has a key. A file that the settings name always counts."""
+    """Say whether the service has a key file in the state folder, or the settings name one.
+
+    A file that the settings name is not looked for, so it counts even if it is missing.
+    """
     named = settings.of(service).key_file
     return bool(named) or StateFolder(settings.state_dir).has(key_path(settings, service))
 
@@ -149,10 +152,11 @@ def outbox_owner(outbox: Path) -> str | None:
 async def retired_owners(
     outbox: Path, key: str, former_ids: Collection[str], client: "RelayClient"
 ) -> set[str]:
-    """Return a set with the id of the outbox's last owner if we know it, or else an empty set.
+    """Return the id of the key that last used this outbox, as a set of one, if that key is ours.
 
-    The owner is known if it is `key`, is in `former_ids`, or the log says that `key` has replaced
-    it. A standby's folder, or one whose key is in a Secret, learns of a change of keys in this way.
+    It is ours if it is `key`, is in `former_ids`, or the log says that `key` has replaced it.
+    Otherwise the set is empty. A standby's folder, or one whose key is in a Kubernetes Secret,
+    learns of a change of keys in this way.
     """
     # The HTTP client is slow to import, and most commands that use this module need none.
     from seeds.core.relay.client import PAGE, Query

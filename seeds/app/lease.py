@@ -70,7 +70,10 @@ class Deadline:
 
 @define(eq=False)
 class Term:
-    """Says until when this process may publish. A process that uses no Lease always may."""
+    """Says until when this process is the leader, and so may publish.
+
+    A process that uses no Lease may always publish.
+    """
 
     _wall: Callable[[], float]
     _ends: float = math.inf

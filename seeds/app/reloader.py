@@ -1,4 +1,7 @@
-"""Apply changed settings to a running process. A bad file changes nothing."""
+"""Apply changed settings and a changed jobs file to a running process.
+
+A file with an error in it changes nothing. The jobs file's first load is done here too.
+"""
 
 import json
 from collections.abc import Callable
@@ -52,7 +55,10 @@ class Reloader:
     """This says whether the first load of the jobs has ended, well or badly."""
 
     async def look(self) -> None:
-        """Serve any request from the `reload` command, and leave the answer in the mirror."""
+        """Reload if the `reload` command has left a new request in the state folder.
+
+        The outcome is saved in the mirror, where the command reads it.
+        """
         try:
             requests = self._inbox.reload_requests()
         except Fatal:  # The reader of orders meets the same error, and reports it.

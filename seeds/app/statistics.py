@@ -44,7 +44,10 @@ _UNPAID = [reason for reason in AGENT_REASONS if reason not in (AgentReason.PAID
 
 
 class Counted(NamedTuple):
-    """Holds what one scan found. All is empty until a long log has been scanned once."""
+    """Holds the counts from one scan of the mirror.
+
+    A long log is scanned in the background, so these are empty until its first scan ends.
+    """
 
     jobs: Counts
     problems: Counts

@@ -174,7 +174,10 @@ class Status:
             yield from _series(value, gauge, {})
 
     def _derived_gauges(self) -> Iterator[tuple[Gauge, object]]:
-        """Yield the gauges that match no one field, or that only one of the services exports."""
+        """Yield each gauge that `_gauge` does not declare, with its value.
+
+        Such a gauge is computed from other fields, or is exported by only one of the services.
+        """
         standby, ceiling = self.standby, self.credit.max_supply
         yield Gauge("build_info", "The release that is running.", "version"), {self.version: 1}
         yield Gauge("state", "What the process is doing. 0 is paying."), self.state.number

@@ -1,4 +1,8 @@
-"""List the capabilities that ship with the package."""
+"""List the capabilities that ship with the package, and find the answer in their results.
+
+This module also chooses the capabilities and inputs of keep-alive tasks, which we issue so that a
+quiet relay does not look dead.
+"""
 
 from collections.abc import Mapping, Sequence
 from random import Random

@@ -1,4 +1,4 @@
-"""Build the assessments that the built-in capabilities share."""
+"""Build the assessments that the built-in checks share, such as "the answer is too long"."""
 
 from seeds.capabilities import Assessment, Task
 

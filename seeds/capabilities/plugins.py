@@ -1,6 +1,8 @@
 """Call a capability's check in the same way, whether it is built in or a plug-in.
 
 A `CheckRequest` can be sent to a child process as JSON. `host.py` is that process for a plug-in.
+
+`require_installed` checks that a list of names has only capabilities that can be run here.
 """
 
 from collections.abc import Sequence

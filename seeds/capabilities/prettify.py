@@ -170,7 +170,11 @@ def _assess(known: str, answer: FoundAnswer) -> Assessment:
 
 
 def _assess_repair(task: Task, answer: FoundAnswer) -> Assessment:
-    """Judge the answer to a task with no valid JSON, where only the layout can be known right."""
+    """Judge the answer to a task whose input is not valid JSON.
+
+    No one repair is the right one, so we check only that the answer is well laid out JSON and,
+    unless this is a newcomer's first task, that it shares data with the input.
+    """
     if len(answer.text) > MAX_SOURCE_CHARS:
         return findings.answer_too_long(MAX_SOURCE_CHARS)
     text = _without_prose(answer.text)

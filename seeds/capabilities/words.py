@@ -1,4 +1,8 @@
-"""Split text into sentences and bare words, so that case, accents and punctuation do not count."""
+"""Split text into sentences and words, and tidy it for the checks to compare.
+
+Words are put in lower case, without accents or punctuation, so that those do not count. Tidying
+undoes escapes and joins lines that were wrapped.
+"""
 
 import html
 import re

@@ -95,7 +95,10 @@ def _compare(settings: Settings) -> dict[str, Any]:
 
 
 def drift(settings: Settings) -> dict[str, object]:
-    """Return the running value of each setting that the file now gives differently."""
+    """Find the settings whose value in the file differs from the one that the services run with.
+
+    Return a map from each such setting's name to the value that is in use.
+    """
     folder, differing = StateFolder(settings.state_dir), {}
     in_file = {n: list(v) if isinstance(v, tuple) else v for n, v in effective(settings).items()}
     for holder in lock_holders(folder) if settings.file else ():

@@ -125,9 +125,10 @@ async def _show_progress(reader: Reader, tell: Callable[[int, int], None]) -> No
 
 
 def relay_time(settings: Settings) -> float | None:
-    """Return the end of the relay's present second, which is later than any order so far.
+    """Return the relay's time, rounded up to the end of its second, with which to date an order.
 
-    Return None if the relay does not answer soon.
+    The rounding makes the new order later than any given so far. Return None if the relay does not
+    answer soon.
     """
     health = _ask(settings, RelayClient.health)
     return health.time + 0.999 if health else None

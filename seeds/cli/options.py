@@ -1,4 +1,7 @@
-"""Define the flags that commands share, and turn them into `Settings` and times."""
+"""Define the flags that commands share, and turn them into `Settings` and times.
+
+`finish` prints a command's report, as text or as JSON, and sets the exit status.
+"""
 
 from __future__ import annotations
 

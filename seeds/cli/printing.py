@@ -162,7 +162,11 @@ def _csv_cells(name: str, column: Sequence[Any]) -> Iterable[Any]:
 
 
 def iso(seconds: int) -> str:
-    """Write a time in ISO 8601. Caching its two halves saves `agents` 0.15 s on a long log."""
+    """Write a Unix time in ISO 8601.
+
+    The text up to the hour and the text after it are cached apart, which saves the `agents` command
+    0.15 s on a long log.
+    """
     return _hour(seconds // 3600) + _rest_of_hour(seconds % 3600)
 
 

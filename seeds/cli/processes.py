@@ -1,4 +1,7 @@
-"""Finds the processes that run in a state folder, and asks for their status."""
+"""Finds the processes that run in a state folder, and asks for their status.
+
+It also checks that a command is aimed at the same relay as the folder's services.
+"""
 
 import socket
 from collections.abc import Iterable
@@ -86,7 +89,7 @@ def running_mirrors(settings: Settings, holders: Iterable[LockHolder]) -> list[P
 
 
 def check_stopped(settings: Settings) -> None:
-    """Refuse a relay other than the one that the stopped services in the folder last used."""
+    """Raise an error if the settings name another relay than the folder's stopped services used."""
     folder = StateFolder(settings.state_dir)
     for service in Service:
         known = None

@@ -3,6 +3,8 @@
 If the services are running, a command reads their mirrors, and goes by the keys and settings that
 they run with. With none running, it brings a throwaway copy up to date. Either way it writes
 nothing in the state folder.
+
+`list_rows` carries out the commands that list rows from that state, such as `agents`.
 """
 
 import math

@@ -111,7 +111,7 @@ class Provider(NamedTuple):
 
     @property
     def has_missed(self) -> bool:
-        """Say whether the agent's missed deadlines or wrong answers have cost it its turn.
+        """Say whether the agent has been passed over for missed deadlines or wrong answers.
 
         This stays true until the agent delivers an answer.
         """

@@ -1,4 +1,7 @@
-"""Where each job stands at one moment, for the service that offers it and for every report."""
+"""Works out each job's state and who gets it next, by reading the mirror and applying the rules.
+
+The service that offers jobs and every report use the same `JobBoard`, so they agree.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -63,7 +66,7 @@ class JobBoard:
 
     @cached_property
     def room(self) -> float:
-        """Return the greatest reward that `max_supply` allows now."""
+        """Return the greatest reward that a new task can offer without exceeding `max_supply`."""
         issuance = AgentReader(self._mirror).issuance(self._snapshot.policy, self._now)
         return admission.room(issuance, self._snapshot)
 
@@ -161,6 +164,10 @@ class JobBoard:
 
 
 def owed(reward: int, offers: Sequence[Offer]) -> int:
-    """Return the reward of a job's next offer. A delivered answer is owed what it was promised."""
+    """Return the reward of a job's next offer, which is normally `reward`, from the jobs file.
+
+    If an agent has already delivered the answer, it is the reward of the offer that it answered,
+    since that is what the agent was promised.
+    """
     state, answer, _ = progress(offers)
     return answer.reward if answer and state is not JobState.WAITING else reward

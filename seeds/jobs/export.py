@@ -207,10 +207,10 @@ def _standings(file: JobsFile, view: ReadView) -> Iterator[tuple[Standing, Cells
 
 
 def _finding(offer: Offer, view: ReadView, checks: Checks) -> tuple[str, str | None]:
-    """Return why an answer failed or awaits review, as a text and the id of a verdict.
+    """Return a pair that says why an offer's answer failed or awaits review.
 
-    The id is None unless the reason must be read from our verdict. The text is then empty, as it is
-    when there is nothing to say.
+    The pair is (the reason, None) if the mirror has the reason, and ("", a verdict's id) if the
+    reason must be fetched from that verdict of ours. It is ("", None) if there is nothing to say.
     """
     if offer.result is None or offer.state not in (*FAILED, OfferState.REVIEW):
         return "", None

@@ -90,7 +90,10 @@ class JobsFile:
         return self._matched(offered)
 
     def _matched(self, offered: Mapping[str, str]) -> Iterator[Row]:
-        """Yield the rows. A row with no capability keeps that of its job's latest offer."""
+        """Yield the rows, each matched with any job that the log already has for it.
+
+        A row that names no capability gets the one under which its job was last offered.
+        """
         former = sorted({*offered.values()} - {self._settings.capabilities[0]})
         for batch in self._batches:
             for fields, has_id, has_capability, cells in unpack(batch):
@@ -202,7 +205,10 @@ class JobsFile:
         return int([*self.used][names.index("text")])
 
     def _add_columns(self, headings: Iterable[tuple[Any, str]]) -> None:
-        """Note each column that is new. Only in JSON Lines can `input` hold a whole object."""
+        """Record each column that has not been seen yet, and which field of a job it fills, if any.
+
+        A column named `input` holds the task's whole input, and is recognised only in JSON Lines.
+        """
         for key, heading in (each for each in headings if each[0] not in self.columns):
             self.columns[key], name = heading, heading.strip().lower()
             if name in _COLUMNS or (isinstance(key, str) and name == "input"):

@@ -219,7 +219,8 @@ def _state(
 def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
     """Say whether the answer arrived in time, and before any rival answer or failed verdict.
 
-    A new mirror knows only the dates that events claim, so a pass of the answer counts too.
+    It is also enough that a `passed` verdict cites the answer. That is because a new mirror does
+    not know when events arrived, but only the dates that they claim.
     """
     passes = (verdict for verdict in task.thread.verdicts if verdict.body.verdict == "passed")
     if any(answer.id in verdict.body.evidence for verdict in passes):

@@ -116,7 +116,10 @@ def write_sheet(path: Path, headings: Sequence[str], rows: Iterable[list[Any]]) 
 
 
 def _is_prose(value: object) -> bool:
-    """Say whether a cell wraps. A wrapped id would make every row four lines tall."""
+    """Say whether a cell's text should wrap: it should for an object, a list or a phrase.
+
+    A single word does not wrap, since a wrapped id would make every row four lines tall.
+    """
     return isinstance(value, dict | list) or (isinstance(value, str) and not value.isalnum())
 
 

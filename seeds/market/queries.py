@@ -161,11 +161,13 @@ class MarketQueries:
 
 
 def known_seller(mirror: Mirror, task: Settlement, snapshot: Snapshot) -> str | None:
-    """Return a capability name that asks one seller for this task's work, or None if none is known.
+    """Suggest a capability name by which a buyer can order this task's work from one seller.
 
     Such a name is the capability followed by `.by_` and the seller's name. Of the sellers that have
     lately declared one, the one with the most paid tasks is chosen. The name is a stranger's text,
     but its suffix can hold only lower-case letters, digits and underscores.
+
+    Return None if no such seller is known.
     """
     wanted, policy = task.thread.task.body.checked_as, snapshot.policy
     if not policy.checks(wanted):  # The rest of the name would be a stranger's text too.

@@ -121,7 +121,7 @@ def purchases(view: ReadView, since: float) -> Purchases:
 
 
 def _switched_off(untraded: Purchases, view: ReadView) -> list[str]:
-    """List the capabilities in demand whose check is installed but not in the settings."""
+    """List the capabilities that buyers ask for and we could check, but that the settings omit."""
     wanted = {*map(base_capability, (*untraded.unanswered, *untraded.expired)), *untraded.unchecked}
     wanted.difference_update(view.snapshot.policy.capabilities)
     if not wanted:

@@ -154,7 +154,10 @@ class Payment(Body):
 
 @frozen
 class Note(Body):
-    """Stands for an accept, a cancel or a trust vote, of which only author and subject matter."""
+    """Serves as the empty body of an event that accepts a task, cancels one, or gives a trust vote.
+
+    We need only such an event's author, and the task or agent that it is about.
+    """
 
 
 @frozen

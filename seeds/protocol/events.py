@@ -1,8 +1,11 @@
-"""Defines an event's signed envelope, and verifies it.
+"""Defines an event and the key that signs it, and verifies events that come from outside.
 
 An id is the SHA-256 of the RFC 8785 form of `[agent_id, created_at, kind, tags, content]`, and the
 signature is Ed25519 over the id's 32 bytes. No event from outside is used until it has passed
 `verify`, or else both `check_id` and `is_signed`.
+
+The module also names the kinds of event, and the labels under which the metrics count skipped
+events and failed requests to the relay.
 """
 
 import hashlib

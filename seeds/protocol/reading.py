@@ -279,7 +279,10 @@ def content_fields(text: str) -> dict[str, Any] | None:
 
 
 def _top_layer(text: str) -> Any:
-    """Parse deeply nested JSON in layers, replacing each valid inner layer with `[]`."""
+    """Parse JSON that is nested too deeply for `json.loads`, and return only its outer levels.
+
+    The deeper levels are parsed separately to check that they are valid, and replaced with `[]`.
+    """
     layers, depth, start = [""], 0, 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if token.lastgroup == "opens":

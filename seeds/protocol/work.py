@@ -1,4 +1,4 @@
-"""Mines proof of work, which is a nonce that gives the event's id enough leading zero bits.
+"""Mines and measures proof of work: a nonce that gives an event's id enough leading zero bits.
 
 The event is canonicalised once. Each try copies the hash state of the bytes before the nonce and
 adds the rest, so the later the nonce stands, the less is hashed again. The search goes in rounds

@@ -1,4 +1,8 @@
-"""The TaskRequester's step in the reconcile loop: decide about an agent, and file its items."""
+"""Takes the TaskRequester's step in the reconcile loop.
+
+It decides about an agent, and saves the work items for the agent's task and hints. It also queues
+the revocation of a task of ours that pays only because flags have hidden a verdict.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,7 @@
-"""Gathering what the TaskRequester's rules need to know about an agent. It writes nothing."""
+"""Reads what the TaskRequester's rules need to know about an agent, and applies those rules.
+
+Nothing is written.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""The line for tasks, as it stands: what holds each lane up, and what one agent must wait for."""
+"""Reports on the line of agents that wait for a task.
+
+It says what holds each lane up, what one agent must wait for, and how much proof of work would put
+an agent first.
+"""
 
 from attrs import frozen
 

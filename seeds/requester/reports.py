@@ -119,7 +119,10 @@ def agent_ids_starting(view: ReadView, prefix: str, limit: int) -> list[str]:
 
 
 def unseen(view: ReadView, ids: Collection[str]) -> list[str]:
-    """Return the ids that have signed no event of a kind that the services read."""
+    """Return those of the agent ids `ids` that have signed no event in the mirror.
+
+    The mirror has only the kinds of event that the services read.
+    """
     sql = "SELECT 1 FROM events WHERE author = ? LIMIT 1"
     return [some_id for some_id in ids if not view.mirror.db.one(sql, (some_id,))]
 
@@ -169,7 +172,10 @@ class NewcomerQueries:
         return self._db.run(sql, (since,))
 
     def returned(self, since: float) -> int:
-        """Count the newcomers active since `since`, and a day or more after they were paid."""
+        """Count the paid newcomers that came back, and that have been active since `since`.
+
+        A newcomer has come back if it was active a day or more after it was paid.
+        """
         sql = f"SELECT count(*) FROM agents WHERE stage = {Stage.RETURNED:d} AND active_at >= ?"
         return int(self._db.one(sql, (since,))[0])
 

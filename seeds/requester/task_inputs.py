@@ -1,4 +1,7 @@
-"""The inputs of new tasks. Built-in ones are made on the spot, and a plug-in's are made ahead."""
+"""Supplies the input of each new task.
+
+A built-in capability makes one when it is needed. A plug-in's inputs are made in advance.
+"""
 
 from collections import deque
 from collections.abc import Mapping

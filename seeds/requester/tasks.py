@@ -1,4 +1,8 @@
-"""The TaskRequester's tasks: bootstraps for newcomers, keep-alives, and their revocations."""
+"""Hands the publisher the TaskRequester's next task, or its next revocation of a task.
+
+A task is a bootstrap for a newcomer, or a keep-alive, which is open to anyone and is issued so that
+a quiet relay does not look dead.
+"""
 
 import math
 from functools import partial

@@ -1,4 +1,4 @@
-"""Load the settings from the file, the environment and the flags, of which the later wins.
+"""Load the settings. A flag overrides the environment, which overrides the settings file.
 
 An error says where the bad value came from.
 """
@@ -172,9 +172,10 @@ def _unknown(what: str, name: str, known: list[str], origin: str) -> SetupError:
 
 
 def _refuse_settings_in(profile: dict[str, Any], name: str, origin: str) -> None:
-    """Refuse a setting that stands in a profile, where it would be published and not applied.
+    """Raise `SetupError` if a setting was written inside a service's public profile by mistake.
 
-    In TOML, every line below `[requester.profile]` belongs to the profile, until the next header.
+    There it would be published and not applied. The mistake is easy to make, since in TOML every
+    line below `[requester.profile]` belongs to the profile, until the next header.
     """
     tables = [profile]
     while tables:

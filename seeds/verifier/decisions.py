@@ -95,10 +95,11 @@ class TaskDecisions:
 
 
 def _while_check_is_blocked(task: Settlement, decided: Outcome, blocked: Outcome) -> Outcome:
-    """Choose between the rules' outcome, `decided`, and that of a check that cannot run, `blocked`.
+    """Return the outcome to save for a task whose check cannot run yet.
 
-    `blocked` is chosen unless that would hold back a hint or a job's review. The result is due at
-    the earlier of their two times.
+    `decided` is what the rules gave, and `blocked` says why the check waits. `blocked` is chosen
+    unless that would hold back a hint or a job's review. Either way, the task is to be looked at
+    again at the earlier of their two due times.
     """
     due = min(filter(None, (decided.due, blocked.due)), default=None)
     is_in_review = task.origin is Origin.JOB and decided.reason is TaskReason.AWAITING_BUYER

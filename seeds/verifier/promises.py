@@ -1,4 +1,7 @@
-"""The checks that `audit` runs on the log, each of which looks for one broken promise."""
+"""Finds where the log breaks a promise in docs/settlement.md, for the `audit` command.
+
+`of_task` tests one task, and `of_issuance` tests that our tasks kept within the budget.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -87,7 +90,10 @@ def of_task(
 
 
 def of_issuance(dates: Sequence[int], supply: int, policy: Policy, now: float) -> Iterator[Finding]:
-    """Yield each budget that was exceeded, given the dates of all reserved tasks in order."""
+    """Yield a finding for each limit that was exceeded: tasks an hour, tasks a day, or supply.
+
+    `dates` are the dates of all reserved tasks, oldest first. `supply` is the credit issued so far.
+    """
     for name, window, limit in (
         ("tasks_per_hour", HOUR, policy.tasks_per_hour),
         ("tasks_per_day", DAY, policy.tasks_per_day),

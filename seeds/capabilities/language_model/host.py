@@ -1,4 +1,7 @@
-"""Run the built-in checks with the model, in a child process that gives its memory back on exit."""
+"""Run the built-in checks that need the language model, in a child process.
+
+The model's memory returns to the system when that process exits.
+"""
 
 import os
 import sys

@@ -100,10 +100,11 @@ class ModelWorker:
         return self._engine.mirror.checks.first_in(queue) if self._engine.loop.live else None
 
     def _is_needed(self) -> bool:
-        """Say whether to load the model: a task needs it, its folder is bad, or a load failed.
+        """Say whether to try loading the model now.
 
-        Trying with no task waiting reports a missing folder at once, and clears a failure that has
-        passed.
+        We try if a task needs the model, if the model's folder is bad, or if the last load failed.
+        The last two need no waiting task, so that a missing folder is reported at once, and the
+        record of a failure is cleared once its cause has gone.
         """
         checks, policy = self._engine.mirror.checks, self._engine.config.policy
         if READ_BY_THE_MODEL.isdisjoint(policy.capabilities):

@@ -212,7 +212,10 @@ class RelayClient:
             raise RelayError(Cause.NO_ANSWER, "the stream ended")
 
     def stale(self, path: str) -> RelayError:
-        """Count and return the error for an answer that must have come from a cache."""
+        """Return the error for an out-of-date answer from `path`, and count it in the metrics.
+
+        Such an answer must have come from a cache in front of the relay.
+        """
         found = f"the answer from /{path} is out of date, so a cache stands in front of the relay"
         return self._failure(Operation.POLL, RelayError(Cause.STALE_ANSWER, found, fix=CACHE_FIX))
 
@@ -287,7 +290,7 @@ class RelayClient:
 
 
 def _uncached(**params: object) -> dict[str, Any]:
-    """Return httpx's options for a request with these query `params` that no cache can answer."""
+    """Return httpx's options for a request with the query `params`, made so as to bypass caches."""
     return {"params": params | {"_": os.urandom(6).hex()}, "headers": {"cache-control": "no-cache"}}
 
 

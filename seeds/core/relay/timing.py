@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 @frozen
 class Cadence:
-    """Holds the seconds between periodic tasks. The simulation stretches them to cover days."""
+    """Holds the seconds between runs of each periodic task, such as the sweep.
+
+    The simulation lengthens these intervals, so that it can cover days quickly.
+    """
 
     sweep: float = 3
     sweep_without_stream: float = 1

@@ -73,9 +73,10 @@ class Agents:
         return self._tallies["rank:top"] / _TICKS
 
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
-        """Count the agents that signed up just before this one with `bits` or more proof of work.
+        """Count the agents that signed up just before this one with at least `bits` of work.
 
-        The count stops at `CROWD_SIZE + 1`, which is enough to tell a flood of sign-ups.
+        The work is their proof of work. The count stops at `CROWD_SIZE + 1`, which is enough to
+        recognise a flood of sign-ups.
         """
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))
         sql = f"""SELECT count(*) FROM (SELECT 1 {_RIVALS} AND bits IN ({levels})

@@ -1,4 +1,7 @@
-"""Stores what the checks found, and the queues of tasks whose results await a check."""
+"""Stores what the checks found, and the queues of tasks whose results await a check.
+
+It also caches, in memory, the content of recent tasks and results for the checks to read.
+"""
 
 import json
 import sys

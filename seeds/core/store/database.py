@@ -1,4 +1,7 @@
-"""Opens one SQLite file, checks its format, and explains its failures in plain words."""
+"""Opens one SQLite file, checks its format, and explains its failures in plain words.
+
+`Database` runs the queries and transactions on that file. `Tallies` keeps running counts in it.
+"""
 
 import json
 import sqlite3

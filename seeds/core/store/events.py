@@ -1,4 +1,8 @@
-"""Records which events the mirror has, which it still wants, and which identify its relay."""
+"""Stores the log's events in the mirror, and lists the ids that must still be fetched.
+
+It also keeps `Landmarks`, the facts by which we recognise the relay that the mirror was copied
+from.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
@@ -32,7 +36,10 @@ class Arrival(NamedTuple):
 
 
 class Filing(NamedTuple):
-    """Says what an event is and whom or what it is about, which decides what is reconciled."""
+    """Holds an event's role, its author, and the agent or task that it is about.
+
+    These decide which agent or task is reconciled when the event arrives or changes.
+    """
 
     role: int
     subject: str | None
@@ -180,7 +187,7 @@ class Wanted:
         return row[0] if row else None
 
     def close(self, event_id: str, found: bool) -> list[str]:
-        """End the lookup of this event, and return the ids of the tasks that waited for it."""
+        """Stop looking for this event, and return the ids of the tasks that waited for it."""
         tasks = self._db.column("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
         self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
         if not found:

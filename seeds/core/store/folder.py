@@ -1,4 +1,7 @@
-"""Says where each file of the state folder lives, and stops a service running twice in it."""
+"""Says where each file of the state folder lives, and stops a service running twice in it.
+
+It also has helpers for the disk, such as one that detects a network file system.
+"""
 
 import fcntl
 import json

@@ -1,10 +1,12 @@
-"""Keeps our copy of the relay's ledger, which is updated one task at a time.
+"""Keeps our copy of the relay's ledger, and answers queries about balances and our own tasks.
 
-Posting a task again changes the accounts only by the difference from its last posting.
+`Ledger.post` records one task at a time. Recording a task again changes the accounts only by the
+difference from what was recorded before.
 
-A task that a retired key signed, and that `rotate` did not list, is disowned. It still moves
-credit, as it does on the relay. But it is no task of an issuer, so it adds nothing to the supply,
-and every query for the issuers' tasks uses `issued_by`, which leaves it out.
+When `rotate` retires a key, it lists that key's tasks that still count as ours. Any other task of
+that key is *disowned*. It still moves credit, as it does on the relay. But it is no task of an
+issuer, so it adds nothing to the supply, and every query for the issuers' tasks uses `issued_by`,
+which leaves it out.
 """
 
 from bisect import bisect_left, insort
@@ -30,7 +32,7 @@ def issued_by(issuers: Collection[str]) -> str:
 
 
 class Posted(NamedTuple):
-    """Holds a task's payment state as it was when `Ledger.post` last recorded it."""
+    """Holds a task's payment state, as `Ledger.post` last recorded it."""
 
     payee: str | None
     paid_at: int | None
@@ -157,7 +159,7 @@ class Ledger:
         return Account(int(row[0], 16), row[1], int(row[2], 16)) if row else Account()
 
     def has_standing(self, agent: str, issuers: Collection[str]) -> bool:
-        """Say whether a task of one of these issuers pays the agent."""
+        """Say whether the agent has been paid for a task that one of `issuers` posted."""
         sql = f"""SELECT 1 FROM tasks INDEXED BY tasks_by_payee
                   WHERE payee = ? AND {issued_by(issuers)} LIMIT 1"""
         return bool(self._db.run(sql, (agent, *issuers)))

@@ -1,4 +1,7 @@
-"""Opens the mirror, which is a disposable copy of the log with our ledger and work items."""
+"""Opens the mirror, which is a disposable copy of the log with our ledger and work items.
+
+`ReadView` pairs a mirror with a snapshot and the time, for commands and routes to report from.
+"""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -51,7 +54,10 @@ class Mirror:
         return cls(Database(path, schema.MIRROR, migrations.MIRROR), pretended)
 
     def adopt(self, policy: Policy, services: Collection[Service]) -> None:
-        """Store the policy, and requeue the checks and decisions that its changes affect."""
+        """Store the policy with which this process runs, and compare it with the one stored before.
+
+        Any check or decision that depends on a changed setting is queued to be made again.
+        """
         old = self.db.recall("policy") if last_run(self.db) else {}
         new = asdict(policy, value_serializer=_as_json)
         changed = {name for name in new if old.get(name) != new[name]} if old else set()

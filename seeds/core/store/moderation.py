@@ -18,7 +18,10 @@ class Moderation:
         self._db = db
 
     def add(self, event: Event, targets: Sequence[str], seen_at: float) -> list[Filing]:
-        """Store a flag or a revocation, and return the stored events that it changes."""
+        """Store a flag or a revocation that names the events `targets`.
+
+        Return a `Filing` for each of those events whose state in the mirror changes as a result.
+        """
         rows = [(target, event.kind, event.agent_id, seen_at) for target in targets]
         self._db.run_many("INSERT OR IGNORE INTO marks VALUES (?, ?, ?, ?)", rows)
         if event.kind == Kind.FLAG:

@@ -33,9 +33,11 @@ class OrderBook:
         self._kept: dict[str | None, set[str]] = {}
 
     def add(self, order: Order, author: str | None = None) -> bool:
-        """Store the order, and return False if it only repeats a copy that we have or gave here.
+        """Store the order, and return True if it is news to this mirror.
 
-        `author` is the key that signed the order on the log, or None for a local command.
+        `author` is the key that signed the order on the log, or None for a local command. The
+        result is False for a copy that is already stored, and for the log's copy of an order that a
+        local command gave.
         """
         authors = set(self._db.column(f"SELECT author {_OF_ONE_ORDER}", [order.id]))
         if author in authors or (authors and author is None):
@@ -61,12 +63,15 @@ class OrderBook:
         return [order for _, order in self._signed_by(authors)]
 
     def successors(self, key: str) -> set[str]:
-        """Return the keys that `key` has signed its consent to be replaced by."""
+        """Return the new keys that `key` has agreed, in a signed order, may replace it."""
         orders = (order for _, order in self._select("id > ?1 AND id < ?1 || 'g'", key))
         return {order.ids[1] for order in orders if order.verb in RETIRE.values()}
 
     def keeps(self, event_id: str, policy: Policy) -> bool:
-        """Say whether an order of ours lists this event of a retired key as still counting."""
+        """Say whether this event still counts as ours, although its key has been retired.
+
+        It does if one of our orders lists its id, as the orders from `rotate` do.
+        """
         return any(event_id in self._kept_by(author) for author in (None, *policy.present_keys))
 
     def unsent(self) -> list[Order]:

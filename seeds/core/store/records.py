@@ -1,6 +1,7 @@
-"""Reads the mirror's events as typed records, at a cost that strangers' events cannot raise.
+"""Reads the mirror's events as typed records, such as a task with its results and verdicts.
 
-Every query here seeks an index and takes a few rows.
+Every query here uses an index and takes a few rows, so strangers cannot slow it by publishing many
+events.
 """
 
 import json
@@ -173,7 +174,10 @@ class Records:
         return any(self._db.run(f"{sql} AND author = ?2 LIMIT 1", (target, v)) for v in voters)
 
     def notices_sent(self, task_id: str, verifiers: Collection[str]) -> set[str]:
-        """Return the cause of each notice that `verifiers` have sent about an agent's own task."""
+        """Return the causes of the notices that `verifiers` have already sent about this task.
+
+        The task is a purchase between agents, and a notice tells them why it has not paid.
+        """
         sql = f"{_SELECT} {_VOICE} AND role = {Role.BUYER_HINT:d} AND hidden = 0 AND author = ?2"
         rows = (row for key in verifiers for row in self._db.run(sql, (task_id, key)))
         return {self._record(row).body.cause for row in rows}
