@@ -1,4 +1,4 @@
-"""List the phrasebook's verbs, with the English verbs that mean the same."""
+"""List the French verbs of our own tasks, with their forms, objects and English translations."""
 
 from typing import NamedTuple
 
