@@ -27,6 +27,7 @@ def await_state(process, state):
     assert process.status()["state"] == state
 
 
+@pytest.mark.slow
 def test_each_window_counts_its_own_newcomers_with_the_mirror_and_without(relay, home):
     rng, now = Random(1), time.time()
     for age in (600, 7200, 2 * 86400, 8 * 86400):

@@ -3,6 +3,8 @@
 import re
 from contextlib import closing
 
+import pytest
+
 from seeds.cli import status
 from seeds.settings.loading import load
 from tests.support.agents import Actor
@@ -88,6 +90,7 @@ def test_config_names_each_origin_and_masks_secrets(home):
     assert "hunter2" not in done.stdout
 
 
+@pytest.mark.slow
 def test_probe_is_paid_or_says_where_it_stopped(relay, home, op, ask):
     assert "spends one reward" in op.run("probe", "--help").out
     unserved = ask("probe", "--timeout", "3s", status=1)

@@ -54,6 +54,7 @@ def state(used, tmp_path):
     return shutil.copytree(used.home.state, tmp_path / "state")
 
 
+@pytest.mark.slow
 def test_all_is_well_only_until_a_key_is_exposed_or_used_elsewhere(relay, home, op, ask):
     services = home.start()
     Actor(relay).earn()

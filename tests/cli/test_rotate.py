@@ -69,6 +69,7 @@ def paid_newcomer(net):
 
 @pytest.mark.parametrize("mirror", ["kept", "lost"])
 @pytest.mark.parametrize("flags", [["--leaked"], []], ids=["leaked", "planned"])
+@pytest.mark.slow
 def test_the_past_holds_and_the_old_issuer_key_counts_for_nothing(net, op, flags, mirror):
     relay, home = net.relay, net.home
     paid, waiting, unwanted, late, puppet = paid_newcomer(net), *(net.actor() for _ in range(4))

@@ -54,6 +54,7 @@ def test_a_near_miss_is_told_the_declaration_that_earns_a_task(net, declared):
     assert net.balances(agent) == [9]
 
 
+@pytest.mark.slow
 def test_a_declaration_with_no_profile_is_told_to_add_one_unless_one_follows(net):
     prompt, agent = net.actor(), net.actor()
     prompt.declare()
@@ -140,6 +141,7 @@ def test_hints_are_capped_per_hour_from_the_log_and_never_hold_up_a_task(fresh):
     assert slip_and_onboard() == 2
 
 
+@pytest.mark.slow
 def test_hints_can_be_switched_off_and_those_still_owed_go_out_after_a_restart(fresh):
     agents = slip_in_every_way(fresh.start({"requester.hints": False}))
     for _ in range(3):

@@ -91,6 +91,7 @@ def test_three_wrong_answers_use_up_the_attempts(net):
     assert net.balances(newcomer) == [0]
 
 
+@pytest.mark.slow
 def test_silence_uses_up_the_attempts_and_releases_every_lock(fresh):
     limits = {"requester.deadline": "2s", "requester.grace": "0s", "requester.max_attempts": 2}
     newcomer = fresh.start(limits).actor().join()
@@ -101,6 +102,7 @@ def test_silence_uses_up_the_attempts_and_releases_every_lock(fresh):
     assert fresh.relay.balance(fresh.home.issuer) == 0
 
 
+@pytest.mark.slow
 def test_spoiled_tasks_use_no_attempt_cool_off_and_stop_at_max_tasks(fresh):
     fresh.start({"requester.max_attempts": 1, "requester.max_tasks": 3})
     lucky, unlucky = fresh.actor().join(), fresh.actor().join()

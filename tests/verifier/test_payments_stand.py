@@ -80,6 +80,7 @@ def test_behind_a_cache_a_restart_wipes_nothing_and_pays_nobody_twice(relay, hom
         assert services.metric("mirror_rebuilds_total") == 0
 
 
+@pytest.mark.slow
 def test_a_cache_that_ignores_the_query_stops_us_and_is_named(relay, home, tmp_path):
     home.start()
     (paid,) = join(relay, 1)

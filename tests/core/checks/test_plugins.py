@@ -69,6 +69,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("apart", [False, True], ids=["together", "apart"])
+@pytest.mark.slow
 def test_the_example_package_is_issued_and_judged(fresh, site, tmp_path, apart):
     settings, env = {"capabilities": [WORD_COUNT]}, with_plugins(site)
     fresh.start(settings | {"requester.max_attempts": 1}, "requester" if apart else "run", env=env)
