@@ -63,7 +63,11 @@ def table(rows: Iterable[Iterable[object]], *headers: str) -> None:
 
 @contextmanager
 def progress(what: str) -> Iterator[Callable[[int, int], None]]:
-    """Show progress on standard error, and yield a function that takes the count and the total."""
+    """Show progress on standard error, and yield a function that takes the count and the total.
+
+    A terminal gets a bar. Anything else gets a line every few seconds, so short work prints
+    nothing.
+    """
     if sys.stderr and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress

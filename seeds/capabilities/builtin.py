@@ -45,7 +45,8 @@ def read_answer(capability: str, task_input: object, output: object) -> object:
 def keepalive_capabilities(names: Sequence[str]) -> list[str]:
     """Return those of `names` that suit the tasks that we issue to keep a quiet relay alive.
 
-    Such a task has no buyer to judge the answer, so the check must be able to pass it alone.
+    Such a task has no buyer to judge the answer, so the check must be able to pass it alone. Only
+    the summary's check cannot, so every other name is kept, even a plug-in's.
     """
     return [name for name in names if name != Summary.name]
 
@@ -53,7 +54,8 @@ def keepalive_capabilities(names: Sequence[str]) -> list[str]:
 def everyday_task(name: str, rng: Random) -> Mapping[str, object]:
     """Return the `input` of a task so easy that the simplest provider of `name` can do it.
 
-    We issue these keep-alive tasks so that a quiet relay does not look dead.
+    We issue these keep-alive tasks so that a quiet relay does not look dead. Only a translation is
+    made easier than usual, as a stock phrase such as "merci". `name` must be a built-in capability.
     """
     if name == Translation.name:
         return {"text": rng.choice(phrasebook.EVERYDAY_PHRASES), "lang": "fr"}

@@ -67,6 +67,7 @@ def _readings(
     """List the times under `key`, in Unix seconds.
 
     If the output has no such key, list the times that the pattern `shape` finds in any short value.
+    `parse` turns a value into seconds, and a value that it cannot read is left out.
     """
     named = [value for value, keys in found if keys and key_words(keys[-1]) == [key]]
     if not named:

@@ -40,7 +40,11 @@ def _answer(capability: Capability, request: dict[str, Any]) -> object:
 
 
 def serve(respond: Callable[[dict[str, Any]], object]) -> None:
-    """Answer each request on standard input with `respond`, until the parent closes the pipe."""
+    """Answer each request on standard input with `respond`, until the parent closes the pipe.
+
+    An exception from `respond` is sent as an error. A call that far outlasts its request's
+    `timeout` kills the process. Standard input and output are pointed at the null device for good.
+    """
     # The pipes move aside, so that a plug-in's own reads and prints cannot touch them.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)

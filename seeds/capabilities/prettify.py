@@ -173,7 +173,8 @@ def _assess_repair(task: Task, answer: FoundAnswer) -> Assessment:
     """Judge the answer to a task whose input is not valid JSON.
 
     No one repair is the right one, so we check only that the answer is well laid out JSON and,
-    unless this is a newcomer's first task, that it shares data with the input.
+    unless this is a newcomer's first task, that it shares data with the input. Even then only a
+    newcomer's first task passes, and for any other the finding is unsure.
     """
     if len(answer.text) > MAX_SOURCE_CHARS:
         return findings.answer_too_long(MAX_SOURCE_CHARS)

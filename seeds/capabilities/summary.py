@@ -2,7 +2,8 @@
 
 No one summary is right, and the model can tell only a summary's topic. So the strict check passes
 nothing: a copy of the text or a summary of another topic fails, and whoever pays decides on the
-rest. A newcomer's first task asks only that the summary is short and drawn from the text's words.
+rest. A copy of a very short text is unsure and does not fail, since that text cannot be shortened.
+A newcomer's first task asks only that the summary is short and drawn from the text's words.
 """
 
 import re

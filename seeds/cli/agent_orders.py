@@ -39,7 +39,9 @@ _agents = click.argument("words", metavar="AGENT...", nargs=-1, required=True)
 def about_agents(settings: Settings, verb: Verb, words: Iterable[str]) -> tuple[list[str], Receipt]:
     """Give the order `verb` about the agents that `words` name, and return their ids and a receipt.
 
-    Each word is an id, the start of one, or a name. A full id need not be on the log yet.
+    Each word is an id, the start of one, or a name. A full id need not be on the log yet. With no
+    words, no order is given. Raise `SetupError` if there are too many, or if one is a service's
+    secret key, since orders are public.
     """
     words = list(dict.fromkeys(words))
     if len(words) > MAX_AGENTS:

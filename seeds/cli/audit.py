@@ -156,7 +156,8 @@ class _Audit:
     async def _compare_ledgers(self, seconds: int) -> None:
         """Compare our accounts with the relay's for up to `seconds`.
 
-        The keys that issue our tasks and the relay's fee account go first.
+        The keys that issue our tasks and the relay's fee account go first. A difference or a
+        failing endpoint is added to `findings`, and a second failed request ends the comparison.
         """
         failures: list[RelayError] = []
         with trio.move_on_after(seconds), progress("Asking the relay") as tell:

@@ -97,7 +97,9 @@ def _compare(settings: Settings) -> dict[str, Any]:
 def drift(settings: Settings) -> dict[str, object]:
     """Find the settings whose value in the file differs from the one that the services run with.
 
-    Return a map from each such setting's name to the value that is in use.
+    Return a map from each such setting's name to the value that is in use. It is empty if there is
+    no file or no service is running. Settings that a flag or a variable gives are left out, and so
+    are relative paths.
     """
     folder, differing = StateFolder(settings.state_dir), {}
     in_file = {n: list(v) if isinstance(v, tuple) else v for n, v in effective(settings).items()}

@@ -199,7 +199,9 @@ async def _job(path: Path, job: str, node: Node, paid: list[Newcomer]) -> None:
 async def _purchase(buyer: Newcomer, agents: list[Newcomer], *, is_first: bool) -> None:
     """Have one of `agents` offer a capability under its own name, and `buyer` buy from a seller.
 
-    The buyer chooses among the sellers that the relay lists at `/capabilities`.
+    The buyer chooses among the sellers that the relay lists at `/capabilities`. With `is_first`, it
+    begins by asking for the plain capability, which anyone may answer, to show the hint that this
+    earns.
     """
     with _scene(f"{buyer.name} buys a translation for {_PRICE} credits"):
         shops = {f"{_CAPABILITY}.by_{agent.name.replace(' ', '_')}": agent for agent in agents}
@@ -252,7 +254,10 @@ async def _join(newcomer: Newcomer) -> Event:
 
 
 async def _deliver(provider: Newcomer, task: Event, who: str = "", text: str | None = None) -> None:
-    """Answer the task with `text`, or correctly if `text` is None, and print the verdict."""
+    """Answer the task with `text`, or correctly if `text` is None, and print the verdict.
+
+    `who` holds the words that are printed before "answers", such as the provider's name.
+    """
     output = provider.solve(task, _CAPABILITY) if text is None else {"text": text}
     started = trio.current_time()
     await provider.answer(task, output)
@@ -268,7 +273,7 @@ def _phrase(task: Event) -> str:
 
 
 def _new_input() -> dict[str, str]:
-    """Return a task's input with French from the phrasebook, so that the demo needs no model."""
+    """Return a task's input with French whose meaning we know, so that the demo needs no model."""
     return {"text": phrasebook.compose(random.Random()), "lang": "fr"}
 
 

@@ -83,7 +83,8 @@ async def _survey(settings: Settings, ours: set[str], bots: dict[str, str]) -> d
     """Find, among the newest events, the agents that offer work and the keys that pay newcomers.
 
     `bots` maps the ids of the operator's own bots to their names, and any missing name is filled in
-    from the log.
+    from the log. Events by the keys in `ours` are skipped. If the relay fails, the report holds
+    only its URL and the `problem`.
     """
     async with aclosing(RelayClient(settings.relay, Metrics())) as client:
         try:

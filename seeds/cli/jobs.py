@@ -97,9 +97,10 @@ def _print_json(rows: Iterable[JobRow]) -> None:
 
 
 def _show(listing: Listing, state: str | None) -> None:
-    """Print a line for each job.
+    """Print a line for each job that was chosen, and then the totals of all jobs.
 
-    If a job is in review or in `state`, its input and answer are printed in full below its line.
+    If a job has an answer and is in review or in `state`, its input and answer are printed in full
+    below its line.
     """
     template, shown = f"%-{max(listing.longest_id, 3)}s  %-8s  %-{_SHOWN}s  %s", 0
     say(template % ("Job", "State", "Input", "Answer"), "bold")

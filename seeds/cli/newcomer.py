@@ -134,7 +134,7 @@ class Newcomer:
         return task
 
     def solve(self, task: Event, capability: str) -> dict[str, object]:
-        """Return the right answer, or raise ValueError if we did not write the task."""
+        """Return the right answer, or raise ValueError if none is known for the task's input."""
         given = task_input(task.content)
         return right_answer(capability, given if isinstance(given, dict) else {}, self._now)
 
@@ -145,7 +145,7 @@ class Newcomer:
     async def buy(self, capability: str, given: object, price: int) -> None:
         """Publish a purchase with the `cap_wanted` tag, by which careless bots pick their tasks.
 
-        The protocol's own clients add that tag too.
+        The protocol's own clients add that tag too. `given` is the task's input.
         """
         content = {
             "capability": capability,
@@ -174,7 +174,11 @@ class Newcomer:
         return self.id in task.tag_values("bootstrap_for") and not task.tag_values("job")
 
     async def _publish(self, draft: Draft, at: int = 0, bits: int = work.STOCK_BITS) -> None:
-        """Sign and post the event, and retry with more proof of work if the relay demands more."""
+        """Sign and post the event, and retry with more proof of work if the relay demands more.
+
+        `at` is the event's date, where 0 means now, and a retry is always dated now. `bits` is the
+        proof of work to try first.
+        """
         at, ready = at or self._now, draft
         if draft.kind in work.KINDS_NEEDING_WORK:
             for proven in work.search(draft, self.id, at, bits):

@@ -44,7 +44,8 @@ T = TypeVar("T")
 def make(settings: Settings, scratch: Path) -> list[Path]:
     """Copy the state folder's mirrors into `scratch`, and return the paths of the copies.
 
-    If the folder has no mirror, make an empty one.
+    If the folder has no mirror, make an empty one in `scratch`. A mirror on which no service has
+    run counts as none.
     """
     folder, files, covered = StateFolder(settings.state_dir), [], set[Service]()
     for service in Service:
@@ -163,7 +164,9 @@ def _ask(settings: Settings, question: Callable[[RelayClient], Awaitable[T]]) ->
 def send_orders(settings: Settings, key: Key, orders: Sequence[Order], now: float) -> str:
     """Publish the orders in turn, within the relay's rate limit for `key`.
 
-    Return a description of the first failure, or an empty string if every order was published.
+    Return a description of the first failure, or an empty string if every order was published. No
+    order is sent after a failure. `now` is the relay's time at the call, from which the events are
+    dated.
     """
 
     async def send() -> str:

@@ -76,7 +76,8 @@ def timeout(text: str) -> Callable[[Command], Command]:
 def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
     """Parse a time such as `7d`, and return a function from the relay's time to Unix seconds.
 
-    Return None if `text` is None, which means that the flag was not given.
+    Return None if `text` is None, which means that the flag was not given. If `text` is not a time,
+    raise a `SetupError` that names `flag`.
     """
     from seeds.settings.values import duration
 
@@ -106,7 +107,10 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
 
 
 def period(since: str | None, until: str | None) -> Callable[[float], Period]:
-    """Parse --since and --until, and return a function from the relay's time to the `Period`."""
+    """Parse --since and --until, and return a function from the relay's time to the `Period`.
+
+    Raise `SetupError` if either is not a time, or if --since is the later.
+    """
     from seeds.core.store.mirror import Period
 
     ends = {"since": moment("--since", since), "until": moment("--until", until)}

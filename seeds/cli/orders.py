@@ -109,7 +109,9 @@ def _new_id() -> str:
 def _send(settings: Settings, orders: Sequence[Order], now: float, mirrors: list[Path]) -> Receipt:
     """Publish the orders from this command, because no TaskRequester is running here.
 
-    `mirrors` holds the path of the Verifier's mirror, if a Verifier is running here.
+    `now` is the relay's time. A missing or untrusted key, or a relay that fails, raises nothing:
+    the receipt says why the orders are not on the log. `mirrors` holds the path of the Verifier's
+    mirror, if a Verifier is running here.
     """
     absent = f"No requester is running in {settings.state_dir}."
     try:
@@ -179,7 +181,8 @@ def _wait(
 def pasted_column() -> dict[int, str]:
     """Read a spreadsheet's column from standard input, and map line numbers to filled cells.
 
-    A heading such as `id` or `result_id` is left out.
+    A heading such as `id` or `result_id` is left out, and the quotes around a cell are removed.
+    Raise `SetupError` if the input is closed or too large.
     """
     if sys.stdin is None:
         raise SetupError("standard input is closed")

@@ -89,7 +89,11 @@ def running_mirrors(settings: Settings, holders: Iterable[LockHolder]) -> list[P
 
 
 def check_stopped(settings: Settings) -> None:
-    """Raise an error if the settings name another relay than the folder's stopped services used."""
+    """Raise an error if the settings name another relay than the folder's stopped services used.
+
+    This may ask the relay. If none answers, raise only if `relay.url` is set to another address
+    than the services used.
+    """
     folder = StateFolder(settings.state_dir)
     for service in Service:
         known = None

@@ -142,7 +142,10 @@ def _replace(stack: ExitStack, settings: Settings, service: Service, leaked: boo
 
 
 def _read_the_log(settings: Settings, service: Service, policy: Policy, copy: Path) -> float:
-    """Make an up-to-date mirror in the file `copy`, and return the relay's time."""
+    """Make an up-to-date mirror in the file `copy`, and return the relay's time.
+
+    Raise `Fatal` if the log cannot be read from the relay.
+    """
     folder = StateFolder(settings.state_dir)
     for stored in filter(folder.has, map(folder.mirror_file, ([service], list(Service)))):
         with closing(Database(stored)) as db:
@@ -172,7 +175,12 @@ def handover(
     now: float,
     leak: Leak | None,
 ) -> Iterator[Order]:
-    """Yield the orders by which the new key takes over, in the sequence to publish them."""
+    """Yield the orders by which the new key takes over, in the sequence to publish them.
+
+    They list the old keys' events that still count, restate the orders in force, and last retire
+    `old`. `leak` is None unless the requester's key has leaked, and then only the tasks that it
+    spares still count.
+    """
     book, of_service = mirror.orders, policy.issuers
     if service is Service.VERIFIER:
         of_service = policy.verifiers

@@ -88,7 +88,12 @@ class View:
             self._read_views.pop().mirror.close()
 
     def resolve(self, word: str, *, agents_only: bool = False) -> str:
-        """Return the full id that `word` means, which is an id, a unique prefix or a name."""
+        """Return the full id that `word` means, which is an id, a unique prefix or a name.
+
+        A full id is returned without a look at the log. With `agents_only`, a prefix matches no
+        event. Raise `SetupError` if `word` is blank or has several matches (`SeveralAgents` for a
+        shared name), and `Fatal` if it has none.
+        """
         word, view = word.strip(), self.of(Service.REQUESTER)
         if is_full_id(word):
             return word.lower()
@@ -139,7 +144,11 @@ class View:
 
 
 def beside_services(settings: Settings, processes: Processes | None = None) -> View | None:
-    """Return a view of the services that are running in the state folder, or None if none is."""
+    """Return a view of the services that are running in the state folder, or None if none is.
+
+    The caller must close the view. `processes` saves asking them for their status again. Raise an
+    error if `relay.url` is set and cannot be confirmed to be their relay.
+    """
     folder = StateFolder(settings.state_dir)
     processes = processes or running(folder)
     if not (files := running_mirrors(settings, processes)):

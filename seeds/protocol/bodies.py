@@ -28,7 +28,7 @@ def base_capability(name: str) -> str:
 class Role(IntEnum):
     """Names what an event means to us, which is finer than its kind.
 
-    The mirror stores the numbers.
+    The mirror stores the numbers, so never change or reuse one.
     """
 
     NONE = 0

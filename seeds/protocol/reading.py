@@ -1,7 +1,7 @@
 """Reads a stranger's event into a `Role`, which says what the event is, and a `Body` of fields.
 
-`read` never raises. A field that the relay uses to work out balances is read just as the relay
-reads it, oddities included.
+`read` never raises for an event whose kind is in `KINDS_READ`. A field that the relay uses to work
+out balances is read just as the relay reads it, oddities included.
 """
 
 import hashlib
@@ -44,7 +44,8 @@ def read(event: Event, served: Collection[str] = ()) -> Reading:
     """Return the event's role, subject and body.
 
     If the event declares very many capabilities, only the first ones and those in `served` are
-    kept.
+    kept. `served` names the capabilities that we work with. A kind that is not in `KINDS_READ`
+    raises `KeyError`.
     """
     fields = content_fields(event.content) or {}
     if event.kind == Kind.DECLARATION:

@@ -60,7 +60,8 @@ def leading_zeros(event_id: str) -> int:
 def bits_proven(event: Event) -> int:
     """Return the leading zero bits of the event's id, which measure its proof of work.
 
-    The count is capped at what the `pow` tag declares, so that a lucky id adds none.
+    The count is capped at what the `pow` tag declares, so that a lucky id adds none, and at
+    `MAX_BITS`. It is 0 without a valid `pow` tag.
     """
     declared = next(iter(event.tag_values("pow")), "")
     if not re.fullmatch("[0-9]{1,3}", declared):

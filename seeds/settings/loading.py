@@ -50,7 +50,9 @@ def load(
 ) -> Settings:
     """Return the settings that the arguments give, without looking for the default file.
 
-    `flags` maps a setting's name to the flag that gave it and its value.
+    `flags` maps a setting's name to the flag that gave it and its value. `config` is the file that
+    --config names, and if it is None, `environ` may name one. Raise `SetupError` if the file, a
+    name or a value is bad.
     """
     config = named_file(config, environ)
     in_file = list(_from_file(config)) if config else []

@@ -59,7 +59,11 @@ class RelaySettings:
 # Python cannot inherit from two classes with slots, and `Policy` inherits both sets of rules.
 @frozen(kw_only=True, slots=False)
 class RequesterRules:
-    """Hold the TaskRequester's settings that decisions read. The mirror stores their names."""
+    """Hold the TaskRequester's settings that decisions read.
+
+    The mirror saves them as JSON by field name. So that a saved mirror stays readable, do not
+    rename a field, and give each new one a default.
+    """
 
     ignore: Collection[str] = _setting(
         (), _ids, "Your house bots. They get no bootstrap or hint, and may still trade."
@@ -105,7 +109,11 @@ class RequesterSettings(RequesterRules):
 
 @frozen(kw_only=True, slots=False)
 class VerifierRules:
-    """Hold the Verifier's settings that decisions read. The mirror stores their names."""
+    """Hold the Verifier's settings that decisions read.
+
+    The mirror saves them as JSON by field name. So that a saved mirror stays readable, do not
+    rename a field, and give each new one a default.
+    """
 
     overdraft: int = _setting(
         50, values.whole(0), "How far below zero an open task may take its requester."

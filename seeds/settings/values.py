@@ -52,7 +52,10 @@ def share(value: object) -> float:
 
 
 def duration(value: object, least: int = 1) -> int:
-    """Return the seconds in a duration such as "90s", "10min", "1h 30m" or "2 weeks"."""
+    """Return the seconds in a duration such as "90s", "10min", "1h 30m" or "2 weeks".
+
+    Raise `ValueError` for a bare number, a fraction of a second, or fewer than `least` seconds.
+    """
     from pytimeparse2 import parse  # type: ignore[import-untyped]
 
     text = value.strip() if isinstance(value, str) else ""
@@ -125,7 +128,10 @@ def list_of(parse_item: Callable[[object], str], least: int = 0) -> Callable[[An
 
 
 def file_path(value: object) -> Path:
-    """Return a path with `~` and variables such as `$HOME` filled in. `$$` stands for `$`."""
+    """Return a path with `~` and variables such as `$HOME` filled in. `$$` stands for `$`.
+
+    Raise `ValueError` if a variable is unset or empty, or the home folder does not exist.
+    """
     template = Template(line(value))
     for variable in template.get_identifiers():
         if not os.environ.get(variable):

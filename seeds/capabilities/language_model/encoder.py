@@ -47,7 +47,10 @@ class Encoder:
         }
 
     def encode(self, text: str) -> Vectors:
-        """Return a row for each token, between the rows of the start and end markers."""
+        """Return a row for each token, between the rows of the start and end markers.
+
+        Tokens beyond the model's longest input are silently dropped.
+        """
         pieces = self._tokenizer.encode(text)[: self._max_tokens - 2]
         tokens = [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]
         state = np.stack([self._read(_WORD_VECTORS, t * self._width, self._width) for t in tokens])

@@ -62,7 +62,11 @@ def find(model: str | None) -> Path | None:
 
 
 def prepare(model: str | None) -> int:
-    """Return how many bytes `fetch` would download, or raise `ModelError` if it could not start."""
+    """Return how many bytes `fetch` would download, or raise `ModelError` if it could not start.
+
+    If the model is not here yet, this asks the Hub, waits for any other download of ours to end,
+    and removes the partial files of a killed one.
+    """
     if find(model):
         return 0
     with _downloading(*_on_the_hub(model), again=False) as size:
@@ -70,7 +74,11 @@ def prepare(model: str | None) -> int:
 
 
 def fetch(model: str | None, *, again: bool = False) -> Path:
-    """Return the folder that holds the model, and download it first if it is not there."""
+    """Return the folder that holds the model, and download it first if it is not there.
+
+    With `again`, download it even if it is there, unless `model` names a folder. Raise `ModelError`
+    if the download fails or the disk has too little room.
+    """
     folder = find(model)
     if folder and (not again or own_folder(model)):
         return folder

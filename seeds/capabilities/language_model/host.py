@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def load(folder: Path) -> "LoadedModel":
     """Load the model from `folder`, and test it on a French sentence.
 
-    Raise `ModelError` if the model cannot be loaded, or fails the test.
+    Raise `ModelError` if the model cannot be loaded, or fails the test. This also sets environment
+    variables that limit the process's numeric libraries to one thread.
     """
     # With one thread the model never takes a second core from the services.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")

@@ -2,7 +2,7 @@
 
 The JSON and the code fences inside strings are taken apart too. A key is read as a noun phrase, in
 which the last word counts: `translated_text` is a text and `textLanguage` is a language. A text
-under an unknown key may still be the answer, and `answer.py` then judges it by its wording.
+under an unknown key may still be the answer, and `answer.py` then judges it by what it says.
 """
 
 import json
@@ -84,6 +84,9 @@ def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> l
 
     JSON or a code fence inside a string is taken apart too, unless `is_whole` is true of that
     string.
+
+    A large `root` is silently cut short, at `MAX_VALUES` values in all and `MAX_CHILDREN` from any
+    one list or object.
     """
     found: list[Leaf] = []
     queue = deque([Leaf(root, ())])
@@ -107,7 +110,10 @@ def leaves(root: object, is_whole: Callable[[str], bool] = lambda _: False) -> l
 
 
 def all_text(root: object) -> str:
-    """Join every key, string and number into one text."""
+    """Join the keys, strings and numbers of the JSON `root` into one text.
+
+    Huge numbers are left out, and so is whatever lies beyond the limits of `leaves`.
+    """
     found = leaves(root, is_whole=lambda _: True)
     keys = dict.fromkeys(key for leaf in found for key in leaf.keys)
     values = (str(value) for value, _ in found if isinstance(value, str) or _is_small_number(value))

@@ -145,7 +145,12 @@ def mentions_the_job(text: str) -> bool:
 
 
 def without_remarks(text: str, source: str) -> str:
-    """Cut a chat model's lead-in, its quotation marks and its sign-off from a translation."""
+    """Cut a chat model's lead-in, its quotation marks and its sign-off from a translation.
+
+    `source` is the French that was translated. What looks like a remark is kept if `source` may
+    account for it, as when the French has quotation marks too. A sign-off is cut only after a
+    lead-in.
+    """
     lead_in = None if is_refusal(text) else _LEAD_IN.match(text)
     # A source's own words may read like a lead-in, and then the translation has no colon to spare.
     if lead_in and (not _SOURCE_TALKS.search(source) or text.count(":") > source.count(":") > 0):
@@ -160,7 +165,11 @@ def without_remarks(text: str, source: str) -> str:
 
 
 def may_hold_remark(text: str, source: str) -> bool:
-    """Tell whether a translation has a label, a note or a sign-off that its source lacks."""
+    """Tell whether a translation has a label, a note or a sign-off that its source lacks.
+
+    `text` is the translation, and `source` is the French. This is a guess from words and
+    punctuation, so it may be true of a right translation.
+    """
     if _TALKS.search(text) and not _SOURCE_TALKS.search(source):
         return True
     # A label has no full stop, so a sign-off such as "Enjoy!" runs on from it.
@@ -178,8 +187,9 @@ def may_hold_remark(text: str, source: str) -> bool:
 def attempts(text: str, is_source: TextTest, resembles_answer: TextTest) -> list[str]:
     """Split `text` into clauses, and list those that may be the answer.
 
-    Remarks and quotations of the source are left out. A text that is too long or has too many
-    clauses is returned whole.
+    A piece that `is_source` accepts only quotes the task's text, and is left out. So is a remark,
+    unless `resembles_answer` accepts it. A text that is too long or has too many clauses is
+    returned whole.
     """
     if len(text) > MAX_CHARS:
         return [text]

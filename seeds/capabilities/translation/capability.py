@@ -1,8 +1,8 @@
 """Find the translation in a result, and choose how to judge that translation.
 
-Our own grammar judges a phrase that `phrasebook` knows, and the language model filters any other
-text. By default a newcomer's first task needs neither to pass, as text of the right shape is
-enough.
+Our own grammar judges the French phrases whose meaning is known (see `phrasebook`), and the
+language model filters any other text. By default a newcomer's first task needs neither to pass, as
+text of the right shape is enough.
 """
 
 import re
@@ -117,8 +117,9 @@ def _source(task_input: object) -> str:
 def _find(source: str, phrase: Phrase | None, output: object) -> FoundAnswer | None:
     """Find the translation in a result's `output`, and any other text that may be a second one.
 
-    Remarks such as "Here is the translation:" are cut from each. Return None if the output holds no
-    text.
+    Remarks such as "Here is the translation:" are cut from each. `source` is the French, and
+    `phrase` is its known meaning, if it has one. If the texts amount to a right translation of
+    `phrase`, that translation is the only guess returned. Return None if the output holds no text.
     """
     expected = _expectation(source, phrase)
     answer = find_answer(output, expected)

@@ -131,7 +131,7 @@ def changes_negation(french: str, english: str) -> bool:
 
 
 def is_negative(french: str) -> bool:
-    """Tell whether the French denies or refuses anything."""
+    """Tell whether the French has a negation, or a word of negative sense such as "sans"."""
     return any(each.search(fold(french)) for each in (_FRENCH_NEGATION, _FRENCH_NEGATIVE_SENSE))
 
 
@@ -201,7 +201,10 @@ def _swaps_units(french: str, english: str) -> bool:
 
 
 def _unmatched(ours: list[Quantity], theirs: list[Quantity]) -> list[Decimal]:
-    """List the numbers in `ours` that `theirs` lacks, or gives in another unit."""
+    """List the numbers in `ours` that `theirs` lacks, or gives in another unit.
+
+    A unit that one language may leave unsaid, such as the years of an age, matches no unit too.
+    """
     known = {*theirs, *((number, "") for number, unit in theirs if unit in _IMPLIED_UNITS)}
     return [
         number
@@ -311,7 +314,10 @@ def _capitalise_only_names(text: str, model: Model) -> str:
 
 
 def _own_names(text: str, other: str) -> set[str]:
-    """Return the runs of capitalised words in `text` that `other` lacks."""
+    """Return the runs of capitalised words in `text` that `other` lacks.
+
+    Titles, units, weekdays and months do not count, and a text all in capitals has no names.
+    """
     known = _TITLES.union(_UNITS, *map(str.split, _CALENDAR), words_of(other))
     names = [] if text.isupper() else _NAME.findall(text)
     return {name for name in names if len(name) > 1 and not known.issuperset(words_of(name))}

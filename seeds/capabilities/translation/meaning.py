@@ -1,4 +1,4 @@
-"""Filter the translation of a text that is not in the phrasebook, with the language model.
+"""Filter a translation with the language model, when the French is none of our known phrases.
 
 The model is no judge: it passes most translations that have one wrong word. So a pass says only
 that nothing wrong was found. A copy of the French, a refusal, another language or another subject
@@ -61,7 +61,10 @@ def asks_for_more(task_input: object, source: str) -> bool:
 
 
 def assess(source: str, text: str, model: Model | None) -> Assessment:
-    """Judge `text` as a translation of `source`, and ask the model only if simpler tests cannot."""
+    """Judge `text` as a translation of `source`, and ask the model only if simpler tests cannot.
+
+    Raise `ModelNeeded` if the model must be asked and `model` is None.
+    """
     source, text = unwrap(source), unwrap(text)
     if letters_of(text) == letters_of(source):
         return _assess_echo(source, model)
@@ -87,6 +90,7 @@ def _assess_echo(source: str, model: Model | None) -> Assessment:
     """Judge an answer that only repeats `source`, which fails if the source is French.
 
     Otherwise the finding is unsure, as a name, a borrowed word or English may need no translating.
+    Raise `ModelNeeded` if only the model can tell the language and `model` is None.
     """
     if _is_plainly_french(source):
         return findings.failed(_ECHO)

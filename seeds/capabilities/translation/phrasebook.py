@@ -190,7 +190,7 @@ def look_up(french: str) -> Phrase | None:
 
 
 def translate(french: str) -> str | None:
-    """Return one right translation, or None if the phrase is not in the book."""
+    """Return one right translation, or None if `french` is none of the phrases that we know."""
     phrase = look_up(french)
     return phrase.rendering() if phrase else None
 

@@ -1,6 +1,6 @@
-"""List the phrasebook's French nouns, times and places, each with the English that we accept.
+"""List the French nouns, times and places of our own tasks, with the English that we accept.
 
-The English is in the notation of `wordings.py`.
+The English is written as patterns such as `(the|that) [front] door`, which `wordings.py` explains.
 """
 
 from typing import NamedTuple

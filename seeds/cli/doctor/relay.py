@@ -148,7 +148,8 @@ async def _dry_run_endpoint(client: RelayClient, now: int) -> Check:
 async def _trust(settings: Settings, client: RelayClient, now: int) -> Check:
     """Check that the Verifier trusts our TaskRequester's key, and that a trusted key has published.
 
-    The relay is asked only about those keys, so a stranger's events are never read.
+    The relay is asked only about those keys, so a stranger's events are never read. The check is
+    skipped if the TaskRequester runs here without the Verifier.
     """
     folder = StateFolder(settings.state_dir)
     try:
