@@ -105,6 +105,9 @@ class ModelWorker:
         We try if a task needs the model, if the model's folder is bad, or if the last load failed.
         The last two need no waiting task, so that a missing folder is reported at once, and the
         record of a failure is cleared once its cause has gone.
+
+        We never try if no capability in the settings needs the model. Any recorded failure is then
+        erased.
         """
         checks, policy = self._engine.mirror.checks, self._engine.config.policy
         if READ_BY_THE_MODEL.isdisjoint(policy.capabilities):
@@ -122,6 +125,9 @@ class ModelWorker:
         """Load the model, record any failure, and say whether it loaded.
 
         If loading takes long, waiting results are saved as unsure so that their buyers can decide.
+
+        If the settings name another model while that goes on, the load is given up, and False is
+        returned with no failure recorded.
         """
         checks, failure, loading = self._engine.mirror.checks, None, trio.CancelScope()
 
@@ -149,6 +155,7 @@ class ModelWorker:
     async def _leave_to_buyers(self) -> None:
         """Save each result that awaits the model as unsure, so that its buyer can decide.
 
+        Each such task moves to the `MODEL_UNAVAILABLE` queue, to be checked once the model loads.
         This runs until it is cancelled, or until the settings name another model.
         """
         checks, model = self._engine.mirror.checks, self._engine.config.policy.model
@@ -182,7 +189,11 @@ class ModelWorker:
             await trio.lowlevel.checkpoint()
 
     async def _serve(self, process: ModelProcess) -> None:
-        """Check results until none has come for a while, or the process must be replaced."""
+        """Check results until none has come for a while, or the process must be replaced.
+
+        If the model fails on a result, the process is closed and the task stays queued. A second
+        failure on the same task saves its result as unsure.
+        """
 
         async def judge(task: Settlement, request: CheckRequest) -> Assessment:
             try:

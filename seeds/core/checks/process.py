@@ -57,7 +57,11 @@ class ChildProcess:
             raise PluginError(f"its process cannot start: {error.strerror}") from None
 
     async def exchange(self, request: Mapping[str, object], seconds: int) -> dict[str, Any]:
-        """Send a request and return its answer. Kill a child that hangs or answers too much."""
+        """Send a request and return its answer. Kill a child that hangs or answers too much.
+
+        The answer is the reply's `value`. Raise `PluginError` if the child reports an error, exits,
+        answers too much or takes more than `seconds`.
+        """
         assert self._process is not None and self._process.stdio is not None
         pipe, line = self._process.stdio, b""
         try:

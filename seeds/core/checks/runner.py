@@ -39,7 +39,8 @@ def check_request(task: Settlement, asked: str, answered: str, policy: Policy) -
 def check_here(task: Settlement, request: CheckRequest) -> Assessment:
     """Run a built-in check in this process. Raise `ModelNeeded` if the model must take over.
 
-    A task that moves no credit costs its author nothing, so it never gets the model's time.
+    A task that moves no credit costs its author nothing, so it never gets the model's time. Where
+    it would need the model, an unsure finding is returned instead.
     """
     asked = task.thread.task
     try:
@@ -57,6 +58,8 @@ def check_in_hindsight(capability: str, request: CheckRequest) -> Assessment | N
     Our `passed` verdict may rest on another strictness, an earlier release, the model or the
     buyer's own verdict. So a result counts as wrong only if the lenient check fails it and today's
     check is sure of that.
+
+    If the lenient check passes the result, that finding is returned and no other check runs.
     """
     lenient = evolve(request, strictness="structural", bought=False, strict=False)
     if (assessment := lenient.run(BUILT_IN[capability])).passed:
@@ -82,6 +85,9 @@ class CheckRunner:
         """Check the task's earliest result at once if that is cheap, or else queue the check.
 
         Return None if the finding is now saved, or else an `Outcome` that says why the task waits.
+
+        `position` is the newcomer's place in line, if any, and sets the task's rank in the queue.
+        Nothing is queued while an earlier failure of this check awaits its retry.
         """
         assert task.result is not None
         capability, policy = task.thread.task.body.checked_as, batch.snapshot.policy

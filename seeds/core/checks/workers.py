@@ -53,7 +53,10 @@ class CheckWorkers:
                 await self._take(task_id, _in_this_process)
 
     async def _content_of(self, event_id: str) -> str:
-        """Return an event's content, from the cache or else from the relay."""
+        """Return an event's content, from the cache or else from the relay.
+
+        Raise `RelayError` if the relay does not give the event.
+        """
         if (content := self._engine.contents.get(event_id)) is not None:
             return content
         if event := await look_up(self._engine, event_id):
@@ -75,7 +78,11 @@ class CheckWorkers:
                     await engine.signals.work_available.upcoming.wait()
 
     async def _take(self, task_id: str, judge: Judge) -> None:
-        """Check a task's result, take the task out of its queue, and have it decided again."""
+        """Check a task's result, take the task out of its queue, and have it decided again.
+
+        A check that breaks is given a time for a retry. One that turns out to need the model
+        leaves the task in the model's queue, and undecided.
+        """
         await trio.lowlevel.checkpoint()
         key, subject = ItemKey(task_id, is_task=True), retries.check_subject(task_id)
         blocked: BlockedReason | None = BlockedReason.DECISION_FAILED
@@ -97,6 +104,10 @@ class CheckWorkers:
         """Check the task's earliest result, and save the finding.
 
         Return the reason why the check must be tried again, or None if it need not be.
+
+        If the check needs the model, move the task to the model's queue and raise `ModelNeeded`.
+        Any other error of the check is saved as a provisional unsure finding. Nothing is saved if
+        the policy changes while the check runs.
         """
         policy, checks = self._engine.config.policy, self._engine.mirror.checks
         task = self._engine.settlement(task_id)

@@ -2,7 +2,7 @@
 
 The quota is the number of events a minute that the relay takes from one key. Events that strangers
 can cause in bulk wait behind those that they cannot. The mirror and the outbox store the numbers of
-the lanes.
+the lanes, so changing a number needs a migration.
 """
 
 import math
@@ -115,7 +115,8 @@ class TokenBucket:
     def opens_at(self, times: Sequence[float], now: float, wanted: int = 1) -> float:
         """Return the earliest time by which `wanted` more events may all have been sent.
 
-        `times` lists when the past events were sent, oldest first.
+        `times` lists when the past events were sent, oldest first. The result is never before
+        `now`, and is infinity if the bucket allows no events at all.
         """
         if len(times) + wanted <= self.burst:
             return now

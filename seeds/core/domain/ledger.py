@@ -117,13 +117,17 @@ class Settlement:
     def lock_ends(self) -> int | None:
         """Return the last second for which the reward is locked, or None if that has no end.
 
-        A result keeps the reward locked until there is a verdict.
+        That second is the task's deadline, whatever the task's state. A result keeps the reward
+        locked until there is a verdict.
         """
         return None if self.result else self.thread.task.body.deadline
 
     @property
     def paid_at(self) -> int | None:
-        """Return when the task was paid, by the log's own dates, so that every mirror agrees."""
+        """Return when the task was paid, by the log's own dates, so that every mirror agrees.
+
+        Return None if the task does not pay.
+        """
         if not self.pays:
             return None
         return max(self.thread.task.created_at, self.verdicts[0].created_at)
@@ -218,7 +222,11 @@ def fee(amount: int) -> int:
 
 
 def postings(requester: str, payee: str, amount: int, treasury: str) -> list[tuple[str, Account]]:
-    """Return what one paid task adds to each account. The balances sum to zero."""
+    """Return what one paid task adds to each account. The balances sum to zero.
+
+    The requester pays `amount`, of which the treasury takes the fee. The payee also gains a
+    verified task, unless it paid itself or the amount is 0.
+    """
     earns_standing = requester != payee and amount > 0
     return [
         (requester, Account(balance=-amount, spent=amount)),
@@ -235,8 +243,9 @@ def own_verdicts(task: Settlement, policy: Policy) -> list[Record[Verdict]]:
 def is_checkable(task: Settlement, policy: Policy) -> bool:
     """Say whether we run a check on the task's result.
 
-    A stranger's reserved task is another issuer's bootstrap or job. Our strict check would void
-    what that issuer has paid for.
+    We do if we have a check for its capability, unless it is a stranger's reserved task. Such a
+    task is another issuer's bootstrap or job. Our strict check would void what that issuer has paid
+    for.
     """
     request = task.thread.task.body
     is_another_issuers = task.origin is Origin.BOUGHT and request.reserved_for is not None
@@ -261,8 +270,9 @@ def reviews_of(task: Settlement, orders: Orders) -> dict[str, Review]:
 def history_from(task: Settlement) -> float:
     """Return when a task becomes too old for us to judge again.
 
-    A payment's age counts from its arrival. Otherwise a thief could date its events a week back,
-    and the payment would be too old at once.
+    That is a week (`MAX_BACKDATING`) after its latest event, flag, revocation or payment. A
+    payment's age counts from its arrival. Otherwise a thief could date its events a week back, and
+    the payment would be too old at once.
     """
     dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
     return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1

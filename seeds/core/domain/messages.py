@@ -35,7 +35,9 @@ def profile(
     """Return the draft of a service's profile.
 
     The TaskRequester's profile also says whether new tasks have stopped (`closed`), how much proof
-    of work moves a newcomer ahead (`bits_to_pass`), and which jobs are waiting (`demand`).
+    of work moves a newcomer ahead (`bits_to_pass`), and which jobs are waiting (`demand`). While
+    `closed` is set, `bits_to_pass` is left out. `extra` holds the operator's own fields, which are
+    added to the defaults or replace them.
     """
     name, _, description = _IDENTITIES[service]
     fields = {

@@ -57,7 +57,11 @@ def giver(order: Order) -> Service:
 
 
 def is_authorised(order: Order, author: str | None, policy: Policy) -> bool:
-    """Say whether `author` may give this order. None means a local command, which always may."""
+    """Say whether `author` may give this order. None means a local command, which always may.
+
+    The Verifier's orders need its present key. All others need the key of an issuer that is not
+    retired.
+    """
     if author is None:
         return True
     if giver(order) is Service.VERIFIER:

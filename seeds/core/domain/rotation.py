@@ -83,7 +83,8 @@ def following(old: str, new: str, verifier: str) -> Order:
 def with_rotations(policy: Policy, book: Book) -> Policy:
     """Return a copy of the policy that takes in the changes of keys recorded in `book`.
 
-    The copy lists the old keys as retired, and trusts the keys that replaced them.
+    The copy lists the old keys as retired, and trusts a key that replaced one of them if our
+    Verifier has given a `follow` order for it. A new key's own claim is not enough.
     """
     trusted = {*policy.present_issuers}
 

@@ -111,7 +111,10 @@ class ActivityLog:
             log.warning("issuance is paused" if is_paused else "issuance has resumed")
 
     def held_up(self, wait: Wait, in_line: int) -> None:
-        """Warn that newcomers wait for the budget, at most once in ten minutes for each reason."""
+        """Warn that newcomers wait for the budget, at most once in ten minutes for each reason.
+
+        `in_line` is the number of newcomers that wait. A wait that is due to a pause is not logged.
+        """
         now = trio.current_time()
         is_due = now > self._held_up_at.get(wait.reason, -math.inf) + _REPEAT_AFTER
         if is_due and wait.reason is not AgentReason.PAUSED:

@@ -59,7 +59,10 @@ class LiveConfig:
                 self.forget_verifier_since()
 
     def find_verifier_since(self, now: float) -> None:
-        """Record when our Verifier first appeared on the log, or the present time if it is new."""
+        """Record when our Verifier first appeared on the log, or the present time if it is new.
+
+        Do nothing if that time is already known, or if the Verifier runs in another process.
+        """
         if self._snapshot.verifier_since == math.inf and self.policy.verifier:
             since = self._mirror.records.first_appearance(self.policy.verifiers) or now
             self._snapshot = evolve(self._snapshot, verifier_since=min(since, now))
@@ -86,7 +89,10 @@ class LiveConfig:
             mirror.items.defer_lane(Lane.CROWD)  # Ignored keys are no part of anyone's crowd.
 
     def apply_kept(self, event_ids: Iterable[str]) -> None:
-        """Count these events of a retired key as ours, because its replacement has listed them."""
+        """Count these events of a retired key as ours, because its replacement has listed them.
+
+        This also has every agent and task reconciled again.
+        """
         label_tasks(self._mirror, self.policy, event_ids)
         self._mirror.items.defer_all()
 

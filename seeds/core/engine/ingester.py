@@ -39,6 +39,9 @@ class Ingester:
         """Store the events, and reconcile the agents and tasks that they touch.
 
         `arrived_after` is the earliest time at which the events can have reached the relay.
+
+        Events that the mirror already has are skipped. An operator's order among the rest is put
+        into force. While the loop is suspended, the agents and tasks are only saved for later.
         """
         now, mirror, filings = self._clock.now(), self._mirror, []
         served = self._config.policy.capabilities
@@ -74,7 +77,10 @@ class Ingester:
         self._loop.wake()
 
     def store_order(self, order: Order, author: str | None = None) -> None:
-        """Put an operator's order into force. `author` is None if it came from a local command."""
+        """Put an operator's order into force. `author` is None if it came from a local command.
+
+        Nothing happens if `author` may not give the order, or if the mirror already has it.
+        """
         if not counts(order, author, self._config.policy):
             return
         with self._mirror.transaction():
@@ -108,7 +114,11 @@ class Ingester:
         self._loop.wake()
 
     def forget_the_log(self) -> None:
-        """Empty the mirror, because the relay has lost events that are in it."""
+        """Empty the mirror, because the relay has lost events that are in it.
+
+        Decisions stop until a sweep has read the log again. Our own orders are kept, to be sent
+        again.
+        """
         self._loop.suspend()
         self._mirror.forget_the_log(self._config.policy.present_keys)
         self._config.forget_verifier_since()

@@ -82,7 +82,7 @@ class ReconcileLoop:
         self._signals.resync_needed.fire()
 
     async def resume(self, suspensions: int) -> None:
-        """Finish catching up and resume decisions.
+        """Reconcile the keys that were put off, and then make the loop live.
 
         `suspensions` is the value that `self.suspensions` had when the sweep began. If the loop has
         been suspended again since then, ask for another sweep instead.

@@ -145,7 +145,11 @@ class Reconciler:
             attempt(key, partial(self._indexer.file_agent, key.id, batch))
 
     def _file_any_failure(self, key: ItemKey, now: float) -> None:
-        """If deciding about this agent or task has raised, publish nothing for it until a retry."""
+        """If deciding about this agent or task has raised, publish nothing for it until a retry.
+
+        Its work item becomes `decision_failed`, with a timer for the retry. Its items for hints,
+        issued tasks and offers are deleted.
+        """
         if delay := self._isolation.delay(key):
             items = self._mirror.items
             failed = WorkItem(BlockedReason.DECISION_FAILED, due=now + delay)
@@ -161,7 +165,12 @@ class Reconciler:
         position: QueuePosition | None,
         batch: Batch,
     ) -> None:
-        """Post the task to our ledger, and note any payment, reversal or theft that is new."""
+        """Post the task to our ledger, and note any payment, reversal or theft that is new.
+
+        The notes go in `batch.changes`, and cover only tasks that we fund or have judged. Whatever
+        waited on a changed balance is requeued. `entry` is the task's row as last posted, and
+        `siblings` holds the rows of its newcomer's bootstraps, or is empty for any other task.
+        """
         policy, old = batch.snapshot.policy, entry.posted
         for agent in self._mirror.ledger.post(task, entry, policy.treasury):
             self._tasks.balance_changed(agent)

@@ -111,7 +111,10 @@ class FaultIsolation:
         return self._retries.remaining(f"failed {key.id}")
 
     def attempt(self, key: ItemKey, step: Callable[[], T]) -> T | None:
-        """Call `step` and return its value, or None if it raises or `key` awaits a retry."""
+        """Call `step` and return its value, or None if it raises or `key` awaits a retry.
+
+        An error is logged and makes `key` wait for a retry. Only `Fatal` is raised to the caller.
+        """
         try:
             return None if self.delay(key) else step()
         except Exception:
@@ -121,7 +124,10 @@ class FaultIsolation:
 
     @contextmanager
     def catching(self, key: ItemKey) -> Iterator[None]:
-        """Report an error in the block, and make the key wait, instead of raising the error."""
+        """Report an error in the block, and make the key wait, instead of raising the error.
+
+        A `Fatal` error is still raised, because it concerns every key.
+        """
         try:
             yield
         except Fatal:  # A full disk or a damaged file concerns every key.

@@ -53,9 +53,10 @@ class Follower:
                 await wait(self._resync_needed, pause - _LEAST_PAUSE)
 
     async def catch_up(self) -> None:
-        """Fetch whatever the mirror lacks.
+        """Fetch whatever the mirror lacks, and resume decisions.
 
-        If the relay fails, stop decisions, close the stream and raise the `RelayError`.
+        If the relay is twice seen to have lost events, empty the mirror and read the log afresh. If
+        the relay fails, stop decisions, close the stream and raise the `RelayError`.
         """
         looks_rewound = False
         try:
@@ -108,7 +109,11 @@ class Follower:
         self._trust_basis = None
 
     async def _sweep_once(self, suspicious: bool) -> None:
-        """Compare the mirror with the relay, fetch what is missing, and then resume decisions."""
+        """Compare the mirror with the relay, fetch what is missing, and then resume decisions.
+
+        `suspicious` says that the last try found events lost, so the relay's answers must be shown
+        to be fresh. Raise `Rewound` if the relay lacks events that we have.
+        """
         mirror, client = self._engine.mirror, self._engine.client
         was_asked_for, gaps = self._resync_needed.is_set(), self._receiver.gaps
         self._resync_needed = self._engine.signals.resync_needed.upcoming
@@ -150,8 +155,9 @@ class Follower:
     async def _read_health(self, suspicious: bool) -> tuple[Health, int]:
         """Set our clock by `/health`. Return that answer, and `loop.suspensions` when we asked.
 
-        A cached answer looks like a clock that was set back, so check that the relay's time
-        moves on.
+        A cached answer looks like a clock that was set back, so if the clocks disagree or
+        `suspicious` is set, we ask twice and raise `RelayError` unless the relay's time moves on. A
+        large disagreement also stops decisions.
         """
         asked_at, suspensions = trio.current_time(), self._loop.suspensions
         health = await self._engine.client.health()
@@ -172,7 +178,9 @@ class Follower:
     async def _refresh_trust(self) -> None:
         """Read trust scores after each vote, and on a timer because they decay.
 
-        The scores matter because one flag from a trusted key hides an event.
+        The scores matter because one flag from a trusted key hides an event. Nothing is read unless
+        the log has a vote and we track some agent's trust. If the request fails, the old scores
+        stay.
         """
         votes = self._engine.mirror.events.count(Kind.TRUST_VOTE)
         matters, is_unknown = self._engine.mirror.moderation.trust_wanted()

@@ -71,13 +71,20 @@ class Receiver:
         self._withheld.clear()
 
     def count_missed(self) -> int:
-        """Count the events that a sweep found and that the stream has not brought since."""
+        """Count the events that a sweep found and that the stream has not brought since.
+
+        The count is added to the metrics and starts again from zero, so each event is counted once.
+        """
         missed, self._awaited = len(self._awaited), set()
         self._engine.metrics.events_missed.inc(missed)
         return missed
 
     def take_frame(self, raw: object) -> None:
-        """Verify and store one event from the stream, unless we do not read its kind."""
+        """Verify and store one event from the stream, unless we do not read its kind.
+
+        If the stream may have lost events since the last sweep, a result is withheld until the next
+        one. An event that is dated too far ahead makes us read the relay's clock again.
+        """
         if isinstance(raw, dict) and type(raw.get("kind")) is int and raw["kind"] not in KINDS_READ:
             return
         if isinstance(raw, Defect):
@@ -106,6 +113,9 @@ class Receiver:
         Unless `is_last` is set, a few batches of events are left in `checking` for the next call.
         That keeps the process that checks signatures busy between two pages, which speeds up a long
         catch-up.
+
+        While the loop is live, results are withheld until `release_results`. `arrived_after` is the
+        earliest time at which the events can have reached the relay.
         """
         unread = page[::-1]  # Oldest first is our best guess at the order of arrival.
         while unread or (checking and is_last):
@@ -118,7 +128,10 @@ class Receiver:
             await self._engine.mirror.db.rest()
 
     def _with_id(self, raw: Any) -> Event | None:
-        """Return the event if its shape and id are right, or else None. No signature is checked."""
+        """Return the event if its shape and id are right, or else None. No signature is checked.
+
+        An event that fails is recorded as rejected, so that no sweep goes on looking for it.
+        """
         try:
             return check_id(raw)
         except InvalidEvent as error:

@@ -99,7 +99,10 @@ class Sweep:
         """Fetch the events that the relay has counted and the mirror lacks.
 
         Return False if the next sweep must search again. `at_least` is the total from `/health`. If
-        `/stats` gives a lower total, its answer came from a cache.
+        `/stats` gives a lower total, its answer came from a cache, and `RelayError` is raised.
+
+        Events that two searches in a row cannot find are recorded as a gap, and True is returned.
+        Raise `Rewound` if the relay has lost events.
         """
         short = await self._shortfall(at_least)
         if not short:
@@ -134,6 +137,10 @@ class Sweep:
         """Fetch the newest events that we lack, and return how many of each kind are still missing.
 
         We count our own events both before and after asking, because more arrive in between.
+
+        Raise `Rewound` if we have more of a kind than the relay, and `RelayError` if its total is
+        below `at_least`. Withheld results are stored once nothing that bears on a verdict is
+        missing.
         """
         ours, gaps = self._mirror.events, self._receiver.gaps
         before = {kind: ours.count(kind) for kind in KINDS_READ}
@@ -214,7 +221,11 @@ class Sweep:
         return page
 
     def _parts(self, second: Query) -> list[Query]:
-        """Split the query for a second that has more events than a page can hold."""
+        """Split the query for a second that has more events than a page can hold.
+
+        The split is by kind, and then by our topics and the likely authors, so the parts may miss
+        some events. The list is empty if the query cannot be narrowed further.
+        """
         if len(second.kinds) > 1:
             return [evolve(second, kinds=[kind]) for kind in second.kinds]
         if len(second.authors) > 1:

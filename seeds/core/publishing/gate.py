@@ -44,7 +44,12 @@ class Gate:
     _logged: str | None = field(init=False, default=None)
 
     def check(self) -> bool:
-        """Say whether the services may publish. Call this only while the mirror is up to date."""
+        """Say whether the services may publish. Call this only while the mirror is up to date.
+
+        Raise `SetupError` if one of our own keys has been replaced. If exactly one key claims to
+        replace our issuer, store a `follow` order for it and return False this time. A new problem
+        is logged.
+        """
         successors = self._config.successors
         for service, key in self._ids.items():
             if key in successors:
@@ -93,6 +98,8 @@ class Gate:
         """Map each other key that seems to be this relay's TaskRequester to the evidence for that.
 
         Our key publishes nothing while there is one. The map is empty once our key has run before.
+
+        Our issuers and the keys that the operator ignores are left out.
         """
         self._is_established = self._is_established or self._has_run()
         if self._is_established:

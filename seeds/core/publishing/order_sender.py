@@ -78,7 +78,11 @@ class OrderSender:
                 engine.mirror.orders.add(order, signer.id)
 
     async def _back_off(self, order: Order, error: RelayError) -> None:
-        """Wait after failing to send an order. If the relay refused it, only that order waits."""
+        """Wait after failing to send an order. If the relay refused it, only that order waits.
+
+        Any other failure holds up all orders, because this call sleeps. A refused order is signed
+        afresh for its next try.
+        """
         log.warning("cannot record an order; it holds here", error=str(error))
         self._failures += 1
         first = 2 if error.cause is Cause.RATE_LIMITED else 0.25

@@ -51,7 +51,11 @@ class Pacer:
         self._sent = sorted([*self._sent, *times])
 
     def read_the_log(self, events: Events, key: str, relay_time: float, limit: int) -> None:
-        """Start the count afresh from the key's recent events, whichever process sent them."""
+        """Start the count afresh from the key's recent events, whichever process sent them.
+
+        `relay_time` is the present time on the relay's clock. `limit` is the key's quota for a
+        minute, and only sets how many unseen health beats to allow for.
+        """
         dates = events.dates_by([key], relay_time - RATE_WINDOW - 2)
         ages = [max(relay_time - date - 2, 0) for date in dates if date < relay_time + RATE_WINDOW]
         # Health beats use quota but are not on the log, so assume that up to two were just sent.
@@ -86,7 +90,11 @@ class Pacer:
         return min((time for time in times if time > now), default=math.inf)
 
     async def send(self, client: RelayClient, event: Event) -> RelayError | None:
-        """Publish the event and count it against the quota. Return any error, or else None."""
+        """Publish the event and count it against the quota. Return any error, or else None.
+
+        This does not wait for room in the quota, so the caller must. A failure that is listed in
+        `_NOT_COUNTED` uses none of it.
+        """
         self.take()
         failure = None
         try:
@@ -159,5 +167,8 @@ class PublishBackoff:
         self.resume_at = max(self.resume_at, now + max(pause, error.retry_after))
 
     def note_outworked(self, is_outworked: bool) -> None:
-        """Record whether the relay wants more proof of work on a task than we may do."""
+        """Record whether the relay wants more proof of work on a task than we may do.
+
+        If it does, `problem` reports the key as stuck for ten minutes, or until a call with False.
+        """
         self._outworked_until = trio.current_time() + _OUTWORKED_FOR if is_outworked else -math.inf

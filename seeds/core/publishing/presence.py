@@ -135,7 +135,11 @@ class Presence:
         return ceiling is not None and ledger.supply(policy.issuers) + policy.reward > ceiling
 
     def _outdated(self, which: EventType, snapshot: Snapshot) -> Draft | None:
-        """Return the profile or declaration to publish, or None if the log has it already."""
+        """Return the profile or declaration to publish, or None if the log has it already.
+
+        Also return None for the TaskRequester's profile while its jobs are not yet known. A draft
+        that replaces an event is dated after that event.
+        """
         on_log = self._engine.mirror.records.agent(self._id, ())[0]
         if which is EventType.PROFILE:
             if (

@@ -82,7 +82,11 @@ class Publisher:
         return self._engine.config.settings.relay
 
     def _take_over(self) -> None:
-        """Carry on from an earlier run or another replica, whose requests still use the quota."""
+        """Carry on from an earlier run or another replica, whose requests still use the quota.
+
+        The count of requests is rebuilt from the log, and events that the log already has leave the
+        outbox.
+        """
         now, limit = self._engine.clock.now(), self._limits.events_per_minute
         self.pacer.read_the_log(self._engine.mirror.events, self.signer.id, now, limit)
         self._signs_since, self._read_up_to, self._sending = int(now), (-1, 0), set()
@@ -98,7 +102,8 @@ class Publisher:
     def _has_room(self) -> bool:
         """Say whether another request to publish may start now.
 
-        Two may be under way only if there is no recent failure and the latest events are all ours.
+        One may always start if none is under way. A second, which is the most, may start only if
+        there is no recent failure and the latest events are all ours.
         """
         if len(self._sending) != 1 or self.backoff.last_error:
             return not self._sending
@@ -186,7 +191,9 @@ class Publisher:
     async def _should_resend(self, entry: OutboxEntry) -> bool:
         """Say whether to send an event from the outbox again.
 
-        If not, the event is confirmed as on the log, dropped, or left to be looked at later.
+        It is sent again if it is fresh, still wanted and has not been refused. If not, the event is
+        confirmed as on the log, dropped, or left to be looked at later. It is dropped only once the
+        relay has said that it lacks it, and its agent or task is then decided again.
         """
         event, pending = entry.event, entry.pending
         is_fresh = abs(self._engine.clock.now() - event.created_at) < pending.fresh_for
@@ -245,7 +252,11 @@ class Publisher:
             self._scheduler.put_back(pending, BlockedReason.RELAY_REFUSED, entry.due - now + 1)
 
     def _blocked_by(self, event: Event, error: RelayError) -> BlockedReason | None:
-        """Return why a refused event must wait, or None if more proof of work will mend it."""
+        """Return why a refused event must wait, or None if more proof of work will mend it.
+
+        If the relay asks for more work and the settings allow it, the signer does that much from
+        now on.
+        """
         bits, service = work.bits_demanded(str(error)), self.service.value
         if bits <= max(map(int, event.tag_values("pow")), default=bits):
             return BlockedReason.RELAY_REFUSED

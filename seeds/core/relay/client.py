@@ -148,6 +148,8 @@ class RelayClient:
 
         `keep` filters the events as they arrive. A long page is given to `take` in pieces, so that
         it never fills memory.
+
+        Events that were given to `take` are not in the returned page's `rest`.
         """
         reader, rest, taken_up_to = PageReader(limit), [], 0
         options = _uncached(**query.as_params(), limit=limit)
@@ -239,6 +241,8 @@ class RelayClient:
         """Fetch an event by id, and return the HTTP status with the answer's JSON object.
 
         The object is None if the event is too large to read.
+
+        A 404 or a 410 is returned like a 200. Any other status raises `RelayError`.
         """
         reader, latest = EventReader(), trio.current_time() + _PAGE_TIMEOUT
         path, absent = f"events/{event_id}", (404, 410)

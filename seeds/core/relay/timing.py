@@ -66,6 +66,8 @@ class Clock:
         """Return the seconds by which our clock is behind `relay_second`, or 0 if the two agree.
 
         `asked_at` is when we asked the relay for its time, on trio's clock.
+
+        The result is negative if our clock is ahead.
         """
         least = relay_second - self.now()
         most = relay_second + 1 - (self._origin + asked_at)

@@ -64,7 +64,10 @@ class Agents:
         return moment + self._tallies["rank:lost"]
 
     def next_rank(self, now: float) -> float:
-        """Return a rank for the present that is later than any given before."""
+        """Return a rank for the present that is later than any given before.
+
+        The rank is recorded as given, so each call returns a new one.
+        """
         top = self._tallies["rank:top"] / _TICKS
         if top > self.rank_of(now) + 1:
             self._tallies.add("rank:lost", int(top - self.rank_of(now)))
@@ -75,7 +78,8 @@ class Agents:
     def rivals(self, agent_id: str, rank: float, bits: int) -> int:
         """Count the agents that signed up just before this one with at least `bits` of work.
 
-        The work is their proof of work. The count stops at `CROWD_SIZE + 1`, which is enough to
+        The work is their proof of work. Only agents marked `is_rival` count, and only those within
+        `CROWD_SPAN` seconds before `rank`. The count stops at `CROWD_SIZE + 1`, which is enough to
         recognise a flood of sign-ups.
         """
         levels = ",".join(map(str, range(bits, MAX_BITS + 1)))

@@ -142,6 +142,8 @@ class Database:
 
         Copying waits a second or more for the disk. A thread does that, so that the endpoints go on
         answering.
+
+        Copying also commits any bulk transactions that are still open.
         """
         import trio  # Commands that only read the file start sooner without it.
 

@@ -73,7 +73,10 @@ class Events:
         self._db.run(sql, (*_columns(reading), event_id))
 
     def add_rejected(self, claimed_id: str, kind: int) -> bool:
-        """Remember an invalid event, and return whether it is new."""
+        """Remember an invalid event, and return whether it is new.
+
+        The relay counts such an event too, so a sweep would otherwise keep looking for it.
+        """
         added = self._db.execute("INSERT OR IGNORE INTO rejected VALUES (?, ?)", (claimed_id, kind))
         self._tallies.add(f"rejected:{kind}", added.rowcount)
         return bool(added.rowcount)
@@ -187,7 +190,10 @@ class Wanted:
         return row[0] if row else None
 
     def close(self, event_id: str, found: bool) -> list[str]:
-        """Stop looking for this event, and return the ids of the tasks that waited for it."""
+        """Stop looking for this event, and return the ids of the tasks that waited for it.
+
+        Unless it was `found`, it is recorded as absent, so that no task waits for it again.
+        """
         tasks = self._db.column("SELECT task FROM wanted WHERE id = ? AND task != ''", (event_id,))
         self._db.run("DELETE FROM wanted WHERE id = ?", (event_id,))
         if not found:

@@ -69,7 +69,10 @@ class StateFolder:
 
     @contextmanager
     def lock(self, service: Service) -> Iterator[None]:
-        """Take the service's lock, which the system frees however the process ends."""
+        """Take the service's lock, which the system frees however the process ends.
+
+        Raise `SetupError` if another process holds it.
+        """
         with self.using():
             file = self.lock_file(service).open("a+")
         with file:

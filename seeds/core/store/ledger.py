@@ -89,7 +89,11 @@ class Ledger:
                 insort(self._recent.bulk_dates, event.created_at)
 
     def post(self, task: Settlement, entry: LedgerEntry, treasury: str) -> list[str]:
-        """Record the task's present state, and return the agents whose accounts have changed."""
+        """Record the task's present state, and return the agents whose accounts have changed.
+
+        `entry` is the task's row as last posted. The accounts change only if the payee differs from
+        that row's, and any earlier payment is then undone.
+        """
         request, old = task.thread.task, entry.posted
         amount, locked_until = request.body.amount, None
         if task.state is State.OPEN and amount is not None:
@@ -111,7 +115,11 @@ class Ledger:
         return [agent for agent, _ in changes]
 
     def set_disowned(self, entry: LedgerEntry, is_disowned: bool) -> bool:
-        """Mark a retired key's task as no longer ours, or unmark it. Return True on a change."""
+        """Mark a retired key's task as no longer ours, or unmark it. Return True on a change.
+
+        If the task has paid, its reward leaves or rejoins what its author has spent, and so the
+        supply.
+        """
         if entry.is_disowned == is_disowned:
             return False
         self._db.run("UPDATE tasks SET is_disowned = ? WHERE seq = ?", (is_disowned, entry.seq))
@@ -122,7 +130,11 @@ class Ledger:
         return True
 
     def note_clock_set_back(self, now: float, step: float) -> None:
-        """Correct the arrival times of the tasks that are now dated in the future."""
+        """Correct the arrival times of the tasks that are now dated in the future.
+
+        `step` is the seconds by which the relay's clock was set back. Each time moves back by that
+        much, and to `now` at the latest.
+        """
         sql = """UPDATE events SET seen_at = min(seen_at - ?2, ?1)
                  WHERE kind = 50 AND created_at > ?1 AND seen_at > ?1"""
         self._db.run(sql, (now, step))
@@ -254,7 +266,10 @@ class Ledger:
         return [agent for agent in agents if self._db.run(sql, (agent,))]
 
     def payers_of_newcomers(self) -> list[str]:
-        """Return the keys that have paid for a reserved task, those with most payments first."""
+        """Return the keys that have paid for a reserved task, those with most payments first.
+
+        A payment counts only if it went to the agent that the task was reserved for.
+        """
         sql = """SELECT requester FROM tasks WHERE payee = reserved_for AND NOT is_disowned
                  GROUP BY requester ORDER BY count(*) DESC, requester"""
         return self._db.column(sql)

@@ -57,6 +57,9 @@ class Mirror:
         """Store the policy with which this process runs, and compare it with the one stored before.
 
         Any check or decision that depends on a changed setting is queued to be made again.
+
+        A new treasury empties the accounts, so that every task is posted again. Events that a new
+        issuer or capability makes relevant are listed to be fetched again.
         """
         old = self.db.recall("policy") if last_run(self.db) else {}
         new = asdict(policy, value_serializer=_as_json)
@@ -78,7 +81,10 @@ class Mirror:
             self.db.remember("basis", {"services": sorted(services)})
 
     def forget_the_log(self, issuers: Collection[str]) -> None:
-        """Delete all that was read from the relay, but keep the orders of `issuers` to resend."""
+        """Delete all that was read from the relay, but keep the orders of `issuers` to resend.
+
+        Local orders and the rows of the jobs file stay too, but every job goes back to waiting.
+        """
         with self.transaction():
             for table in _OF_THE_LOG:
                 self.db.run(f"DELETE FROM {table}")

@@ -36,6 +36,9 @@ class Moderation:
         """Work out from an event's flags and revocations whether it is hidden, and store that.
 
         Return the event's `Filing` if its `hidden` or `marked_at` has changed, or else None.
+
+        `flagged_at` is when a new flag arrived, if there is one. Flags hide only the events of a
+        task's thread, and a revocation counts only if it is by the event's author.
         """
         sql = "SELECT role, subject, author, hidden, marked_at FROM events WHERE id = ?"
         row = self._db.one(sql, (event_id,))

@@ -86,7 +86,10 @@ class OrderBook:
         return bool(row[0]) if row else None
 
     def note_log_is_lost(self, authors: Collection[str]) -> None:
-        """After the relay has lost its log, keep only these authors' orders, marked as unsent."""
+        """After the relay has lost its log, keep only these authors' orders, marked as unsent.
+
+        Local orders that were never sent are kept too.
+        """
         orders = self.given_by(authors)
         self._db.run("DELETE FROM orders")
         self._unsent, self._kept = None, {}

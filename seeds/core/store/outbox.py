@@ -55,7 +55,8 @@ class Outbox:
     def confirm(self, event_id: str) -> OutboxEntry | None:
         """Forget an event that the log now has.
 
-        Its row is deleted with the next write. If a crash leaves it, we find the event on the log.
+        Return its entry, or None if the outbox does not hold it. Its row is deleted with the next
+        write. If a crash leaves it, we find the event on the log.
         """
         entry = self.entries.pop(event_id, None)
         if entry:

@@ -126,7 +126,10 @@ class WorkItems:
         return heads
 
     def outworking(self, agent: str, lane: Lane, merit: int) -> int:
-        """Count the other agents in this lane whose proof of work exceeds `merit` bits."""
+        """Count the other agents in this lane whose proof of work exceeds `merit` bits.
+
+        Those agents go before `agent` in the lane, whenever they signed up.
+        """
         sql = f"{_OTHERS_IN_LANE} AND merit > ?"
         return self._db.number(sql, (ItemType.AGENT, lane, agent, merit))
 
