@@ -108,7 +108,12 @@ def explain_across(requesters: ReadView, verifiers: ReadView, some_id: str) -> E
 
 
 def explain(view: ReadView, some_id: str) -> Explanation | None:
-    """Explain an agent or an event, or return None if the log has neither with this id."""
+    """Explain an agent or an event, or return None if the log has neither with this id.
+
+    An event in a task's thread is explained by that task, and most others by the agent that sent it
+    or to which it is addressed. An event about a task that we lack gives None, unless it is a
+    result.
+    """
     found = _explain(view, some_id)
     return found and evolve(found, notes=view.notes + found.notes)
 

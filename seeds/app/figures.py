@@ -70,7 +70,10 @@ def awaiting_verdict(view: ReadView) -> dict[str, float]:
 
 
 def issuing_state(view: ReadView) -> ProcessState:
-    """Say whether a newcomer who signed up now would get a task, or why none would come."""
+    """Say whether a newcomer who signed up now would get a task, or why none would come.
+
+    A wait for the gradual release of the reserve is short, so it counts as `PAYING`.
+    """
     wait = Line(view.mirror, view.snapshot, view.now).wait(Lane.FIRST_TASK)
     if wait is None or wait.reason is AgentReason.AWAITING_RESERVE:
         return ProcessState.PAYING

@@ -42,6 +42,9 @@ class OrderReader:
         """Store the new orders, and return True if the caller should call again for more.
 
         The first call stores them all, since nothing may be published without them.
+
+        Later calls also remove the files of orders that the log has, if we are the running
+        TaskRequester. If they cannot list the folder, they log that and return False.
         """
         if not self._has_started:
             self._has_started = True
@@ -81,7 +84,11 @@ class OrderReader:
 
 
 async def watch(folder: Path, every: float, look: Callable[[], Awaitable[None]]) -> None:
-    """Call `look` whenever a file appears in `folder`, or each `every` seconds without inotify."""
+    """Call `look` whenever a file appears in `folder`, or each `every` seconds without inotify.
+
+    With inotify, `look` is also called after `_SLOW_POLL` seconds with no new file. If `every` is
+    at least that long, inotify is not used. This never returns.
+    """
     descriptor = _inotify(folder) if every < _SLOW_POLL else None
     while descriptor is None:
         await trio.sleep(every)

@@ -49,7 +49,11 @@ def has_key(settings: Settings, service: Service) -> bool:
 
 
 def load_key(settings: Settings, service: Service, *, create: bool) -> Key:
-    """Read the service's key, or make one. Without `create`, a new key is never written."""
+    """Read the service's key, or make one if it has none.
+
+    A new key is saved only with `create`, and is otherwise a throwaway. Raise `SetupError` if the
+    state folder was used with a key that is now missing and is not in `former_ids`.
+    """
     if has_key(settings, service):
         return read_key(key_path(settings, service))
     _refuse_if_lost(settings, service)

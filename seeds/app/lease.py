@@ -35,7 +35,7 @@ _MISMATCH = "the lease's holder runs other services than we do; give each its ow
 
 
 class LeaseError(Exception):
-    """The API server did not answer, or refused."""
+    """The Kubernetes API server did not answer a request about the Lease, or refused it."""
 
 
 class Conflict(LeaseError):
@@ -187,6 +187,9 @@ class Election:
 
         Otherwise a Kubernetes Role that allows only the read would log trouble and recovery at
         every try.
+
+        A `Conflict` is caught and not logged. Any other error is kept in `problem`. A try that
+        succeeds clears `problem`, unless the Lease's holder runs other services than we do.
         """
         try:
             yield

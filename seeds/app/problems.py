@@ -69,7 +69,10 @@ def failures(status: Mapping[str, Any]) -> Iterator[str]:
 
 
 def log_warnings(status: Mapping[str, Any]) -> Iterator[Check]:
-    """Warn of gaps in a process's copy of the log. Only the process's `/status` tells of these."""
+    """Warn of missing events in a process's copy of the log, or of an old last sweep.
+
+    Only the process's `/status` tells of these.
+    """
     relay = status["relay"]
     if missing := relay["missing_events"]:
         yield Check("log", "warn", f"{missing} events cannot be fetched", "Run audit.")

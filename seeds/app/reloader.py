@@ -92,6 +92,9 @@ class Reloader:
 
         With `is_early`, only check the file and return None, as `load_jobs` will store it later. A
         process without the TaskRequester also returns None.
+
+        A bad file raises `SetupError`. If no jobs are loaded, the error is also saved in the
+        mirror, so that `status` can show it.
         """
         if Service.REQUESTER not in self._identity.keys:
             return None
@@ -149,7 +152,8 @@ class Reloader:
 def refuse_an_emptied_file(settings: Settings, mirror: Path) -> None:
     """Raise `SetupError` if the settings file has been emptied since the last run.
 
-    A reload refuses such a file too.
+    A reload refuses such a file too. Here it is allowed if it changes no setting from the last run,
+    apart from those that a variable or a flag gives.
     """
     if settings.file is None or settings.file_has_settings:
         return

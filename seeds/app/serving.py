@@ -31,7 +31,11 @@ _INTERVAL = 5.0
 
 @asynccontextmanager
 async def serving(node: Node) -> AsyncIterator[str]:
-    """Run the node and its endpoints, and yield their address."""
+    """Run the node and its endpoints, and yield their address.
+
+    The address is also recorded in the state folder, where commands find it. A dry run records
+    nothing, and takes a free local port if it cannot listen on the one in the settings.
+    """
     settings = node.reader.config.settings
     try:
         listener = endpoints.listen(settings.listen)
@@ -101,7 +105,11 @@ async def _summarise_when_quiet(
 
 
 async def notify(environ: Mapping[str, str], problems: Callable[[], list[str]]) -> None:
-    """Tell systemd when the process is ready, what is wrong, and that its loop still turns."""
+    """Tell systemd when the process is ready, what is wrong, and that its loop still turns.
+
+    Readiness is reported once `problems` gives none, or after `LONGEST_START` seconds in any case.
+    This returns at once if `NOTIFY_SOCKET` is not set, and otherwise runs until cancelled.
+    """
     address = environ.get("NOTIFY_SOCKET", "")
     if not address:
         return

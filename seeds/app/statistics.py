@@ -143,7 +143,7 @@ def _window(view: ReadView, since: float) -> WindowCounts:
 
 
 def _by_known_name(counts: dict[str, int], known: set[str]) -> dict[str, int]:
-    """Return `counts` with every capability that is not in `known` summed under `other`.
+    """Sum `counts` by base capability, with every one that is not in `known` under `other`.
 
     Strangers choose those names, and each would otherwise add a Prometheus series.
     """

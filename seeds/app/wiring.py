@@ -133,6 +133,9 @@ async def open_node(
     """Open the state folder and build a node. `load` gives the settings, now and at each reload.
 
     A dry run reads the state folder's keys and orders, and writes nothing there.
+
+    A real run creates the folder and any keys that it lacks, and holds each service's lock until
+    the node is closed.
     """
     load = partial(_unpaced, load) if dry_run else load
     settings, services = load(), frozenset(services)

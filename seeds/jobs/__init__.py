@@ -8,8 +8,9 @@ To follow one job, read these in order:
 - `offers.py` publishes the task that offers it to that agent.
 - `states.py` says what became of that task, and so when the job is done. `indexer.py` applies it
   whenever the task changes. The verdict itself is the Verifier's, in `verifier/rules/judging.py`.
-- `export.py` puts the job beside its answer, and `review.py` finds the answers that the operator
-  accepts or rejects.
+- `export.py` puts the job beside its answer, and saves the workbook. `cli/jobs.py` prints the same
+  rows as CSV or JSON.
+- `review.py` finds the answers that the operator accepts or rejects.
 
 `states.py` and `assignment.py` are pure functions of the log, the orders and the time.
 """

@@ -113,7 +113,8 @@ class Provider(NamedTuple):
     def has_missed(self) -> bool:
         """Say whether the agent has been passed over for missed deadlines or wrong answers.
 
-        This stays true until the agent delivers an answer.
+        This stays true after the agent's rest has ended, until it delivers an answer. It is false
+        while the agent works on a job, or has too many answers in review.
         """
         return self.hold_up == JobReason.AGENTS_PASSED_OVER
 
@@ -128,7 +129,9 @@ def own_hold_up(
     """Return why and until when an agent's own record keeps it from jobs, or None if it is free.
 
     `offers` are the agent's latest offers, oldest first. `declared_at` is when it last published
-    its profile or its capabilities.
+    its profile or its capabilities. `is_review_full` says whether it has as many answers in review
+    as it may. The time is not compared with the present, so a wait that is returned may already
+    have ended.
     """
     if any(offer.state in AT_WORK for offer in offers):
         return JobWait(JobReason.AGENTS_BUSY)
@@ -182,7 +185,9 @@ def assign(
 ) -> Provider | JobWait:
     """Return the first agent in `pool` that may take a job now, or else why the job must wait.
 
-    `offers` are the job's earlier offers, oldest first.
+    `offers` are the job's earlier offers, oldest first. If one of them lapsed, `pool` is first
+    reordered. Agents that have missed jobs then go last, and get this one only if no agent ahead of
+    them is merely busy.
     """
     owner, waits = _owner(offers, pool, policy), list[JobWait]()
     has_lapsed = any(offer.state == OfferState.LAPSED for offer in offers)

@@ -71,7 +71,10 @@ class JobBoard:
         return admission.room(issuance, self._snapshot)
 
     def pool(self, capability: str) -> list[Candidate]:
-        """List the agents that declare `capability` in turn order, each with its wait or None."""
+        """List the agents that declare `capability` in turn order, each with its wait or None.
+
+        Agents that we have never paid are left out if they could earn a bootstrap for it instead.
+        """
         if capability not in self._pools:
             policy = self._snapshot.policy
             # Those that can earn a bootstrap do that first, as the budget limits their number.

@@ -232,7 +232,10 @@ def _text(task_input: Any) -> object:
 
 
 def _answer(capability: str, task_input: object, result: str) -> object:
-    """Return the answer in a result as a value that JSON can hold, so with `NaN` as a string."""
+    """Return the answer in a result as a value that JSON can hold, so with `NaN` as a string.
+
+    `result` is the event's content, and is returned as it is if it is nested too deeply to read.
+    """
     try:
         answer = read_answer(base_capability(capability), task_input, result_output(result))
         return json.loads(json.dumps(answer), parse_constant=str)

@@ -67,7 +67,10 @@ class JobsFile:
         self._batches: list[bytes] = []
 
     def read(self) -> Iterator[None]:
-        """Read and check the file. This yields often, so that a caller can do other work."""
+        """Read and check the file, and keep its rows for `rows`. A bad file raises `SetupError`.
+
+        This yields often, so that a caller can do other work. Nothing is read until it is iterated.
+        """
         rows, size = self._numbered_rows(), 0
         while batch := list(islice(rows, _ROWS_PER_BATCH)):
             parsed = [self._parse(number, cells) for number, cells in batch if cells]
@@ -92,7 +95,9 @@ class JobsFile:
     def _matched(self, offered: Mapping[str, str]) -> Iterator[Row]:
         """Yield the rows, each matched with any job that the log already has for it.
 
-        A row that names no capability gets the one under which its job was last offered.
+        A row that names no capability gets the one under which its job was last offered. If it has
+        no id either, it keeps the id that it was offered with, even though the default capability,
+        from which such an id is derived, has since changed.
         """
         former = sorted({*offered.values()} - {self._settings.capabilities[0]})
         for batch in self._batches:
@@ -197,7 +202,11 @@ class JobsFile:
             raise self._bad(str(error)) from None
 
     def _use_header(self, header: Sequence[object], number: int) -> int:
-        """Record the header's column names, and return the index of the column `text`."""
+        """Record the header's column names, and return the index of the column `text`.
+
+        `number` is the header's line, for the error that is raised if a column that we read is
+        named twice.
+        """
         self._add_columns(enumerate(map(str, header)))
         names = list(self.used.values())
         if twice := [name for name in names if names.count(name) > 1]:
@@ -237,7 +246,7 @@ def _is_header(cells: Sequence[object]) -> bool:
 
 
 def _cells(row: Sequence[object], header: Sequence[object]) -> Cells:
-    """Return the cells that are filled, or none if the row only repeats the header."""
+    """Return the filled cells by position. A row that only repeats the header gives no cells."""
     return {} if row == header else {n: cell for n, cell in enumerate(row) if _is_given(cell)}
 
 
@@ -290,7 +299,10 @@ def _number(job_id: str) -> Decimal:
 
 
 def _as_numbers(job_id: str) -> list[Decimal]:
-    """Return what a spreadsheet may make of an id. It cuts or rounds a number to 15 digits."""
+    """Return what a spreadsheet may make of an id. It cuts or rounds a number to 15 digits.
+
+    The list is empty if the id does not look like a number.
+    """
     ways = (ROUND_DOWN, ROUND_HALF_UP) if _NUMBER.fullmatch(job_id) else ()
     return [Context(15, way).create_decimal(_number(job_id)) for way in ways]
 

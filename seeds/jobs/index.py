@@ -113,7 +113,10 @@ class JobIndex:
         return jobs, int(fitting)
 
     def demand(self) -> list[tuple[str, int, int]]:
-        """Return each capability for which jobs wait, with their least and greatest reward."""
+        """Return each capability for which jobs wait, with their least and greatest reward.
+
+        At most `_CAPABILITIES_PUBLISHED` are returned, because our profile lists them.
+        """
         sql = f"""SELECT capability, min(reward), max(reward) FROM jobs {_DUE}
                   AND (agent IS NULL OR state = 'waiting') GROUP BY capability LIMIT ?"""
         return self._db.run(sql, (_CAPABILITIES_PUBLISHED,))
@@ -147,6 +150,9 @@ class JobIndex:
 
         Free agents take turns, and those that are active and have been paid go first. Busy agents
         lead the list, so that they are counted however many others there are.
+
+        With `only_paid`, agents that we have never paid are left out. The list ends after
+        `_PROVIDERS_CONSIDERED` agents.
         """
         busy, missed = JobReason.AGENTS_BUSY, JobReason.AGENTS_PASSED_OVER
         rows = self._db.run(

@@ -26,6 +26,9 @@ class JobIndexer:
 
         If the state has changed, the task's agent and the job's other offers that may pay are
         decided again.
+
+        For a task that offers no job, nothing is saved. But the payee of a keep-alive is decided
+        again, since that payment may qualify it for jobs.
         """
         items = self._mirror.items
         if task.origin is Origin.KEEPALIVE and task.payee and batch.snapshot.policy.has_jobs:
@@ -45,7 +48,11 @@ class JobIndexer:
                 items.defer([ItemKey(changed.agent)])
 
     def file_agent(self, agent_id: str, batch: Batch) -> None:
-        """List an agent under the capabilities for which it may get jobs."""
+        """List an agent under the capabilities for which it may get jobs, or unlist it if none.
+
+        If the operator has ordered it ignored, its unpaid offers that are at work or in review are
+        also decided again, so that they fail.
+        """
         mirror, index, policy = self._mirror, self._index, batch.snapshot.policy
         if agent_id in batch.snapshot.orders.ignored:  # A ban fails what it has yet to be paid for.
             unpaid = (o for o in index.offers_to(agent_id, -1) if not o.is_paid)
@@ -75,7 +82,8 @@ class JobIndexer:
     def _offer(self, task: Settlement, batch: Batch) -> tuple[Offer, float | None]:
         """Return the `Offer` that a job's task stands for, and when to look at the task again.
 
-        The time is None if only a new event can change the offer.
+        The time is None if only a new event can change the offer. If someone has failed the task
+        and we have not checked its answer, this starts that check.
         """
         snapshot, now, checks = batch.snapshot, batch.now, self._mirror.checks
         check, due = checks.of(task.result.id) if task.result else None, None

@@ -116,9 +116,10 @@ def write_sheet(path: Path, headings: Sequence[str], rows: Iterable[list[Any]]) 
 
 
 def _is_prose(value: object) -> bool:
-    """Say whether a cell's text should wrap: it should for an object, a list or a phrase.
+    """Say whether a cell's text should wrap, as an object, a list and most strings do.
 
-    A single word does not wrap, since a wrapped id would make every row four lines tall.
+    Any string that is not purely letters and digits wraps, even a single word with a hyphen. The
+    others do not, since a wrapped id would make every row four lines tall.
     """
     return isinstance(value, dict | list) or (isinstance(value, str) and not value.isalnum())
 

@@ -65,6 +65,9 @@ def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None
     """Write the reply (kind 2) that tells the parties why a purchase has not paid.
 
     The remedy comes first, as the relay previews only 160 characters.
+
+    If a bad answer spoiled the purchase, only the buyer is told, and `find_seller` is called for
+    the capability name of a seller to suggest.
     """
     assert task.result is not None
     parties = [task.thread.task.author, task.result.author]

@@ -71,7 +71,8 @@ class Hinter:
         """Return until when the hourly cap on hints holds `lane` back, or None if it does not.
 
         Notices about an agent's own task have no cap. The budget for tasks already bounds them, and
-        hints about strangers' mistakes must not crowd them out.
+        hints about strangers' mistakes must not crowd them out. A cap of 0 switches off hints and
+        notices alike, and gives infinity.
         """
         if not snapshot.policy.hints_per_hour:
             return math.inf

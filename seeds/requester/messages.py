@@ -40,6 +40,10 @@ def task(
     Clients look for the capability in five places, and a task normally has it in all of them. With
     `quiet`, the task keeps only the `t` tag and the one field that this capability's careless bots
     do not read, so that they do not answer it.
+
+    `job` is the id of the job that is offered, and `replaces` is the id of the task that this one
+    follows. `bulk` marks a task of `BULK_LANES`, so that their budget can be counted from the log.
+    The event is dated later than the time `after`.
     """
     fields: tuple[str, ...] = ("cap", "capability")
     tags: Tags = (("t", capability), ("t", "task.request"))

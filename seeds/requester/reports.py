@@ -70,7 +70,11 @@ class PaymentRow(NamedTuple):
 def agents(
     view: ReadView, period: Period, reason: str | None, name: str | None, *, crowd: bool = False
 ) -> list[AgentRow]:
-    """List agents, newest first. `name` matches any part of a name, in any letter case."""
+    """List agents, newest first. `name` matches any part of a name, in any letter case.
+
+    Only those first seen in `period` are listed. `reason` keeps those in that state, and `crowd`
+    keeps those that signed up in a rush and that the operator has not approved.
+    """
     db, snapshot, part = view.mirror.db, view.snapshot, (name or "").casefold()
     waits = Line(view.mirror, snapshot, view.now).waits()
     lane_reasons = {int(lane): wait.reason.value for lane, wait in waits.items()}

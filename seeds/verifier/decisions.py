@@ -38,7 +38,12 @@ class TaskDecisions:
         position: QueuePosition | None,
         batch: Batch,
     ) -> None:
-        """Decide about the task, start any check that it needs, and save where it stands."""
+        """Decide about the task, start any check that it needs, and save where it stands.
+
+        This also asks for any events that the task's thread lacks, and may have the buyer's
+        cheapest unaffordable task decided again. `siblings` are the tasks of which only one may
+        pay, and `position` is the newcomer's place in line.
+        """
         if task.origin is Origin.JOB:
             siblings = Settlements(self._mirror).siblings(task, batch.snapshot.policy)
         request, asked = task.thread.task, (task, siblings, position, batch.snapshot, batch.now)
@@ -70,7 +75,8 @@ class TaskDecisions:
     def _condition(self, task: Settlement, outcome: Outcome) -> tuple[str, float] | None:
         """Return the id of the agent on whom the task waits, and the credit or trust that it needs.
 
-        Return None if the task does not wait for a change in any agent.
+        Return None if the task does not wait for a change in any agent. If it waits for its payee's
+        trust, this also asks for that trust to be fetched from the relay.
         """
         request = task.thread.task
         if outcome.reason is TaskReason.OVERDRAFT:

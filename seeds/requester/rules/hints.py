@@ -47,7 +47,11 @@ class Message:
 
 
 def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) -> list[Message]:
-    """Return the hints and notices that the agent has not been sent, the most pressing first."""
+    """Return the hints and notices that the agent has not been sent, the most pressing first.
+
+    Any that are not yet due come last, and any about something over an hour old are left out. Our
+    own keys and ignored agents get none.
+    """
     agent, policy = facts.agent, snapshot.policy
     if policy.is_ours(agent.id) or is_ignored(agent.id, snapshot):
         return []
@@ -59,7 +63,11 @@ def owed(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot, now: float) ->
 
 
 def is_due(message: Message, now: float) -> bool:
-    """Say whether a hint may be sent yet. A very long wait means that the clock was set back."""
+    """Say whether a hint may be sent yet.
+
+    One that is due more than `PROMPT` seconds from now may be sent at once, since so long a wait
+    means that the clock was set back.
+    """
     return not now < message.due <= now + PROMPT
 
 
@@ -96,7 +104,8 @@ def slips(facts: AgentFacts, outcome: Outcome, policy: Policy) -> list[Message]:
 def capped_until(sent: Sequence[int], unconfirmed: int, per_hour: int) -> float | None:
     """Return when one more hint may go, or None if it may go now.
 
-    `sent` has the dates of the last hour's hints, in order.
+    `sent` has the dates of the last hour's hints, in order. `unconfirmed` counts those that we have
+    signed and the log does not yet have.
     """
     if len(sent) + unconfirmed < per_hour:
         return None
@@ -128,7 +137,7 @@ def _waits(facts: AgentFacts, outcome: Outcome, snapshot: Snapshot) -> Iterator[
     """Yield a hint that the agent must wait, due at once in a pause or else after ten minutes.
 
     Agents that signed up in a rush, or that never answer, get none, as they would use up the hourly
-    cap on hints.
+    cap on hints. Nor does an agent that has ever been told to wait.
     """
     since = outcome.waiting_since
     if outcome.action is None or since is None or outcome.lane in BULK_LANES:

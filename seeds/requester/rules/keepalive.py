@@ -27,7 +27,10 @@ def quiet_until(issued_at: int, task_id: str) -> int:
 
 
 def closes_at(task: Settlement, policy: Policy) -> float:
-    """Return when a keep-alive task closes: 0 if it has, or infinity while it awaits a verdict."""
+    """Return when a keep-alive task closes: 0 if it has, or infinity while it awaits a verdict.
+
+    An answered task that will get no verdict from our check counts as closed.
+    """
     if task.state is not State.OPEN:
         return 0
     if task.result is None:

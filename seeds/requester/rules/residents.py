@@ -77,7 +77,9 @@ def thefts(attempts: Sequence[Attempt]) -> int:
 def just_before_its_poll(after: float, submissions: Sequence[Submission], tries: int) -> float:
     """Return the first moment from `after` that is just before the newcomer polls the relay.
 
-    The times of its results show when it polls. If they show no rhythm, return `after` itself.
+    The times of its results show when it polls, and a single poll is taken to repeat as the sample
+    loop's does. If it has no result, or polls too seldom, return `after` itself. `tries` counts the
+    earlier tries, and picks how long before the poll the moment is.
     """
     times = sorted(a.record.seen_at for a in submissions if isinstance(a.record.body, ResultBody))
     period = _period([b - a for a, b in pairwise(times) if b - a > _ONE_POLL])

@@ -53,9 +53,11 @@ def payers_word(facts: TaskFacts, snapshot: Snapshot) -> TaskReason | None:
 
 
 def _is_about_the_payee(word: Record[Verdict], task: Settlement) -> bool:
-    """Say whether the buyer had seen the work of the agent whom the ledger would pay.
+    """Say whether `word`, the buyer's verdict, applies to the agent whom the ledger would pay.
 
-    A pass that cites no result counts only if nobody else had answered by then.
+    A `failed` applies unless the results that it cites are all by other agents, so one that cites
+    no result applies. A pass applies only if the buyer had seen the payee's work. It must cite the
+    very result that would be paid or, if it cites none, come when the payee alone had answered.
     """
     cited = set(word.body.evidence) - {task.id}
     if word.body.verdict == "failed":

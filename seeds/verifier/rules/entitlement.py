@@ -46,7 +46,10 @@ def is_vouched_for(task: Settlement, snapshot: Snapshot) -> bool:
 
 
 def _passed_agent(verdict: Record[Verdict], task: Settlement) -> str | None:
-    """Return the author of the result that a pass cites, or else of the first one to arrive."""
+    """Return the author of the first result to arrive, among those that a pass cites.
+
+    A pass that cites nothing covers every result. Return None if the task has no such result.
+    """
     evidence = verdict.body.evidence
     cited = [result for result in task.thread.results if result.id in evidence or not evidence]
     return min(cited, key=lambda result: result.seen_at).author if cited else None
@@ -109,7 +112,8 @@ def _payee_is_ignored(task: Settlement, snapshot: Snapshot) -> bool:
 def _keeper(siblings: Sequence[Settlement], snapshot: Snapshot, now: float) -> Settlement | None:
     """Return the one task that may go on paying, among siblings that each pay their agent.
 
-    Every sibling's decision picks the same one, so two never void each other.
+    Every sibling's decision picks the same one, so two never void each other. Return None if none
+    of them pays, or if none that pays may stand.
     """
     policy = snapshot.policy
 

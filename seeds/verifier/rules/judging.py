@@ -200,6 +200,9 @@ def _follow_up(
     """Return the next step after our verdict: an announcement, a trust vote, or nothing more.
 
     The announcement (kind 54) says whether the ledger paid or refunded the task.
+
+    A vote needs our check of the result, so the outcome is `CHECKING` if `facts` lacks it. `ours`
+    are our verdicts on the task, and nothing is sent once the last is over a day old.
     """
     task, policy, request = facts.task, snapshot.policy, facts.task.thread.task.body
     failed = any(verdict.body.verdict == "failed" for verdict in ours)

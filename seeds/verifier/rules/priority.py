@@ -49,7 +49,9 @@ def verdict_order(
 ) -> tuple[int, float]:
     """Return the two numbers that order a task within `lane`: proof of work, and then rank.
 
-    More proof of work goes first, and among equals the lowest rank does.
+    More proof of work goes first, and among equals the lowest rank does. Proof of work counts only
+    in `PROMPT_ANSWER`, and is 0 elsewhere. The rank puts the earliest answer first, except in
+    `LATER_ANSWER`, where it puts the newest task first.
     """
     request = task.thread.task
     if lane is Lane.LATER_ANSWER:
