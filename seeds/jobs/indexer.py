@@ -48,10 +48,10 @@ class JobIndexer:
                 items.defer([ItemKey(changed.agent)])
 
     def file_agent(self, agent_id: str, batch: Batch) -> None:
-        """List an agent under the capabilities for which it may get jobs, or unlist it if none.
+        """Update an agent's entry in the index: its capabilities, its wait and any notice owed.
 
-        If the operator has ordered it ignored, its unpaid offers that are at work or in review are
-        also decided again, so that they fail.
+        If the operator ignores the agent, each unpaid offer to it that is in progress or in review
+        is decided again, so that the offer fails.
         """
         mirror, index, policy = self._mirror, self._index, batch.snapshot.policy
         if agent_id in batch.snapshot.orders.ignored:  # A ban fails what it has yet to be paid for.

@@ -159,11 +159,11 @@ def _opening(text: str) -> str:
 
 
 def _right_wording(phrase: Phrase, guesses: Sequence[str], expected: Expectation) -> str | None:
-    """Return a right translation of `phrase` from the texts of a result, or None if they fail.
+    """Return the agent's words if they are a right translation of `phrase`, or else None.
 
-    `guesses` holds each text that may be the answer. They are split into clauses, and remarks are
-    dropped. Either every clause must be right alone, as in "Thanks. Thank you.", or the clauses
-    must make one right translation when they are joined.
+    `guesses` holds each text that may be the answer, and more than `MAX_WORDINGS` fail. Each is
+    split into clauses, and `expected` tells those from comments such as "Here you go". Either every
+    clause must be right alone, as in "Thanks. Thank you.", or they must be right together.
     """
     if len(guesses) > MAX_WORDINGS:
         return None

@@ -271,8 +271,8 @@ def history_from(task: Settlement) -> float:
     """Return when a task becomes too old for us to judge again.
 
     That is a week (`MAX_BACKDATING`) after its latest event, flag, revocation or payment. A
-    payment's age counts from its arrival. Otherwise a thief could date its events a week back, and
-    the payment would be too old at once.
+    payment's age counts from when we saw it arrive. Otherwise an agent that is wrongly paid could
+    date its events a week back, and we would never void the payment.
     """
     dates = (max(record.created_at, record.marked_at) for record in task.thread.records())
     return max(task.passed_at or 0, *dates) + MAX_BACKDATING + 1

@@ -1,4 +1,4 @@
-"""Set the order in which the Verifier's events go out, so that no newcomer is kept waiting."""
+"""Set the order in which the Verifier's events go out, with newcomers' prompt answers first."""
 
 from seeds.core.domain.decisions import Action, Outcome, Snapshot
 from seeds.core.domain.lanes import PROMPT, Lane, merit
