@@ -23,7 +23,16 @@ from typing import NamedTuple
 from seeds.core.domain.lanes import PROMPT
 from seeds.core.domain.policy import DAY, HOUR, Policy
 from seeds.core.domain.reasons import Explained
-from seeds.jobs.states import AT_WORK, DELIVERED, FAILED, JobState, Offer, OfferState, progress
+from seeds.jobs.states import (
+    AT_WORK,
+    DELIVERED,
+    FAILED,
+    JobState,
+    Offer,
+    OfferState,
+    not_superseded,
+    progress,
+)
 from seeds.requester.rules.attempts import cooling_off
 
 RECENT = HOUR
@@ -33,6 +42,7 @@ MAX_UNPROVEN = 3
 MAX_IN_REVIEW = 10
 """An agent may have this many answers in review, and one more for each that has been accepted."""
 OFFERS_REMEMBERED = 20
+_COUNTED = (*DELIVERED, *FAILED, OfferState.LAPSED)
 _FAILURES_IN_A_ROW = 3
 _LONGEST_REST = 7 * DAY
 
@@ -135,7 +145,7 @@ def own_hold_up(
     """
     if any(offer.state in AT_WORK for offer in offers):
         return JobWait(JobReason.AGENTS_BUSY)
-    counted = [o for o in offers if o.state in (*DELIVERED, *FAILED, OfferState.LAPSED)]
+    counted = [o for o in not_superseded(offers) if o.state in _COUNTED]
     misses = [*takewhile(lambda offer: offer.state not in DELIVERED, reversed(counted))]
     strikes = sum(offer.state == OfferState.LAPSED for offer in misses)
     # A run of rejections after a longer run of good answers is no sign of a bad agent.

@@ -86,7 +86,7 @@ class JobIndexer:
         and we have not checked its answer, this starts that check.
         """
         snapshot, now, checks = batch.snapshot, batch.now, self._mirror.checks
-        check, due = checks.of(task.result.id) if task.result else None, None
+        check, due = checks.of(task.own_result.id) if task.own_result else None, None
         tried = job_attempt(task, check, snapshot, now)
         if tried.outcome is AttemptOutcome.UNCHECKED and task.result:
             blocked = self._checks.start(task, None, batch)

@@ -127,7 +127,7 @@ def job_attempt(
     ours, policy = own_verdicts(task, snapshot.policy), snapshot.policy
     if ours or not is_checkable(task, policy):
         was_wrong = any(verdict.body.reason == TaskReason.CHECK_FAILED for verdict in ours)
-        return attempt(task, was_wrong, policy, now)
+        return attempt(task, was_wrong or bool(is_wrong(check)), policy, now)
     return attempt(task, is_wrong(check), policy, now)
 
 
@@ -231,16 +231,24 @@ def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
     return answer.created_at <= deadline and all(answer.seen_at <= r.seen_at for r in rivals)
 
 
+def not_superseded(offers: Sequence[Offer]) -> list[Offer]:
+    """Leave out each spoiled answer in review whose agent has also answered that job wrongly.
+
+    Nobody could judge such an answer, so it gives way to the one that the check has failed.
+    """
+    wrong = {(offer.job, offer.agent) for offer in offers if offer.state == OfferState.WRONG}
+    return [
+        o
+        for o in offers
+        if o.state != OfferState.REVIEW or o.is_live or (o.job, o.agent) not in wrong
+    ]
+
+
 def progress(offers: Sequence[Offer]) -> Progress:
     """Say where a job stands, given all its offers with the oldest first."""
     live = [offer for offer in offers if offer.is_live]
     rejected = {offer.agent for offer in offers if offer.state == OfferState.REJECTED}
-    wrong = {offer.agent for offer in offers if offer.state == OfferState.WRONG}
-
-    def stands(offer: Offer) -> bool:
-        # An answer that nobody could judge gives way to a later one that the check has failed.
-        is_outdone = offer.state == OfferState.REVIEW and not offer.is_live and offer.agent in wrong
-        return offer.state in DELIVERED and offer.agent not in rejected and not is_outdone
+    delivered = (o for o in not_superseded(offers) if o.state in DELIVERED)
 
     def doubt(offer: Offer) -> tuple[bool, bool, int]:
         """Return a sort key that puts the best answer first.
@@ -251,7 +259,7 @@ def progress(offers: Sequence[Offer]) -> Progress:
         paid = [each.is_paid for each in live if each.agent == offer.agent]
         return not any(paid), not paid, DELIVERED.index(OfferState(offer.state))
 
-    if answer := min(filter(stands, offers), key=doubt, default=None):
+    if answer := min((o for o in delivered if o.agent not in rejected), key=doubt, default=None):
         return Progress(JobState(answer.state), answer, is_due=not live)
     if live:
         return Progress(JobState.OFFERED, live[-1], is_due=False)

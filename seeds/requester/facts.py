@@ -19,7 +19,7 @@ from seeds.core.store.records import SubmissionRow
 from seeds.core.store.work_items import ItemType
 from seeds.requester.rules import admission
 from seeds.requester.rules.admission import Issuance
-from seeds.requester.rules.onboarding import AgentFacts, decide_agent, results_to_check
+from seeds.requester.rules.onboarding import AgentFacts, decide_agent
 
 
 class AgentReader:
@@ -74,7 +74,7 @@ class AgentReader:
         self, facts: AgentFacts, snapshot: Snapshot, now: float
     ) -> tuple[AgentFacts, Outcome]:
         if facts.bootstraps and not facts.payment:
-            results = (task.result for task in results_to_check(facts, snapshot.policy, now))
+            results = (task.own_result for task in facts.bootstraps)
             found = {r.id: self._mirror.checks.of(r.id) for r in results if r}
             checks = {id_: check for id_, check in found.items() if check}
             facts = evolve(facts, checks={**facts.checks, **checks})

@@ -44,6 +44,7 @@ def who(tries, *providers, unpaid_hold=(), now=NOW):
         ("review " * 7 + "rejected " * 3, None),
         ("done done rejected rejected rejected", HOUR),
         ("wrong wrong wrong done", None),
+        ("wrong wrong review wrong", HOUR),
         ("done lapsed", HOUR),
         ("lapsed lapsed lapsed", 4 * HOUR),
         ("lapsed " * 20, 7 * DAY),

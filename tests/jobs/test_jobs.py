@@ -72,6 +72,19 @@ def test_three_honest_agents_and_a_wrong_one_do_100_jobs_beside_a_resident(fresh
     op.run("audit")
 
 
+def test_wrong_answers_still_count_after_a_stranger_dates_its_own_before_them(fresh, op):
+    relay = fresh.start().relay
+    wrong, stranger = Worker(relay, WRONG).qualify(), Actor(relay)
+    put_up(fresh, 3)
+    op.run("reload")
+    work_until([wrong], lambda: relay.events(2, tag=("hint", "passed_over")))
+    for task in wrong.offers():
+        stranger.result(task["id"], {"text": "HELLO"}, at=task["created_at"] - 1)
+    fresh.drain()
+    assert len(wrong.offers()) == 3
+    assert set(states(op).values()) == {"waiting"}
+
+
 def test_a_job_is_reserved_and_offered_only_to_a_paid_agent_that_declares_it(fresh, op):
     relay = fresh.start().relay
     worker = Worker(relay).qualify()

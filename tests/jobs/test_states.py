@@ -98,6 +98,22 @@ def test_a_delivered_answer_stays_and_its_payment_is_due_again(undoing, reason, 
     assert progress([offer]) == (state, offer, True)
 
 
+@pytest.mark.parametrize("undoing", UNDOINGS.values(), ids=UNDOINGS)
+@pytest.mark.parametrize(("check", "rules"), [(None, None), (WRONG, APART)], ids=["one", "split"])
+def test_a_wrong_answer_stays_wrong_whatever_strangers_do_to_its_task(undoing, check, rules):
+    verdicts = [ours("failed", "check_failed"), *undoing["verdicts"]]
+    offer = describe(job(results=undoing["results"], verdicts=verdicts), check, rules)
+    assert (offer.state, offer.result) == ("wrong", ANSWER.id)
+    assert offer.changed_at <= NOW + 11  # So a stranger cannot lengthen the agent's rest.
+
+
+def test_an_answer_that_the_check_found_wrong_is_not_reviewed_if_a_thief_beat_our_verdict():
+    stolen = job(
+        results=[THEFT, ANSWER], verdicts=[ours("failed", "wrong_payee", THEFT, NOW + 101)]
+    )
+    assert [describe(stolen, check).state for check in (WRONG, None)] == ["wrong", "review"]
+
+
 @pytest.mark.parametrize(
     ("check", "state"),
     [

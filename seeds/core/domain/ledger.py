@@ -110,6 +110,15 @@ class Settlement:
         return self.result.author if self.result else None
 
     @property
+    def own_result(self) -> Record[ResultBody] | None:
+        """Return the result of the agent for whom the task is reserved, or None if it has none.
+
+        This is `result`, unless a stranger's result has taken its place or it has been hidden.
+        """
+        own = (r for r in self.thread.results if r.author == self.thread.task.body.reserved_for)
+        return min(own, key=lambda result: bool(result.hidden), default=None)
+
+    @property
     def pays(self) -> bool:
         return self.state is State.PASSED and self.thread.task.body.amount is not None
 

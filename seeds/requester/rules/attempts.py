@@ -53,8 +53,7 @@ class Attempt:
     @property
     def was_answered(self) -> bool:
         """Say whether the agent answered its task, in time or not."""
-        thread = self.task.thread
-        return any(result.author == thread.task.body.reserved_for for result in thread.results)
+        return self.task.own_result is not None
 
     @property
     def had_paid(self) -> bool:
@@ -75,11 +74,11 @@ def cooling_off(earlier_delays: int) -> float:
 def attempts(
     bootstraps: Sequence[Settlement], checks: Mapping[str, Assessment], policy: Policy, now: float
 ) -> list[Attempt]:
-    """Say what became of each task of an unpaid newcomer. The keys of `checks` are result ids.
+    """Say what became of each task of an unpaid newcomer.
 
     `bootstraps` are those tasks, and `checks` maps the id of a result to what our check found.
     """
-    found = (checks.get(task.result.id) if task.result else None for task in bootstraps)
+    found = (checks.get(task.own_result.id) if task.own_result else None for task in bootstraps)
     return [
         attempt(task, is_wrong(check), policy, now)
         for task, check in zip(bootstraps, found, strict=True)
@@ -94,15 +93,20 @@ def is_wrong(check: Assessment | None) -> bool | None:
 def attempt(task: Settlement, was_wrong: bool | None, policy: Policy, now: float) -> Attempt:
     """Return the outcome of a task that was reserved for one agent.
 
-    `was_wrong` says whether our check found the answer wrong, and is None if the check has yet to
-    run.
+    `was_wrong` says whether our check found that agent's answer wrong, and is None if the check has
+    yet to run. A wrong answer stays wrong, whatever strangers then do to its task.
     """
-    return Attempt(task, *_outcome(task, was_wrong, policy, now))
+    outcome, ends_at = _outcome(task, was_wrong is not None, policy, now)
+    if outcome is AttemptOutcome.SPOILED and was_wrong:
+        failures = (v.seen_at for v in task.thread.verdicts if v.body.verdict == "failed")
+        return Attempt(task, AttemptOutcome.WRONG, min([ends_at, *failures]))
+    return Attempt(task, outcome, ends_at)
 
 
 def _outcome(
-    task: Settlement, was_wrong: bool | None, policy: Policy, now: float
+    task: Settlement, is_checked: bool, policy: Policy, now: float
 ) -> tuple[AttemptOutcome, float]:
+    """Return how and when the task ended, supposing that the agent's answer was not wrong."""
     thread, request = task.thread, task.thread.task
     lapses_at = task.lapses_at(policy)
     lapsed = AttemptOutcome.OVERLOOKED if request.body.is_quiet else AttemptOutcome.LAPSED
@@ -137,6 +141,4 @@ def _outcome(
         return AttemptOutcome.ANSWERED, now
     if task.is_late:
         return AttemptOutcome.LAPSED, failed_at
-    if was_wrong is None:
-        return AttemptOutcome.UNCHECKED, failed_at
-    return AttemptOutcome.WRONG if was_wrong else AttemptOutcome.SPOILED, failed_at
+    return AttemptOutcome.SPOILED if is_checked else AttemptOutcome.UNCHECKED, failed_at

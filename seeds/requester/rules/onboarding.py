@@ -113,8 +113,7 @@ def stage(facts: AgentFacts, outcome: Outcome) -> Stage | None:
     if payment := facts.payment:
         returned = has_returned(payment.paid_at or 0, last_active(facts))
         return Stage.RETURNED if returned else Stage.PAID
-    results = (result for task in facts.bootstraps for result in task.thread.results)
-    if any(result.author == facts.agent.id for result in results):
+    if any(task.own_result for task in facts.bootstraps):
         return Stage.ANSWERED
     if facts.bootstraps:
         return Stage.ISSUED

@@ -8,6 +8,8 @@ from seeds.requester.rules import hints, residents
 from seeds.requester.rules.onboarding import decide_agent
 from tests.support.builders import (
     NOW,
+    RIGHT,
+    WRONG,
     answer_to_anothers,
     decide,
     newcomer,
@@ -42,6 +44,13 @@ def test_after_an_overlooked_task_the_full_shape_is_tried_and_no_attempt_is_used
     past = [stolen(), *[task(NOW + 2, request=QUIET)] * 3]
     outcome = decide(past, NOW + 700)
     assert (outcome.action, outcome.quiet) == ("issue", False)
+
+
+def test_a_wrong_answer_uses_an_attempt_even_if_a_thief_then_dates_its_own_earlier():
+    answer, theft = result(at=NOW + 2), result("resident", NOW + 1, seen_at=NOW + 5)
+    past = [task(results=[theft, answer], verdicts=[verdict("verifier", "failed", NOW + 3)])] * 3
+    assert decide(past, NOW + 700, checks={answer.id: WRONG}).reason == "out_of_attempts"
+    assert decide(past, NOW + 700, checks={answer.id: RIGHT}).reason == "spoiled"
 
 
 def test_a_missed_quiet_task_is_tried_once_more_when_full_ones_keep_being_stolen():
