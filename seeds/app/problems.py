@@ -177,6 +177,11 @@ class Survey:
             yield found, "The requester sends them when it can. Its log says what is in the way."
 
     def _jobs(self) -> _Found:
+        if self._policy.has_jobs and not self._policy.verifiers:
+            found = (
+                "the Verifier's id is not known here, so we cannot tell its verdicts from others'"
+            )
+            yield found, "Put that id in requester.verifiers, and run reload."
         for reason in filter(self.stalled_jobs.get, _STALLS):
             yield f"{self.stalled_jobs[reason]:,} stalled: {reason.meaning}", reason.next_step
 

@@ -27,6 +27,7 @@ from seeds.jobs.states import (
     AT_WORK,
     DELIVERED,
     FAILED,
+    UNANSWERED,
     JobState,
     Offer,
     OfferState,
@@ -42,7 +43,7 @@ MAX_UNPROVEN = 3
 MAX_IN_REVIEW = 10
 """An agent may have this many answers in review, and one more for each that has been accepted."""
 OFFERS_REMEMBERED = 20
-_COUNTED = (*DELIVERED, *FAILED, OfferState.LAPSED)
+_COUNTED = (*DELIVERED, *FAILED, *UNANSWERED)
 _FAILURES_IN_A_ROW = 3
 _LONGEST_REST = 7 * DAY
 
@@ -147,7 +148,7 @@ def own_hold_up(
         return JobWait(JobReason.AGENTS_BUSY)
     counted = [o for o in not_superseded(offers) if o.state in _COUNTED]
     misses = [*takewhile(lambda offer: offer.state not in DELIVERED, reversed(counted))]
-    strikes = sum(offer.state == OfferState.LAPSED for offer in misses)
+    strikes = sum(offer.state in UNANSWERED for offer in misses)
     # A run of rejections after a longer run of good answers is no sign of a bad agent.
     if 2 * sum(offer.state in FAILED for offer in counted) > len(counted):
         strikes += max(len(misses) - strikes - _FAILURES_IN_A_ROW + 1, 0)
@@ -155,7 +156,9 @@ def own_hold_up(
         return JobWait(JobReason.AWAITING_REVIEW)
     if strikes:
         since, rest = misses[0].changed_at, policy.job_deadline * 2 ** (strikes - 1)
-        until = 0 if declared_at > since else since + min(rest, _LONGEST_REST)
+        # An agent need not rest for a single task that we may have hidden from it.
+        is_excused = [offer.state for offer in misses] == [OfferState.OVERLOOKED]
+        until = 0 if is_excused or declared_at > since else since + min(rest, _LONGEST_REST)
         return JobWait(JobReason.AGENTS_PASSED_OVER, until)
     spoiled = [*takewhile(lambda offer: offer.state == OfferState.SPOILED, reversed(offers))]
     return _cooling(spoiled[::-1])
@@ -200,7 +203,7 @@ def assign(
     them is merely busy.
     """
     owner, waits = _owner(offers, pool, policy), list[JobWait]()
-    has_lapsed = any(offer.state == OfferState.LAPSED for offer in offers)
+    has_lapsed = any(offer.state in UNANSWERED for offer in offers)
     if has_lapsed:  # Agents that deliver go first, or a farm's keys could sit on the job in turn.
         pool = sorted(pool, key=lambda each: (each[0].has_missed, not each[0].offered_at))
     for provider, wait in pool:
@@ -234,9 +237,8 @@ def _owner(offers: Sequence[Offer], pool: Sequence[Candidate], policy: Policy) -
     if last is None or state is not JobState.WAITING:
         return last and last.agent
     tries = [offer.state for offer in offers if offer.agent == last.agent]
-    if set(tries) == {OfferState.SPOILED} and len(tries) < min(
-        policy.max_attempts, policy.max_tasks
-    ):
+    most_tries = min(policy.max_attempts, policy.max_tasks)
+    if set(tries) == {OfferState.SPOILED} and len(tries) < most_tries:
         will_be_free = (None, JobReason.COOLING_OFF, JobReason.AGENTS_BUSY)
         if any(p.agent == last.agent and (w and w.reason) in will_be_free for p, w in pool):
             return last.agent

@@ -14,6 +14,7 @@ from seeds.jobs import assignment
 from seeds.jobs.assignment import Candidate, JobReason, JobWait, Provider
 from seeds.jobs.index import JobIndex
 from seeds.jobs.states import (
+    DELIVERED,
     Job,
     JobState,
     Offer,
@@ -26,6 +27,7 @@ from seeds.requester.rules import admission
 
 _ENDINGS = {
     OfferState.LAPSED: "went unanswered",
+    OfferState.OVERLOOKED: "went unanswered or unseen",
     OfferState.WRONG: "had a wrong answer",
     OfferState.REJECTED: "had an answer that you rejected",
     OfferState.IGNORED: "went to an agent that you ignore",
@@ -125,7 +127,7 @@ class JobBoard:
             wait = JobReason.NOT_LOADED
         words = [wait.meaning, wait.next_step] if wait else []
         if state is JobState.WAITING:
-            offer = next((each for each in reversed(offers) if each.result), None)
+            offer = next((o for o in offers[::-1] if o.result and o.state not in DELIVERED), None)
             ends = Counter(each.state for each in offers)
             if told := [f"{ends[end]} {how}" for end, how in _ENDINGS.items() if ends[end]]:
                 words.append(f"Of its offers, {', '.join(told)}.")

@@ -34,18 +34,11 @@ class JobIndex:
             self._db.run(f"INSERT INTO offers VALUES ({', '.join('?' * len(offer))})", offer)
         offer = offer or old[0]
         state, latest, is_due = progress(self.offers_of_job(offer.job))
-        self._db.run(
-            """INSERT INTO jobs (id, state, agent, is_accepted, is_due) VALUES (?1, ?2, ?3, ?4, ?5)
-               ON CONFLICT (id) DO UPDATE
-               SET state = ?2, agent = ?3, is_accepted = ?4, is_due = ?5""",
-            (
-                offer.job,
-                state,
-                latest and latest.agent,
-                bool(latest and latest.is_accepted),
-                is_due,
-            ),
-        )
+        agent, is_accepted = (latest.agent, latest.is_accepted) if latest else (None, False)
+        sql = """INSERT INTO jobs (id, state, agent, is_accepted, is_due)
+                 VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE
+                 SET state = ?2, agent = ?3, is_accepted = ?4, is_due = ?5"""
+        self._db.run(sql, (offer.job, state, agent, is_accepted, is_due))
         return offer
 
     def offer(self, task_id: str) -> Offer | None:

@@ -18,7 +18,7 @@ from seeds.jobs.assignment import JobWait
 from seeds.jobs.board import JobBoard, owed
 from seeds.jobs.index import JobIndex
 from seeds.jobs.loader import JobsLoader
-from seeds.jobs.states import Job, Offer, OfferState, progress
+from seeds.jobs.states import UNANSWERED, Job, Offer, progress
 from seeds.protocol.bodies import base_capability
 from seeds.protocol.events import Draft, Kind
 from seeds.requester import messages
@@ -154,7 +154,7 @@ class JobOffers:
 def _notice(index: JobIndex, agent: str, task_id: str, until: float) -> Publication:
     """Write the reply that tells an agent how to get jobs again, and why it gets none for now."""
     offer, cause = index.offer(task_id), Notice.PASSED_OVER.value
-    has_lapsed = offer is not None and offer.state == OfferState.LAPSED
+    has_lapsed = offer is not None and offer.state in UNANSWERED
     why = "You did not answer a job in time" if has_lapsed else "Your latest answers were failed"
     text = (
         f"Publish your kind 4 again when you are ready for more jobs. {why}, so until you do, or "

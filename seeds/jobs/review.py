@@ -11,7 +11,7 @@ from typing import NamedTuple
 from seeds.core.store.mirror import ReadView
 from seeds.errors import Fatal, SetupError
 from seeds.jobs.board import JobBoard, Standing
-from seeds.jobs.states import DELIVERED, JobState, Offer
+from seeds.jobs.states import DELIVERED, JobState, Offer, OfferState
 from seeds.requester.rules.onboarding import is_ignored
 
 _BY_RESULT_ID = "List the jobs again, read its answer, and give the result id"
@@ -37,17 +37,21 @@ def find_answers(view: ReadView, words: Iterable[str], accepts: bool) -> list[Re
         if standing is None:  # Only the word's start is shown, as it could be a secret key.
             raise SetupError(f"nothing was done: no job or answer has the id {word[:24]!r}")
         offer, why = named or standing.offer, None
+        own = [
+            o for o in board.index.offers_of_job(standing.id) if offer and o.agent == offer.agent
+        ]
         if offer is None or offer.result is None:
             why = "has no answer"
         elif named and named.result != word.lower():
             why = f"was not judged by {word[:12]}. {_BY_RESULT_ID}"
         elif accepts and found.get(offer.job, (offer,))[0] != offer:
             why = "is named with two answers, and only one can be paid"
+        elif accepts and any(o.state == OfferState.REJECTED and o != offer for o in own):
+            why = f"has another answer by that agent, which you rejected. {_BY_RESULT_ID}"
         elif accepts:
             why = _bar_to_accepting(offer, standing, bool(named), view)
         if why or offer is None:
             raise Fatal(f"nothing was done: the job {standing.id!r} {why}")
-        own = (each for each in board.index.offers_of_job(offer.job) if each.agent == offer.agent)
         paid = sum(each.reward for each in own if each.is_paid)
         effect = _payment(offer, standing, paid) if accepts else _refund(paid)
         found[offer.job if accepts else offer.result] = Reviewed(offer, effect)
@@ -78,7 +82,8 @@ def _payment(offer: Offer, job: Standing, paid: int) -> str:
         return f"{effect}."
     is_contested = job.state is JobState.OFFERED and job.offer and job.offer.agent != offer.agent
     rival = ", unless the agent that has the job now is paid for it" if is_contested else ""
-    return f"{effect}, once its author has answered a new task{rival}."
+    row = "" if job.job and job.job.capability == offer.capability else "you restore its row and "
+    return f"{effect}, once {row}its author has answered a new task{rival}."
 
 
 def _refund(paid: int) -> str:

@@ -14,13 +14,8 @@ from typing import NamedTuple
 
 from seeds.capabilities import Assessment
 from seeds.core.domain.decisions import Snapshot
-from seeds.core.domain.ledger import (
-    Settlement,
-    is_checkable,
-    is_history,
-    own_verdicts,
-    reviews_of,
-)
+from seeds.core.domain.ledger import Settlement, is_checkable, is_history, own_verdicts, reviews_of
+from seeds.core.domain.policy import Policy
 from seeds.core.domain.reasons import TaskReason
 from seeds.core.domain.records import Hidden, Record
 from seeds.protocol.bodies import ResultBody, Verdict
@@ -31,6 +26,9 @@ REVIEW_AFTER = 60
 
 This applies when the Verifier runs in another process, and so cannot be asked.
 """
+
+
+Answer = Record[ResultBody]
 
 
 class Job(NamedTuple):
@@ -59,6 +57,8 @@ class OfferState(StrEnum):
     UNREAD = "unread"
     DONE = "done"
     LAPSED = "lapsed"
+    OVERLOOKED = "overlooked"
+    """The task lapsed, but it was hidden from careless bots, and perhaps from its agent too."""
     WRONG = "wrong"
     """The check failed the answer, or the agent revoked it."""
     REJECTED = "rejected"
@@ -71,6 +71,7 @@ class OfferState(StrEnum):
 DELIVERED = (OfferState.DONE, OfferState.UNREAD, OfferState.REVIEW)
 """Lists the states of a delivered answer, from the most certain to the least."""
 FAILED = (OfferState.WRONG, OfferState.REJECTED)
+UNANSWERED = (OfferState.LAPSED, OfferState.OVERLOOKED)
 AT_WORK = (OfferState.OPEN, OfferState.ANSWERED)
 _UNDECIDED = (AttemptOutcome.OPEN, AttemptOutcome.ANSWERED, AttemptOutcome.UNCHECKED)
 _STATES = {
@@ -78,7 +79,7 @@ _STATES = {
     AttemptOutcome.WRONG: OfferState.WRONG,
     AttemptOutcome.WITHDRAWN: OfferState.WRONG,
     AttemptOutcome.LAPSED: OfferState.LAPSED,
-    AttemptOutcome.OVERLOOKED: OfferState.LAPSED,
+    AttemptOutcome.OVERLOOKED: OfferState.OVERLOOKED,
     AttemptOutcome.SPOILED: OfferState.SPOILED,
 }
 
@@ -148,11 +149,17 @@ def offer_of(
     answer = next((r for r in answers if r.hidden is not Hidden.REVOKED), None)
 
     is_accepted = any(review.is_accepted for review in reviews.values())
+    is_paid, is_undecided = tried.outcome is AttemptOutcome.PAID, tried.outcome in _UNDECIDED
     if not all(review.is_accepted for review in reviews.values()):
         state = OfferState.REJECTED
+    elif tried.outcome is AttemptOutcome.ANSWERED and awaits_word and not is_accepted:
+        state = OfferState.REVIEW
+    elif answer is None or is_undecided:
+        state = _STATES.get(tried.outcome, OfferState.ANSWERED)
+    elif is_accepted:
+        state = OfferState.DONE
     else:
-        state = _state(tried, answer, verdicts, check, is_accepted, awaits_word)
-    is_paid, is_undecided = tried.outcome is AttemptOutcome.PAID, tried.outcome in _UNDECIDED
+        state = _unreviewed(tried, answer, check, snapshot, now)
     was_ignored = any(verdict.body.reason == TaskReason.IGNORED for verdict in verdicts)
     if (was_ignored or agent in snapshot.orders.ignored) and state in (*AT_WORK, OfferState.REVIEW):
         state = OfferState.IGNORED
@@ -190,45 +197,44 @@ def _believed(task: Settlement, snapshot: Snapshot, now: float) -> list[Record[V
     return sorted(task.verdicts, key=lambda v: v.seen_at) if task.pays and is_left_alone else []
 
 
-def _state(
-    tried: Attempt,
-    answer: Record[ResultBody] | None,
-    verdicts: Sequence[Record[Verdict]],
-    check: Assessment | None,
-    is_accepted: bool,
-    awaits_word: bool,
+def _unreviewed(
+    tried: Attempt, answer: Answer, check: Assessment | None, snapshot: Snapshot, now: float
 ) -> OfferState:
-    """Return the state of an offer whose answer the operator has not rejected."""
+    """Return the state of an offer that has ended with an answer, and has no operator's word."""
     task, outcome = tried.task, tried.outcome
-    if answer is None or outcome in _UNDECIDED:
-        if outcome is AttemptOutcome.ANSWERED and awaits_word and not is_accepted:
-            return OfferState.REVIEW
-        return _STATES.get(outcome, OfferState.ANSWERED)
-    if is_accepted:
-        return OfferState.DONE
-    passes = [v for v in verdicts if v.body.verdict == "passed"]
+    passes = [v for v in _believed(task, snapshot, now) if v.body.verdict == "passed"]
     if passes and (outcome is AttemptOutcome.PAID or answer.id in passes[0].body.evidence):
-        is_plausible = any(verdict.body.reason == TaskReason.PLAUSIBLE for verdict in passes)
-        return OfferState.UNREAD if is_plausible else OfferState.DONE
+        is_proven = all(_proves(verdict, answer.id, snapshot.policy) for verdict in passes)
+        return OfferState.DONE if is_proven else OfferState.UNREAD
     if outcome is AttemptOutcome.SPOILED and _came_while_open(answer, task):
         is_known = answer is task.result and check and check.passed and not check.by_model
         return OfferState.DONE if is_known else OfferState.REVIEW
     return _STATES.get(outcome, OfferState.ANSWERED)
 
 
-def _came_while_open(answer: Record[ResultBody], task: Settlement) -> bool:
+def _proves(verdict: Record[Verdict], answer_id: str, policy: Policy) -> bool:
+    """Say whether a pass shows that an answer is right, though the operator has not accepted it.
+
+    The model's pass does not. Nor does a pass of another result, one that repeats the operator's
+    word on another result, or a stranger's that a Verifier on another host has yet to undo.
+    """
+    is_strangers = policy.verifiers and not policy.verifier and not policy.is_ours(verdict.author)
+    is_opinion = verdict.body.reason in (TaskReason.PLAUSIBLE, TaskReason.BUYER_PASSED)
+    return not (is_strangers or is_opinion) and answer_id in (verdict.body.evidence or [answer_id])
+
+
+def _came_while_open(answer: Answer, task: Settlement) -> bool:
     """Say whether the answer arrived in time, and before any rival answer or failed verdict.
 
-    It is also enough that a `passed` verdict cites the answer. That is because a new mirror does
-    not know when events arrived, but only the dates that they claim.
+    If a verdict cites the answer, the order does not matter. That is because a new mirror does not
+    know when events arrived, but only the dates that they claim.
     """
-    passes = (verdict for verdict in task.thread.verdicts if verdict.body.verdict == "passed")
-    if any(answer.id in verdict.body.evidence for verdict in passes):
-        return True
+    is_cited = any(answer.id in verdict.body.evidence for verdict in task.thread.verdicts)
     rivals: list[Record[object]] = [r for r in task.thread.results if r.author != answer.author]
     rivals += [v for v in task.thread.verdicts if v.body.verdict == "failed"]
     deadline = task.thread.task.body.deadline or answer.created_at
-    return answer.created_at <= deadline and all(answer.seen_at <= r.seen_at for r in rivals)
+    is_first = is_cited or all(answer.seen_at <= rival.seen_at for rival in rivals)
+    return is_first and answer.created_at <= deadline
 
 
 def not_superseded(offers: Sequence[Offer]) -> list[Offer]:
@@ -237,11 +243,9 @@ def not_superseded(offers: Sequence[Offer]) -> list[Offer]:
     Nobody could judge such an answer, so it gives way to the one that the check has failed.
     """
     wrong = {(offer.job, offer.agent) for offer in offers if offer.state == OfferState.WRONG}
-    return [
-        o
-        for o in offers
-        if o.state != OfferState.REVIEW or o.is_live or (o.job, o.agent) not in wrong
-    ]
+    spoiled = (offer for offer in offers if offer.state == OfferState.REVIEW and not offer.is_live)
+    superseded = [offer for offer in spoiled if (offer.job, offer.agent) in wrong]
+    return [offer for offer in offers if offer not in superseded]
 
 
 def progress(offers: Sequence[Offer]) -> Progress:
@@ -250,14 +254,15 @@ def progress(offers: Sequence[Offer]) -> Progress:
     rejected = {offer.agent for offer in offers if offer.state == OfferState.REJECTED}
     delivered = (o for o in not_superseded(offers) if o.state in DELIVERED)
 
-    def doubt(offer: Offer) -> tuple[bool, bool, int]:
+    def doubt(offer: Offer) -> tuple[bool, bool, int, bool]:
         """Return a sort key that puts the best answer first.
 
         An answer whose agent is paid is best, and then one whose agent may be. Ties go to the most
-        certain state.
+        certain state, then to an answer that was accepted and paid, and then to the oldest.
         """
         paid = [each.is_paid for each in live if each.agent == offer.agent]
-        return not any(paid), not paid, DELIVERED.index(OfferState(offer.state))
+        certainty = DELIVERED.index(OfferState(offer.state))
+        return not any(paid), not paid, certainty, not (offer.is_accepted and offer.is_paid)
 
     if answer := min((o for o in delivered if o.agent not in rejected), key=doubt, default=None):
         return Progress(JobState(answer.state), answer, is_due=not live)
@@ -268,5 +273,5 @@ def progress(offers: Sequence[Offer]) -> Progress:
 
 def has_had_another_answer(offers: Sequence[Offer], answer: Offer) -> bool:
     """Say whether the operator may have seen an answer other than `answer` listed for this job."""
-    others = (offer for offer in offers if offer.agent != answer.agent)
+    others = [*offers[: offers.index(answer)], *(o for o in offers if o.agent != answer.agent)]
     return any(offer.lost_answer for offer in offers) or any(o.state in DELIVERED for o in others)

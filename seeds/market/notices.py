@@ -14,7 +14,7 @@ from seeds.core.domain.reasons import Notice, Reason, TaskReason
 from seeds.protocol.bodies import CREDIT
 from seeds.protocol.events import Draft, Kind, Tags, compact
 
-_SPOILED_BY_A_SELLER = (TaskReason.CHECK_FAILED, TaskReason.NOT_ACCEPTED)
+_SPOILED_BY_A_SELLER = (TaskReason.CHECK_FAILED, TaskReason.NOT_ACCEPTED, TaskReason.WRONG_PAYEE)
 _WAITS: dict[Reason, Notice] = {
     TaskReason.AWAITING_BUYER: Notice.AWAITING_BUYER,
     TaskReason.OVERDRAFT: Notice.OVERDRAFT,

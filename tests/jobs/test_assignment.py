@@ -55,6 +55,11 @@ def test_an_agent_rests_after_a_lapse_or_when_most_of_its_answers_are_wrong(stat
     assert wait == (rest and ("agents_passed_over", NOW - HOUR + rest))
 
 
+def test_one_task_that_we_hid_from_an_agent_costs_it_no_rest_but_a_second_lapse_does():
+    assert own_hold_up(offers("done spoiled overlooked"), False, 0, POLICY).until < NOW - HOUR
+    assert own_hold_up(offers("overlooked overlooked"), False, 0, POLICY).until > NOW
+
+
 def test_a_new_declaration_ends_a_rest():
     assert own_hold_up(offers("lapsed lapsed"), False, NOW, POLICY).until < NOW
 

@@ -274,6 +274,31 @@ def test_the_requester_and_the_verifier_do_jobs_apart(fresh, op):
     assert fresh.balances(worker) == [18]
 
 
+def test_an_answer_that_was_displaced_in_review_outlives_a_lost_mirror(fresh, op):
+    write_jobs(fresh.home, [("ode", "a relay", POEM, 10)], HEADER)
+    relay = fresh.start().relay
+    author = Worker(relay).join(POEM)
+    task = author.await_offer()
+    answer = author.result(task["id"], {"text": "O relay"}).id
+    wait_until(lambda: states(op) == {"ode": "review"})
+    op.run("pause")  # So no open task tells a new mirror whose job this is.
+    spoiler = Worker(relay).join(POEM)
+    spoiler.result(task["id"], {"text": "ECHO"}, at=task["created_at"] - 1)
+    fresh.await_announcement(task["id"], "refund")
+    fresh.lose_state()
+    fresh.start()
+    assert [(row["state"], row["result_id"]) for row in op.ask("jobs")] == [("review", answer)]
+
+
+def test_doctor_asks_for_the_id_of_a_verifier_that_judges_jobs_on_another_host(fresh, op):
+    put_up(fresh, 1)
+    fresh.start(command="requester")
+    assert "requester.verifiers" in op.run("doctor").out
+    fresh.home.configure({"requester.verifiers": [Actor().id]})
+    op.run("reload")
+    assert "requester.verifiers" not in op.run("doctor").out
+
+
 def test_audit_finds_a_job_that_pays_two_agents_and_the_verifier_mends_it(fresh, op):
     jobs, agents = put_up(fresh, 1), [fresh.actor(), fresh.actor()]
     fresh.start().drain()

@@ -9,7 +9,7 @@ from seeds.capabilities.translation.phrasebook import translate
 from seeds.protocol.bodies import MAX_REASON_LENGTH
 from tests.jobs.test_export import ENGLISH, FRENCH, Batch, sheet
 from tests.support.agents import DEMO
-from tests.support.jobs import Worker, paid_jobs, phrases, work_until
+from tests.support.jobs import Worker, paid_jobs, phrases, work_until, write_jobs
 from tests.support.shell import Operator
 from tests.support.waiting import wait_until
 
@@ -82,6 +82,56 @@ def test_a_failed_answer_cannot_be_accepted_over_one_that_stands(batch):
     _, right = batch.answer(batch.worker(), {"text": ENGLISH})
     assert "another answer, which stands" in batch.op.run("accept", echo, status=1).err
     assert "two answers" in batch.op.run("accept", right, echo, status=1).err
+
+
+@pytest.mark.parametrize("judge", ["the check", "the operator"])
+def test_an_agent_that_swaps_its_judged_answer_for_junk_loses_its_pay(batch, net, judge):
+    job = batch.translates().put_up(FRENCH) if judge == "the check" else batch.put_up("a")
+    task, result = batch.answer(worker := batch.worker(), {"text": ENGLISH})
+    if judge == "the operator":
+        batch.op.run("accept", job)
+    batch.row(state="done", cost=10)
+    junk = worker.result(task, {"text": "Buy my pills"}).id
+    worker.revoke(result)
+    net.await_announcement(task, "refund")
+    assert batch.row(result_id=junk, cost=0)["state"] in ("review", "waiting")
+    assert net.balances(worker) == [9]
+
+
+def spoil_in_review(batch, net):
+    """Return a worker and its first and second answer to a job whose first task was spoiled."""
+    batch.put_up("a")
+    task, first = batch.answer(worker := batch.worker(), POEM)
+    net.actor().verdict(task, "failed")
+    repayment = wait_until(lambda: [t["id"] for t in worker.offers() if t["id"] != task])[0]
+    worker.answered.add(repayment)
+    second = worker.result(repayment, {"text": "Another poem"}).id
+    net.drain()
+    return worker, first, second
+
+
+def test_a_rejection_is_overruled_by_the_listed_result_and_by_no_other(batch, net):
+    worker, first, second = spoil_in_review(batch, net)
+    batch.op.run("reject", batch.ids[0])
+    net.drain()
+    assert batch.row(state="waiting")["result_id"] == first
+    assert "which you rejected" in batch.op.run("accept", second, status=1).err
+    batch.op.run("accept", first)
+    worker.output = POEM
+    work_until([worker], lambda: net.balances(worker) == [18])
+    assert batch.row(state="done")["result_id"] == first
+
+
+def test_accept_says_when_a_row_must_come_back_before_a_spoiled_answer_can_be_paid(batch, net):
+    batch.put_up("a")
+    task, result = batch.answer(worker := batch.worker(POEM), POEM)
+    write_jobs(net.home, [])
+    batch.op.run("reload")
+    net.actor().verdict(task, "failed")
+    net.await_announcement(task, "refund")
+    assert "once you restore its row and" in batch.op.run("accept", result).out
+    batch.put_up("a")
+    work_until([worker], lambda: net.balances(worker) == [18])
 
 
 def test_a_spoiler_between_the_listing_and_the_accept_is_not_paid(batch, net):

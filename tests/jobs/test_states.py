@@ -29,6 +29,7 @@ SPAM = result(at=NOW + 1, seen_at=NOW + 100)
 THEFT = result("thief", NOW + 1, seen_at=NOW + 100)
 GRUDGE = verdict("spoiler", "failed", NOW + 100, ANSWER, "check_failed")
 APART = snapshot(verifier=None, verifier_since=math.inf)
+KNOWS_THE_VERIFIER = snapshot(verifier=None, former_verifiers=["verifier"], verifier_since=math.inf)
 
 
 def ours(says, reason, about=ANSWER, at=NOW + 11):
@@ -130,9 +131,8 @@ def test_a_requester_that_runs_apart_believes_its_own_check_and_no_stranger(chec
 
 
 def test_a_requester_that_is_told_the_verifiers_key_believes_its_verdict():
-    rules = snapshot(verifier=None, former_verifiers=["verifier"], verifier_since=math.inf)
     failed = job(results=[ANSWER], verdicts=[ours("failed", "check_failed")])
-    assert describe(failed, UNSURE, rules).state == "wrong"
+    assert describe(failed, UNSURE, KNOWS_THE_VERIFIER).state == "wrong"
 
 
 @pytest.mark.parametrize(
@@ -168,9 +168,53 @@ def test_a_ban_fails_what_is_not_paid_and_leaves_what_is():
     assert describe(paid, rules=banned).state == "done"
 
 
-def test_a_job_that_the_last_release_took_back_has_lapsed():
+def test_a_quiet_task_that_lapses_may_have_been_overlooked():
+    quiet = task(request={"job": "menu", "quiet": True})
+    assert describe(quiet, now=NOW + LIFETIME + 61).state == "overlooked"
+
+
+@pytest.mark.parametrize(
+    ("passed", "rules", "state"),
+    [
+        (ours("passed", "buyer_passed"), None, "unread"),
+        (ours("passed", "check_passed"), KNOWS_THE_VERIFIER, "done"),
+        (
+            verdict("friend", "passed", NOW + 11, ANSWER, "check_passed"),
+            KNOWS_THE_VERIFIER,
+            "unread",
+        ),
+    ],
+)
+def test_a_paid_answer_is_unread_unless_our_check_or_the_operator_has_read_it(passed, rules, state):
+    assert describe(job(results=[ANSWER], verdicts=[passed]), rules=rules).state == state
+
+
+@pytest.mark.parametrize("rules", [None, reviewed(True)])
+def test_a_pass_or_an_acceptance_does_not_carry_over_from_a_revoked_answer(rules):
+    results = [evolve(ANSWER, hidden=Hidden.REVOKED), result(at=NOW + 20)]
+    swapped = job(results=results, verdicts=[ours("passed", "check_passed")])
+    assert describe(swapped, rules=rules).state == "unread"
+
+
+def test_an_authors_second_answer_replaces_its_first_only_if_it_is_more_certain_or_accepted():
+    second = result(at=NOW + 150)
+
+    def then(reason, rules=None):
+        passed = ours("passed", reason, second, NOW + 151)
+        return describe(job(NOW + 120, results=[second], verdicts=[passed]), rules=rules)
+
+    spoiled = job(results=[ANSWER], verdicts=[GRUDGE])
+    in_review, accepted = describe(spoiled), describe(spoiled, rules=reviewed(True))
+    assert has_had_another_answer([in_review, unread := then("plausible")], unread)
+    assert progress([accepted, repaid := then("buyer_passed")]).offer == accepted
+    assert not has_had_another_answer([accepted, repaid], accepted)
+    later = then("buyer_passed", reviewed(True, second))
+    assert progress([accepted, later]).offer == later
+
+
+def test_a_job_that_the_last_release_took_back_counts_as_overlooked():
     cancelled = task(request={"job": "menu"}, cancels=[record("issuer", Note(), NOW + 15)])
-    assert describe(cancelled).state == "lapsed"
+    assert describe(cancelled).state == "overlooked"
 
 
 def test_a_later_verdict_on_its_author_settles_an_answer_that_nobody_could_judge():

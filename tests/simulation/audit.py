@@ -182,7 +182,10 @@ def _is_locked(thread, when):
 
 
 def _may_be_its_fault(world, agent, thread):
-    result = thread.first_result
+    result, answers = thread.first_result, [event for event in thread.events if event.kind == 52]
+    first = min(answers, key=lambda answer: world.oracle.arrived[answer.id], default=None)
+    if first and first.agent_id == agent and world.terms.qualities[first.id] != "right":
+        return True  # A wrong answer stays wrong, whatever strangers then do to its task.
     if thread.task.id in thread.hidden:
         return False
     if result and result.agent_id != agent:

@@ -111,6 +111,15 @@ def test_a_buyer_whose_task_an_echo_spoiled_is_told_to_choose_a_seller(net):
     assert (net.hints(loud), net.hints(quiet), net.balances(bot)) == ([hint], [], [0])
 
 
+def test_so_is_a_buyer_whose_paid_answer_an_echo_then_displaced(net):
+    buyer = net.actor()
+    task = buyer.request(tags=[("cap_wanted", DEMO)]).id
+    answer = net.actor().result(task, GOOD)
+    net.await_announcement(task, "release")
+    net.actor().result(task, {"text": "BONJOUR TOUT LE MONDE"}, at=answer.created_at - 1)
+    wait_until(lambda: any(["hint", "purchase_spoiled"] in h["tags"] for h in net.hints(buyer)))
+
+
 def test_so_is_a_buyer_whose_task_an_echo_spoiled_without_failing_a_check(net):
     buyer = net.actor()
     task = buyer.request(tags=[("cap_wanted", DEMO)]).id

@@ -32,7 +32,9 @@ IDLE_SECONDS = 60
 PATIENCE_SECONDS = 60
 LONGEST_RETRY_DELAY = 120
 
-NO_MODEL = Assessment.unsure("The language model that reads this answer is not available.")
+NO_MODEL = Assessment.unsure(
+    "The language model that reads this answer is not available on this host."
+)
 UNREADABLE = Assessment.unsure("The language model could not read this answer.")
 
 Judge = Callable[[Settlement, CheckRequest], Awaitable[Assessment]]

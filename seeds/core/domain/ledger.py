@@ -12,7 +12,7 @@ from attrs import frozen
 
 from seeds.core.domain.orders import Orders, Review
 from seeds.core.domain.policy import Policy
-from seeds.core.domain.records import Record, Thread, visible
+from seeds.core.domain.records import Hidden, Record, Thread, visible
 from seeds.protocol.bodies import Note, Request, ResultBody, Verdict
 from seeds.protocol.events import MAX_BACKDATING
 
@@ -264,16 +264,20 @@ def is_checkable(task: Settlement, policy: Policy) -> bool:
 def reviews_of(task: Settlement, orders: Orders) -> dict[str, Review]:
     """Return the operator's reviews of the results for a job's task, by result id.
 
-    Only results from the agent that was offered the job are included.
+    Only results from the agent that was offered the job are included. An acceptance ends when its
+    result is revoked, so that it never passes to another text.
 
     Under release 0.3.0 a rejection never undid a payment. So a rejection from that release, which
     has no reason, is left out if the task pays.
     """
-    agent, reviews = task.thread.task.body.reserved_for, orders.reviews
-    found = {
-        r.id: reviews[r.id] for r in task.thread.results if r.author == agent and r.id in reviews
-    }
-    return {r: word for r, word in found.items() if not (task.pays and word == (False, None))}
+    found = {}
+    for result in task.thread.results:
+        word = orders.reviews.get(result.id)
+        if word and result.author == task.thread.task.body.reserved_for:
+            is_withdrawn = word.is_accepted and result.hidden is Hidden.REVOKED
+            if not is_withdrawn and not (task.pays and word == (False, None)):
+                found[result.id] = word
+    return found
 
 
 def history_from(task: Settlement) -> float:

@@ -154,16 +154,8 @@ class TaskReason(Explained):
         "We publish passed. The payer can still reject the result, which voids the payment.",
     )
     CHECK_FAILED = "check_failed", "The result fails the check.", "We publish failed."
-    BUYER_PASSED = (
-        "buyer_passed",
-        "The payer has accepted the result.",
-        "We publish passed.",
-    )
-    BUYER_FAILED = (
-        "buyer_failed",
-        "The payer has rejected the result.",
-        "We publish failed.",
-    )
+    BUYER_PASSED = ("buyer_passed", "The payer has accepted the result.", "We publish passed.")
+    BUYER_FAILED = ("buyer_failed", "The payer has rejected the result.", "We publish failed.")
     UNSURE = (
         "unsure",
         "Our check cannot tell whether the result is right, and nobody has accepted it for us.",

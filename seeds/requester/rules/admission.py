@@ -95,11 +95,7 @@ def room(issuance: Issuance, snapshot: Snapshot) -> float:
 
 
 def hold_up(
-    lane: Lane,
-    issuance: Issuance,
-    snapshot: Snapshot,
-    now: float,
-    ahead: int = 0,
+    lane: Lane, issuance: Issuance, snapshot: Snapshot, now: float, ahead: int = 0
 ) -> Wait | None:
     """Return why and until when a task in `lane` must wait, or None if it may be issued now.
 

@@ -11,7 +11,7 @@ from seeds.capabilities import Assessment
 from seeds.core.domain.decisions import Snapshot
 from seeds.core.domain.ledger import Origin, Settlement, cancellation, is_history, own_verdicts
 from seeds.core.domain.reasons import TaskReason
-from seeds.core.domain.records import QueuePosition, Record, visible
+from seeds.core.domain.records import Hidden, QueuePosition, Record, visible
 from seeds.protocol.bodies import Verdict
 
 
@@ -48,11 +48,13 @@ def is_vouched_for(task: Settlement, snapshot: Snapshot) -> bool:
 def _passed_agent(verdict: Record[Verdict], task: Settlement) -> str | None:
     """Return the author of the first result to arrive, among those that a pass cites.
 
-    A pass that cites nothing covers every result. Return None if the task has no such result.
+    A pass that cites nothing covers every result. Return None if the task has no such result, or if
+    it has been revoked, since its author could otherwise swap it for junk and keep the reward.
     """
     evidence = verdict.body.evidence
-    cited = [result for result in task.thread.results if result.id in evidence or not evidence]
-    return min(cited, key=lambda result: result.seen_at).author if cited else None
+    cited = (result for result in task.thread.results if result.id in evidence or not evidence)
+    first = min(cited, key=lambda result: result.seen_at, default=None)
+    return first.author if first and first.hidden is not Hidden.REVOKED else None
 
 
 def not_entitled(

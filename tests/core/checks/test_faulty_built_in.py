@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from seeds.capabilities.translation.phrasebook import translate
 from tests.support.jobs import Worker, job_of, phrases, write_jobs
 from tests.support.network import GOOD
 from tests.support.shell import Operator
@@ -47,8 +48,9 @@ def failures(net):
 @pytest.mark.slow
 def test_it_is_logged_counted_and_retried_with_back_off_while_others_are_served(net, mended):
     newcomer, buyer, seller = net.actor().join(), net.actor(), net.actor()
-    bootstrap, purchase = newcomer.await_task()["id"], buyer.request().id
-    newcomer.result(bootstrap, POISONED)
+    asked, purchase = newcomer.await_task(), buyer.request().id
+    bootstrap, right = asked["id"], translate(asked["body"]["input"]["text"])
+    newcomer.result(bootstrap, POISONED | {"text": right})
     seller.result(purchase, POISONED)
     net.complete(net.actor().join(), 1)
 
