@@ -27,8 +27,13 @@ def trade(relay, buyer, seller, amount, verdict="passed", capability="some.work"
 
 
 def caught_up(process, relay):
-    total = relay.http.get("/health").json()["events"]
-    wait_until(lambda: process.status()["relay"]["mirror_events"] >= total, "the mirror")
+    def has_all():
+        # The relay is asked last, or events that the services publish meanwhile would make up
+        # the number.
+        mirrored = process.status()["relay"]["mirror_events"]
+        return mirrored >= relay.http.get("/health").json()["events"]
+
+    wait_until(has_all, "the mirror")
 
 
 def test_the_market_agrees_with_the_ledger(relay, home, op):
