@@ -35,6 +35,8 @@ class CurrentTime:
         return {}
 
     def check(self, task: Task, result: Result, strictness: Strictness) -> Assessment:
+        if unsure := findings.other_fields(task):
+            return unsure
         found = [leaf for leaf in leaves(result.output) if label_of(leaf.keys) is not Label.ASIDE]
         isos = _readings(found, "iso", _iso_seconds, _ISO)
         epochs = _readings(found, "epoch", _epoch_seconds, _EPOCH)

@@ -1,5 +1,7 @@
 """Build the assessments that the built-in checks share, such as "the answer is too long"."""
 
+from collections.abc import Mapping
+
 from seeds.capabilities import Assessment, Task
 
 UNCHECKED_MEANING_SCORE = 0.5
@@ -30,6 +32,16 @@ def well_formed(task: Task) -> Assessment:
     if task.is_bootstrap:
         return Assessment(passed=True, score=UNCHECKED_MEANING_SCORE, reasons=(reason,))
     return Assessment.unsure(reason)
+
+
+def other_fields(task: Task) -> Assessment | None:
+    """Return an unsure finding if the task's input holds more than a `text`, or else None.
+
+    Such a field may be an instruction that changes what is right, and the check does not read it.
+    """
+    fields = task.input if isinstance(task.input, Mapping) and not task.is_bootstrap else {}
+    has_others = any(name != "text" and value not in (None, "") for name, value in fields.items())
+    return Assessment.unsure("The check reads no field but `text`.") if has_others else None
 
 
 def beyond_limits(task: Task, reason: str) -> Assessment:

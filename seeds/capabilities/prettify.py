@@ -67,6 +67,8 @@ class Prettify:
         answer = find_answer(result.output, _expectation(source))
         if answer is None:
             return findings.missing_text("pretty")
+        if source and (unsure := findings.other_fields(task)):
+            return unsure
         if sum(map(len, answer.guesses)) > MAX_ANSWER_CHARS:
             return findings.answer_too_long(MAX_ANSWER_CHARS)
         if len(answer.guesses) > MAX_GUESSES:

@@ -33,6 +33,7 @@ _LINES_ABOVE_THE_HEADER = 20
 _ROWS_PER_BATCH = 100
 _ONE_COLUMN = "\x1f"  # With one column there is no separator, and a comma is part of the text.
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]{1,3})?")
+_PADDED = re.compile(r"[-+]?(0[0-9]+|[0-9]*[.,][0-9]*0)")
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 _NO_VALUE = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?|UNCALCULATED)")
 _KEEP_AS_TEXT = "Format the column as text, and put the ids back"
@@ -187,15 +188,17 @@ class JobsFile:
     def _sheet_rows(self, data: bytes) -> Iterator[tuple[int, Cells]]:
         from seeds.jobs.workbook import read_sheet
 
-        rows = enumerate(read_sheet(data, MAX_FILE_BYTES), 1)
+        rows = read_sheet(data, MAX_FILE_BYTES)
         try:
-            top = (row for row in islice(rows, _LINES_ABOVE_THE_HEADER) if _is_header(row[1]))
-            number, header = next(top, (0, []))
+            top = (row for row in islice(rows, _LINES_ABOVE_THE_HEADER) if _is_header(row.cells))
+            number, header, _ = next(top, (0, [], []))
             if not header:
                 raise ValueError("has no header with a column named text on its first sheet")
             self._use_header(header, number)
-            for number, row in rows:
+            for number, row, merged in rows:
                 cells = _cells(row, header)
+                if cells and (names := [self.used[key] for key in merged if key in self.used]):
+                    raise self._bad(f"its {names[0]} is in a merged cell; unmerge it", number)
                 self._add_columns((key, "") for key in cells)
                 yield number, cells
         except ValueError as error:
@@ -258,6 +261,11 @@ def _job(given: Mapping[str, Any], settings: Settings) -> Job:
     for name, value in row.items():
         if isinstance(value, str) and _NO_VALUE.fullmatch(value):
             raise ValueError(f"its {name} is a formula with no result ({value}); recalculate it")
+        if name != "reward" and getattr(given[name], "hides_text", False):
+            raise ValueError(f"its {name} holds {value}, but its format shows more; make it text")
+        # The id would be derived from a spelling that the next save may change.
+        if name.startswith(_INPUT) and _PADDED.fullmatch(str(value)) and not row.get("id"):
+            raise ValueError(f"it needs an id, as a spreadsheet may rewrite its {name} ({value})")
     text, task_input = row.get("text"), row.get("input")
     if isinstance(task_input, dict) and _is_given(text):
         raise ValueError("it has both text and input")

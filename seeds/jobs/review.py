@@ -37,23 +37,23 @@ def find_answers(view: ReadView, words: Iterable[str], accepts: bool) -> list[Re
         if standing is None:  # Only the word's start is shown, as it could be a secret key.
             raise SetupError(f"nothing was done: no job or answer has the id {word[:24]!r}")
         offer, why = named or standing.offer, None
-        own = [
-            o for o in board.index.offers_of_job(standing.id) if offer and o.agent == offer.agent
-        ]
+        offers = board.index.offers_of_job(standing.id)
+        own = [each for each in offers if offer and each.agent == offer.agent]
+        rejected = [each for each in own if each.state == OfferState.REJECTED]
         if offer is None or offer.result is None:
             why = "has no answer"
         elif named and named.result != word.lower():
             why = f"was not judged by {word[:12]}. {_BY_RESULT_ID}"
         elif accepts and found.get(offer.job, (offer,))[0] != offer:
             why = "is named with two answers, and only one can be paid"
-        elif accepts and any(o.state == OfferState.REJECTED and o != offer for o in own):
+        elif accepts and rejected and offer not in rejected:
             why = f"has another answer by that agent, which you rejected. {_BY_RESULT_ID}"
         elif accepts:
             why = _bar_to_accepting(offer, standing, bool(named), view)
         if why or offer is None:
             raise Fatal(f"nothing was done: the job {standing.id!r} {why}")
         paid = sum(each.reward for each in own if each.is_paid)
-        effect = _payment(offer, standing, paid) if accepts else _refund(paid)
+        effect = _payment(offer, standing, paid, len(rejected)) if accepts else _refund(paid)
         found[offer.job if accepts else offer.result] = Reviewed(offer, effect)
     return list(found.values())
 
@@ -72,7 +72,8 @@ def _bar_to_accepting(offer: Offer, job: Standing, is_named: bool, view: ReadVie
     return None
 
 
-def _payment(offer: Offer, job: Standing, paid: int) -> str:
+def _payment(offer: Offer, job: Standing, paid: int, rejections: int) -> str:
+    """Say what an acceptance pays. `rejections` counts its agent's rejected answers to the job."""
     if paid:
         return "It is paid already, so no credit moves."
     effect = f"It pays {offer.reward:,} credits"
@@ -83,7 +84,8 @@ def _payment(offer: Offer, job: Standing, paid: int) -> str:
     is_contested = job.state is JobState.OFFERED and job.offer and job.offer.agent != offer.agent
     rival = ", unless the agent that has the job now is paid for it" if is_contested else ""
     row = "" if job.job and job.job.capability == offer.capability else "you restore its row and "
-    return f"{effect}, once {row}its author has answered a new task{rival}."
+    other = "you accept its other answer too and " if rejections > 1 else ""
+    return f"{effect}, once {row}{other}its author has answered a new task{rival}."
 
 
 def _refund(paid: int) -> str:

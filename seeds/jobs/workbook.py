@@ -8,6 +8,7 @@ import io
 import json
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import date, time, timedelta
@@ -19,7 +20,7 @@ from zipfile import ZipFile
 from openpyxl import Workbook, load_workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Font
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.utils.escape import unescape
 
 from seeds.errors import Fatal
@@ -30,6 +31,7 @@ _LINE_HEIGHT, _MAX_HEIGHT = 15, 409
 _CUT = "… [Cut to fit a cell. jobs --json has it whole.]"
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
 _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"')
 # The format writes a character that XML lacks as _xHHHH_, so text of that shape is escaped too.
 _NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
 _WIDTHS = {"text": 50, "input": 50, "answer": 50, "reason": 40, "state": 10, "capability": 30}
@@ -45,6 +47,12 @@ class Value(NamedTuple):
     value: Any
     number_format: str
 
+    @property
+    def hides_text(self) -> bool:
+        """Say whether this is a number whose format adds a percent sign, a currency or words."""
+        shown = re.sub(r"General|\[[^$\]]*\]|[_*].", "", self.number_format.split(";")[0])
+        return type(self.value) in (int, float) and bool(shown.strip('0#?,. \\@"'))
+
     def __str__(self) -> str:
         """Return the text that a CSV of the sheet would have, but with dates in ISO 8601."""
         if isinstance(self.value, date | time | timedelta):
@@ -55,19 +63,21 @@ class Value(NamedTuple):
         return text.zfill(len(self.number_format)) if set(self.number_format) == {"0"} else text
 
 
-def read_sheet(data: bytes, max_bytes: int) -> Iterator[list[str | Value]]:
-    """Yield each row of the first sheet. Raise ValueError, with the cause, if it cannot be read."""
+class SheetRow(NamedTuple):
+    number: int
+    cells: list[str | Value]
+    merged: list[int]
+    """Lists the positions of the cells that look filled, but are merged with the one above."""
+
+
+def read_sheet(data: bytes, max_bytes: int) -> Iterator[SheetRow]:
+    """Yield each row of the first visible sheet, or raise ValueError with what prevents that."""
     try:
         with ZipFile(io.BytesIO(data)) as archive:
             # A part never gives more than its stated size, so a bomb is refused before it is read.
             if sum(part.file_size for part in archive.infolist()) > max_bytes:
                 raise OverflowError
-            sheets = (name for name in archive.namelist() if "worksheets/" in name)
-            lacks_results = any(_UNCALCULATED.search(archive.read(name)) for name in sheets)
-        # A formula that a program wrote has no result yet, and would pass for an empty cell.
-        formulas = _rows(data, data_only=False) if lacks_results else ()
-        for row, typed in zip_longest(_rows(data, data_only=True), formulas, fillvalue=()):
-            yield [_read(*cells) for cells in zip_longest(row, typed)]
+            yield from _rows(data, archive)
     except OverflowError:
         raise ValueError(f"unpacks to more than {max_bytes >> 20} MiB; save it as CSV") from None
     except Exception:  # A damaged workbook makes openpyxl raise errors of every sort.
@@ -76,11 +86,27 @@ def read_sheet(data: bytes, max_bytes: int) -> Iterator[list[str | Value]]:
     gc.collect()
 
 
-def _rows(data: bytes, data_only: bool) -> Iterator[Sequence[Any]]:
+def _rows(data: bytes, archive: ZipFile) -> Iterator[SheetRow]:
+    sheet, merged = _sheet(data, data_only=True), defaultdict(list)
+    # In the mode that reads a row at a time, openpyxl does not report merged cells.
+    xml = archive.read(sheet._worksheet_path)
+    for left, top, bottom in _MERGE.findall(xml):
+        if top != bottom:
+            merged[int(top) + 1].append(column_index_from_string(left.decode()) - 1)
+    # A formula that a program wrote has no result yet, and would pass for an empty cell.
+    formulas = _sheet(data, data_only=False).iter_rows() if _UNCALCULATED.search(xml) else ()
+    del xml  # It may take 32 MiB.
+    pairs = islice(zip_longest(sheet.iter_rows(), formulas, fillvalue=()), _MAX_ROWS)
+    for number, (row, typed) in enumerate(pairs, 1):
+        cells = [_read(*each) for each in zip_longest(row, typed)]
+        yield SheetRow(number, cells, merged.pop(number, []))
+
+
+def _sheet(data: bytes, data_only: bool) -> Any:
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=data_only, keep_links=False)
-    sheet: Any = book.worksheets[0]
+    sheet: Any = min(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
     sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-    return islice(sheet.iter_rows(), _MAX_ROWS)
+    return sheet
 
 
 def _read(cell: Any, typed: Any) -> str | Value:

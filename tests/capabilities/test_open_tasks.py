@@ -264,3 +264,29 @@ def test_a_time_cannot_be_from_before_its_task():
 def test_an_assessment_cannot_pass_while_unsure():
     with pytest.raises(ValueError, match="cannot pass"):
         Assessment(True, 1.0, (), sure=False)
+
+
+@pytest.mark.parametrize(
+    ("capability", "output"),
+    [
+        ("format.json.prettify", {"pretty": '{\n  "a": 1\n}'}),
+        ("format.json.prettify", {"pretty": '{\n    "a": 1\n}'}),
+        ("util.time.now", {"iso": "2027-01-15T08:00:00Z", "epoch": NOW}),
+    ],
+)
+def test_an_instruction_leaves_json_and_the_time_to_the_payer(capability, output):
+    asked = {"text": '{"a":1}', "instruction": "Do it my way."}
+    assert outcome(check(capability, asked, output, bought=True)) == "unsure"
+    assert outcome(check(capability, asked | {"instruction": ""}, output, bought=True)) != "unsure"
+
+
+@pytest.mark.parametrize("french", ["Bonjour {},", "Bonjour {} !", "Bonjour,", "<Bonjour>"])
+def test_a_stock_phrase_with_symbols_that_must_carry_over_is_not_known(french):
+    assert outcome(check(TRANSLATION, {"text": french}, {"text": "Hello"}, bought=True)) == "model"
+
+
+def test_an_opening_that_the_source_accounts_for_is_not_cut_as_a_lead_in():
+    asked = {"text": "Pour nos clients anglophones : la livraison est gratuite."}
+    english = "For our English-speaking customers: delivery is free."
+    for sent in (english, f"Here is the translation: {english}"):
+        assert BUILT_IN[TRANSLATION].read(asked, {"text": sent}) == english

@@ -21,18 +21,22 @@ JOBS = [("a", DEMO, {"text": "Où, dis-moi, est la gare ?"}, 12)]
 JOBS += [("b", DEMO, {"text": 'Il a dit "oui"'}, 10)]
 
 
-def workbook(*rows, formats=(), edit=lambda xml: xml):
+def workbook(*rows, formats=(), merges=(), edit=lambda xml: xml):
     """The bytes of a workbook. `edit` changes its sheet's XML, to imitate another program."""
     book, saved, edited = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
     for row in rows:
         book.active.append(row)
     for cell, number_format in formats:
         book.active[cell].number_format = number_format
+    for cells in merges:
+        book.active.merge_cells(cells)
     book.create_sheet("Notes").append(["text"])
+    book.create_sheet("Lists", 0).sheet_state = "hidden"
+    book.active = 1
     book.save(saved)
     with zipfile.ZipFile(saved) as old, zipfile.ZipFile(edited, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
-            new.writestr(name, edit(old.read(name)) if "sheet1" in name else old.read(name))
+            new.writestr(name, edit(old.read(name)) if "sheet2" in name else old.read(name))
     return edited.getvalue()
 
 
@@ -111,6 +115,18 @@ def test_a_workbook_gives_what_its_cells_show(read):
     assert [(job[0], job[2]["text"]) for job in jobs] == shown
 
 
+@pytest.mark.parametrize("shown", ["General", "@", "#,##0.00", "0_ ;[Red]\\-0\\ ", "[Blue]0"])
+def test_a_format_or_a_merge_that_hides_nothing_from_the_agent_is_read(read, shown):
+    rows = [["Title"], ["text", "input.n", "reward", "aisle"], ["a", 3, 12, "x"], ["b", 4]]
+    formats, merges = [("B3", shown), ("C3", "0 €")], ["A1:D1", "D3:D4"]
+    jobs = read(workbook(*rows, formats=formats, merges=merges))
+    assert [job[2:] for job in jobs] == [
+        ({"text": "a", "n": "3"}, 12),
+        ({"text": "b", "n": "4"}, 10),
+    ]
+    assert read("id,text,input.price\na,x,12.50\n")[0][2]["price"] == "12.50"
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -175,6 +191,14 @@ def test_a_header_alone_means_no_jobs(read):
         (workbook(["id", "text"], [1.2345678901234567e18, "x"]), "line 2 .* rounded its id"),
         (workbook(["id", "text"], [datetime(2026, 1, 2), "x"]), "line 2 .* made a date of its id"),
         (workbook([], ["text", "reward"], ["x", "=2*5"]), "line 3 .* formula with no result"),
+        (workbook(*ROWS, merges=["C2:C3"]), "line 3 .* reward is in a merged cell"),
+        *(
+            (workbook([column, "text"], [0.15, "x"], formats=[("A2", shown)]), "format shows more")
+            for column in ("id", "input.price")
+            for shown in ("0%", '"SKU-"000', "#,##0.00\\ [$€-40C]", "0.00 €")
+        ),
+        ("text,input.price\nx,12.50\n", "line 2 .* needs an id"),
+        ("text,input.sku\nx,007\n", "line 2 .* needs an id"),
         (workbook(["text", "reward"], ["x", 2.5]), "line 2 .* whole number"),
         (workbook(["sentence"], ["x"]), "no header with a column named text"),
         (workbook(*ROWS)[:-200], "is damaged"),

@@ -122,6 +122,16 @@ def test_a_rejection_is_overruled_by_the_listed_result_and_by_no_other(batch, ne
     assert batch.row(state="done")["result_id"] == first
 
 
+def test_two_rejected_answers_of_one_agent_must_both_be_accepted(batch, net):
+    worker, first, second = spoil_in_review(batch, net)
+    batch.op.run("reject", first, second)
+    net.drain()
+    assert "you accept its other answer too" in batch.op.run("accept", first).out
+    batch.op.run("accept", second)
+    worker.output = POEM
+    work_until([worker], lambda: net.balances(worker) == [18])
+
+
 def test_accept_says_when_a_row_must_come_back_before_a_spoiled_answer_can_be_paid(batch, net):
     batch.put_up("a")
     task, result = batch.answer(worker := batch.worker(POEM), POEM)

@@ -153,7 +153,8 @@ def without_remarks(text: str, source: str) -> str:
     """
     lead_in = None if is_refusal(text) else _LEAD_IN.match(text)
     # A source's own words may read like a lead-in, and then the translation has no colon to spare.
-    if lead_in and (not _SOURCE_TALKS.search(source) or text.count(":") > source.count(":") > 0):
+    colons = source.count(":")
+    if lead_in and (text.count(":") > colons if colons else not _SOURCE_TALKS.search(source)):
         text = text[lead_in.end() :]
         body, gap, sign_off = text.rpartition("\n\n")
         if gap and "\n" not in source and is_remark(sign_off):

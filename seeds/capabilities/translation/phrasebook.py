@@ -5,6 +5,7 @@ of those is ever held. A task that only keeps a quiet relay alive has one of `EV
 such as "merci", which the smallest dictionary knows.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -177,7 +178,11 @@ def compose(rng: Random) -> str:
 
 
 def look_up(french: str) -> Phrase | None:
-    if len(french) > MAX_CHARS:
+    """Return the known meaning of `french`, or None if it is not one of our phrases.
+
+    A text with a placeholder or other symbols is not, since its translation must keep them.
+    """
+    if len(french) > MAX_CHARS or re.search(r"[^\w\s,.!?'’-]|,\s*\Z", french):
         return None
     if everyday := _BY_WORDS.get(tuple(words_of(french))):
         return Phrase(Courtesy(tuple(_WORDINGS[part] for part in everyday.split(", "))))
