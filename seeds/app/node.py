@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import trio
-from attrs import Factory, field, frozen
+from attrs import Factory, frozen
 
 from seeds import VERSION
 from seeds.app import figures
@@ -20,7 +20,6 @@ from seeds.core.domain.policy import Service
 from seeds.core.engine.parts import Engine
 from seeds.core.following import heartbeat
 from seeds.core.following.follower import Follower
-from seeds.core.metrics import Metrics
 from seeds.core.publishing.order_sender import OrderSender
 from seeds.core.publishing.publisher import Publisher
 from seeds.core.store.mirror import ReadView, not_ready
@@ -53,12 +52,7 @@ class Node:
     order_senders: Sequence[OrderSender]
     reloader: Reloader
     election: Election | None
-    metrics: Metrics
-    dry_run: bool
-    _statistics: StatisticsCounter = field(
-        init=False,
-        default=Factory(lambda node: StatisticsCounter(node.reader.read_view), takes_self=True),
-    )
+    statistics: StatisticsCounter
 
     async def run(self) -> None:
         reader, db = self.reader, self.reader.mirror.db
@@ -70,7 +64,7 @@ class Node:
                 nursery.start_soon(in_thread, db.check_integrity)
             reader.orders.look()
             nursery.start_soon(self.reloader.load_jobs)
-            for part in (reader.follower, reader.loop, reader.checker, self._statistics):
+            for part in (reader.follower, reader.loop, reader.checker, self.statistics):
                 nursery.start_soon(part.run)
             for requesters_part in (self.inputs, *self.order_senders):
                 if requesters_part:
@@ -84,7 +78,7 @@ class Node:
 
     async def _look(self) -> None:
         """Take up the reloads and the orders that commands have left in the state folder."""
-        if not self.dry_run:
+        if not self.reader.activity.dry_run:
             await self.reloader.look()
         while self.reader.orders.look():
             await trio.sleep(_BETWEEN_LOOKS)
@@ -106,11 +100,11 @@ class Node:
     def status(self) -> Status:
         reader, problems, view = self.reader, self.problems(), self.reader.read_view()
         follower, settings = reader.follower, reader.config.settings
-        counted, election = self._statistics.latest(), self.election
+        counted, election = self.statistics.latest(), self.election
         lease = settings.standby.lease or ""
         return Status(
             version=VERSION,
-            dry_run=self.dry_run,
+            dry_run=reader.activity.dry_run,
             state=self._state(view, problems),
             ready=not problems,
             problems=problems,

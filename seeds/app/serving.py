@@ -36,21 +36,22 @@ async def serving(node: Node) -> AsyncIterator[str]:
     The address is also recorded in the state folder, where commands find it. A dry run records
     nothing, and takes a free local port if it cannot listen on the one in the settings.
     """
-    settings = node.reader.config.settings
+    settings, dry_run = node.reader.config.settings, node.reader.activity.dry_run
     try:
         listener = endpoints.listen(settings.listen)
     except Fatal:
-        if not node.dry_run:
+        if not dry_run:
             raise
         listener = endpoints.listen("127.0.0.1:0")  # The real services may have the address.
     with listener:
         address = endpoints.address_of(listener)
         holder = LockHolder(address, node.reader.mirror.db.path.name)
-        for service in () if node.dry_run else node.publishers:
+        for service in () if dry_run else node.publishers:
             StateFolder(settings.state_dir).sign_in(service, holder)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(node.run)
-            pages = endpoints.Pages(node.metrics.registry, node.status, node.problems, node.explain)
+            counters = node.reader.metrics.registry
+            pages = endpoints.Pages(counters, node.status, node.problems, node.explain)
             nursery.start_soon(endpoints.serve, listener, pages)
             yield address
             nursery.cancel_scope.cancel()

@@ -24,6 +24,7 @@ from seeds.app.identity import identify, policy_of, retired_owners
 from seeds.app.lease import Election, LeaseApi, Term
 from seeds.app.node import Node, Reader
 from seeds.app.reloader import Reloader
+from seeds.app.statistics import StatisticsCounter
 from seeds.capabilities.plugins import require_installed
 from seeds.core.checks.runner import CheckRunner
 from seeds.core.domain.decisions import Snapshot
@@ -181,8 +182,7 @@ async def open_node(
             order_senders=[] if dry_run else [OrderSender(reader, p) for p in publishers.values()],
             reloader=reloader,
             election=election,
-            metrics=metrics,
-            dry_run=dry_run,
+            statistics=StatisticsCounter(reader.read_view),
         )
 
 

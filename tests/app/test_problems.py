@@ -94,7 +94,7 @@ async def test_a_scrape_leaves_a_long_jobs_file_to_a_thread(home, monkeypatch):
                     while node.status().jobs.get("waiting") != jobs or node.problems():
                         await trio.sleep(0.02)
                     nursery.cancel_scope.cancel()
-            pages, steps = Pages(node.metrics.registry, node.status, list, None), []
+            pages, steps = Pages(node.reader.metrics.registry, node.status, list, None), []
             node.reader.mirror.db._connection.set_progress_handler(lambda: steps.append(1), 1)
             shown = generate_latest(pages).decode()
             assert f'stalled_jobs{{reason="no_provider"}} {jobs}.0' in shown

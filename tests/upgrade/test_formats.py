@@ -89,7 +89,9 @@ async def test_all_that_it_held_is_there(old, autojump_clock):
             "awaiting_result",
         }
         assert (status.problems, status.relay.mirror_events) == ([], len(relay.log))
-        assert node.metrics.registry.get_sample_value("anp2_seeds_mirror_rebuilds_total") == 0
+        assert (
+            node.reader.metrics.registry.get_sample_value("anp2_seeds_mirror_rebuilds_total") == 0
+        )
     assert {s.id for s in status.services.values()} <= {e.agent_id for e in old.log.values()}
     assert (status.issuance.paused, old.reserved(relay), status.credit.supply) == (True, [], 20)
     line = ["reissued", "unsent", "first", "second", "backdated"]

@@ -25,7 +25,7 @@ OF_THE_LOG = ("_credits", "_agents", "_tasks")
 
 
 def metrics_of(node):
-    return Pages(node.metrics.registry, node.status, node.problems, node.explain)
+    return Pages(node.reader.metrics.registry, node.status, node.problems, node.explain)
 
 
 def series_of(process):

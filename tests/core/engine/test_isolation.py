@@ -69,7 +69,7 @@ def test_a_failing_decision_is_logged_counted_and_retried_while_others_are_paid(
         assert not victim.paid.is_set()
 
         lines = [line for line in world.logs if "a decision failed" in line["event"]]
-        counted = host.node.metrics.decision_failures.collect()[0].samples[0].value
+        counted = host.node.reader.metrics.decision_failures.collect()[0].samples[0].value
         assert len(lines) == counted == len(bug.tries)
         assert all("ZeroDivisionError" in str(line) for line in lines)
         pauses = [later - earlier for earlier, later in pairwise(bug.tries)]

@@ -64,7 +64,9 @@ async def test_only_a_change_of_text_is_counted_and_an_etag_saves_the_download(h
         for page, _, _ in steps:
             site.page, site.visits = page, []
             await trio.to_thread.run_sync(wait_until, lambda: len(site.visits) >= 3)
-            changes = node.metrics.registry.get_sample_value("anp2_seeds_heartbeat_changes_total")
+            changes = node.reader.metrics.registry.get_sample_value(
+                "anp2_seeds_heartbeat_changes_total"
+            )
             seen.append((page, site.visits[-1][0], changes))
         nursery.cancel_scope.cancel()
     assert seen == steps
