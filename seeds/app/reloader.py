@@ -16,10 +16,8 @@ from seeds.app.identity import Identity, load_key, policy_of
 from seeds.capabilities.plugins import require_installed
 from seeds.core import logs
 from seeds.core.domain.policy import Service
-from seeds.core.engine.config import LiveConfig
-from seeds.core.engine.loop import ReconcileLoop
+from seeds.core.engine.parts import Engine
 from seeds.core.logs import log
-from seeds.core.metrics import Metrics
 from seeds.core.store.database import Database
 from seeds.core.store.order_book import Inbox
 from seeds.errors import Fatal, SetupError, printable
@@ -43,12 +41,9 @@ class Reloader:
     _load: Callable[[], Settings]
     """Reads the settings file again, with the variables and flags that the process started with."""
     _identity: Identity
-    _config: LiveConfig
+    _engine: Engine
     _jobs: JobsLoader
     _inbox: Inbox
-    _db: Database
-    _loop: ReconcileLoop
-    _metrics: Metrics
     _one_at_a_time: trio.Lock = field(init=False, factory=trio.Lock)
     _answered: list[str] = field(init=False, factory=list)
     has_started: bool = field(init=False, default=False)
@@ -65,23 +60,24 @@ class Reloader:
             return
         if any(request not in self._answered for request in requests):
             self._answered = requests
-            self._db.remember("reload", {"requests": requests, **asdict(await self.reload())})
+            outcome = asdict(await self.reload())
+            self._engine.mirror.db.remember("reload", {"requests": requests, **outcome})
 
     async def load_jobs(self) -> None:
         """Load the jobs file at the start. A bad one raises the reload alert, and stops only jobs.
 
         This waits for the mirror to catch up, because the file's ids are checked against the log.
         """
-        await self._loop.wait_until_live()
+        await self._engine.loop.wait_until_live()
         async with self._one_at_a_time:
             try:
                 if not self._jobs.is_current:  # A reload may have come first.
-                    await self._load_jobs(self._config.settings)
+                    await self._load_jobs(self._engine.config.settings)
             except SetupError as error:
                 log.error("no job is offered until the jobs file is mended", error=str(error))
-                self._metrics.reloads.labels("failed").inc()
+                self._engine.metrics.reloads.labels("failed").inc()
             self.has_started = True
-            self._loop.wake(work_available=True)
+            self._engine.loop.wake(work_available=True)
 
     async def reload(self) -> Reload:
         async with self._one_at_a_time:
@@ -105,15 +101,15 @@ class Reloader:
             summary = await self._jobs.store(file)
         except SetupError as error:
             if not self._jobs.is_current:  # Otherwise the jobs that were loaded go on.
-                self._db.remember("jobs_file_error", printable(str(error)))
+                self._engine.mirror.db.remember("jobs_file_error", printable(str(error)))
             raise
-        self._db.remember("jobs_file_error", None)
+        self._engine.mirror.db.remember("jobs_file_error", None)
         if file.path:
             log.info("loaded the jobs file", **summary)
         return summary
 
     async def _reload(self) -> Reload:
-        old = self._config.settings
+        old = self._engine.config.settings
         try:
             if old.is_piped:
                 raise Fatal(f"{old.file} is not a plain file, so it cannot be read again")
@@ -130,22 +126,23 @@ class Reloader:
                 new = _with_value(new, name, old.get(name))
             require_installed(new.capabilities)
             policy = policy_of(new, self._identity)
-            jobs = await self._load_jobs(new, is_early=not (self.has_started or self._loop.live))
+            is_early = not (self.has_started or self._engine.loop.live)
+            jobs = await self._load_jobs(new, is_early)
         except Fatal as error:
             log.error("the settings were not reloaded, so nothing has changed", error=str(error))
-            self._metrics.reloads.labels("failed").inc()
+            self._engine.metrics.reloads.labels("failed").inc()
             return Reload(error=printable(str(error)))
         before, after = effective(old), effective(new)
         changed = {n: (before[n], after[n]) for n in differing if n not in needs_restart}
         if jobs and (jobs["added"] or jobs["changed"] or jobs["removed"]):
             changed["jobs"] = (jobs["total"] - jobs["added"] + jobs["removed"], jobs["total"])
-        self._loop.apply_settings(new, policy)
+        self._engine.loop.apply_settings(new, policy)
         log.info("reloaded the settings", changed=list(changed))
         if needs_restart:
             log.warning("some changed settings need a restart", settings=needs_restart)
         if "log_level" in changed:
             logs.set_level(new.log_level)
-        self._metrics.reloads.labels("applied").inc()
+        self._engine.metrics.reloads.labels("applied").inc()
         return Reload(changed, needs_restart, jobs=jobs if new.requester.jobs else None)
 
 

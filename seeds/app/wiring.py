@@ -166,7 +166,7 @@ async def open_node(
 
         policy, boxes = policy_of(settings, identity), [*outboxes.values()]
         reader = wire_reader(mirror, client, settings, policy, services, boxes, environment)
-        config, loop, inbox = reader.config, reader.loop, Inbox(StateFolder(settings.state_dir))
+        loop, inbox = reader.loop, Inbox(StateFolder(settings.state_dir))
         inputs, jobs = TaskInputPool(reader, Random(environment.seed)), JobsLoader(mirror.db)
         publishers = _wire_publishers(reader, identity.keys, outboxes, inputs, jobs)
         election = None
@@ -174,13 +174,12 @@ async def open_node(
             name = f"{os.uname().nodename}/{'+'.join(sorted(services))}/{secrets.token_hex(4)}"
             duration = environment.lease_duration
             election = Election(lease_api, name, reader.term, loop, reader.signals, duration)
-        reloader = Reloader(load, identity, config, jobs, inbox, mirror.db, loop, metrics)
         yield Node(
             reader=reader,
             publishers=publishers,
             inputs=inputs if Service.REQUESTER in services else None,
             order_senders=[] if dry_run else [OrderSender(reader, p) for p in publishers.values()],
-            reloader=reloader,
+            reloader=Reloader(load, identity, reader, jobs, inbox),
             election=election,
             statistics=StatisticsCounter(reader.read_view),
         )
