@@ -157,8 +157,8 @@ def _explain(view: ReadView, some_id: str) -> Explanation | None:
         return evolve(found, id=some_id, type="result", details=details, particulars=particulars)
     if filing.role in (Role.RESULT, Role.STRAY_RESULT):
         return _misdirected_result(view, some_id, filing.author)
-    is_addressed = filing.role in _ADDRESSED_TO_AN_AGENT and filing.subject
-    return None if subject else _agent(view, filing.subject if is_addressed else filing.author)
+    addressee = filing.subject if filing.role in _ADDRESSED_TO_AN_AGENT else None
+    return None if subject else _agent(view, addressee or filing.author)
 
 
 def _misdirected_result(view: ReadView, result_id: str, author: str) -> Explanation:
@@ -182,9 +182,7 @@ def _with_block(view: ReadView, item_type: ItemType, subject: str, outcome: Outc
     return outcome
 
 
-def _agent(view: ReadView, agent_id: str | None) -> Explanation | None:
-    if agent_id is None:
-        return None
+def _agent(view: ReadView, agent_id: str) -> Explanation | None:
     policy = view.snapshot.policy
     facts, decided = AgentReader(view.mirror).decide(agent_id, view.snapshot, view.now)
     outcome = _with_block(view, ItemType.AGENT, agent_id, decided)
