@@ -12,7 +12,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -33,6 +33,7 @@ from seeds.core import logs
 from seeds.core.domain.policy import DAY, Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import RelayClient
+from seeds.core.relay.timing import beside
 from seeds.core.store.folder import scratch_folder
 from seeds.errors import Fatal, SetupError
 from seeds.market.report import summary
@@ -239,10 +240,8 @@ async def _echo_bot(
         while task := await bot.next_task(is_wanted):
             await _deliver(bot, task, "a resident bot is quicker, and ", _phrase(task).upper())
 
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(echo)
+    async with beside(echo):
         yield
-        nursery.cancel_scope.cancel()
 
 
 async def _join(newcomer: Newcomer) -> Event:
@@ -312,10 +311,8 @@ async def _local_relay(folder: Path) -> AsyncIterator[str]:
 async def _wait_until_listening(process: trio.Process, port: int) -> None:
     with trio.move_on_after(_STARTS_WITHIN):
         while process.returncode is None:
-            try:
+            with suppress(OSError):
                 await (await trio.open_tcp_stream(_HOST, port)).aclose()
-            except OSError:
-                await trio.sleep(0.05)
-            else:
                 return
+            await trio.sleep(0.05)
     raise Fatal(f"the relay did not start; to see why, run: {sys.executable} -m anp2_relay")

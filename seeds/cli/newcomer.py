@@ -6,6 +6,7 @@ Such an agent knows only what the relay shows to anyone, so it meets the service
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import trio
 
@@ -13,7 +14,7 @@ from seeds.capabilities.answers import right_answer
 from seeds.core.domain.policy import HOUR
 from seeds.core.relay.client import Query, RelayClient
 from seeds.core.relay.responses import RelayError
-from seeds.core.relay.timing import Clock, Signal, wait
+from seeds.core.relay.timing import Clock, Signal, beside, wait
 from seeds.core.store.key_files import throwaway_key
 from seeds.protocol import work
 from seeds.protocol.bodies import CREDIT
@@ -85,11 +86,9 @@ async def open_watcher(client: RelayClient) -> AsyncIterator[EventWatcher]:
     asked_at = trio.current_time()
     clock.follow((await client.health()).time, asked_at)
     watcher = EventWatcher(client, clock)
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(watcher.listen, opened)
+    async with beside(partial(watcher.listen, opened)):
         await wait(opened, _POLL_EVERY)
         yield watcher
-        nursery.cancel_scope.cancel()
 
 
 class Newcomer:
