@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 
 import trio
 
@@ -57,6 +57,14 @@ async def serving(node: Node) -> AsyncIterator[str]:
             nursery.cancel_scope.cancel()
 
 
+def open_signals() -> AbstractContextManager[AsyncIterator[int]]:
+    """Take over the signals that stop or reload a process, and give each one as it arrives."""
+    # Trio restores these handlers at the end, so that a second signal cannot spoil the exit.
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    return trio.open_signal_receiver(*_SIGNALS)
+
+
 async def serve(
     load: Callable[[], Settings],
     services: Collection[Service],
@@ -67,10 +75,7 @@ async def serve(
     With `summarise` this is a dry run, and that function is called whenever more events would have
     been published.
     """
-    # Trio restores these handlers at the end, so that a second signal cannot spoil the exit.
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: None)
-    with trio.open_signal_receiver(*_SIGNALS) as signals:
+    with open_signals() as signals:
         settings = load()
         refuse_an_emptied_file(settings, StateFolder(settings.state_dir).mirror_file(services))
         if kind := network_file_system(settings.state_dir):

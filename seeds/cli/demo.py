@@ -8,7 +8,6 @@ all.
 import csv
 import os
 import random
-import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -23,7 +22,7 @@ import trio
 from trio.lowlevel import open_process
 
 from seeds.app.node import Node
-from seeds.app.serving import serving
+from seeds.app.serving import open_signals, serving
 from seeds.app.wiring import open_node
 from seeds.capabilities.translation import phrasebook
 from seeds.cli.market import show_market
@@ -69,11 +68,7 @@ def demo(keep: bool, listen: str) -> None:
 
 async def _run_until_a_signal(keep: bool, listen: str) -> None:
     logs.configure("error")
-    stops = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    # Trio restores these handlers at the end, so that a second signal cannot spoil the exit.
-    for number in stops:
-        signal.signal(number, lambda *_: None)
-    with trio.open_signal_receiver(*stops) as signals:
+    with open_signals() as signals:
         async with trio.open_nursery() as nursery:
 
             async def stop_on_signal() -> None:
