@@ -18,7 +18,7 @@ from attrs import asdict
 from seeds.capabilities import Assessment
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.cli import offline, options
-from seeds.cli.view import View, open_view
+from seeds.cli.view import View, open_view, verified
 from seeds.core.checks.runner import check_in_hindsight, check_request
 from seeds.core.domain.ledger import Origin, Settlement, State, is_history, own_verdicts, postings
 from seeds.core.domain.policy import Service
@@ -220,10 +220,10 @@ class _Audit:
         The newest tasks are searched for one with a deadline that breaks the endpoint.
         """
         with suppress(RelayError):
-            for task in (await self._client.page(Query([Kind.TASK], 0, 2**53), PAGE)).rest:
-                with suppress(InvalidEvent):
-                    if _BREAKS_THE_RELAY.search(verify(task).content):
-                        return f"Task {task['id']} is of a kind that breaks it. {_NOT_NEEDED}"
+            page = await self._client.page(Query([Kind.TASK], 0, 2**53), PAGE)
+            for task in verified(page.rest):
+                if _BREAKS_THE_RELAY.search(task.content):
+                    return f"Task {task.id} is of a kind that breaks it. {_NOT_NEEDED}"
         return f"A long log or one odd event is enough to break it. {_NOT_NEEDED}"
 
     async def _look_again(self, after: float = _SETTLE) -> None:

@@ -9,8 +9,8 @@ import json
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,14 @@ import trio
 from seeds.capabilities.plugins import require_installed
 from seeds.cli import options
 from seeds.cli.configuration import make_keys
-from seeds.cli.view import is_full_id, open_view
+from seeds.cli.view import is_full_id, open_view, verified
 from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
 from seeds.core.relay.client import Query, RelayClient
 from seeds.core.relay.responses import RelayError
 from seeds.errors import Fatal, SetupError, printable
 from seeds.protocol.bodies import Profile, Request
-from seeds.protocol.events import MAX_POSTDATING, Event, InvalidEvent, Kind, verify
+from seeds.protocol.events import MAX_POSTDATING, Event, Kind
 from seeds.protocol.reading import read
 from seeds.settings.loading import default_file
 from seeds.settings.table import DEFINITIONS, Settings, effective
@@ -92,7 +92,7 @@ async def _survey(settings: Settings, ours: set[str], bots: dict[str, str]) -> d
 
             async def newest(kind: Kind, authors: Sequence[str] = ()) -> list[Event]:
                 page = await client.page(Query([kind], 0, until, authors), _EVENTS_SAMPLED)
-                return [event for event in _verified(page.rest) if event.agent_id not in ours]
+                return [event for event in verified(page.rest) if event.agent_id not in ours]
 
             answers = Counter({event.agent_id: 0 for event in await newest(Kind.DECLARATION)})
             answers.update(event.agent_id for event in await newest(Kind.RESULT))
@@ -113,12 +113,6 @@ async def _survey(settings: Settings, ours: set[str], bots: dict[str, str]) -> d
         "more_agents": len(others) - len(agents),
         "issuers": [{"id": k, "name": names.get(k, ""), "tasks": tasks[k]} for k in issuers],
     }
-
-
-def _verified(raws: Sequence[object]) -> Iterator[Event]:
-    for raw in raws:
-        with suppress(InvalidEvent):
-            yield verify(raw)
 
 
 def _is_bootstrap(task: Event) -> bool:

@@ -14,7 +14,7 @@ from seeds.capabilities.builtin import BUILT_IN
 from seeds.cli import options
 from seeds.cli.newcomer import Newcomer, open_watcher
 from seeds.cli.orders import known_orders
-from seeds.cli.view import beside_services
+from seeds.cli.view import beside_services, verified
 from seeds.core.domain.orders import standing
 from seeds.core.domain.policy import Service
 from seeds.core.domain.reasons import AgentReason
@@ -25,7 +25,7 @@ from seeds.core.store.folder import StateFolder
 from seeds.core.store.key_files import read_key
 from seeds.errors import SetupError
 from seeds.protocol.bodies import Order
-from seeds.protocol.events import InvalidEvent, Kind, verify
+from seeds.protocol.events import Kind
 from seeds.protocol.reading import read
 from seeds.protocol.work import STOCK_BITS
 from seeds.requester.line import Line
@@ -91,13 +91,9 @@ async def _orders_on_the_log(settings: Settings, client: RelayClient) -> list[Or
         issuers.add(read_key(key_path(settings, Service.REQUESTER)).id)
     if not issuers:
         return []
-    orders = []
-    for raw in (await client.page(Query([Kind.ORDER], 0, 2**53, sorted(issuers)), _ORDERS)).rest:
-        with suppress(InvalidEvent):
-            event = verify(raw)
-            if isinstance(order := read(event).body, Order) and event.agent_id in issuers:
-                orders.append(order)
-    return orders
+    page = await client.page(Query([Kind.ORDER], 0, 2**53, sorted(issuers)), _ORDERS)
+    bodies = (read(event).body for event in verified(page.rest) if event.agent_id in issuers)
+    return [body for body in bodies if isinstance(body, Order)]
 
 
 async def _visit(client: RelayClient, capability: str, report: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from seeds.core.store.mirror import Mirror, Period, ReadView, last_run, not_read
 from seeds.core.store.order_book import Inbox
 from seeds.core.store.outbox import load_entries
 from seeds.errors import Fatal, SetupError
+from seeds.protocol.events import Event, InvalidEvent, verify
 from seeds.requester import reports
 from seeds.requester.reports import AgentRow
 from seeds.settings.table import Settings
@@ -193,6 +194,13 @@ def list_rows(
         (print_json if flags["as_json"] else print_csv)(names, rows)
     else:
         show(rows)
+
+
+def verified(raws: Sequence[object]) -> Iterator[Event]:
+    """Yield the valid events among those that a command has fetched straight from the relay."""
+    for raw in raws:
+        with suppress(InvalidEvent):
+            yield verify(raw)
 
 
 def is_full_id(word: str) -> bool:
