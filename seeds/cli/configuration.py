@@ -32,10 +32,10 @@ _JOBS_SUMMARY = (
 _PATHS = [name for name, parse in PARSERS.items() if parse in (file_path, key_file_path)]
 
 
-def show_keys(found: dict[str, Any]) -> None:
+def show_keys(found: dict[str, Any], indent: str = "") -> None:
     for service, key in found.items():
-        say(f"{service:<10}{key['id']}")
-        say(f"{'':<10}{key['key_file']}", "dim")
+        say(f"{indent}{service:<10}{key['id']}")
+        say(f"{indent}{'':<10}{key['key_file']}", "dim")
 
 
 def show_config(found: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ import trio
 
 from seeds.capabilities.plugins import require_installed
 from seeds.cli import options
-from seeds.cli.configuration import make_keys
+from seeds.cli.configuration import make_keys, show_keys
 from seeds.cli.view import is_full_id, open_view, verified
 from seeds.core.domain.policy import Service
 from seeds.core.metrics import Metrics
@@ -163,9 +163,7 @@ def _write(file: Path, text: str) -> None:
 def _show(report: dict[str, Any]) -> None:
     say(f"Wrote {report['file']}", "bold green")
     say("These are your keys. Back up both files.")
-    for service, key in report["keys"].items():
-        say(f"  {service:<10}{key['id']}")
-        say(f"  {'':<10}{key['key_file']}", "dim")
+    show_keys(report["keys"], indent="  ")
     if report["house_bots"]:
         say()
         say("These house bots get no newcomer's task and no hints:", "bold")

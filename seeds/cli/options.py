@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seeds.core import logs
+from seeds.core.domain.policy import DAY
 from seeds.errors import SetupError
 from seeds.terminal import write
 
@@ -33,7 +34,6 @@ Command = Callable[..., Any]
 
 
 _GC_THRESHOLD = 20_000  # Collecting garbage less often saves a cold start 3% of its CPU.
-_DAY = 86400
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 # People leave out the leading zero of a month, a day or an hour, and ISO 8601 does not.
 _BEFORE_A_LONE_DIGIT = re.compile(r"(?<=[- T+])(?=[0-9](?![0-9]))")
@@ -87,7 +87,7 @@ def moment(flag: str, text: str | None) -> Callable[[float], float] | None:
     if typed.lower() == "now":
         return lambda now: now
     if (days := _DAYS_BACK.get(typed.lower())) is not None:
-        return lambda now: (now // _DAY - days) * _DAY
+        return lambda now: (now // DAY - days) * DAY
     if re.fullmatch(r"0|[0-9]{9,10}(\.[0-9]+)?", typed):  # Eight digits are an ISO date.
         return lambda _: float(typed)
     with suppress(ValueError):

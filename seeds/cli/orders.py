@@ -40,7 +40,7 @@ _TAKEN_UP_WITHIN = 10
 _ON_THE_LOG_WITHIN = 3
 _DECIDED_WITHIN = 10
 _LOOK_EVERY = 0.01
-_APART = 0.001
+APART = 0.001
 _FIRST_FORMAT_WITH_ORDERS = 2
 _MAX_INPUT = 16 << 20
 _HEADER = re.compile(r"((job|result|agent)[ _]?)?(ids?)?|anp2_\w+", re.IGNORECASE)
@@ -72,7 +72,7 @@ def give(
         now = offline.relay_time(settings) or now
 
     # The order is dated after all that are known here, whatever the clocks say.
-    at = max(now, standing(known_orders(folder)).latest + _APART)
+    at = max(now, standing(known_orders(folder)).latest + APART)
     orders = split(Order("", at, verb, ids, tasks, reason))
     files = [Inbox(folder).leave_order(order) for order in orders]
 

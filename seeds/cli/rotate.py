@@ -18,7 +18,7 @@ from attrs import evolve, frozen
 
 from seeds.app.identity import has_key, identify, key_path, outbox_owner, policy_of
 from seeds.cli import offline, options
-from seeds.cli.orders import split
+from seeds.cli.orders import APART, split
 from seeds.core.domain.ledger import Origin, Settlement
 from seeds.core.domain.orders import KEEP, RETIRE, Orders, Verb, giver, standing
 from seeds.core.domain.policy import Policy, Service
@@ -39,8 +39,6 @@ from seeds.protocol.bodies import Order, Role
 from seeds.protocol.events import Key
 from seeds.settings.table import Settings
 from seeds.terminal import say
-
-_APART = 0.001
 
 
 @click.command()
@@ -195,7 +193,7 @@ def handover(
     if service is Service.REQUESTER:
         rest = standing(book.in_force(evolve(policy, retired={*policy.retired, old.id})))
         for order in restating(rest, standing(in_force)):
-            yield from split(evolve(order, at=max(now, rest.latest + _APART)))
+            yield from split(evolve(order, at=max(now, rest.latest + APART)))
     for order in in_force:
         if order.verb in (RETIRE[service], Verb.FOLLOW) and giver(order) is service:
             yield order

@@ -19,7 +19,7 @@ from seeds.market.queries import PAYMENT_TYPE
 from seeds.market.report import bounded
 from seeds.protocol.bodies import Role
 from seeds.requester.line import Line
-from seeds.requester.rules.onboarding import has_returned
+from seeds.requester.rules.onboarding import has_returned, is_ignored
 
 # SQLite folds the case of ASCII alone, so this also yields every name with another character.
 _AGENTS = f"""SELECT id, name, reason, lane, CAST(first_seen AS INTEGER), bits, in_crowd,
@@ -78,18 +78,15 @@ def agents(
     db, snapshot, part = view.mirror.db, view.snapshot, (name or "").casefold()
     waits = Line(view.mirror, snapshot, view.now).waits()
     lane_reasons = {int(lane): wait.reason.value for lane, wait in waits.items()}
-    ignored, approvals = (
-        {*snapshot.orders.ignored, *snapshot.policy.ignore},
-        snapshot.orders.approved,
-    )
     rows = db.run(_AGENTS, (period.since, period.until, part.encode("ascii", "replace").decode()))
     done, failed, earned = dict(db.run(_DONE)), dict(db.run(_FAILED)), _earned(db, rows)
     found = []
     for agent, called, stands, lane, first, bits, in_crowd, last in rows:
-        stands, approved = lane_reasons.get(lane, stands), agent in approvals
+        stands, approved = lane_reasons.get(lane, stands), agent in snapshot.orders.approved
         in_crowd = bool(in_crowd) and not approved
         if reason in (None, stands) and part in called.casefold() and (in_crowd or not crowd):
-            standing = agent, called, stands, first, bits, in_crowd, approved, agent in ignored
+            ignored = is_ignored(agent, snapshot)
+            standing = agent, called, stands, first, bits, in_crowd, approved, ignored
             record = done.get(agent, 0), failed.get(agent, 0), earned.get(agent, 0), last
             found.append(AgentRow._make(standing + record))
     return found

@@ -25,8 +25,9 @@ _COLOURS = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}
 def doctor(settings: Settings, as_json: bool) -> None:
     """Find what is wrong, and say how to mend it."""
     checks = [*host.checks(settings), *trio.run(relay.checks, settings)]
-    is_ok = all(check.result != "fail" for check in checks)
-    options.finish({"ok": is_ok, "checks": list(map(asdict, checks))}, _show, as_json)
+    options.finish(
+        {"ok": host.all_pass(checks), "checks": list(map(asdict, checks))}, _show, as_json
+    )
 
 
 def _show(report: dict[str, Any]) -> None:

@@ -48,9 +48,9 @@ def checks(settings: Settings) -> list[Check]:
     with suppress(SetupError):  # The checks below name a folder that cannot be read.
         lock_holders(folder)  # This refuses an older release's services.
     found = [_key(settings, service) for service in Service]
-    found.insert(0, _settings(settings, has_keys=_all_pass(found)))
+    found.insert(0, _settings(settings, has_keys=all_pass(found)))
     found += _disk(folder)
-    if _all_pass(found):
+    if all_pass(found):
         found.append(_state(settings, folder))
     try:
         found += _services(settings, folder)
@@ -66,7 +66,7 @@ def checks(settings: Settings) -> list[Check]:
     return found
 
 
-def _all_pass(found: list[Check]) -> bool:
+def all_pass(found: list[Check]) -> bool:
     return all(check.result != "fail" for check in found)
 
 
