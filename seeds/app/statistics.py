@@ -137,7 +137,7 @@ def _window(view: ReadView, since: float) -> WindowCounts:
         median_time_to_credit=median(waited) if waited else None,
         longest_time_to_credit=max(waited, default=None),
         stolen=len(mirror.ledger.thefts(issuers, since)),
-        issued=market.queries(view).issued(since),
+        issued=sum(market.queries(view).issued_by_type(since).values()),
         **market.queries(view).totals(since)._asdict(),
     )
 

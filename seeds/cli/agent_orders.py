@@ -15,7 +15,7 @@ from seeds.cli import options
 from seeds.cli.orders import Receipt, confirm, give, pasted_column
 from seeds.cli.printing import show_names
 from seeds.cli.view import View, beside_services, is_full_id, open_view
-from seeds.core.domain.lanes import Lane, Wait
+from seeds.core.domain.lanes import Lane
 from seeds.core.domain.orders import Verb
 from seeds.core.domain.policy import Service
 from seeds.core.engine.settlements import Settlements
@@ -73,21 +73,6 @@ def _doubts(state: ReadView, verb: Verb, agents: list[str]) -> Iterator[str]:
         yield f"Still listed in requester.ignore: {some(listed)}."
 
 
-def _reissue(settings: Settings, word: str) -> tuple[str, Wait | None, Receipt]:
-    with open_view(settings) as view:
-        agent, state = view.resolve(word, agents_only=True), view.of(Service.REQUESTER)
-        if Service.REQUESTER not in state.services:
-            raise SetupError("reissue needs the requester: start it, or give its state folder")
-        snapshot = state.snapshot
-        tasks = len(Settlements(state.mirror).bootstraps(agent, snapshot.policy))
-        asked = evolve(snapshot, orders=evolve(snapshot.orders, reissues={agent: tasks}))
-        outcome = AgentReader(state.mirror).decide(agent, asked, state.now)[1]
-        wait = Line(state.mirror, snapshot, state.now).wait(Lane.ORDERED)
-    if outcome.action is None:
-        raise Fatal(f"no task for {short(agent)} ({outcome.reason}): {outcome.reason.meaning}")
-    return agent, wait, give(settings, Verb.REISSUE, [agent], tasks)
-
-
 @click.command()
 @_agents
 @options.with_settings()
@@ -117,15 +102,25 @@ def approve(settings: Settings, words: tuple[str, ...], undo: bool) -> None:
 
 
 @click.command()
-@click.argument("agent")
+@click.argument("word", metavar="AGENT")
 @options.with_settings()
-def reissue(settings: Settings, agent: str) -> None:
+def reissue(settings: Settings, word: str) -> None:
     """Give an unpaid agent one more task, first in line.
 
     It goes past the agent's attempts and the lookback, but stays within the budget.
     """
-
-    agent, wait, receipt = _reissue(settings, agent)
+    with open_view(settings) as view:
+        agent, state = view.resolve(word, agents_only=True), view.of(Service.REQUESTER)
+        if Service.REQUESTER not in state.services:
+            raise SetupError("reissue needs the requester: start it, or give its state folder")
+        snapshot = state.snapshot
+        tasks = len(Settlements(state.mirror).bootstraps(agent, snapshot.policy))
+        asked = evolve(snapshot, orders=evolve(snapshot.orders, reissues={agent: tasks}))
+        outcome = AgentReader(state.mirror).decide(agent, asked, state.now)[1]
+        wait = Line(state.mirror, snapshot, state.now).wait(Lane.ORDERED)
+    if outcome.action is None:
+        raise Fatal(f"no task for {short(agent)} ({outcome.reason}): {outcome.reason.meaning}")
+    receipt = give(settings, Verb.REISSUE, [agent], tasks)
     confirm(f"{agent} is in line for one more task.", receipt)
     if wait:
         say(f"{wait.reason.meaning} {wait.reason.next_step}", "yellow")

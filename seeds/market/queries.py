@@ -99,15 +99,11 @@ class MarketQueries:
             sellers.add(seller)
         return TradeTotals(trades, volume, len(buyers), len(sellers))
 
-    def issued(self, since: float) -> int:
-        """Add up the credit that our own keys have paid since the time `since`, fees included."""
-        return sum(self.issued_by_type(since).values())
-
     def issued_by_type(self, since: float) -> dict[str, int]:
         """Add up the credit that our own keys have paid since `since`, by type of task.
 
         The types are `bootstrap`, `job` and `keepalive`. Any task that was open to all counts as
-        the last.
+        the last. Fees are included.
         """
         sql = f"""SELECT {PAYMENT_TYPE}, amount, count(*) FROM tasks NOT INDEXED
                   WHERE paid_at >= ? AND NOT {self._is_purchase} GROUP BY 1, 2"""

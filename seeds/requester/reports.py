@@ -134,17 +134,13 @@ def payments(view: ReadView, period: Period) -> list[PaymentRow]:
     sql = f"""SELECT task_id, payee, amount, paid_at, {PAYMENT_TYPE} FROM tasks NOT INDEXED
               WHERE {issued_by(issuers)} AND paid_at >= ? AND paid_at < ?"""
     # Two scans take half the time of a join, which would seek each payee.
-    payees, found = names_and_activity(db), []
+    payees = {row[0]: row for row in db.run("SELECT id, name, active_at FROM agents")}
+    found = []
     for task, agent, reward, paid_at, sort in db.run(sql, (*issuers, period.since, period.until)):
         _, name, active_at = payees.get(agent) or (agent, "", None)
         returned, (received, cut) = has_returned(paid_at, active_at), _received_and_fee(reward)
         found.append(PaymentRow(task, agent, name, received, paid_at, returned, cut, sort))
     return sorted(found, key=attrgetter("paid_at"), reverse=True)
-
-
-def names_and_activity(db: Database) -> dict[str, tuple[str, str, int | None]]:
-    """Return each agent's id, name and time of last activity, by its id."""
-    return {row[0]: row for row in db.run("SELECT id, name, active_at FROM agents")}
 
 
 @lru_cache  # Most rewards are the same.
