@@ -31,7 +31,7 @@ ECOSYSTEM_VARIABLES = {
 If two give the same setting, the one listed later wins.
 """
 
-_QUOTED = re.compile(r"""\s*(["'])(.*)\1\s*""", re.DOTALL)
+_QUOTED = re.compile(r"""\A\s*(["'])(.*)\1\s*\Z""", re.DOTALL)
 # This matches the value too, so that a guess such as ANP2_SEEDS_PORT=9464 is still refused.
 _SERVICE_LINK = re.compile(
     r"""\w+_(
@@ -56,14 +56,11 @@ def load(
     """
     config = named_file(config, environ)
     in_file = list(_from_file(config)) if config else []
-    given = [
-        *in_file,
-        *_from_environment(set_variables(environ)),
-        *((name, value, flag) for name, (flag, value) in flags.items()),
-    ]
+    in_variables = list(_from_environment(set_variables(environ)))
+    in_flags = [(name, value, flag) for name, (flag, value) in flags.items()]
     values: dict[str, dict[str, Any]] = {section: {} for section in ("", *SECTIONS)}
     origins = {}
-    for name, raw, origin in given:
+    for name, raw, origin in in_file + in_variables + in_flags:
         try:
             value = PARSERS[name](raw)
         except ValueError as error:
@@ -72,8 +69,8 @@ def load(
             _refuse_settings_in(value, name, origin)
         if config and origin == str(config):
             value = _starting_at(config.parent, name, value)
-        if isinstance(value, Path) and not _has_a_start(value):
-            raise SetupError(f"{name} (from {origin}) is relative to a deleted working directory")
+        if isinstance(value, Path):
+            _refuse_if_adrift(value, f"{name} (from {origin})")
         section, _, key = name.rpartition(".")
         values[section][key], origins[name] = value, origin
     if "state_dir" not in origins:
@@ -143,12 +140,11 @@ def _starting_at(folder: Path, name: str, value: Any) -> Any:
     return folder / value if isinstance(value, Path) else value
 
 
-def _has_a_start(path: Path) -> bool:
+def _refuse_if_adrift(path: Path, setting: str) -> None:
     try:
         path.absolute()
     except OSError:
-        return False
-    return True
+        raise SetupError(f"{setting} is relative to a deleted working directory") from None
 
 
 def _default_state_dir() -> Path:
@@ -258,13 +254,8 @@ def set_variables(environ: Mapping[str, str]) -> dict[str, str]:
     A template with nothing to fill in leaves a blank, a secret's file ends in a newline, and
     `docker run --env-file` keeps the quotes.
     """
-    values = {name: _unquoted(value.rstrip("\r\n")) for name, value in environ.items()}
+    values = {name: _QUOTED.sub(r"\2", value.rstrip("\r\n")) for name, value in environ.items()}
     return {name: value for name, value in values.items() if value.strip()}
-
-
-def _unquoted(value: str) -> str:
-    quoted = _QUOTED.fullmatch(value)
-    return quoted[2] if quoted else value
 
 
 def is_service_link(variable: str, variables: Mapping[str, str]) -> bool:
