@@ -42,6 +42,7 @@ class Line:
         return sum(self._mirror.items.count_in(lane, reason) for reason in ISSUE_REASONS)
 
     def wait(self, lane: Lane) -> Wait | None:
+        """Return why and until when a task in `lane` must wait, or None if it may be issued now."""
         return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
 
     def waits(self) -> dict[Lane, Wait]:

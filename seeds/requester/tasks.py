@@ -20,6 +20,7 @@ from seeds.core.store.work_items import ItemKey, ItemType
 from seeds.protocol.events import is_from_the_future
 from seeds.requester import messages
 from seeds.requester.facts import AgentReader
+from seeds.requester.line import Line
 from seeds.requester.messages import task
 from seeds.requester.rules import admission, keepalive
 from seeds.requester.rules.revocation import must_revoke
@@ -43,7 +44,7 @@ class Bootstraps:
         for agent, lane, _ in admission.contenders(heads):
             if lane.pace > slowest:
                 break
-            if wait := _hold_up(self._engine, lane, snapshot, now):
+            if wait := Line(self._engine.mirror, snapshot, now).wait(lane):
                 self._engine.activity.held_up(wait, items.in_line(ItemType.AGENT))
                 soonest = min(soonest, seconds_to_wait(wait, now))
             else:
@@ -121,7 +122,7 @@ class KeepAlives:
         due_in = max(self._due(snapshot, now) - now, self._engine.retries.remaining(_KEEPALIVE))
         if due_in > 0:
             return due_in
-        if wait := _hold_up(self._engine, Lane.KEEPALIVE, snapshot, now):
+        if wait := Line(self._engine.mirror, snapshot, now).wait(Lane.KEEPALIVE):
             return seconds_to_wait(wait, now)
         policy, name = snapshot.policy, self._inputs.keepalive_name()
         lifetime = keepalive.lifetime(policy)
@@ -160,17 +161,12 @@ class KeepAlives:
         return max((keepalive.closes_at(task, policy) for task in earlier), default=0)
 
 
-def _hold_up(engine: Engine, lane: Lane, snapshot: Snapshot, now: float) -> Wait | None:
-    """Return why and until when a task in `lane` must wait, or None if it may be issued now."""
-    issuance = AgentReader(engine.mirror).issuance(snapshot.policy, now)
-    return admission.hold_up(lane, issuance, snapshot, now)
-
-
 def _is_admitted(
     engine: Engine, pending: PendingEvent, lane: Lane, snapshot: Snapshot, now: float
 ) -> bool:
     """Say whether a signed task may be resent: its reward is unchanged and within the budget."""
-    return pending.amount == snapshot.policy.reward and not _hold_up(engine, lane, snapshot, now)
+    is_unchanged = pending.amount == snapshot.policy.reward
+    return is_unchanged and not Line(engine.mirror, snapshot, now).wait(lane)
 
 
 def seconds_to_wait(wait: Wait, now: float) -> float:
