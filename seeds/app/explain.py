@@ -127,9 +127,8 @@ def explain_job(view: ReadView, job_id: str) -> Explanation | None:
     wait = job.wait if job.state in (JobState.WAITING, JobState.GIVEN_UP) else None
     reason, offers = wait or _JobStage(job.state), board.index.offers_of_job(job_id)
     details = [f"Its state is {job.state}, and it has cost {counted(job.cost, 'credit')}."]
-    details += filter(
-        None, [job.reason.replace(f"{reason.meaning} {reason.next_step}", "").strip()]
-    )
+    if remark := job.reason.replace(f"{reason.meaning} {reason.next_step}", "").strip():
+        details.append(remark)
     details += [f"Task {short(o.task)}, offered to {short(o.agent)}: {o.state}" for o in offers]
     tasks = (Settlements(view.mirror).settlement(offer.task, policy) for offer in offers)
     timeline = _in_order(moment for task in tasks if task for moment in _thread(task))

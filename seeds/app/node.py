@@ -66,9 +66,8 @@ class Node:
             nursery.start_soon(self.reloader.load_jobs)
             for part in (reader.follower, reader.loop, reader.checker, self.statistics):
                 nursery.start_soon(part.run)
-            for requesters_part in (self.inputs, *self.order_senders):
-                if requesters_part:
-                    nursery.start_soon(requesters_part.run)
+            for requesters_part in filter(None, (self.inputs, *self.order_senders)):
+                nursery.start_soon(requesters_part.run)
             if self.election:
                 nursery.start_soon(self.election.run, self._publish)
             else:

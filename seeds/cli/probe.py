@@ -117,8 +117,7 @@ async def _earn(newcomer: Newcomer, capability: str, report: dict[str, Any]) -> 
         report["problem"], last = problem_from_now, now
 
     await newcomer.register()
-    step("profile", report["problem"])
-    report["problem"] = "No task came. Is the requester running, unpaused and within its budget?"
+    step("profile", "No task came. Is the requester running, unpaused and within its budget?")
     while not report["ok"]:  # A spoiled task is followed by another.
         await newcomer.declare(capability)
         task = await newcomer.next_task()

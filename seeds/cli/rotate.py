@@ -179,9 +179,8 @@ def handover(
     `old`. `leak` is None unless the requester's key has leaked, and then only the tasks that it
     spares still count.
     """
-    book, of_service = mirror.orders, policy.issuers
-    if service is Service.VERIFIER:
-        of_service = policy.verifiers
+    book = mirror.orders
+    of_service = policy.verifiers if service is Service.VERIFIER else policy.issuers
     ids = [
         event_id
         for key in sorted({old.id} | (policy.retired & of_service))

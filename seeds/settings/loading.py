@@ -94,14 +94,13 @@ def loader(
     If no file is named, it reads the default file whenever that exists. It reads a pipe only
     once, because the pipe would then be empty or would block.
     """
+    file = named_file(config, environ)
 
     def read() -> Settings:
-        file = named_file(config, environ)
         if file is None and (default := default_file()) and os.path.lexists(default):
-            file = default
+            return load(default, environ, flags)
         return load(file, environ, flags)
 
-    file = named_file(config, environ)
     if file and not os.path.isfile(file):  # noqa: PTH113 (`Path.is_file` can raise.)
         piped = read()
         return lambda: piped
