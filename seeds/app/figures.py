@@ -45,11 +45,11 @@ def reasons(view: ReadView, service: Service) -> dict[str, int]:
     possible = AGENT_REASONS if service is Service.REQUESTER else TASK_REASONS
     counts = {reason.value: mirror.items.count(_ITEM_TYPES[service], reason) for reason in possible}
     if service is Service.REQUESTER:
-        for lane, wait in Line(mirror, view.snapshot, view.now).waits().items():
+        for lane, cause in Line(mirror, view.snapshot, view.now).waits().items():
             for reason in ISSUE_REASONS:
                 held_up = mirror.items.count_in(lane, reason)
                 counts[reason] -= held_up
-                counts[wait.reason] += held_up
+                counts[cause] += held_up
     return counts
 
 

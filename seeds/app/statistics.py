@@ -19,6 +19,7 @@ from seeds.app.problems import Survey
 from seeds.app.status import Counts, Statistics, WindowCounts
 from seeds.capabilities.builtin import BUILT_IN
 from seeds.core.domain.decisions import Stage
+from seeds.core.domain.lanes import Lane
 from seeds.core.domain.policy import DAY, HOUR, Service
 from seeds.core.domain.reasons import AGENT_REASONS, TASK_REASONS, AgentReason
 from seeds.core.logs import described, log
@@ -118,10 +119,9 @@ def _window(view: ReadView, since: float) -> WindowCounts:
     mirror, issuers = view.mirror, view.snapshot.policy.issuers
     newcomers = NewcomerQueries(mirror.db, issuers)
     waits = Line(mirror, view.snapshot, view.now).waits()
-    lane_reasons: dict[int | None, str] = {lane: wait.reason for lane, wait in waits.items()}
     joined, lost, unpaid = 0, 0, Counter[str]()
     for stage, reason, lane, agents in newcomers.arrivals(since):
-        unpaid[lane_reasons.get(lane, reason)] += agents
+        unpaid[reason if lane is None else waits.get(Lane(lane), reason)] += agents
         if stage >= Stage.ELIGIBLE:
             joined += agents
             lost += agents if reason in _LOST else 0

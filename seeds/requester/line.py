@@ -45,10 +45,10 @@ class Line:
         """Return why and until when a task in `lane` must wait, or None if it may be issued now."""
         return admission.hold_up(lane, self._issuance, self._snapshot, self._now)
 
-    def waits(self) -> dict[Lane, Wait]:
+    def waits(self) -> dict[Lane, AgentReason]:
         """Return why each lane cannot move now. Empty lanes and moving lanes are left out."""
         waits = {lane: self.wait(lane) for lane in TASK_LANES if self.length(lane)}
-        return {lane: wait for lane, wait in waits.items() if wait}
+        return {lane: wait.reason for lane, wait in waits.items() if wait}
 
     def used(self, window: int) -> int:
         return admission.used(self._issuance, self._snapshot, window, self._now)
@@ -87,9 +87,7 @@ class Line:
         More work helps while newcomers wait because of a rush of sign-ups, the gradual release of
         the budget, or a long line.
         """
-        waits = {
-            lane: wait.reason for lane, wait in self.waits().items() if lane is not Lane.SILENT
-        }
+        waits = {lane: reason for lane, reason in self.waits().items() if lane is not Lane.SILENT}
         is_long = sum(map(self.length, waits)) > CROWD_SIZE
         reasons = _CONTENDED + _SPENT if is_long else _CONTENDED
         return self.bits_to_pass() if any(reason in reasons for reason in waits.values()) else None

@@ -77,12 +77,11 @@ def agents(
     """
     db, snapshot, part = view.mirror.db, view.snapshot, (name or "").casefold()
     waits = Line(view.mirror, snapshot, view.now).waits()
-    lane_reasons = {int(lane): wait.reason.value for lane, wait in waits.items()}
     rows = db.run(_AGENTS, (period.since, period.until, part.encode("ascii", "replace").decode()))
     done, failed, earned = dict(db.run(_DONE)), dict(db.run(_FAILED)), _earned(db, rows)
     found = []
     for agent, called, stands, lane, first, bits, in_crowd, last in rows:
-        stands, approved = lane_reasons.get(lane, stands), agent in snapshot.orders.approved
+        stands, approved = str(waits.get(lane, stands)), agent in snapshot.orders.approved
         in_crowd = bool(in_crowd) and not approved
         if reason in (None, stands) and part in called.casefold() and (in_crowd or not crowd):
             ignored = is_ignored(agent, snapshot)
