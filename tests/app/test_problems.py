@@ -52,7 +52,7 @@ def test_jobs_that_nobody_can_take_are_stalled_unless_the_operator_has_paused(ho
     services = home.start()
     assert_told(op, services, "jobs", "1 stalled", "Nobody")
     op.run("pause")
-    assert op.findings().keys() == {"state"}
+    wait_until(lambda: op.findings().keys() == {"state"})
 
 
 def test_a_bad_or_missing_jobs_file_is_named_and_newcomers_are_paid(relay, home, op):

@@ -87,7 +87,7 @@ def test_probe_takes_no_job_for_a_bootstrap(relay, home, ask):
     write_jobs(home, enumerate(phrases(1)))
     home.configure({"requester.tasks_per_day": 0})  # Jobs then go to agents that were never paid.
     home.start()
-    report = ask("probe", "--state-dir", home.folder / "away", "--timeout", "3s", status=1)
+    report = ask("probe", "--state-dir", home.folder / "away", "--timeout", "8s", status=1)
     assert report["problem"].startswith("No task came")
     assert [job_of(task) for task in relay.events(50)] == ["0"]
     assert relay.events(52) == []

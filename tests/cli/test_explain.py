@@ -109,7 +109,8 @@ def test_slips_and_prospects_are_shown(relay, home, op, ask):
 
 def test_a_job_is_explained_by_its_id_and_each_agent_has_its_record(relay, home, op, ask):
     home.start()
-    good, poet = Worker(relay).qualify(), Worker(relay, "O relay").qualify("poetry")
+    # The poet goes first, so that the mirror has its new declaration before the jobs are loaded.
+    poet, good = Worker(relay, "O relay").qualify("poetry"), Worker(relay).qualify()
     prefix, unknown = good.id[:1], "f" * 64
     rows = [(prefix, phrases(1)[0], DEMO), ("=ode", "An ode", "poetry")]
     rows += [(job, "A map", "drawing") for job in ("newcomer", good.id, unknown)]

@@ -143,7 +143,7 @@ def test_an_order_that_the_relay_refuses_holds_up_no_other(net, beside, impatien
     fault = net.proxy.refuse(refused)
     assert "It holds here now" in beside.run("ignore", refused).out
     beside.run("approve", other)
-    wait_until(lambda: other in net.relay.events(ORDER)[-1]["content"])
+    wait_until(lambda: any(other in order["content"] for order in net.relay.events(ORDER)))
     net.proxy.heal(fault)
     wait_until(lambda: refused in net.relay.events(ORDER)[-1]["content"])
 

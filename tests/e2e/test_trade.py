@@ -1,6 +1,7 @@
 """Earn credit and spend it, with the protocol's own client, the real relay and the real model."""
 
 import json
+import secrets
 import time
 
 import pytest
@@ -29,7 +30,7 @@ def trade(buyer, seller, capability, task_input, amount, output):
     task = buyer.request_task(
         capability=capability,
         input=task_input,
-        constraints={"deadline_unix": deadline},
+        constraints={"deadline_unix": deadline, "salt": secrets.token_hex(4)},
         reward={"currency": "credit", "amount": amount, "payment_method": "anp2_credit"},
     )["task_id"]
     seller.accept_task(

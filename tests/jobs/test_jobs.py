@@ -38,6 +38,10 @@ def done(net):
     return net.services.metric("jobs", state="done")
 
 
+def is_settled(op):
+    return all(row["cost"] for row in op.ask("jobs"))
+
+
 def offers(net):
     return [task for task in net.relay.events(50) if job_of(task)]
 
@@ -52,6 +56,8 @@ def test_three_honest_agents_and_a_wrong_one_do_100_jobs_beside_a_resident(fresh
     with polling([resident], 0.2):
         op.run("reload")
         work_until([*honest, wrong], lambda: done(fresh) == 100, timeout=200)
+    # A job stays done while a payment that the resident has undone is made again.
+    work_until(honest, lambda: sum(fresh.balances(*honest)) == 27 + 900 and is_settled(op))
 
     assert paid_jobs(relay) == sorted(jobs)
     assert len(offers(fresh)) <= 130
@@ -83,6 +89,18 @@ def test_wrong_answers_still_count_after_a_stranger_dates_its_own_before_them(fr
     fresh.drain()
     assert len(wrong.offers()) == 3
     assert set(states(op).values()) == {"waiting"}
+
+
+def test_a_theft_of_an_earlier_job_makes_the_next_offer_quiet(fresh):
+    put_up(fresh, 3)
+    worker = Worker(fresh.start().relay).qualify()
+    worker.answer(first := worker.await_offer())
+    second = worker.await_offer(2)
+    fresh.actor().result(first["id"], {"text": "HELLO"}, at=first["created_at"] - 1)
+    fresh.await_announcement(first["id"], "refund")
+    worker.answer(second)
+    shapes = [["cap_wanted", DEMO] in task["tags"] for task in (second, worker.await_offer(3))]
+    assert shapes == [True, False]
 
 
 def test_a_job_is_reserved_and_offered_only_to_a_paid_agent_that_declares_it(fresh, op):
@@ -334,13 +352,13 @@ def test_audit_passes_while_a_retired_key_has_an_offer_open(fresh, op):
 def test_an_agent_that_let_a_job_lapse_is_told_and_gets_another_chance_in_time(fresh, op):
     worker = Worker(fresh.start().relay).qualify()
     put_up(fresh, 1)
-    fresh.home.configure({"requester.job_deadline": "3s", "requester.grace": "0s"})
+    fresh.home.configure({"requester.job_deadline": "6s", "requester.grace": "0s"})
     op.run("reload")
     worker.answered.add(worker.await_offer()["id"])
-    wait_until(lambda: states(op) == {"job-000": "waiting"})
     (notice,) = wait_until(lambda: fresh.hints(worker))
+    assert states(op) == {"job-000": "waiting"}
     assert ["hint", "passed_over"] in notice["tags"]
     assert "did not answer a job in time" in notice["content"][:160]
     work_until([worker], lambda: done(fresh) == 1)
     lapsed, second = worker.offers()
-    assert second["created_at"] >= lapsed["body"]["constraints"]["deadline_unix"] + 3
+    assert second["created_at"] >= lapsed["body"]["constraints"]["deadline_unix"] + 6

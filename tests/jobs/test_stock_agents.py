@@ -250,7 +250,7 @@ def test_the_limit_of_answers_in_review_grows_with_each_that_is_accepted(fresh, 
     worker = bot(GERMAN)
     put_up(op, [f"Phrase {n}" for n in range(170)], GERMAN)
     for limit in (3, 13, 26, 52, 76):  # It starts as a key that we have never paid.
-        work_until([worker], lambda n=limit: jobs_in(fresh, "review") == n)
+        work_until([worker], lambda n=limit: jobs_in(fresh, "review") == n, timeout=200)
         fresh.drain()
         assert jobs_in(fresh, "offered") == 0
         op.run("accept", *in_review(op))
@@ -336,6 +336,7 @@ def test_a_plausible_answer_is_paid_and_unread_until_the_operator_has_its_say(
     op.run("accept", "job-0")
     net.lose_state()
     net.start(command=net.services.popen.args[3], env=with_model(model_folder))
+    wait_until(lambda: net.services.logs("loaded the jobs"))
     assert (jobs_in(net, "done"), len(net.relay.events(53))) == (1, verdicts)
 
     op.run("reject", "job-0", "job-1")

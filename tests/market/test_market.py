@@ -130,6 +130,7 @@ def test_a_paid_job_is_earnings_but_neither_a_trade_nor_a_newcomers_payment(rela
             for path in home.state.glob("mirror.db*"):
                 path.unlink()
             services = home.start()
+            wait_until(lambda s=services: s.logs("loaded the jobs"))
             wait_until(lambda s=services: s.metric("jobs", state="review"), "the review")
         states = ("done", "review", "waiting")
         assert [services.metric("jobs", state=state) for state in states] == [2, 1, 1]

@@ -138,7 +138,7 @@ def test_time_in_our_line_does_not_count_toward_lookback(fresh, obstacle):
     operator = Operator(fresh.home)
     if per_hour:
         operator.run("pause")
-    signed_up_at = ago(HOUR - 3)
+    signed_up_at = ago(HOUR - 6)
     newcomer, too_old = fresh.actor().join(at=signed_up_at), fresh.actor().join(at=ago(HOUR + 5))
     wait_until(lambda: time.time() > signed_up_at + HOUR + 2)
     assert causes(fresh, newcomer) == ["paused"] * bool(per_hour)

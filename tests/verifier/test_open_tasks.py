@@ -154,7 +154,7 @@ def test_a_buyer_does_not_pay_for_an_echo_or_an_error(fresh, model_folder):
     french, english = "Où est la gare, s'il vous plaît ?", "Where is the station, please?"
     buyer, seller = fresh.actor(), fresh.actor()
     for answer in (french.upper(), "[error: not supported]"):
-        task = buy(buyer, french)
+        task = buy(buyer, french, salt=answer)  # The same task twice would have one id.
         seller.result(task, {"text": answer})
         fresh.await_announcement(task, "refund", timeout=90)
         assert fresh.verdicts(task) == ["failed: check_failed"]

@@ -49,6 +49,10 @@ def test_one_vote_goes_to_each_provider_of_a_known_right_answer_to_an_issuer(fre
     fresh.lose_state()
     expected.append(earn_a_vote(fresh.start()))
     assert voted_for(fresh) == expected
-    trusted = fresh.relay.http.get("/trust_graph").json()["agents"]
-    assert {agent["agent_id"] for agent in trusted if agent["weighted_score"] > 0} == {*expected}
+
+    def trusted():
+        agents = fresh.relay.http.get("/trust_graph").json()["agents"]
+        return {agent["agent_id"] for agent in agents if agent["weighted_score"] > 0}
+
+    wait_until(lambda: trusted() == {*expected}, "the trust graph")
     assert fresh.balances(echo, summariser, friend, regular) == [9, 9, 9, 18]

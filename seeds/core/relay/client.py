@@ -15,7 +15,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
 import httpx
 import trio
@@ -270,6 +270,7 @@ class RelayClient:
         """Yield a response with its body unread. Raise unless its status is 200 or `expected`."""
         started, base = trio.current_time(), self._http.base_url
         request = self._http.build_request(method, path, **options)
+        request.stream = _RequestBody([request.read()])
         is_relay = (request.url.scheme, request.url.netloc) == (base.scheme, base.netloc)
         auth = self._http.auth if is_relay else None  # The password is for the relay alone.
         async with aclosing(await self._http.send(request, stream=True, auth=auth)) as response:
@@ -291,6 +292,21 @@ class RelayClient:
         failure = error if isinstance(error, RelayError) else request_failure(error)
         self.metrics.relay_errors.labels(operation, failure.cause).inc()
         return failure
+
+
+@frozen
+class _RequestBody(httpx.AsyncByteStream):
+    """Gives a request's body with no generator, which a cancelled request would leave unclosed."""
+
+    _chunks: list[bytes]
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if not self._chunks:
+            raise StopAsyncIteration
+        return self._chunks.pop()
 
 
 def _uncached(**params: object) -> dict[str, Any]:

@@ -36,7 +36,10 @@ def is_quiet(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> 
     if _answers_others_tasks(submissions):
         # It acts like the sample loop, but it may still see quiet tasks, so we try one.
         return thefts(attempts) > 1 and not any(attempt.quiet for attempt in attempts)
-    return bool(last.task.thief) or (last.quiet and last.outcome is not AttemptOutcome.OVERLOOKED)
+    if last.quiet:
+        return last.outcome is not AttemptOutcome.OVERLOOKED
+    # A theft can come after the next task has gone out, so the stolen task need not be the last.
+    return _thefts_since_the_last_quiet_task(attempts) > 0
 
 
 def _deserves_a_second_quiet_task(
@@ -47,9 +50,13 @@ def _deserves_a_second_quiet_task(
     The agent may have missed its one hidden task by chance, and others have since answered at least
     `_FULL_TRIES` of its ordinary tasks first.
     """
-    since = [*takewhile(lambda attempt: not attempt.quiet, reversed(attempts))]
     has_had_one = sum(attempt.quiet for attempt in attempts) == 1
-    return has_had_one and thefts(since) >= _FULL_TRIES and not _answers_others_tasks(submissions)
+    is_outpolled = _thefts_since_the_last_quiet_task(attempts) >= _FULL_TRIES
+    return has_had_one and is_outpolled and not _answers_others_tasks(submissions)
+
+
+def _thefts_since_the_last_quiet_task(attempts: Sequence[Attempt]) -> int:
+    return thefts([*takewhile(lambda attempt: not attempt.quiet, reversed(attempts))])
 
 
 def overlooked_from(attempts: Sequence[Attempt], submissions: Sequence[Submission]) -> float:

@@ -136,6 +136,7 @@ def mixed_traffic(relay):
     wrong_at_first.result(wrong_at_first.join().await_task()["id"], "")
     wrong_at_first.answer(wrong_at_first.await_task(2))
     Actor(relay).answer(robbed.join().await_task())
+    wait_until(lambda: relay.events(2, tag=("p", robbed.id)), "the notice of the theft")
     robbed.answer(robbed.await_task(2))
     silent.join().await_task()
     unlucky.result(unlucky.join(faulty_plugin.name).await_task()["id"], "anything")

@@ -165,10 +165,12 @@ def test_buyers_that_we_have_paid_go_first_and_all_take_turns(net, hub, tmp_path
     buyers = {name: net.actor() for name in "abXY"}
     for name in "XY":
         net.complete(buyers[name].join(), 1)
-    names = {buy(net, ENGLISH, buyers[name], amount=1)[0]: name for name in "aaabbXXXY"}
 
+    names = {}
     with closing(Database(net.home.state / "mirror.db")) as db:
-        wait_until(lambda: len(db.run("SELECT * FROM unchecked")) == len(names), "the queue")
+        for name in "aaabbXXXY":  # They go singly, as a sweep cannot order one second's results.
+            names[buy(net, ENGLISH, buyers[name], amount=1)[0]] = name
+            wait_until(lambda: len(db.run("SELECT * FROM unchecked")) == len(names), "the queue")
         db.copy_to(tmp_path / "copy.db")
     order = ""
     with closing(Mirror.open(tmp_path / "copy.db")) as copy:

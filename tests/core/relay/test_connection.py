@@ -6,6 +6,7 @@ import ssl
 import subprocess
 from contextlib import aclosing, suppress
 from functools import partial
+from itertools import count
 
 import httpx
 import pytest
@@ -15,7 +16,7 @@ from seeds.core.metrics import Metrics
 from seeds.core.relay import connection
 from seeds.core.relay.client import Query, RelayClient, RelayError
 from seeds.errors import SetupError
-from seeds.protocol.events import Cause
+from seeds.protocol.events import Cause, Operation
 from seeds.settings.table import RelaySettings
 from tests.support.tools import require
 
@@ -192,6 +193,27 @@ async def test_a_stop_between_two_reads_abandons_no_reader(server, recwarn, read
     gc.collect()
     assert scope.cancelled_caught
     assert len(taken) == 1
+    assert [str(w.message) for w in recwarn if "Async generator" in str(w.message)] == []
+
+
+async def test_a_stop_at_any_step_of_a_request_abandons_no_writer(server, recwarn):
+    class Stopper(trio.abc.Instrument):
+        def after_task_step(self, task):
+            if task is sender and next(steps) == last_step:
+                scope.cancel()
+
+    settings = RelaySettings(url=f"http://127.0.0.1:{await server(reply(200, body='{}'))}")
+    sender, scope, steps, last_step = trio.lowlevel.current_task(), trio.CancelScope(), count(), -1
+    trio.lowlevel.add_instrument(Stopper())
+    async with aclosing(RelayClient(settings, Metrics())) as client:
+        for last_step in count():  # noqa: B007 (The instrument reads it.)
+            # This server may hang up before it has read the body.
+            with trio.CancelScope() as scope, suppress(RelayError):
+                steps = count()
+                await client.request(Operation.PUBLISH, "POST", "events", content=b"{}")
+                break
+    gc.collect()
+    assert last_step > 3
     assert [str(w.message) for w in recwarn if "Async generator" in str(w.message)] == []
 
 
