@@ -67,8 +67,9 @@ def test_a_result_waits_while_the_sweep_looks_for_one_that_the_stream_lost(
     if stream == "live":
         proxy.inject(b'data: {"id": "cut short\n\n')
         wait_until(lambda: services.metric("events_rejected_total", reason="broken_frame"))
-    newcomer.answer(task)
+    # An answer that came just after the relay's count would make up the number of results.
     wait_until(lambda: search.hits, "the search")
+    newcomer.answer(task)
     Actor(relay).join().await_task()  # Whatever came before this sign-up has been read.
     assert relay.verdicts(task["id"]) == []
     found.set()
