@@ -287,7 +287,8 @@ def _unchecked_reasons(world, thread):
     hints = world.oracle.published(world.verifiers, 2)
     is_told = any(task.id in tag_values(hint, "purchase") for hint in hints)
     was_away = world.healed_at > world.oracle.arrived[task.id]
-    return {"awaiting_buyer"} if is_told or was_away else set()
+    is_owed_a_notice = amount(task) and not was_away
+    return {"awaiting_buyer"} if is_told or not is_owed_a_notice else set()
 
 
 def _audit_hints(world, still_since):

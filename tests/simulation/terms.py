@@ -2,6 +2,7 @@
 
 import math
 
+from seeds.capabilities.summary import Summary
 from tests.simulation.oracle import body, deadline, is_by, job_of, offered_to, reserved_for
 
 _IN_FLIGHT = 1
@@ -101,11 +102,12 @@ class Terms:
         return self.reviews.get((job_of(thread.task), offered_to(thread.task)), set())
 
     def _quality(self, thread):
-        """No check is run on a stranger's reserved task, so its answer is as good as unknown."""
-        is_another_issuers = offered_to(thread.task) and not is_by(
-            thread.task, self._oracle.issuers
-        )
-        return "unknown" if is_another_issuers else self.qualities[thread.first_result.id]
+        """No check reads a stranger's reserved task, and none passes a summary that is bought."""
+        task, quality = thread.task, self.qualities[thread.first_result.id]
+        if is_by(task, self._oracle.issuers):
+            return quality
+        is_a_good_summary = body(task).get("cap") == Summary.name and quality == "right"
+        return "unknown" if offered_to(task) or is_a_good_summary else quality
 
     def is_late(self, thread, surely=False):
         """What arrives late while the services are away or deaf goes by its date."""
