@@ -242,6 +242,8 @@ def test_work_beyond_our_limit_is_reported_while_verdicts_go_on(relay, home):
     early = Actor(relay).join()
     task = early.await_task()
     wait_until(lambda: len(relay.events(0)) == len(relay.events(4)) == 3, "everyone's profile")
+    # If the relay stopped before confirming this task, its resend would be refused for a moment.
+    wait_until(lambda: task["id"] in (line["id"] for line in services.logs("published")))
     raise_work(relay, 14)
     late = Actor(relay, bits=14).join()
     wait_until(lambda: "requester is stuck" in services.get("/readyz").text)
