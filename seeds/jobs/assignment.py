@@ -44,6 +44,7 @@ MAX_IN_REVIEW = 10
 """An agent may have this many answers in review, and one more for each that has been accepted."""
 OFFERS_REMEMBERED = 20
 _COUNTED = (*DELIVERED, *FAILED, *UNANSWERED)
+"""Lists the states that say something of an agent's own work, and so make up its record."""
 _FAILURES_IN_A_ROW = 3
 _LONGEST_REST = 7 * DAY
 

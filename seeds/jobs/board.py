@@ -127,6 +127,7 @@ class JobBoard:
             wait = JobReason.NOT_LOADED
         words = [wait.meaning, wait.next_step] if wait else []
         if state is JobState.WAITING:
+            # The answer that was failed or rejected is listed, as only its id can overrule that.
             offer = next((o for o in offers[::-1] if o.result and o.state not in DELIVERED), None)
             ends = Counter(each.state for each in offers)
             if told := [f"{ends[end]} {how}" for end, how in _ENDINGS.items() if ends[end]]:

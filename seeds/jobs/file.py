@@ -33,6 +33,7 @@ _LINES_ABOVE_THE_HEADER = 20
 _ROWS_PER_BATCH = 100
 _ONE_COLUMN = "\x1f"  # With one column there is no separator, and a comma is part of the text.
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]{1,3})?")
+# A spreadsheet drops the leading or trailing zeros of such a number, as in 007 and 12.50.
 _PADDED = re.compile(r"[-+]?(0[0-9]+|[0-9]*[.,][0-9]*0)")
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 _NO_VALUE = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?|UNCALCULATED)")
@@ -261,9 +262,9 @@ def _job(given: Mapping[str, Any], settings: Settings) -> Job:
     for name, value in row.items():
         if isinstance(value, str) and _NO_VALUE.fullmatch(value):
             raise ValueError(f"its {name} is a formula with no result ({value}); recalculate it")
-        if name != "reward" and getattr(given[name], "hides_text", False):
+        if name != "reward" and getattr(given[name], "shows_extra_text", False):
             raise ValueError(f"its {name} holds {value}, but its format shows more; make it text")
-        # The id would be derived from a spelling that the next save may change.
+        # A missing id is derived from the input, so a rewritten number would buy the job again.
         if name.startswith(_INPUT) and _PADDED.fullmatch(str(value)) and not row.get("id"):
             raise ValueError(f"it needs an id, as a spreadsheet may rewrite its {name} ({value})")
     text, task_input = row.get("text"), row.get("input")

@@ -215,8 +215,11 @@ def _unreviewed(
 def _proves(verdict: Record[Verdict], answer_id: str, policy: Policy) -> bool:
     """Say whether a pass shows that an answer is right, though the operator has not accepted it.
 
-    The model's pass does not. Nor does a pass of another result, one that repeats the operator's
-    word on another result, or a stranger's that a Verifier on another host has yet to undo.
+    These passes do not:
+
+    - the model's, which only filters junk;
+    - one that cites another result, or repeats the operator's acceptance of another result;
+    - a stranger's, if the Verifier runs on another host and we know its key.
     """
     is_strangers = policy.verifiers and not policy.verifier and not policy.is_ours(verdict.author)
     is_opinion = verdict.body.reason in (TaskReason.PLAUSIBLE, TaskReason.BUYER_PASSED)
@@ -273,5 +276,6 @@ def progress(offers: Sequence[Offer]) -> Progress:
 
 def has_had_another_answer(offers: Sequence[Offer], answer: Offer) -> bool:
     """Say whether the operator may have seen an answer other than `answer` listed for this job."""
+    # The same agent's earlier answers count too, since its later one may be a different text.
     others = [*offers[: offers.index(answer)], *(o for o in offers if o.agent != answer.agent)]
     return any(offer.lost_answer for offer in offers) or any(o.state in DELIVERED for o in others)

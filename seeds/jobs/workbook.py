@@ -48,8 +48,9 @@ class Value(NamedTuple):
     number_format: str
 
     @property
-    def hides_text(self) -> bool:
+    def shows_extra_text(self) -> bool:
         """Say whether this is a number whose format adds a percent sign, a currency or words."""
+        # Colours, conditions and padding show no text. A currency is written as [$€].
         shown = re.sub(r"General|\[[^$\]]*\]|[_*].", "", self.number_format.split(";")[0])
         return type(self.value) in (int, float) and bool(shown.strip('0#?,. \\@"'))
 

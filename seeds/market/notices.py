@@ -66,7 +66,7 @@ def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None
 
     The remedy comes first, as the relay previews only 160 characters.
 
-    If a bad answer spoiled the purchase, only the buyer is told, and `find_seller` is called for
+    If an answer spoiled the purchase, only the buyer is told, and `find_seller` is called for
     the capability name of a seller to suggest.
     """
     assert task.result is not None
@@ -76,8 +76,8 @@ def notice(task: Settlement, cause: Notice, find_seller: Callable[[], str | None
         name = find_seller() or "one that ends in .by_ and the seller's name"
         text = (
             f"Ask again with one seller's own name as the capability: {name} (see /capabilities). "
-            f"Careless bots overlook such a task. A bad answer closed task {task.id}, so you pay "
-            "nothing for it."
+            f"Careless bots overlook such a task. A bad or rival answer closed task {task.id}, so "
+            "you pay nothing for it."
         )
     elif cause is Notice.AWAITING_BUYER:
         word = compact({"task_id": task.id, "verdict": "passed", "score": 1})

@@ -42,8 +42,8 @@ def verdict(facts: TaskFacts, outcome: Outcome, snapshot: Snapshot) -> Draft:
         reasons.append(_ADVICE.get(outcome.reason, ""))
     evidence = [task.result.id] if task.result else []
     # Only the log can tell a new mirror that a job's answer came before the one that displaced it.
-    own, paid = task.own_result, task.result
-    if task.origin is Origin.JOB and own and paid and own.seen_at < paid.seen_at:
+    own, first = task.own_result, task.result
+    if task.origin is Origin.JOB and own and first and own.seen_at < first.seen_at:
         evidence.append(own.id)
     content = {
         "task_id": task.id,

@@ -180,7 +180,8 @@ def compose(rng: Random) -> str:
 def look_up(french: str) -> Phrase | None:
     """Return the known meaning of `french`, or None if it is not one of our phrases.
 
-    A text with a placeholder or other symbols is not, since its translation must keep them.
+    A text with a placeholder, other symbols or a final comma also gives None. Its translation must
+    keep those, and our grammar compares only words.
     """
     if len(french) > MAX_CHARS or re.search(r"[^\w\s,.!?'’-]|,\s*\Z", french):
         return None

@@ -296,7 +296,10 @@ class RelayClient:
 
 @frozen
 class _RequestBody(httpx.AsyncByteStream):
-    """Gives a request's body with no generator, which a cancelled request would leave unclosed."""
+    """Gives a request's body to httpx, once.
+
+    httpx's own stream is a generator. A cancelled request leaves it unclosed, and trio then warns.
+    """
 
     _chunks: list[bytes]
 
